@@ -1,0 +1,1 @@
+"""Record, replay and diff LLM streams."""

@@ -1,0 +1,28 @@
+"""Every error that is the user's to fix. The CLI prints one as a message and exits 2.
+
+StreamdoctorError
+├── NotAStream       the input is some other kind of file
+├── LimitExceeded    the input is past a limit in `limits.py`
+└── DoesNotApply     the fault cannot be made from this stream
+"""
+
+
+class StreamdoctorError(Exception):
+    """The job could not be done. The message names the cause."""
+
+
+class NotAStream(StreamdoctorError):
+    pass
+
+
+class LimitExceeded(StreamdoctorError):
+    pass
+
+
+class DoesNotApply(StreamdoctorError):
+    pass
+
+
+def reason(error: BaseException) -> str:
+    """An operating-system or library error as a phrase, without its number or path."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

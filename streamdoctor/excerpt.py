@@ -1,0 +1,89 @@
+"""Short, harmless views of untrusted text, for messages and evidence."""
+
+import json
+import re
+from collections.abc import Iterator
+from os.path import commonprefix
+
+# Control characters, line separators, direction overrides, and what XML or UTF-8 cannot hold.
+_UNSAFE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_WHITESPACE = str.maketrans({"\n": "⏎", "\t": "⇥", "\r": "␍"})
+_CONTEXT_LINES = 2
+_DIFF_LINES = 40
+_WIDTH = 68
+
+
+def printable(text: str) -> str:
+    """One line in which nothing can act on a terminal."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def shorten(text: str, width: int = _WIDTH) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def quote(text: str, width: int = 40) -> str:
+    return printable(json.dumps(shorten(text, width), ensure_ascii=False))
+
+
+def visible(text: str) -> str:
+    """Show line ends, tabs and trailing spaces."""
+    body = text.rstrip(" ")
+    return printable(body.translate(_WHITESPACE)) + "·" * (len(text) - len(body))
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def where_they_part(first: str, second: str, width: int = 56) -> tuple[str, str]:
+    """The same window on two texts, around their first difference."""
+    start = max(0, len(commonprefix([first, second])) - width // 3)
+    lead = "…" if start else ""
+    one, other = (shorten(text[start : start + width + 1], width) for text in (first, second))
+    return lead + visible(one), lead + visible(other)
+
+
+def line_diff(old: str, new: str) -> list[str]:
+    """A unified diff of bounded size, with whitespace made visible on the changed lines."""
+    lines = list(_diff_lines(old.split("\n"), new.split("\n")))
+    if len(lines) > _DIFF_LINES + 1:
+        lines[_DIFF_LINES:] = [f"… and {len(lines) - _DIFF_LINES:,} more lines"]
+    return lines
+
+
+def _diff_lines(old: list[str], new: list[str]) -> Iterator[str]:
+    def context(lines: list[str]) -> Iterator[str]:
+        return ("  " + printable(shorten(line)) for line in lines)
+
+    for tag, old_start, old_end, new_start, new_end in _opcodes(old, new):
+        gone, come = old[old_start:old_end], new[new_start:new_end]
+        if tag == "equal":
+            head = gone[:_CONTEXT_LINES] if old_start or new_start else []
+            is_last = old_end == len(old) and new_end == len(new)
+            tail = [] if is_last else gone[len(head) :][-_CONTEXT_LINES:]
+            yield from context(head)
+            if tail and len(head) + len(tail) < len(gone):
+                yield f"@@ line {old_end - len(tail) + 1}"
+            yield from context(tail)
+        elif len(gone) == len(come) and max(map(len, gone + come)) > _WIDTH:
+            for pair in zip(gone, come, strict=True):
+                before, after = where_they_part(*pair, _WIDTH)
+                yield from ("- " + before, "+ " + after)
+        else:
+            yield from ("- " + visible(shorten(line)) for line in gone)
+            yield from ("+ " + visible(shorten(line)) for line in come)
+
+
+def _opcodes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
+    from rapidfuzz.distance import Levenshtein
+
+    # Alignment is quadratic, so only a window after the first changed line is aligned. The diff
+    # is cut long before that window ends.
+    end = len(commonprefix([old, new])) + 2000
+    return [
+        (code.tag, code.src_start, code.src_end, code.dest_start, code.dest_end)
+        for code in Levenshtein.opcodes(old[:end], new[:end])
+    ]

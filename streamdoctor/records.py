@@ -1,0 +1,198 @@
+"""What a run produces. Each record with a `type` is one line of `--json` output.
+
+Fields are only ever added: scripts depend on these names.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Outcome = Literal["completed", "incomplete", "failed", "truncated", "aborted"]
+Severity = Literal["error", "warning", "info"]
+Subject = Literal["stream", "legacy", "reference", "program"]
+EngineName = Literal["legacy", "reference"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that the client must run. Arguments that do not parse stay a string."""
+
+    id: str | None
+    name: str
+    arguments: Any
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The last value of the provider's own counters; null for one never sent."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    """A span and those inside it, without ids or times."""
+
+    name: str
+    status: Literal["unset", "ok", "error"]
+    attributes: dict[str, Any]
+    error: str | None = None
+    children: tuple["Span", ...] = ()
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    """Whether each thing happened without a finalizer's help; null where it was not checked."""
+
+    cleanup_ran: bool | None
+    iterator_closed: bool | None
+    response_closed: bool | None
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds from the request to the first content, the longest pause in it, and its rate."""
+
+    time_to_first_token: float | None
+    longest_gap: float | None
+    tokens_per_second: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What one engine made of one stream under one fault."""
+
+    type: Literal["result"] = "result"
+    source: str
+    name: str
+    index: int
+    fault: str | None
+    subject: EngineName
+    engine: EngineName
+    merge: Literal["marker", "prefix"]
+    dialect: str | None
+    model: str | None
+    events: int
+    outcome: Outcome
+    text: str
+    reasoning: str
+    refusal: str
+    tool_calls: tuple[ToolCall, ...]
+    code: tuple[str, ...]
+    usage: Usage
+    timing: Timing | None
+    span: Span
+    lifecycle: Lifecycle
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgramResult:
+    """One run of the user's program. `dialect` and `outcome` describe the stream it was sent."""
+
+    type: Literal["result"] = "result"
+    source: str
+    name: str
+    index: int
+    fault: str | None
+    subject: Literal["program"] = "program"
+    engine: None = None
+    dialect: str | None
+    outcome: Outcome | None
+    output: str | None
+    exit_code: int | None
+    spans: tuple[Span, ...]
+    lifecycle: Lifecycle
+    not_checked: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One rule that fired. `count` says how often; the place is that of the first time."""
+
+    type: Literal["finding"] = "finding"
+    source: str
+    index: int
+    fault: str | None
+    subject: Subject
+    rule: str
+    severity: Severity
+    message: str
+    help: str
+    event: int | None = None
+    event_type: str | None = None
+    line: int | None = None
+    location: str | None = None
+    blame: str | None = None
+    count: int = 1
+    evidence: tuple[str, ...] = ()
+    rerun: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """One field that two results disagree on. Field `result` means that one side has none."""
+
+    type: Literal["difference"] = "difference"
+    source: str
+    index: int
+    fault: str | None
+    subject: str
+    field: str
+    old: Any
+    new: Any
+    event: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """One event of a stream. `data` is its parsed JSON, or else its text."""
+
+    type: Literal["event"] = "event"
+    source: str
+    index: int
+    fault: str | None
+    event: int
+    name: str | None
+    line: int | None
+    time: float | None
+    data: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """An input that could not be processed. The other inputs still are."""
+
+    type: Literal["problem"] = "problem"
+    source: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skipped:
+    """A file in a folder that holds no stream."""
+
+    type: Literal["skipped"] = "skipped"
+    source: str
+    message: str
+
+
+@dataclass(kw_only=True)
+class Summary:
+    """The last record. `uncounted` findings are about a legacy engine that was not under test."""
+
+    type: Literal["summary"] = "summary"
+    streams: int = 0
+    errors: int = 0
+    warnings: int = 0
+    differences: int = 0
+    infos: int = 0
+    uncounted: int = 0
+    skipped: int = 0
+    problems: int = 0
+    by_rule: dict[str, int] = field(default_factory=dict)
+    by_dialect: dict[str, int] = field(default_factory=dict)
+    by_model: dict[str, int] = field(default_factory=dict)
+    time_to_first_token: dict[str, float] | None = None
+
+
+Record = Result | ProgramResult | Finding | Difference | Event | Problem | Skipped
