@@ -1,0 +1,43 @@
+"""Choosing a framing from the first bytes of a body."""
+
+import re
+
+from streamdoctor.framing.events import Events, Framer
+from streamdoctor.framing.eventstream import EventStream, starts_frame
+from streamdoctor.framing.json_values import JsonArray, JsonDocuments, Ndjson
+from streamdoctor.framing.sse import BOM, Sse
+
+HEAD_BYTES = 4096
+
+_SSE_START = re.compile(rb"(?:data|event|id|retry|error)?:")
+_SSE_DATA = re.compile(rb"[\r\n]data: ?[{\[]")
+_ARRAY_OF_OBJECTS = re.compile(rb"\[\s*(?:[{\]]|$)")
+
+
+class Opaque(Framer):
+    """A body with no events. Its head is kept, to say what it is."""
+
+    name = "none"
+    content_type = "text/plain; charset=utf-8"
+
+    def feed(self, data: bytes, out: Events) -> None:
+        pass
+
+    def flush(self, out: Events) -> None:
+        pass
+
+
+def choose(head: bytes) -> type[Framer]:
+    """`head` is the first HEAD_BYTES of the body, or all of a shorter one."""
+    if starts_frame(head):
+        return EventStream
+    text = head.removeprefix(BOM).lstrip()
+    if text.startswith(b"{"):
+        first, newline, _ = text.partition(b"\n")
+        return JsonDocuments if newline and not first.rstrip().endswith(b"}") else Ndjson
+    if _ARRAY_OF_OBJECTS.match(text):
+        return JsonArray
+    if _SSE_START.match(text) or (_SSE_DATA.search(text) and not text.startswith(b"<")):
+        return Sse
+    # Gateways pad a slow start with whitespace.
+    return Sse if not text and len(head) >= HEAD_BYTES else Opaque

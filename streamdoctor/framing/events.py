@@ -1,0 +1,78 @@
+"""What every framing decoder gives, and the interface that they share."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from streamdoctor import limits
+
+
+class Events:
+    """Consecutive events, in columns, so that a batch costs no object per event."""
+
+    __slots__ = ("data", "ends", "flaws", "lines", "names")
+
+    def __init__(self) -> None:
+        self.names: list[bytes] = []
+        self.data: list[bytes] = []
+        # Where each event ends, as an offset in the body, and the line that it starts on.
+        self.ends: list[int] = []
+        self.lines: list[int] = []
+        # (place in this batch, rule, detail) for framing that had to be read leniently.
+        self.flaws: list[tuple[int, str, str]] = []
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def add(self, name: bytes, data: bytes, end: int, line: int) -> None:
+        self.names.append(name)
+        self.data.append(data)
+        self.ends.append(end)
+        self.lines.append(line)
+
+    def flag_last(self, rule: str, detail: str) -> None:
+        self.flaws.append((len(self) - 1, rule, detail))
+
+
+class Framer:
+    """Call `feed` with each piece of a body, then `flush`."""
+
+    name: ClassVar[str]
+    content_type: ClassVar[str]
+
+    # Set by `flush`: the body stopped inside an event, or after a whole but unterminated one.
+    cut = False
+    unterminated = False
+
+    def feed(self, data: bytes, out: Events) -> None:
+        raise NotImplementedError
+
+    def flush(self, out: Events) -> None:
+        raise NotImplementedError
+
+
+class LineBuffer:
+    """Holds the unfinished last line, without ever scanning a byte twice."""
+
+    def __init__(self) -> None:
+        self._held: list[bytes] = []
+        self._size = 0
+
+    def take(self, data: bytes, end: int) -> bytes:
+        """Everything up to `data[:end]`; the rest is held. With `end` 0, all of it is held."""
+        limits.check_event_size(self._size + (0 if end else len(data)))
+        if not end:
+            self._held.append(data)
+            self._size += len(data)
+            return b""
+        whole = b"".join([*self._held, data[:end]])
+        self._held, self._size = [data[end:]], len(data) - end
+        return whole
+
+    def rest(self) -> bytes:
+        held, self._held, self._size = self._held, [], 0
+        return b"".join(held)
+
+
+def all_start_with(lines: Sequence[bytes], prefix: bytes) -> bool:
+    # What sorts between two strings with a prefix has that prefix too.
+    return min(lines).startswith(prefix) and max(lines).startswith(prefix)

@@ -1,0 +1,130 @@
+"""Server-sent events, as in WHATWG HTML section 9.2.
+
+A conforming reader silently loses four things that real servers and saved files contain. This
+one recovers them and says so: an `error:` field, a bare JSON error between events, events with no
+blank line between them, and a whole last event with no blank line after it.
+"""
+
+from itertools import accumulate, count, islice
+from operator import add
+
+from streamdoctor import jsonio, limits
+from streamdoctor.framing.events import Events, Framer, LineBuffer, all_start_with
+
+BOM = b"\xef\xbb\xbf"
+DONE = b"[DONE]"
+
+
+class Sse(Framer):
+    name = "sse"
+    content_type = "text/event-stream; charset=utf-8"
+
+    def __init__(self) -> None:
+        self._buffer = LineBuffer()
+        self._offset = 0
+        self._line = 1
+        self._reset()
+
+    def _reset(self) -> None:
+        self._name = b""
+        self._data: list[bytes] = []
+        self._stray: list[bytes] = []
+        self._first_line = 0
+        self._start = self._offset
+
+    def feed(self, data: bytes, out: Events) -> None:
+        # A CR at the very end may be half of a CRLF, so it waits for the next byte.
+        block = self._buffer.take(data, max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1)
+        # The middle of a block, between two blank lines, is whole events.
+        start, end = block.find(b"\n\n") + 2, block.rfind(b"\n\n") + 2
+        if end > start:
+            self._read_lines(block[:start], out)
+            block = block[end if self._read_uniform(block[start:end], out) else start :]
+        self._read_lines(block, out)
+
+    def flush(self, out: Events) -> None:
+        rest = self._buffer.rest()
+        self._read_lines(rest, out)
+        if self._stray or _is_whole(b"\n".join(self._data)):
+            self.unterminated = bool(self._data)
+            self._dispatch(out)
+        else:
+            self.cut = bool(self._data or self._name)
+
+    def _read_uniform(self, block: bytes, out: Events) -> bool:
+        """The fast case: every event is one data line, or every one is a name and a data line."""
+        lines = block.split(b"\n")[:-1]
+        step = 3 if block.startswith(b"event: ") else 2
+        data, names = lines[step - 2 :: step], lines[::step]
+        if (
+            b"\r" in block
+            or len(lines) % step
+            or any(lines[step - 1 :: step])
+            or not all_start_with(data, b"data: ")
+            or (step == 3 and not all_start_with(names, b"event: "))
+        ):
+            return False
+        out.data += [line[6:] for line in data]
+        out.names += [line[7:] for line in names] if step == 3 else [b""] * len(data)
+        sizes = islice(accumulate(map(len, lines)), step - 1, None, step)
+        out.ends += map(add, sizes, count(self._offset + step, step))
+        out.lines += range(self._line, self._line + len(lines), step)
+        self._offset = self._start = self._offset + len(block)
+        self._line += len(lines)
+        return True
+
+    def _read_lines(self, block: bytes, out: Events) -> None:
+        # Unlike str.splitlines, this splits at CRLF, LF and CR alone.
+        for raw in block.splitlines(keepends=True):
+            line = raw.rstrip(b"\r\n")
+            if not self._offset:
+                line = line.removeprefix(BOM)
+            if line:
+                self._read_field(line, out)
+            self._offset += len(raw)
+            self._line += 1
+            if not line:
+                self._dispatch(out)
+        limits.check_event_size(self._offset - self._start)
+
+    def _read_field(self, line: bytes, out: Events) -> None:
+        field, _, value = line.partition(b":")
+        value = value.removeprefix(b" ")
+        if field in (b"data", b"event", b"error"):
+            starts_another = field != b"event" or bool(self._name)
+            if starts_another and value and len(self._data) == 1 and _is_whole(self._data[0]):
+                self._dispatch(out)
+                out.flag_last("blank-line-missing", "no blank line ends this event")
+            if field == b"event":
+                self._name = value
+            else:
+                self._data.append(value)
+                self._name = b"error" if field == b"error" else self._name
+        elif self._stray or line.startswith(b"{"):
+            self._stray.append(line)
+        else:
+            return
+        self._first_line = self._first_line or self._line
+
+    def _dispatch(self, out: Events) -> None:
+        if self._data:
+            data = b"\n".join(self._data)
+            limits.check_event_size(len(data))
+            out.add(self._name, data, self._offset, self._first_line)
+        if self._stray:
+            text = b"\n".join(self._stray)
+            value = jsonio.loads_or(text)
+            if isinstance(value, dict) and value.get("error"):
+                out.add(b"error", text, self._offset, self._first_line)
+        self._reset()
+
+
+def _is_whole(data: bytes) -> bool:
+    data = data.strip()
+    return data == DONE or (data.endswith(b"}") and isinstance(jsonio.loads_or(data), dict))
+
+
+def encode(name: str, data: bytes) -> bytes:
+    lines = [b"event: " + name.encode()] if name else []
+    lines += [b"data: " + line for line in data.split(b"\n")]
+    return b"\n".join(lines) + b"\n\n"
