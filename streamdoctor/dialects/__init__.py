@@ -1,0 +1,1 @@
+"""Events to neutral updates, one file for each provider."""

@@ -1,0 +1,1 @@
+"""The merges, the stream pipeline that runs them, and its span."""

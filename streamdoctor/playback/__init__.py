@@ -1,0 +1,1 @@
+"""Running traces through the engines or a program: one, many, or again and again."""

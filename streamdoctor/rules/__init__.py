@@ -1,0 +1,1 @@
+"""Facts to findings. The docstring of each rule is its manual."""

@@ -1,0 +1,1 @@
+"""The facts about one call, their file format, and importers of other formats."""
