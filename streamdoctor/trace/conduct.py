@@ -9,6 +9,14 @@ from streamdoctor.records import Lifecycle, Outcome, Span
 Cause = Literal["explicit", "refcount", "finalizer", "collector", "loop-shutdown", "exit", "never"]
 Kind = Literal["response", "iterator", "cleanup"]
 
+CAUSE_PHRASES: dict[Cause, str] = {
+    "refcount": "reference counting",
+    "finalizer": "a finalizer",
+    "collector": "the garbage collector",
+    "loop-shutdown": "the event loop's shutdown",
+    "exit": "the interpreter's exit",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Resource:
@@ -23,6 +31,7 @@ class Resource:
     evidence: tuple[str, ...] = ()
     # "program", or the name of the library that is at fault.
     blame: str | None = None
+    is_async: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +42,11 @@ class WatchedSpan:
     is_model_call: bool = True
     # The call that it stands for failed or was aborted by an error, and the consumer got that far.
     call_failed: bool = False
+    # It ended before the first byte of its stream was read.
+    ended_early: bool = False
     location: str | None = None
+    evidence: tuple[str, ...] = ()
+    blame: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +72,48 @@ class Corruption:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Failure:
+    """A broken stream, read by the consumer as far as the break."""
+
+    # As a message says it: "ended with no terminal event".
+    how: str
+    # An exception reached the consumer, a span has an error, or the exit code is not 0.
+    noticed: bool
+    location: str | None = None
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrun:
+    """A limit of the test that the consumer ran into, for want of one of its own."""
+
+    kind: Literal["stall", "runaway", "hang"]
+    # With its unit: "10 s".
+    limit: str
+    location: str | None = None
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deviation:
+    """How a run on a legal variation of a stream differs from the run on the stream itself."""
+
+    varied: Literal["framing", "reads"]
+    # As a message says it: "raised KeyError".
+    how: str
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crash:
+    """An exception that a healthy stream caused."""
+
+    error: str
+    location: str | None = None
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Conduct:
     # How the stream ended for this consumer, and the event at which it did.
     outcome: Outcome | None = None
@@ -66,6 +121,10 @@ class Conduct:
     resources: tuple[Resource, ...] = ()
     spans: tuple[WatchedSpan, ...] = ()
     corruptions: tuple[Corruption, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    overruns: tuple[Overrun, ...] = ()
+    deviation: Deviation | None = None
+    crash: Crash | None = None
 
     def lifecycle(self) -> Lifecycle:
         def all_closed(kind: Kind) -> bool:

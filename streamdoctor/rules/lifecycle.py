@@ -1,0 +1,109 @@
+"""Things that the consumer left for a finalizer to close, or for nobody."""
+
+from collections.abc import Iterator
+
+from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.trace.conduct import CAUSE_PHRASES, Conduct, Kind, Resource
+
+
+@rule("error", "read it inside `async with stream:`")
+def response_unclosed(conduct: Conduct) -> Iterator[Hit]:
+    """The consumer stopped reading, and did not close the HTTP response.
+
+    The connection stays out of its pool, and the provider goes on generating and billing, until a
+    finalizer closes it. A response is fine if any close was explicit, or if its body ended or
+    failed while it was being read. A close by reference count is a warning: it is prompt on
+    CPython, until a traceback or a cycle holds a reference.
+
+    Bad:
+
+        stream = await client.chat.completions.create(..., stream=True)
+        async for chunk in stream:
+            if enough(chunk):
+                break
+
+    Good:
+
+        async with await client.chat.completions.create(..., stream=True) as stream:
+            async for chunk in stream:
+                if enough(chunk):
+                    break
+    """
+    return _left_open(conduct, "response", "was never closed", "read it inside `with stream:`")
+
+
+@rule("error", "iterate inside `async with contextlib.aclosing(...)`")
+def iterator_unclosed(conduct: Conduct) -> Iterator[Hit]:
+    """A generator that reads the stream was left suspended.
+
+    Leaving a loop does not close its iterator, so a `with` inside the generator protects nothing
+    until somebody closes the generator too. In a program, this fires for the program's own
+    generators, when one has a `finally` or `with` to finish or a response leaked through it.
+
+    Bad:
+
+        async for piece in tokens():
+            if enough(piece):
+                break
+
+    Good:
+
+        async with contextlib.aclosing(tokens()) as pieces:
+            async for piece in pieces:
+                if enough(piece):
+                    break
+    """
+    sync_help = "iterate inside `with contextlib.closing(...)`"
+    return _left_open(conduct, "iterator", "was never closed", sync_help)
+
+
+@rule("error", "close the stream on every way out, and run its cleanup in a `finally`")
+def cleanup_skipped(conduct: Conduct) -> Iterator[Hit]:
+    """A cleanup hook, or a generator's `finally` or `with`, ran only in a finalizer or not at all.
+
+    Cleanup is where usage is saved, locks are released and spans are ended. A finalizer runs it
+    late, in another context, and without the error that stopped the stream.
+
+    Bad:
+
+        try:
+            update = await anext(source)
+        except Exception:
+            await run_cleanup()
+            raise
+        return transform(update)  # nothing cleans up if this raises
+
+    Good:
+
+        try:
+            return transform(await anext(source))
+        except BaseException:
+            await run_cleanup()
+            raise
+    """
+    return _left_open(conduct, "cleanup", "never ran")
+
+
+def _left_open(
+    conduct: Conduct, kind: Kind, never: str, sync_help: str | None = None
+) -> Iterator[Hit]:
+    for resource in conduct.resources:
+        cause = resource.closed_by
+        if resource.kind != kind or cause == "explicit":
+            continue
+        fate = never if cause == "never" else f"was left to {CAUSE_PHRASES[cause]}"
+        yield Hit(
+            f"{resource.label} {fate}",
+            event=conduct.event,
+            evidence=resource.evidence,
+            severity="warning" if cause == "refcount" else None,
+            help=_help(resource, sync_help),
+            location=resource.location,
+            blame=resource.blame,
+        )
+
+
+def _help(resource: Resource, sync_help: str | None) -> str | None:
+    if resource.blame not in (None, "program"):
+        return f"the fault is in {resource.blame}, not in the program: upgrade it or report this"
+    return None if resource.is_async else sync_help

@@ -1,0 +1,126 @@
+"""Spans that do not tell what happened to the call."""
+
+from collections.abc import Iterator
+
+from streamdoctor.excerpt import quote
+from streamdoctor.records import Span
+from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.trace.conduct import CAUSE_PHRASES, Conduct, WatchedSpan
+
+# What OpenTelemetry, OpenInference and openai-agents spans gain once there is an answer.
+_OUTCOME_ATTRIBUTES = (
+    "gen_ai.response.",
+    "gen_ai.usage.",
+    "llm.token_count.",
+    "output",
+    "response_id",
+    "usage",
+)
+
+
+@rule("error", "record the error on the span on every way out, before the span ends")
+def span_hides_failure(conduct: Conduct) -> Iterator[Hit]:
+    """The span of a failed call has no error, or a finalizer ended it with no outcome at all.
+
+    Dashboards and alerts count such a call as a success. Ending a span attaches no exception, and
+    `GeneratorExit` skips an `except Exception`, so each way out has to record its own failure. A
+    caller that cancels or closes a healthy stream is not a failure.
+
+    Bad:
+
+        span = tracer.start_span("chat")
+        try:
+            async for event in stream:
+                yield event
+        finally:
+            span.end()
+
+    Good:
+
+        span = tracer.start_span("chat")
+        try:
+            async for event in stream:
+                if event.type == "response.failed":
+                    span.set_status(StatusCode.ERROR)  # before the consumer can close us
+                yield event
+        except Exception:
+            span.set_status(StatusCode.ERROR)
+            raise
+        finally:
+            span.end()
+    """
+    for watched in conduct.spans:
+        span, cause = watched.span, watched.ended_by
+        if not watched.is_model_call or cause == "never" or span.status == "error":
+            continue
+        if cause != "explicit" and not _has_outcome(span):
+            yield _hit(conduct, watched, f"was ended by {CAUSE_PHRASES[cause]}, with no outcome")
+        elif watched.call_failed:
+            yield _hit(conduct, watched, "has no error, though its call failed")
+
+
+@rule("error", "end the span in a `finally`, and close the stream on every way out")
+def span_never_ended(conduct: Conduct) -> Iterator[Hit]:
+    """A span around a streamed call was still open when the consumer was done.
+
+    Only ended spans are exported, so the call is missing from the trace, with its cost and its
+    error.
+
+    Bad:
+
+        span = tracer.start_span("chat")
+        for chunk in stream:
+            yield chunk
+        span.end()
+
+    Good:
+
+        with tracer.start_as_current_span("chat"):
+            for chunk in stream:
+                yield chunk
+    """
+    for watched in conduct.spans:
+        if watched.ended_by == "never":
+            yield _hit(conduct, watched, "was never ended")
+
+
+@rule("warning", "keep the span open until the stream ends or is closed")
+def span_ended_early(conduct: Conduct) -> Iterator[Hit]:
+    """The span of a model call ended before its stream was read.
+
+    It measures the wait for the headers, and can hold no usage, finish reason or later error.
+
+    Bad:
+
+        with tracer.start_as_current_span("chat"):
+            return client.chat.completions.create(..., stream=True)
+
+    Good:
+
+        with tracer.start_as_current_span("chat"):
+            with client.chat.completions.create(..., stream=True) as stream:
+                yield from stream
+    """
+    for watched in conduct.spans:
+        if watched.is_model_call and watched.ended_early:
+            yield _hit(conduct, watched, "ended before its stream was read")
+
+
+def _has_outcome(span: Span) -> bool:
+    return span.status != "unset" or any(
+        name.startswith(_OUTCOME_ATTRIBUTES) for name in span.attributes
+    )
+
+
+def _hit(conduct: Conduct, watched: WatchedSpan, fault: str) -> Hit:
+    in_library = watched.blame not in (None, "program")
+    return Hit(
+        f"the span {quote(watched.span.name)} {fault}",
+        event=conduct.event,
+        evidence=watched.evidence,
+        help=f"the span is made by {watched.blame}: upgrade it or report this"
+        if in_library
+        else None,
+        location=watched.location,
+        blame=watched.blame,
+    )
