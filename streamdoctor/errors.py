@@ -26,3 +26,7 @@ class DoesNotApply(StreamdoctorError):
 def reason(error: BaseException) -> str:
     """An operating-system or library error as a phrase, without its number or path."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def missing_extra(purpose: str, extra: str) -> StreamdoctorError:
+    return StreamdoctorError(f"{purpose} needs an extra: pip install 'streamdoctor[{extra}]'")
