@@ -1,0 +1,1 @@
+"""Other tools' files as traces. Each importer has `recognises(head)` and `load(source)`."""
