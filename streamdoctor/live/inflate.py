@@ -19,6 +19,10 @@ class Inflater:
         self._compressed = 0
         self._inflated = 0
 
+    @property
+    def is_midway(self) -> bool:
+        return self._compressed > 0 and not self._decoder.eof
+
     def feed(self, data: bytes) -> Iterator[bytes]:
         if not self.is_active:
             yield data

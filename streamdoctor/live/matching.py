@@ -10,7 +10,8 @@ from streamdoctor.errors import LimitExceeded
 from streamdoctor.excerpt import plural
 from streamdoctor.live.apis import api_name, usual_path
 from streamdoctor.live.server import Incoming
-from streamdoctor.trace.model import Script
+from streamdoctor.trace.model import Request, Script
+from streamdoctor.trace.streamed import is_streamed
 
 
 class Miss(Exception):
@@ -111,10 +112,12 @@ def _is_marked_as_retry(request: Incoming) -> bool:
 
 
 def _asks_for_stream(request: Incoming) -> bool:
-    body = _parsed(request.body)
-    if isinstance(body, dict) and "stream" in body:
-        return bool(body["stream"])
-    return api_name(request.path) == "ollama" or "stream" in request.path.rpartition("/")[2]
+    text = request.body.decode(errors="replace")
+    with contextlib.suppress(LimitExceeded):
+        return is_streamed(
+            Request(request.method, request.target, dict(request.headers), text), None
+        )
+    return False
 
 
 def _path_of(url: str) -> str | None:
@@ -126,11 +129,6 @@ def _path_of(url: str) -> str | None:
 
 def _digest(body: bytes) -> bytes:
     """Equal for JSON bodies that differ only in spacing and key order."""
-    value = _parsed(body)
-    return hashlib.sha256(body if value is None else jsonio.dumps(value, sort_keys=True)).digest()
-
-
-def _parsed(body: bytes) -> object:
-    with contextlib.suppress(LimitExceeded):
-        return jsonio.loads_or(body)
-    return None
+    with contextlib.suppress(ValueError, LimitExceeded):
+        body = jsonio.dumps(jsonio.loads(body), sort_keys=True)
+    return hashlib.sha256(body).digest()

@@ -1,5 +1,6 @@
 """The environment variables through which an unchanged program is pointed at a local server."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -22,6 +23,17 @@ class Provider(NamedTuple):
     origin: str | None
     # What its SDK expects the variable to hold after the origin.
     suffix: str = ""
+    # The port that its SDK assumes when the variable has no scheme. None: it needs a scheme.
+    bare_port: int | None = None
+
+    def address(self, value: str) -> str:
+        """A value of the variable, as the URL that its SDK takes it for."""
+        if self.bare_port is None or "://" in value:
+            return value
+        authority, slash, path = value.partition("/")
+        if not re.search(r":\d+$", authority):
+            authority += f":{self.bare_port}"
+        return f"http://{'127.0.0.1' if authority[0] == ':' else ''}{authority}{slash}{path}"
 
 
 PROVIDERS = (
@@ -29,7 +41,7 @@ PROVIDERS = (
     Provider("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
     Provider("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
     Provider("CO_API_URL", "https://api.cohere.com"),
-    Provider("OLLAMA_HOST", "http://127.0.0.1:11434"),
+    Provider("OLLAMA_HOST", "http://127.0.0.1:11434", bare_port=11434),
     Provider("OPENAI_API_BASE", None, "/v1"),
     Provider("AZURE_OPENAI_ENDPOINT", None),
     Provider("GOOGLE_VERTEX_BASE_URL", None),

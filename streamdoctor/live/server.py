@@ -75,10 +75,10 @@ async def serving(listener: socket.socket, handler: Handler) -> AsyncIterator[No
         yield
     finally:
         server.close()
-        while tasks:
+        while tasks:  # anyio can swallow a cancellation that coincides with one of its own.
             for task in tasks:
                 task.cancel()
-            await asyncio.wait(tasks)
+            await asyncio.wait(tasks, timeout=1)
 
 
 class _Refusal(Exception):
@@ -111,6 +111,8 @@ class Connection(asyncio.Protocol):
 
     async def send(self, data: bytes) -> None:
         """Send one HTTP chunk, and wait while the client is behind."""
+        if self.client_left:
+            raise asyncio.CancelledError
         if data and self._has_body:
             self._write(h11.Data(data=data))
         await self._writable.wait()

@@ -8,15 +8,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from streamdoctor.errors import StreamdoctorError
-from streamdoctor.live.headers import end_to_end
+from streamdoctor.live.headers import CALL_HEADER, end_to_end
 from streamdoctor.live.inflate import Inflater
 from streamdoctor.live.matching import Matcher, Miss
 from streamdoctor.live.server import Connection, Incoming, bind, serving, url_of
 from streamdoctor.settings import Bounds
 from streamdoctor.trace.model import Script
-
-# Lets the probe in a program say which call a response belongs to.
-CALL_HEADER = "x-streamdoctor-call"
 
 _OTLP_PATH = "/v1/traces"
 _RUNAWAY_BUFFER_BYTES = 64 * 1024
