@@ -1,0 +1,101 @@
+"""Why the code that is running now runs: the program asked for it, or Python is tidying up.
+
+A leaked stream is closed in the end too, by the same lines. Only the cause tells the two apart.
+"""
+
+import contextvars
+import functools
+import gc
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from . import generators, places, tasks
+from .patching import observe, quietly
+
+EXPLICIT = "explicit"
+
+_finalizing = contextvars.ContextVar("streamdoctor_finalizing", default=EXPLICIT)
+_collecting_threads: set[int] = set()
+
+
+def current() -> str:
+    if threading.get_ident() in _collecting_threads:
+        return "collector"
+    if _finalizing.get() != EXPLICIT:
+        return _finalizing.get()
+    origin = tasks.origin()
+    if origin and origin.cause != EXPLICIT:
+        return origin.cause
+    return next(filter(None, map(_cause_in, places.stack())), EXPLICIT)
+
+
+def _cause_in(frame: FrameType) -> str | None:
+    name = frame.f_code.co_name
+    if name == "__del__" or generators.is_being_finalized(frame):
+        return "refcount"
+    if name == "_cancel_all_tasks":
+        return None if _was_cancelled_before() else "loop-shutdown"
+    if frame.f_globals is vars(weakref):
+        if name == "_exitfunc":
+            return "exit"
+        # `finalize.__call__` is given the dead reference, unless the program itself calls it.
+        if name == "__call__" and frame.f_locals.get("_") is not None:
+            return "refcount"
+    return None
+
+
+def _was_cancelled_before() -> bool:
+    task = tasks.current()
+    return hasattr(task, "cancelling") and task.cancelling() > 1
+
+
+def install() -> None:
+    gc.callbacks.append(_on_collection)
+    set_hooks = sys.set_asyncgen_hooks
+
+    # Each event loop sets its own hooks when it starts, so the setter is what has to be wrapped.
+    @functools.wraps(set_hooks)
+    def set_asyncgen_hooks(*args: Any, **hooks: Any) -> None:
+        if finalizer := hooks.get("finalizer"):
+            hooks["finalizer"] = functools.partial(_finalize, finalizer)
+        set_hooks(*args, **hooks)
+
+    sys.set_asyncgen_hooks = set_asyncgen_hooks
+
+
+def patch_asyncio(base_events: Any) -> None:
+    observe(base_events.BaseEventLoop, "create_task", after=_on_task)
+
+
+def patch_uvloop(uvloop: Any) -> None:
+    observe(uvloop.Loop, "create_task", after=_on_task)
+
+
+def _on_collection(phase: str, _: object, thread: Callable[[], int] = threading.get_ident) -> None:
+    if phase == "start":
+        _collecting_threads.add(thread())
+    else:
+        _collecting_threads.discard(thread())
+
+
+def _finalize(finalizer: Callable[[Any], object], generator: Any) -> None:
+    cause = "collector" if threading.get_ident() in _collecting_threads else "finalizer"
+    quietly(generators.dropped, generator.ag_frame, cause)
+    # The loop closes the generator in a task, which inherits this context.
+    context = contextvars.copy_context()
+    context.run(_finalizing.set, cause)
+    context.run(finalizer, generator)
+
+
+def _on_task(task: Any, loop: Any, *_: object) -> None:
+    cause = current()
+    if getattr(task.get_coro(), "__name__", None) == "shutdown_asyncgens":
+        cause = "loop-shutdown"
+        generators.report_suspended(cause, getattr(loop, "_asyncgens", ()))
+    # What is put off to a task is no longer prompt.
+    cause = "finalizer" if cause == "refcount" else cause
+    tasks.origins[task] = tasks.Origin(tasks.program_lines(), cause)

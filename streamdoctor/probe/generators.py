@@ -1,0 +1,139 @@
+"""The generators that pull a response, and whether they were left suspended.
+
+They are known by the identity of their frames. Holding a frame or a generator would keep it alive.
+"""
+
+import functools
+import gc
+import itertools
+import linecache
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import AsyncGeneratorType, CodeType, FrameType, GeneratorType
+from typing import Any
+
+from . import log, places
+from .patching import CO_ASYNC_GENERATOR, CO_GENERATOR
+
+
+@dataclass
+class _Puller:
+    id: str
+    code: CodeType
+    generator: "weakref.ref[Any]"
+
+
+_pullers: dict[int, _Puller] = {}
+
+
+def unknown(frames: list[FrameType]) -> list[FrameType]:
+    return [
+        frame
+        for frame in frames
+        if frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR)
+        and places.frame_owner(frame)
+        and not ((puller := _puller(frame)) and puller.generator())
+    ]
+
+
+def register(frames: list[FrameType]) -> None:
+    """Follow the generators that these running frames belong to."""
+    wanted = {id(frame): frame for frame in frames}
+    for candidate in _candidates(frames):
+        if frame := wanted.pop(id(_frame_of(candidate)), None):
+            _follow(candidate, frame)
+            if not wanted:
+                return
+
+
+def ids(frames: list[FrameType]) -> list[str]:
+    return [puller.id for puller in map(_puller, frames) if puller]
+
+
+def is_being_finalized(frame: FrameType) -> bool:
+    """CPython clears the weak references to a generator before it closes it."""
+    puller = _puller(frame)
+    return bool(puller and frame.f_code.co_flags & CO_GENERATOR and puller.generator() is None)
+
+
+def dropped(frame: FrameType | None, cause: str) -> None:
+    puller = frame and _puller(frame)
+    if frame and puller:
+        log.write("dropped", id=puller.id, cause=cause, pending=_pending_cleanup(frame))
+
+
+def report_suspended(cause: str, loop_generators: Any = None) -> None:
+    """Every generator that is still suspended, or those among the given ones."""
+    for puller in list(_pullers.values()):
+        generator = puller.generator()
+        if generator and (loop_generators is None or generator in loop_generators):
+            dropped(_frame_of(generator), cause)
+
+
+def forget() -> None:
+    _pullers.clear()
+
+
+def _puller(frame: FrameType) -> _Puller | None:
+    puller = _pullers.get(id(frame))
+    return puller if puller and puller.code is frame.f_code else None
+
+
+def _candidates(frames: list[FrameType]) -> Iterator[object]:
+    # A frame does not know its generator. Most are young, which spares a walk of the whole heap.
+    yield from itertools.chain(gc.get_objects(0), gc.get_objects(1))
+    yield from gc.get_referrers(*frames)
+
+
+def _frame_of(candidate: Any) -> Any:
+    if type(candidate) is GeneratorType:
+        return candidate.gi_frame
+    return candidate.ag_frame if type(candidate) is AsyncGeneratorType else None
+
+
+def _follow(generator: Any, frame: FrameType) -> None:
+    puller = _pullers[id(frame)] = _Puller(log.new_id(), frame.f_code, weakref.ref(generator))
+    owner = places.frame_owner(frame)
+    consumers = []
+    if owner == places.PROGRAM:
+        _cleanup_blocks(frame.f_code.co_filename)  # Now, so that no finalizer has to import.
+        consumers = places.program_lines(places.stack(frame))[1:2]
+    log.write(
+        "generator",
+        id=puller.id,
+        name=frame.f_code.co_name,
+        owner=owner,
+        is_async=type(generator) is AsyncGeneratorType,
+        stack=[places.place(*line) for line in consumers],
+    )
+
+
+def _pending_cleanup(frame: FrameType) -> dict[str, object] | None:
+    """The innermost `with` or `finally` around the line at which the program's generator waits."""
+    code = frame.f_code
+    if places.frame_owner(frame) != places.PROGRAM:
+        return None
+    for first, last, keyword, line in _cleanup_blocks(code.co_filename):
+        if code.co_firstlineno < first <= frame.f_lineno <= last:
+            return {"keyword": keyword, "place": places.place(code, line)}
+    return None
+
+
+@functools.cache
+def _cleanup_blocks(filename: str) -> list[tuple[int, int, str, int]]:
+    """(first line, last line, keyword, the cleanup's line), with inner blocks before outer ones."""
+    import ast
+
+    try:
+        tree = ast.parse("".join(linecache.getlines(filename)))
+    except (SyntaxError, ValueError):
+        return []
+    blocks = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.With | ast.AsyncWith):
+            blocks.append((node.lineno, node.end_lineno or node.lineno, "with", node.lineno))
+        elif isinstance(node, ast.Try) and node.finalbody:
+            cleanup = node.finalbody[0].lineno
+            blocks.append((node.lineno, cleanup - 1, "finally", cleanup))
+    return sorted(blocks, reverse=True)

@@ -1,0 +1,193 @@
+"""One watched response, whichever HTTP client holds it."""
+
+import collections
+import sys
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from typing import Any
+
+from . import causes, exceptions, generators, log, masking, places, tasks
+from .patching import CO_ASYNC_GENERATOR, quietly
+
+# streamdoctor's servers number their responses. No other response is watched.
+CALL_HEADER = "x-streamdoctor-call"
+
+_MOST_SEARCHES = 6
+_unfinished: dict[str, "Watch"] = {}
+recent: "collections.deque[Watch]" = collections.deque(maxlen=16)
+
+
+class Watch:
+    """It holds no reference to the response, so it cannot change when that is finalized."""
+
+    def __init__(self, call: int, status: int, is_async: bool) -> None:
+        self.id = log.new_id()
+        self.bytes = 0
+        self.is_waiting = False
+        self._was_read = False
+        self._has_stopped = False
+        self._searches = 0
+        self._closes: set[str] = set()
+        _unfinished[self.id] = self
+        recent.append(self)
+        frames = list(places.stack())
+        self._follow_generators(frames)
+        log.write(
+            "open",
+            id=self.id,
+            call=call,
+            status=status,
+            is_async=is_async,
+            is_traced=exceptions.watch(),
+            is_trio=_under_trio(),
+            task=tasks.identity(),
+            stack=tasks.program_stack(),
+            libraries=places.libraries(frames),
+        )
+
+    def reading(self) -> None:
+        self.is_waiting = True
+        frames = list(places.stack())
+        if self._follow_generators(frames) or not self._was_read:
+            self._was_read = True
+            exceptions.watch()
+            log.write(
+                "read",
+                id=self.id,
+                generators=generators.ids(frames),
+                libraries=places.libraries(frames),
+                handle=_handle(frames),
+                in_program=bool(places.program_lines(frames)),
+            )
+
+    def got(self, size: int) -> None:
+        self.is_waiting = False
+        self.bytes += size
+
+    def ended(self) -> None:
+        self._stop("end", released=True)
+
+    def failed(self, error: BaseException, released: bool = True) -> None:
+        """`released` says that the client gives up the connection on such an error."""
+        how = "error" if isinstance(error, Exception) else "cancelled"
+        self._stop(how, released=released, error=type(error).__name__)
+
+    def closed(self, cause: str | None = None) -> None:
+        cause = cause or causes.current()
+        if cause not in self._closes:
+            self._closes.add(cause)
+            _unfinished.pop(self.id, None)
+            log.write("close", id=self.id, cause=cause, bytes=self.bytes)
+
+    def _stop(self, how: str, **details: object) -> None:
+        self.is_waiting = False
+        if not self._has_stopped:
+            # A read that was only interrupted can be tried again.
+            self._has_stopped = bool(details["released"])
+            cause = causes.current()
+            log.write("stop", id=self.id, how=how, cause=cause, bytes=self.bytes, **details)
+
+    def _follow_generators(self, frames: list[Any]) -> bool:
+        unknown = generators.unknown(frames) if self._searches < _MOST_SEARCHES else []
+        if unknown:
+            self._searches += 1
+            generators.register(unknown)
+        return bool(unknown)
+
+
+def watch(
+    headers: Mapping[str, str], status: int, request_headers: Mapping[str, str], *, is_async: bool
+) -> Watch | None:
+    call = headers.get(CALL_HEADER, "")
+    if not call.isdecimal():
+        return None
+    masking.learn(request_headers.items())
+    return Watch(int(call), status, is_async)
+
+
+def progress() -> dict[str, int]:
+    return {each.id: each.bytes for each in list(recent)}
+
+
+def report_unfinished() -> None:
+    for each in list(_unfinished.values()):
+        log.write("progress", id=each.id, bytes=each.bytes)
+
+
+def forget() -> None:
+    _unfinished.clear()
+    recent.clear()
+
+
+def _under_trio() -> bool:
+    sniffio = sys.modules.get("sniffio")
+    return getattr(getattr(sniffio, "thread_local", None), "name", None) == "trio"
+
+
+def _handle(frames: list[Any]) -> str | None:
+    """The library's async generator that the program iterates, if it is one."""
+    outermost = None
+    for frame in frames:
+        owner = places.frame_owner(frame)
+        if owner == places.PROGRAM:
+            break
+        outermost = frame if owner else outermost
+    else:
+        return None
+    if outermost and outermost.f_code.co_flags & CO_ASYNC_GENERATOR:
+        return next(iter(generators.ids([outermost])), None)
+    return None
+
+
+class WatchedReads:
+    """An iterator of a body's bytes. It is no generator, so it adds nothing to be finalized."""
+
+    def __init__(self, reads: Iterator[bytes], watch: Watch) -> None:
+        self._reads = reads
+        self._watch = watch
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reads, name)
+
+    def __iter__(self) -> "WatchedReads":
+        return self
+
+    def __next__(self) -> bytes:
+        quietly(self._watch.reading)
+        try:
+            data = next(self._reads)
+        except StopIteration:
+            quietly(self._watch.ended)
+            raise
+        except BaseException as error:
+            quietly(self._watch.failed, error)
+            raise
+        self._watch.got(len(data))
+        return data
+
+
+class WatchedAsyncReads(AsyncGenerator[bytes, None]):
+    """The same for an async body. httpx2 closes it only if it passes for a generator."""
+
+    def __init__(self, reads: Any, watch: Watch) -> None:
+        self._reads = reads
+        self._watch = watch
+
+    async def asend(self, value: None, /) -> bytes:
+        quietly(self._watch.reading)
+        try:
+            data: bytes = await self._reads.__anext__()
+        except StopAsyncIteration:
+            quietly(self._watch.ended)
+            raise
+        except BaseException as error:
+            quietly(self._watch.failed, error)
+            raise
+        self._watch.got(len(data))
+        return data
+
+    def athrow(self, *error: Any) -> Any:
+        return self._reads.athrow(*error)
+
+    async def aclose(self) -> None:
+        if isinstance(self._reads, AsyncGenerator):
+            await self._reads.aclose()

@@ -1,0 +1,90 @@
+"""Starting and ending the watch: over a whole process, or over one test."""
+
+import atexit
+import functools
+import os
+from typing import Any
+
+from . import (
+    CONTENT_VARIABLE,
+    FACTS_VARIABLE,
+    NETWORK_VARIABLE,
+    causes,
+    clients,
+    exceptions,
+    generators,
+    guard,
+    hooks,
+    log,
+    masking,
+    responses,
+    spans,
+)
+from .patching import observe, quietly, when_imported
+
+
+def begin_from_environment() -> None:
+    if path := os.environ.get(FACTS_VARIABLE):
+        allow_network, content = map(
+            bool, map(os.environ.get, (NETWORK_VARIABLE, CONTENT_VARIABLE))
+        )
+        begin(log.Options(log.file_sink(path), allow_network, content))
+        # Registered first, so it runs after the program's own handlers.
+        atexit.register(end)
+        # This is how the children of multiprocessing leave.
+        observe(os, "_exit", before=lambda *_: end())
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=_after_fork)
+
+
+def begin(options: log.Options) -> None:
+    masking.learn_environment()
+    log.options = options
+    _install()
+    log.write("hello")
+
+
+def end() -> None:
+    quietly(generators.report_suspended, "never")
+    quietly(responses.report_unfinished)
+    log.write("bye")
+    log.options = None
+    exceptions.stop_watching()
+    _forget()
+
+
+def _forget() -> None:
+    generators.forget()
+    responses.forget()
+
+
+def _after_fork() -> None:
+    _forget()
+    log.write("hello")
+
+
+def _patch_uvloop(uvloop: Any) -> None:
+    causes.patch_uvloop(uvloop)
+    guard.patch_uvloop(uvloop)
+
+
+@functools.cache
+def _install() -> None:
+    causes.install()
+    exceptions.install(responses.progress)
+    guard.install()
+    when_imported(
+        {
+            "asyncio.base_events": causes.patch_asyncio,
+            "uvloop": _patch_uvloop,
+            "httpx": clients.patch_httpx,
+            "httpx2": clients.patch_httpx,
+            "urllib3.response": clients.patch_urllib3,
+            "aiohttp": clients.patch_aiohttp,
+            "opentelemetry.trace": spans.patch_otel_api,
+            "opentelemetry.sdk.trace": spans.patch_otel_sdk,
+            "agents.tracing.spans": spans.patch_agents,
+            "agents.tracing.processors": spans.patch_agents_exporter,
+            "agent_framework._types": hooks.patch_agent_framework,
+        }
+    )
