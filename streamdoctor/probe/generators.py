@@ -95,17 +95,21 @@ def _frame_of(candidate: Any) -> Any:
 def _follow(generator: Any, frame: FrameType) -> None:
     puller = _pullers[id(frame)] = _Puller(log.new_id(), frame.f_code, weakref.ref(generator))
     owner = places.frame_owner(frame)
-    consumers = []
+    stack, consumer = [], None
     if owner == places.PROGRAM:
         _cleanup_blocks(frame.f_code.co_filename)  # Now, so that no finalizer has to import.
-        consumers = places.program_lines(places.stack(frame))[1:2]
+        outer = list(places.stack(frame))[1:]
+        consumer = next(filter(None, map(places.frame_owner, outer)), None)
+        line = places.program_lines(outer)[0] if consumer == places.PROGRAM else None
+        stack = [places.place(*line) if line else places.place(frame.f_code)]
     log.write(
         "generator",
         id=puller.id,
         name=frame.f_code.co_name,
         owner=owner,
+        consumer=consumer,
         is_async=type(generator) is AsyncGeneratorType,
-        stack=[places.place(*line) for line in consumers],
+        stack=stack,
     )
 
 

@@ -13,7 +13,8 @@ def response_unclosed(conduct: Conduct) -> Iterator[Hit]:
     The connection stays out of its pool, and the provider goes on generating and billing, until a
     finalizer closes it. A response is fine if any close was explicit, or if its body ended or
     failed while it was being read. A close by reference count is a warning: it is prompt on
-    CPython, until a traceback or a cycle holds a reference.
+    CPython, until a traceback or a cycle holds a reference. So is a close by the closing of the
+    whole HTTP client, which is prompt only if each call has a client of its own.
 
     Bad:
 
@@ -96,7 +97,7 @@ def _left_open(
             f"{resource.label} {fate}",
             event=conduct.event,
             evidence=resource.evidence,
-            severity="warning" if cause == "refcount" else None,
+            severity="warning" if cause in ("refcount", "client") else None,
             help=_help(resource, sync_help),
             location=resource.location,
             blame=resource.blame,

@@ -6,10 +6,13 @@ from typing import Literal
 from streamdoctor.records import Lifecycle, Outcome, Span
 
 # What closed or ended something. Only `explicit` is the consumer's own doing.
-Cause = Literal["explicit", "refcount", "finalizer", "collector", "loop-shutdown", "exit", "never"]
+Cause = Literal[
+    "explicit", "client", "refcount", "finalizer", "collector", "loop-shutdown", "exit", "never"
+]
 Kind = Literal["response", "iterator", "cleanup"]
 
 CAUSE_PHRASES: dict[Cause, str] = {
+    "client": "the closing of its HTTP client",
     "refcount": "reference counting",
     "finalizer": "a finalizer",
     "collector": "the garbage collector",
