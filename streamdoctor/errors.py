@@ -6,6 +6,8 @@ StreamdoctorError
 └── DoesNotApply     the fault cannot be made from this stream
 """
 
+from collections.abc import Iterable
+
 
 class StreamdoctorError(Exception):
     """The job could not be done. The message names the cause."""
@@ -30,3 +32,12 @@ def reason(error: BaseException) -> str:
 
 def missing_extra(purpose: str, extra: str) -> StreamdoctorError:
     return StreamdoctorError(f"{purpose} needs an extra: pip install 'streamdoctor[{extra}]'")
+
+
+def unknown(noun: str, name: str, known: Iterable[str]) -> StreamdoctorError:
+    from difflib import get_close_matches
+
+    names = list(known)
+    close = get_close_matches(name, names, 1) or [n for n in names if name and name in n][:1]
+    hint = f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(names)}"
+    return StreamdoctorError(f"there is no {noun} `{name}`; {hint}")

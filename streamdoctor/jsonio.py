@@ -11,6 +11,7 @@ from streamdoctor import limits
 
 Json = dict[str, Any]
 
+SURROGATE = re.compile("[\ud800-\udfff]")
 # orjson turns an integer past 64 bits into a float.
 _LONG_NUMBER = re.compile(rb"[:,\[] ?-?\d{19}")
 
@@ -50,6 +51,13 @@ def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
 def plain(value: Any) -> Any:
     """A record as the dicts and lists that a reader of its JSON would get."""
     return loads(dumps(value))
+
+
+def mended(text: str) -> str:
+    """Join the halves of a character that JSON escapes split. A lone half becomes U+FFFD."""
+    if text.isascii() or not SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _fields(value: Any) -> Json:

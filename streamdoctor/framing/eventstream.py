@@ -87,7 +87,10 @@ def _event(headers: dict[bytes, bytes], payload: bytes) -> tuple[bytes, bytes]:
 
 
 def encode(name: str, payload: bytes) -> bytes:
-    fields = {":event-type": name, ":content-type": "application/json", ":message-type": "event"}
+    kind = "exception" if name.endswith("Exception") else "event"
+    fields = {f":{kind}-type": name, ":content-type": "application/json", ":message-type": kind}
+    if name == "chunk":
+        payload = b'{"bytes":"%b"}' % binascii.b2a_base64(payload, newline=False)
     headers = b""
     for key, text in fields.items():
         value = text.encode()

@@ -41,7 +41,9 @@ def inflate(blocks: Iterable[bytes]) -> Iterator[bytes]:
         while pending:
             if decoder is None:
                 is_gzip = data.startswith(_GZIP_MAGIC[:1])
-                decoder = zlib.decompressobj(_GZIP_WINDOW) if is_gzip else _zstd().ZstdDecompressor()
+                decoder = (
+                    zlib.decompressobj(_GZIP_WINDOW) if is_gzip else _zstd().ZstdDecompressor()
+                )
             try:
                 piece = decoder.decompress(data, _STEP)
             except (zlib.error, _zstd().ZstdError) as error:

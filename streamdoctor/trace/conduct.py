@@ -72,6 +72,8 @@ class Corruption:
     got: str
     # Set when `got` is just what the prefix merge gives.
     departure: Departure | None = None
+    # `got` is what a program printed, and not an engine's value.
+    in_output: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

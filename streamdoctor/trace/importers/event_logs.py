@@ -42,7 +42,9 @@ def _entries(source: Source) -> Iterator[Entry]:
         if isinstance(entry, dict):
             version = entry.get("watch")
             if isinstance(version, int) and version > WATCH_VERSION:
-                raise StreamdoctorError(f"it is a version {version} watch log; upgrade streamdoctor")
+                raise StreamdoctorError(
+                    f"it is a version {version} watch log; upgrade streamdoctor"
+                )
             yield number, entry
         elif line.strip() and number < len(lines):
             raise StreamdoctorError(f"line {number} of the event log is not a JSON object")
@@ -71,7 +73,7 @@ def _trace(call: list[Entry]) -> Trace:
 
 def _end(last: Json, summary: Json | None, yields: int) -> End:
     if last.get("event_type") in ("call", "yield"):
-        return End("stalled", detail="the log has no result: the call hung, or its process died")
+        return End("torn", detail="the log has no result: the call hung, or its process died")
     flaws = []
     if summary and summary.get("chunks") != yields:
         counted = jsonio.dumps(summary.get("chunks")).decode()

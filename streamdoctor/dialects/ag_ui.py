@@ -1,0 +1,76 @@
+"""AG-UI: runs whose messages and tool calls are opened, filled and ended by id."""
+
+from streamdoctor.dialects.dialect import Dialect, WireEvent, type_of
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.updates import Kind, Part
+from streamdoctor.excerpt import quote
+from streamdoctor.jsonio import Json
+
+_STEMS: dict[str, tuple[Kind, str]] = {
+    "TEXT_MESSAGE": ("text", "messageId"),
+    "REASONING_MESSAGE": ("reasoning", "messageId"),
+    "THINKING_TEXT_MESSAGE": ("reasoning", "messageId"),
+    "TOOL_CALL": ("call", "toolCallId"),
+}
+
+
+class AgUi(Dialect):
+    name = "ag-ui"
+    operation = "invoke_agent"
+    terminal = "RUN_FINISHED"
+    unread = ("timestamp", "rawEvent")
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self._open: dict[tuple[Kind, str], Part] = {}
+        self._last: dict[Kind, str] = {}
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        return type_of(value).startswith(("RUN_STARTED", "RUN_ERROR", *_STEMS))
+
+    def read(self, name: str, value: Json) -> None:
+        stem, _, step = type_of(value).rpartition("_")
+        if stem in _STEMS:
+            self._read_part(*_STEMS[stem], step, value)
+        elif stem == "RUN":
+            self._read_run(step, value)
+        elif not stem:
+            self.read_error(name, value)
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        return [("", {"type": "RUN_ERROR", "message": message, "code": "server_error"})]
+
+    def _read_run(self, step: str, value: Json) -> None:
+        if step == "STARTED":
+            # Another run may follow one that has ended.
+            if self.out.started and not self.out.ended:
+                self.out.restart()
+            self._open.clear()
+            self.out.start(self.string(value, "runId"), type_of(value, "model"))
+        elif step == "ERROR":
+            self.out.fail({key: value.get(key) for key in ("code", "message")})
+            self.out.end()
+        elif step == "FINISHED":
+            usage = value.get("usage")
+            last = usage[-1] if isinstance(usage, list) and usage else usage
+            self.count(last if isinstance(last, dict) else {}, "inputTokens", "outputTokens")
+            self.out.end()
+
+    def _read_part(self, kind: Kind, id_key: str, step: str, value: Json) -> None:
+        if step not in ("START", "CONTENT", "ARGS", "CHUNK", "END"):
+            return
+        id = self._last[kind] = self.string(value, id_key) or self._last.get(kind, "")
+        part = self._open.get((kind, id))
+        if part is None and step not in ("START", "CHUNK"):
+            self.out.odd("delta-before-start", f"an event is for {quote(id)}, which is not open")
+        if step == "END":
+            if part := self._open.pop((kind, id), None):
+                part.awaits_close = False
+            return
+        if part is None:
+            name = self.string(value, "toolCallName")
+            part = self.out.open(Part(kind, id or None, name, awaits_close=step == "START"))
+            self._open[kind, id] = part
+        self.out.append(part, self.string(value, "delta"))

@@ -1,0 +1,114 @@
+"""Anthropic Messages: numbered content blocks, each started, filled and stopped."""
+
+from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.updates import Kind, Part
+from streamdoctor.jsonio import Json
+
+_BLOCKS: dict[str, Kind] = {
+    "text": "text",
+    "thinking": "reasoning",
+    "tool_use": "call",
+    "server_tool_use": "server-call",
+    "mcp_tool_use": "server-call",
+}
+# For each delta: the block that it belongs to, and its field.
+_DELTAS = {
+    "text_delta": ("text", "text"),
+    "thinking_delta": ("thinking", "thinking"),
+    "input_json_delta": ("tool_use", "partial_json"),
+}
+_CODE_FIELDS = {"code_execution": "code", "bash_code_execution": "command"}
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+    provider = "anthropic"
+    terminal = "message_stop"
+    names_events_by = "type"
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        # None stands for a block with no value of interest, such as a tool's result.
+        self._blocks: dict[int | None, Part | None] = {}
+        self._inputs: dict[Part, str] = {}
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        kind, error = type_of(value), value.get("error")
+        is_error = kind == "error" and isinstance(error, dict) and "type" in error
+        return is_error or kind.startswith(("message_start", "message_delta", "content_block_"))
+
+    def read(self, name: str, value: Json) -> None:
+        match type_of(value) or name:
+            case "content_block_delta":
+                self._read_delta(self.integer(value, "index"), self.object(value, "delta"))
+            case "content_block_start":
+                block = self._open(self.object(value, "content_block"))
+                self._blocks[self.integer(value, "index")] = block
+            case "content_block_stop":
+                if part := self._blocks.get(self.integer(value, "index")):
+                    self._stop(part)
+                    self.out.drop([part] if value.get("incomplete") is True else [])
+            case "message_start":
+                self._read_start(self.object(value, "message"))
+            case "message_delta":
+                self.out.finish(self.string(self.object(value, "delta"), "stop_reason"))
+                self.count(self.object(value, "usage"), "input_tokens", "output_tokens")
+            case "message_stop":
+                self.out.end()
+            case kind:
+                self.read_error(kind, value)
+
+    def close(self) -> None:
+        for part in list(self._inputs):
+            self._keep_input(part)
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        return [("error", {"type": "error", "error": {"type": "api_error", "message": message}})]
+
+    def _read_start(self, message: Json) -> None:
+        if self.out.started:
+            self.out.restart()
+            self._blocks.clear()
+        self.out.start(self.string(message, "id"), self.string(message, "model"))
+        self.count(self.object(message, "usage"), "input_tokens", "output_tokens")
+        for index, block in enumerate(self.objects(message, "content")):
+            self._blocks[index] = part = self._open(block)
+            if part:
+                self._stop(part)
+        self.out.finish(self.string(message, "stop_reason"))
+
+    def _open(self, block: Json) -> Part | None:
+        kind = _BLOCKS.get(type_of(block))
+        if kind is None:
+            return None
+        id, name = self.string(block, "id") or None, self.string(block, "name")
+        part = self.out.open(Part(kind, id, name, syntax="object", awaits_close=True))
+        if kind in ("text", "reasoning"):
+            self.out.append(part, self.string(block, type_of(block)))
+        elif block.get("input"):
+            self._inputs[part] = as_text(block["input"])
+        if type_of(block) == "server_tool_use":
+            part.code_field = _CODE_FIELDS.get(name)
+        return part
+
+    def _read_delta(self, index: int | None, delta: Json) -> None:
+        if type_of(delta) in _DELTAS:
+            block_type, key = _DELTAS[type_of(delta)]
+            if index not in self._blocks:
+                self.out.odd("delta-before-start", f"a delta is for block {index}, never started")
+                self._blocks[index] = self._open({"type": block_type})
+            if part := self._blocks[index]:
+                self.out.append(part, self.string(delta, key))
+
+    def _stop(self, part: Part) -> None:
+        part.awaits_close = False
+        self._keep_input(part)
+
+    def _keep_input(self, part: Part) -> None:
+        """The input in a block's start stands only if no delta brings another."""
+        given = self._inputs.pop(part, "")
+        if not part.history:
+            self.out.snapshot(part, given)

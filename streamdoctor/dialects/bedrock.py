@@ -1,0 +1,96 @@
+"""Amazon Bedrock: its own Converse events, and Anthropic's passed through InvokeModel."""
+
+from streamdoctor.dialects.anthropic import Anthropic
+from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.updates import Kind, Part
+from streamdoctor.jsonio import Json
+
+_EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop")
+_CODE_TOOL = "nova_code_interpreter"
+
+
+class BedrockAnthropic(Anthropic):
+    name = "bedrock-anthropic"
+    provider = "aws.bedrock"
+    framing = "eventstream"
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        return name == "chunk" and Anthropic.recognises(name, value)
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        return BedrockConverse.error_events(message)
+
+
+class BedrockConverse(Dialect):
+    name = "bedrock-converse"
+    provider = "aws.bedrock"
+    terminal = "messageStop"
+    framing = "eventstream"
+    unread = ("p",)
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self._blocks: dict[tuple[int | None, str], Part] = {}
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        return (name or next(iter(value), "")) in _EVENTS
+
+    def read(self, name: str, value: Json) -> None:
+        if not name and len(value) == 1:
+            # The SDKs give each event as {name: fields}, and chunk dumps keep that.
+            name = next(iter(value))
+            value = self.object(value, name)
+        index = self.integer(value, "contentBlockIndex")
+        match name:
+            case "contentBlockDelta":
+                self._read_delta(index, self.object(value, "delta"))
+            case "contentBlockStart":
+                if tool := self.object(value, "start", "toolUse"):
+                    self._open_tool(index, tool)
+            case "contentBlockStop":
+                if part := self._blocks.get((index, "tool")):
+                    part.awaits_close = False
+            case "messageStart":
+                if self.out.started:
+                    self.out.restart()
+                    self._blocks.clear()
+                self.out.start()
+            case "messageStop":
+                self.out.finish(self.string(value, "stopReason"))
+                self.out.end()
+            case "metadata":
+                self.count(self.object(value, "usage"), "inputTokens", "outputTokens")
+            case _:
+                self.read_error("error" if name.endswith("Exception") else name, value)
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        return [("modelStreamErrorException", {"message": message})]
+
+    def _read_delta(self, index: int | None, delta: Json) -> None:
+        self._append(index, "text", self.string(delta, "text"))
+        self._append(
+            index, "reasoning", self.string(self.object(delta, "reasoningContent"), "text")
+        )
+        if tool := self.object(delta, "toolUse"):
+            if (index, "tool") not in self._blocks:
+                self.out.odd("delta-before-start", f"a delta is for block {index}, never started")
+                self._open_tool(index, {})
+            self.out.append(self._blocks[index, "tool"], self.string(tool, "input"))
+
+    def _append(self, index: int | None, kind: Kind, text: str) -> None:
+        if text:
+            if (index, kind) not in self._blocks:
+                self._blocks[index, kind] = self.out.open(Part(kind))
+            self.out.append(self._blocks[index, kind], text)
+
+    def _open_tool(self, index: int | None, tool: Json) -> None:
+        id, name = self.string(tool, "toolUseId") or None, self.string(tool, "name")
+        is_server = tool.get("type") == "server_tool_use" or name == _CODE_TOOL
+        part = Part("server-call" if is_server else "call", id, name, awaits_close=True)
+        part.code_field = "snippet" if name == _CODE_TOOL else None
+        self._blocks[index, "tool"] = self.out.open(part)

@@ -1,0 +1,95 @@
+"""Cohere's chat streams: version 2 in SSE, and version 1 in JSON lines."""
+
+from streamdoctor.dialects.dialect import Dialect, WireEvent, type_of
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.updates import Part
+from streamdoctor.jsonio import Json
+
+
+class Cohere(Dialect):
+    name = "cohere"
+    provider = "cohere"
+    terminal = "message-end"
+    names_events_by = "type"
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self._calls: dict[int | None, Part] = {}
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        return type_of(value) in ("message-start", "content-start", "content-delta", "message-end")
+
+    def read(self, name: str, value: Json) -> None:
+        kind, index = type_of(value) or name, self.integer(value, "index")
+        match kind:
+            case "content-start" | "content-delta":
+                content = self.object(value, "delta", "message", "content")
+                self.append_to_only("text", self.string(content, "text"))
+                self.append_to_only("reasoning", self.string(content, "thinking"))
+            case "tool-plan-delta":
+                plan = self.string(self.object(value, "delta", "message"), "tool_plan")
+                self.append_to_only("reasoning", plan)
+            case "tool-call-start" | "tool-call-delta":
+                self._read_call(kind, index, self.object(value, "delta", "message", "tool_calls"))
+            case "tool-call-end" if index in self._calls:
+                self._calls[index].awaits_close = False
+            case "message-start":
+                if self.out.started:
+                    self.out.restart()
+                    self._only.clear()
+                self.out.start(self.string(value, "id"))
+            case "message-end":
+                delta = self.object(value, "delta")
+                self.read_error("", delta)
+                self.count(self.object(delta, "usage", "tokens"), "input_tokens", "output_tokens")
+                self.out.finish(self.string(delta, "finish_reason"))
+                self.out.end()
+            case _:
+                self.read_error(kind, value)
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        delta = {"error": message, "finish_reason": "ERROR", "usage": {}}
+        return [("message-end", {"type": "message-end", "delta": delta})]
+
+    def _read_call(self, kind: str, index: int | None, call: Json) -> None:
+        function = self.object(call, "function")
+        if kind == "tool-call-start" or index not in self._calls:
+            if kind != "tool-call-start":
+                self.out.odd("delta-before-start", f"a delta is for call {index}, never started")
+            id, name = self.string(call, "id") or None, self.string(function, "name")
+            self._calls[index] = self.out.open(Part("call", id, name, awaits_close=True))
+        self.out.append(self._calls[index], self.string(function, "arguments"))
+
+
+class CohereV1(Dialect):
+    name = "cohere-v1"
+    provider = "cohere"
+    terminal = "stream-end"
+    framing = "ndjson"
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        return "is_finished" in value or type_of(value, "event_type") == "stream-start"
+
+    def read(self, name: str, value: Json) -> None:
+        kind = type_of(value, "event_type")
+        if not self.out.started:
+            self.out.start(self.string(value, "generation_id"))
+        if kind == "stream-end" or value.get("is_finished") is True:
+            self.read_error(name, value)
+            tokens = self.object(value, "response", "meta", "tokens")
+            self.count(tokens, "input_tokens", "output_tokens")
+            self.out.finish(self.string(value, "finish_reason"))
+            self.out.end()
+        elif kind == "tool-calls-generation":
+            for call in self.objects(value, "tool_calls"):
+                self.add_whole(Part("call", name=self.string(call, "name")), call.get("parameters"))
+        elif kind in ("text-generation", "") and not self.read_error(name, value):
+            self.append_to_only("text", self.string(value, "text"))
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        end = {"is_finished": True, "event_type": "stream-end", "finish_reason": "ERROR"}
+        return [("", {**end, "response": {"text": message}})]

@@ -1,0 +1,118 @@
+"""Gemini's streamGenerateContent: whole responses, each with the next parts."""
+
+import re
+from typing import Any
+
+from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.updates import Part
+from streamdoctor.jsonio import Json
+
+# The gRPC transcoding can give enums as numbers.
+_REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: "OTHER"}
+_PATH_STEP = re.compile(r"\.([^.\[]+)|\[(\d{1,9})\]|\[['\"](.*?)['\"]\]")
+_MOST_STEPS = 64
+
+
+class Gemini(Dialect):
+    name = "gemini"
+    provider = "gcp.gemini"
+    operation = "generate_content"
+    terminal = "a finishReason"
+    unread = ("createTime",)
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self._call: Part | None = None
+        self._arguments: Json = {}
+        self._unfinished: set[str] = set()
+        self._has_finish = False
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        error = value.get("error")
+        is_error = isinstance(error, dict) and isinstance(error.get("status"), str)
+        return is_error or bool(value.keys() & {"candidates", "usageMetadata", "promptFeedback"})
+
+    def read(self, name: str, value: Json) -> None:
+        if not self.out.started:
+            self.out.start(self.string(value, "responseId"), self.string(value, "modelVersion"))
+        self.read_error(name, value)
+        for candidate in self.objects(value, "candidates"):
+            if not self.integer(candidate, "index"):
+                for part in self.objects(self.object(candidate, "content"), "parts"):
+                    self._read_part(part)
+                self._finish(candidate.get("finishReason"))
+        self._finish(self.object(value, "promptFeedback").get("blockReason"), blocked=True)
+        self.count(self.object(value, "usageMetadata"), "promptTokenCount", "candidatesTokenCount")
+
+    def close(self) -> None:
+        self._end_call()
+        # More chunks may follow a finish reason, so only the end of the body is terminal.
+        if self._has_finish:
+            self.out.end()
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        return [("", {"error": {"code": 500, "message": message, "status": "INTERNAL"}})]
+
+    def _finish(self, reason: Any, *, blocked: bool = False) -> None:
+        if reason and not as_text(reason).endswith("_UNSPECIFIED"):
+            self._has_finish = True
+            named = _REASONS.get(reason) if isinstance(reason, int) and not blocked else None
+            self.out.finish(named or as_text(reason), cut_short=blocked)
+
+    def _read_part(self, part: Json) -> None:
+        self.append_to_only(
+            "reasoning" if part.get("thought") else "text", self.string(part, "text")
+        )
+        if code := self.object(part, "executableCode"):
+            self.add_whole(Part("code"), self.string(code, "code"))
+        if part.get("functionCall") is not None:
+            self._read_call(self.object(part, "functionCall"))
+
+    def _read_call(self, call: Json) -> None:
+        if name := self.string(call, "name"):
+            self._end_call()
+            id = self.string(call, "id") or None
+            self._call = self.out.open(Part("call", id, name, syntax="object"))
+        self._arguments.update(self.object(call, "args"))
+        for partial in self.objects(call, "partialArgs"):
+            self._read_partial(partial)
+        if not call.get("willContinue"):
+            self._end_call()
+
+    def _read_partial(self, partial: Json) -> None:
+        path = self.string(partial, "jsonPath")
+        steps = [int(n) if n else a or b for a, n, b in _PATH_STEP.findall(path.removeprefix("$"))]
+        given = [partial[k] for k in ("stringValue", "numberValue", "boolValue") if k in partial]
+        self.out.writes += 1
+        if given or "nullValue" in partial:
+            value, joins = given[0] if given else None, path in self._unfinished
+            if not 0 < len(steps) <= _MOST_STEPS or not _place(
+                self._arguments, steps, value, joins
+            ):
+                self.out.odd("field-wrong-type", "a `jsonPath` does not fit the arguments so far")
+        (self._unfinished.add if partial.get("willContinue") else self._unfinished.discard)(path)
+
+    def _end_call(self) -> None:
+        if self._call:
+            self.out.snapshot(self._call, as_text(self._arguments))
+        self._call, self._arguments, self._unfinished = None, {}, set()
+
+
+def _place(holder: Any, steps: list[str | int], value: Any, joins: bool) -> bool:
+    step, rest = steps[0], steps[1:]
+    if isinstance(step, int) and isinstance(holder, list) and step <= len(holder):
+        holder += [None] * (step == len(holder))
+    elif isinstance(step, str) and isinstance(holder, dict):
+        holder.setdefault(step, None)
+    else:
+        return False
+    so_far = holder[step]
+    if rest:
+        holder[step] = ([] if isinstance(rest[0], int) else {}) if so_far is None else so_far
+        return _place(holder[step], rest, value, joins)
+    both_text = isinstance(so_far, str) and isinstance(value, str)
+    holder[step] = so_far + value if joins and both_text else value
+    return True

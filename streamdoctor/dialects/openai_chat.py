@@ -1,0 +1,173 @@
+"""OpenAI Chat Completions with its compatible vendors, and the legacy Completions."""
+
+from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.updates import Part
+from streamdoctor.jsonio import Json
+
+
+class OpenAiChat(Dialect):
+    name = "openai-chat"
+    provider = "openai"
+    terminal = "a finish reason or [DONE]"
+    has_sentinel = True
+    unread = ("id", "created", "obfuscation", "timings", "p", "nonce")
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self._calls: dict[int | None, Part] = {}
+        self._calls_by_id: dict[str, Part] = {}
+        self._last_call: Part | None = None
+        self._id = ""
+        self._has_model = self._has_finish = self._has_done = False
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        choices = value.get("choices")
+        if isinstance(choices, list) and not choices:
+            return type_of(value, "object").startswith("chat.completion")
+        error = value.get("error")
+        return isinstance(choices, list) or (isinstance(error, dict) and "message" in error)
+
+    def read(self, name: str, value: Json) -> None:
+        if not self._has_model and (value.get("model") or not self.out.started):
+            self._id, model = as_text(value.get("id")), self.string(value, "model")
+            self._has_model = bool(model)
+            if not self.out.ended:
+                self.out.start(self._id, model)
+        self.read_error(name, value)
+        for choice in self.objects(value, "choices"):
+            if not self.integer(choice, "index"):
+                self._notice_restart(value, choice)
+                self.read_choice(choice)
+                self._read_finish(choice)
+        usage = self.object(value, "usage") or self.object(value, "x_groq", "usage")
+        self.count(usage, "prompt_tokens", "completion_tokens")
+
+    def read_done(self) -> None:
+        self._has_done = True
+        if not self._has_finish and not self.out.failed:
+            self.out.odd("terminator-missing", "[DONE] comes with no finish reason before it")
+        self.out.end()
+
+    def close(self) -> None:
+        if self._has_finish and not self._has_done and not self.out.failed:
+            self.out.odd("terminator-missing", "the stream has a finish reason but no [DONE]")
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        error = {"message": message, "type": "server_error", "param": None, "code": "server_error"}
+        return [("", {"error": error})]
+
+    def read_choice(self, choice: Json) -> None:
+        delta = self.object(choice, "delta")
+        self.append_to_only("reasoning", self._reasoning(delta))
+        if isinstance(delta.get("content"), list):
+            self._read_content_parts(self.objects(delta, "content"))
+        else:
+            self.append_to_only("text", self.string(delta, "content"))
+        self.append_to_only("refusal", self.string(delta, "refusal"))
+        for call in self.objects(delta, "tool_calls"):
+            self._read_call(call)
+        if function := self.object(delta, "function_call"):
+            self._read_call({"index": 0, "function": function})
+
+    def _notice_restart(self, value: Json, choice: Json) -> None:
+        """Vendors repeat the role, and others change the id, but only a new reply does both."""
+        delta = choice.get("delta")
+        is_opening = (
+            isinstance(delta, dict)
+            and delta.get("role")
+            and not any(given for key, given in delta.items() if key != "role")
+        )
+        is_new = is_opening and self._id and value.get("id") not in (self._id, "", None)
+        if is_new and self.out.parts and not (choice.get("finish_reason") or value.get("usage")):
+            detail = "a chunk opens a reply again, under another id"
+            self.out.odd("stream-restarted", detail, severity="warning")
+
+    def _read_finish(self, choice: Json) -> None:
+        self.read_error("", choice)
+        if reason := self.string(choice, "finish_reason"):
+            self._has_finish = True
+            self.out.finish(reason)
+            self.out.end()
+
+    def _reasoning(self, delta: Json) -> str:
+        # Gateways send the same text under several of these names.
+        for key in ("reasoning_content", "reasoning", "reasoning_text"):
+            if (text := delta.get(key)) and isinstance(text, str):
+                return text
+        details = self.objects(delta, "reasoning_details")
+        return "".join(type_of(detail, "text") or type_of(detail, "summary") for detail in details)
+
+    def _read_content_parts(self, parts: list[Json]) -> None:
+        for part in parts:
+            if type_of(part) == "text":
+                self.append_to_only("text", self.string(part, "text"))
+            elif isinstance(part.get("thinking"), str):
+                self.append_to_only("reasoning", part["thinking"])
+            else:
+                for thought in self.objects(part, "thinking") + self.objects(part, "summary"):
+                    self.append_to_only("reasoning", self.string(thought, "text"))
+
+    def _read_call(self, call: Json) -> None:
+        function = self.object(call, "function") or self.object(call, "custom")
+        id, name = self.string(call, "id"), self.string(function, "name")
+        part = self._known_call(self.integer(call, "index"), id, name)
+        if part is None:
+            part = self._open_call(self.integer(call, "index"), id, name)
+            part.syntax = "free" if call.get("custom") else "json"
+        else:
+            if (id and id == part.id) or (name and name == part.name):
+                self.out.odd("tool-identity-repeated", "a later delta repeats a call's id or name")
+            part.id = part.id or id or None
+            if name and name != part.name:
+                part.name += name
+                self.out.writes += 1
+        self._last_call = part
+        arguments = function.get("input" if part.syntax == "free" else "arguments")
+        if isinstance(arguments, dict):
+            self.out.odd("field-wrong-type", "`arguments` is an object, where a string belongs")
+        self.out.append(part, as_text(arguments))
+
+    def _known_call(self, index: int | None, id: str, name: str) -> Part | None:
+        if index is None:
+            self.out.odd("tool-index-invalid", "a tool call has no index")
+            return self._calls_by_id.get(id) if id else None if name else self._last_call
+        part = self._calls.get(index)
+        if part and id and part.id and id != part.id and (name or id in self._calls_by_id):
+            self.out.odd("tool-index-invalid", f"two tool calls share index {index}")
+            return self._calls_by_id.get(id)
+        if part is None and not id and not name and self._last_call:
+            self.out.odd(
+                "tool-index-invalid", f"arguments come for index {index}, which no call has"
+            )
+            return self._last_call
+        return part
+
+    def _open_call(self, index: int | None, id: str, name: str) -> Part:
+        if index is not None and index not in self._calls and index != len(self._calls):
+            detail = f"a tool call has index {index}, where {len(self._calls)} comes next"
+            self.out.odd("tool-index-invalid", detail)
+        part = self.out.open(Part("call", id or None, name, rank=index or 0))
+        self._calls[index] = self._calls_by_id[id] = part
+        return part
+
+
+class OpenAiCompletions(OpenAiChat):
+    name = "openai-completions"
+    operation = "text_completion"
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        choices = value.get("choices")
+        first = choices[0] if isinstance(choices, list) and choices else None
+        if not isinstance(first, dict) or "text" not in first:
+            return False
+        return "delta" not in first or value.get("object") in (
+            "text_completion",
+            "completion.chunk",
+        )
+
+    def read_choice(self, choice: Json) -> None:
+        self.append_to_only("text", self.string(choice, "text"))

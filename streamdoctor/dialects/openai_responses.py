@@ -1,0 +1,252 @@
+"""The OpenAI Responses API: numbered output items, whose values are streamed and then repeated."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.updates import Kind, Part
+from streamdoctor.excerpt import quote
+from streamdoctor.jsonio import Json
+
+# For each event stem: its part's kind, its item's type, its sub-index, and its field in `.done`.
+_STEMS: dict[str, tuple[Kind, str, str, str]] = {
+    "output_text": ("text", "message", "content_index", "text"),
+    "refusal": ("refusal", "message", "content_index", "refusal"),
+    "reasoning_text": ("reasoning", "reasoning", "content_index", "text"),
+    "reasoning": ("reasoning", "reasoning", "content_index", "text"),
+    "reasoning_summary_text": ("reasoning", "reasoning", "summary_index", "text"),
+    "function_call_arguments": ("call", "function_call", "", "arguments"),
+    "custom_tool_call_input": ("call", "custom_tool_call", "", "input"),
+    "mcp_call_arguments": ("server-call", "mcp_call", "", "arguments"),
+    "code_interpreter_call_code": ("code", "code_interpreter_call", "", "code"),
+}
+# Items that hold one value: its kind and its field.
+_SINGLE = {item: (kind, key) for kind, item, sub, key in _STEMS.values() if not sub}
+_CONTENT: dict[str, tuple[Kind, str]] = {
+    "output_text": ("text", "text"),
+    "text": ("text", "text"),
+    "refusal": ("refusal", "refusal"),
+    "reasoning_text": ("reasoning", "text"),
+    "summary_text": ("reasoning", "text"),
+}
+_TERMINALS = ("completed", "incomplete", "failed", "done", "cancelled")
+
+Slot = tuple[Kind, str, int]
+
+
+@dataclass(eq=False)
+class _Item:
+    index: int
+    type: str
+    id: str
+    parts: dict[Slot, Part] = field(default_factory=dict)
+    is_done: bool = False
+
+
+class OpenAiResponses(Dialect):
+    name = "openai-responses"
+    provider = "openai"
+    terminal = "response.completed"
+    names_events_by = "type"
+    unread = ("sequence_number", "obfuscation", "logprobs")
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self._items: dict[int, _Item] = {}
+        self._by_id: dict[str, _Item] = {}
+        self._added: list[_Item] = []
+        self._created = False
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        kind = type_of(value) or name
+        return kind.startswith("response.") or (kind == "error" and "sequence_number" in value)
+
+    def read(self, name: str, value: Json) -> None:
+        kind = type_of(value) or name
+        stem, _, step = kind.removeprefix("response.").rpartition(".")
+        if stem in _STEMS and step in ("delta", "done"):
+            self._read_value(stem, step, value)
+        elif stem == "output_item":
+            self._read_item(step, value)
+        elif stem in ("content_part", "reasoning_summary_part") and step == "done":
+            sub = "content_index" if stem == "content_part" else "summary_index"
+            self._read_part(sub, value)
+        elif kind in ("error", "response.error") or not kind.startswith("response."):
+            self.read_error("error" if kind.endswith("error") else name, value)
+        elif not stem:
+            self._read_response(step, self.object(value, "response"))
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        error = {"type": "server_error", "code": "server_error", "message": message, "param": None}
+        response = {"id": "resp_0", "object": "response", "status": "failed", "output": []}
+        failed = {"type": "response.failed", "response": {**response, "error": error}}
+        return [
+            ("error", {"type": "error", "sequence_number": 0, "error": error}),
+            ("response.failed", {**failed, "sequence_number": 0}),
+        ]
+
+    def _read_response(self, step: str, response: Json) -> None:
+        if step == "created" and self._created:
+            self.out.restart()
+            self._items, self._by_id, self._added = {}, {}, []
+        if step == "created" or not self.out.started:
+            self._created = step == "created"
+            self.out.start(self.string(response, "id"), self.string(response, "model"))
+        if step not in _TERMINALS:
+            return
+        status = self.string(response, "status")
+        status = status if step in ("completed", "done") and status in _TERMINALS else step
+        self._read_output(self.objects(response, "output"), status)
+        self.count(self.object(response, "usage"), "input_tokens", "output_tokens")
+        if (status == "failed" or response.get("error")) and not self.out.failed:
+            self.out.fail(response.get("error") or "the response failed")
+        reason = self.string(self.object(response, "incomplete_details"), "reason")
+        cut_short = status in ("incomplete", "cancelled")
+        self.out.finish(reason if cut_short and reason else status, cut_short=cut_short)
+        self.out.end()
+
+    def _read_value(self, stem: str, step: str, value: Json) -> None:
+        kind, item_type, sub, key = _STEMS[stem]
+        item = self._item(value, item_type)
+        part = self._part(item, (kind, sub, self.integer(value, sub) or 0))
+        if step == "delta":
+            self.out.append(part, self.string(value, "delta"))
+        elif key in value:
+            part.name = part.name or self.string(value, "name")
+            self.out.snapshot(part, self.string(value, key), own=True)
+
+    def _read_part(self, sub: str, value: Json) -> None:
+        given = self.object(value, "part")
+        if type_of(given) in _CONTENT:
+            kind, key = _CONTENT[type_of(given)]
+            item = self._item(value, "reasoning" if kind == "reasoning" else "message")
+            slot = (kind, sub, self.integer(value, sub) or 0)
+            # A part under an index that no delta used would double the text.
+            if slot in item.parts or not item.parts:
+                self.out.snapshot(self._part(item, slot), self.string(given, key))
+
+    def _read_item(self, step: str, value: Json) -> None:
+        given = self.object(value, "item")
+        index, id = self.integer(value, "output_index"), self.string(given, "id")
+        item = self._find(index, id)
+        # Some gateways give every item the same index.
+        is_another = item and step == "added" and (item.is_done or item.type != type_of(given))
+        if item is None or is_another:
+            item = self._add(index, type_of(given), id)
+        self._check_id(item, id)
+        if step == "done":
+            self._settle(item, given)
+            item.is_done = True
+            for part in item.parts.values():
+                part.awaits_close = False
+        elif item.type in _SINGLE:
+            self._name(item, given)
+
+    def _read_output(self, output: list[Json], status: str) -> None:
+        streamed: dict[str, list[_Item]] = defaultdict(list)
+        for item in self._added:
+            streamed[item.type].append(item)
+        if not output and status == "completed" and any(p.history for p in self.out.parts):
+            self.out.odd("final-snapshot-mismatch", "the final `output` is empty")
+        final: dict[str, list[tuple[int, Json]]] = defaultdict(list)
+        for index, given in enumerate(output):
+            final[type_of(given)].append((index, given))
+        for item_type, givens in final.items():
+            self._read_final(streamed[item_type], givens)
+
+    def _read_final(self, items: list[_Item], givens: list[tuple[int, Json]]) -> None:
+        """Pair the final items of one type with the streamed ones; ids and indexes may differ."""
+        whole = "".join(text for _, given in givens for text in self._values(given).values())
+        if whole and whole == "".join(self.out.value(p) for i in items for p in i.parts.values()):
+            return
+        by_id = {item.id: item for item in items if item.id}
+        ids_hold = len(by_id) == len(items) and any(type_of(g, "id") in by_id for _, g in givens)
+        if len(givens) < len(items) and not ids_hold:
+            return
+        for place, (index, given) in enumerate(givens):
+            item = by_id.get(type_of(given, "id")) if ids_hold else None
+            if item is None and place < len(items) and (len(givens) == len(items) or not ids_hold):
+                item = items[place]
+            self._settle(item or _Item(index, type_of(given), "", is_done=True), given)
+
+    def _settle(self, item: _Item, given: Json) -> None:
+        if item.type in _SINGLE:
+            self._name(item, given)
+        values = self._values(given)
+        for kind in dict.fromkeys(slot[0] for slot in values):
+            texts = {slot: text for slot, text in values.items() if slot[0] == kind and text}
+            parts = {slot: part for slot, part in item.parts.items() if slot[0] == kind}
+            so_far = "".join(map(self.out.value, parts.values()))
+            if not texts or "".join(texts.values()) == so_far:
+                continue
+            if so_far and kind != "reasoning" and not parts.keys() <= texts.keys():
+                # The snapshot divides the value differently, so it replaces all the parts.
+                first, *others = parts.values()
+                self.out.drop(others)
+                self.out.snapshot(first, "".join(texts.values()))
+                continue
+            for slot, text in texts.items():
+                self.out.snapshot(self._part(item, slot), text)
+
+    def _values(self, given: Json) -> dict[Slot, str]:
+        if type_of(given) in _SINGLE:
+            kind, key = _SINGLE[type_of(given)]
+            return {(kind, "", 0): as_text(given.get(key))}
+        values: dict[Slot, str] = {}
+        if type_of(given) in ("message", "reasoning"):
+            for key in ("content", "summary"):
+                for index, part in enumerate(self.objects(given, key)):
+                    if type_of(part) in _CONTENT:
+                        kind, text_key = _CONTENT[type_of(part)]
+                        kind = "reasoning" if type_of(given) == "reasoning" else kind
+                        values[kind, f"{key}_index", index] = self.string(part, text_key)
+        return values
+
+    def _name(self, item: _Item, given: Json) -> None:
+        part = self._part(item, (_SINGLE[item.type][0], "", 0))
+        part.id = self.string(given, "call_id") or part.id
+        part.name = self.string(given, "name") or part.name
+
+    def _item(self, value: Json, item_type: str) -> _Item:
+        index, id = self.integer(value, "output_index"), self.string(value, "item_id")
+        item = self._find(index, id)
+        if item is None:
+            # A resumed stream starts in the middle.
+            if self._created:
+                self.out.odd("delta-before-start", "an event is for an item that was never added")
+            item = self._add(index, item_type, id)
+        self._check_id(item, id)
+        return item
+
+    def _find(self, index: int | None, id: str) -> _Item | None:
+        known = self._by_id.get(id)
+        if index is None:
+            return known if id or not self._added else self._added[-1]
+        # The index decides, since ids may rotate or repeat. An item that is open under this very id
+        # is the exception: some servers number their deltas wrongly.
+        placed = self._items.get(index)
+        is_misplaced = known and not known.is_done and placed and placed.id != id
+        return known if is_misplaced else placed
+
+    def _add(self, index: int | None, item_type: str, id: str) -> _Item:
+        index = len(self._added) if index is None else index
+        item = self._items[index] = _Item(index, item_type, id)
+        self._added.append(item)
+        if id:
+            self._by_id[id] = item
+        return item
+
+    def _check_id(self, item: _Item, id: str) -> None:
+        if id and item.id and id != item.id:
+            detail = f"output item {item.index} changes its id"
+            self.out.odd("item-id-unstable", detail, (f"{quote(item.id, 28)} → {quote(id, 28)}",))
+
+    def _part(self, item: _Item, slot: Slot) -> Part:
+        if slot not in item.parts:
+            part = Part(slot[0], rank=item.index, awaits_close=not item.is_done)
+            part.syntax = "free" if item.type == "custom_tool_call" else "json"
+            item.parts[slot] = self.out.open(part)
+        return item.parts[slot]

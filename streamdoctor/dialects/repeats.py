@@ -1,0 +1,58 @@
+"""The fast case: a run of events that differ from the one before in their delta's text alone."""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
+from operator import getitem
+from typing import Any
+
+import orjson
+
+from streamdoctor.framing.events import Events
+from streamdoctor.jsonio import Json
+
+Path = tuple[str | int, ...]
+
+
+def path_to(text: str, value: Any) -> Path | None:
+    """Where `text` is in a JSON value, if it is there exactly once."""
+    paths = list(islice(_paths(text, value), 2))
+    return paths[0] if len(paths) == 1 else None
+
+
+def _paths(text: str, value: Any) -> Iterator[Path]:
+    for key, child in value.items() if type(value) is dict else enumerate(value):
+        if child == text:
+            yield (key,)
+        elif type(child) in (dict, list):
+            yield from ((key, *path) for path in _paths(text, child))
+
+
+def put(value: Json, path: Path, text: str) -> None:
+    holder: Any = reduce(getitem, path[:-1], value)  # type: ignore[arg-type]
+    holder[path[-1]] = text
+
+
+def read_repeats(
+    events: Events, start: int, model: Json, path: Path, unread: tuple[str, ...]
+) -> list[str]:
+    """The deltas of the events from `start` that repeat `model`, the one before. It is spoilt."""
+    texts: list[str] = []
+    names, data, name = events.names, events.data, events.names[start - 1]
+    varying = [key for key in unread if key in model and key != path[0]]
+    step: Any = getitem
+    holder, leaf, loads = reduce(step, path[:-1], model), path[-1], orjson.loads
+    try:
+        for at in range(start, len(data)):
+            text = value = loads(data[at])
+            for key in path:
+                text = text[key]
+            holder[leaf] = text
+            for key in varying:
+                model[key] = value[key]
+            if value != model or type(text) is not str or not text or names[at] != name:
+                break
+            texts.append(text)
+    except (ValueError, LookupError, TypeError):
+        pass
+    return texts

@@ -1,0 +1,211 @@
+"""Where a dialect writes what each event means."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from streamdoctor import jsonio
+from streamdoctor.dialects.updates import (
+    Counted,
+    Deltas,
+    Dropped,
+    Ended,
+    Failed,
+    Finished,
+    Opened,
+    Part,
+    Snapshot,
+    Started,
+    Update,
+)
+from streamdoctor.excerpt import where_they_part
+from streamdoctor.records import Severity
+
+# Finish reasons of all providers, in lower case.
+_CUT_SHORT = frozenset(
+    {
+        *("length", "max_tokens", "max_output_tokens", "model_length", "error_limit"),
+        *("model_context_window_exceeded", "incomplete", "refusal", "guardrail_intervened"),
+        *("content_filter", "content-filter", "content_filtered", "error_toxic", "safety"),
+        *("recitation", "language", "blocklist", "prohibited_content", "spii", "model_armor"),
+        *("image_safety", "image_prohibited_content", "image_recitation"),
+    }
+)
+_FAILURES = frozenset({"error", "failed", "timeout", "malformed_function_call"})
+
+
+@dataclass(slots=True)
+class Oddity:
+    """The first breach of a protocol rule, and how many there were."""
+
+    event: int
+    detail: str
+    evidence: tuple[str, ...] = ()
+    severity: Severity | None = None
+    count: int = 1
+
+
+class Transcript:
+    """The updates of one stream so far. Those of one part are in order."""
+
+    def __init__(self) -> None:
+        self.updates: list[Update] = []
+        self.parts: list[Part] = []
+        self.oddities: dict[str, Oddity] = {}
+        self.event = 0
+        self.started = False
+        self.ended = False
+        self.failed = False
+        # How many things were written, and the last delta among them.
+        self.writes = 0
+        self.last_delta: tuple[Part, str] | None = None
+        self._runs: dict[Part, tuple[Deltas, list[str], list[int]]] = {}
+        self._counted: Counted | None = None
+        self._attempt_start = 0
+
+    def start(self, id: str = "", model: str = "") -> None:
+        if self.ended:
+            self._attempt_start = len(self.parts)
+        self.started, self.ended = True, False
+        self._write(Started(self.event, id or None, model or None))
+
+    def restart(self) -> None:
+        """An opening event came again. An attempt that it interrupts is void."""
+        if self.ended:
+            detail = "a second response follows the terminal event"
+            self.odd("stream-restarted", detail, severity="warning")
+        elif any(part.history for part in self.parts[self._attempt_start :]):
+            self.odd("stream-restarted", "the stream starts again; what came before is discarded")
+            self.drop(self.parts[self._attempt_start :])
+            self._attempt_start = len(self.parts)
+        else:
+            self.odd("stream-restarted", "the opening event comes twice", severity="warning")
+            self.drop(self.parts[self._attempt_start :])
+
+    def open(self, part: Part) -> Part:
+        self.parts.append(part)
+        self._write(Opened(self.event, part))
+        return part
+
+    def drop(self, parts: list[Part]) -> None:
+        for part in parts:
+            part.awaits_close = False
+            self._write(Dropped(self.event, part))
+
+    def append(self, part: Part, text: str) -> None:
+        if text:
+            if self.ended:
+                self.odd("content-after-finish", "content comes after the stream has finished")
+            self.writes += 1
+            self.last_delta = part, text
+            pieces, events = self._run(part)
+            pieces.append(text)
+            events.append(self.event)
+
+    def append_each(self, part: Part, texts: list[str]) -> None:
+        """One delta from each of the next events."""
+        self.event += 1
+        pieces, events = self._run(part)
+        pieces += texts
+        events += range(self.event, self.event + len(texts))
+        self.event = events[-1]
+
+    def value(self, part: Part) -> str:
+        self._seal(part)
+        return part.value()
+
+    def snapshot(self, part: Part, text: str, *, own: bool = False) -> None:
+        """A snapshot wins over the deltas before it, unless it is empty."""
+        so_far = self.value(part)
+        if so_far and not _same(part, so_far, text):
+            streamed, final = where_they_part(so_far, text)
+            detail = f"a snapshot of the {part.kind} differs from what was streamed"
+            self.odd(
+                "final-snapshot-mismatch", detail, (f"deltas    {streamed}", f"snapshot  {final}")
+            )
+        if text and (own or text != so_far):
+            snapshot = Snapshot(self.event, part, text, own)
+            part.history.append(snapshot)
+            self._write(snapshot)
+
+    def count(self, input_tokens: int | None, output_tokens: int | None) -> None:
+        last = self._counted or Counted(0, None, None)
+        given = (
+            last.input_tokens if input_tokens is None else input_tokens,
+            last.output_tokens if output_tokens is None else output_tokens,
+        )
+        if given != (last.input_tokens, last.output_tokens):
+            # Some providers send a running total with every event; one is enough.
+            if self.updates and self.updates[-1] is last:
+                self.updates.pop()
+            self._counted = Counted(self.event, *given)
+            self._write(self._counted)
+
+    def finish(self, reason: str, *, cut_short: bool = False) -> None:
+        if reason.lower() in _FAILURES and not self.failed:
+            self.fail({"code": reason, "message": "the model stopped with this finish reason"})
+        if reason:
+            self._write(Finished(self.event, reason, cut_short or reason.lower() in _CUT_SHORT))
+
+    def fail(self, error: Any) -> None:
+        """`error` is a message, or an object in any provider's shape."""
+        fields = error if isinstance(error, dict) else {"message": error}
+        codes = (fields.get(key) for key in ("status", "code", "type"))
+        code = min((c for c in codes if c and c != "error"), key=_is_vague, default=None)
+        message = fields.get("message") or fields.get("detail") or error
+        text = message if isinstance(message, str) else jsonio.dumps(message).decode()
+        self.failed = True
+        self._write(Failed(self.event, code and str(code)[:80], text))
+
+    def end(self) -> None:
+        if not self.ended:
+            self.ended = True
+            self._write(Ended(self.event))
+
+    def odd(
+        self,
+        rule: str,
+        detail: str,
+        evidence: tuple[str, ...] = (),
+        *,
+        severity: Severity | None = None,
+    ) -> None:
+        self.writes += 1
+        first = self.oddities.get(rule)
+        if first is None:
+            self.oddities[rule] = Oddity(self.event, detail, evidence, severity)
+        elif severity is None and first.severity:
+            self.oddities[rule] = Oddity(self.event, detail, evidence, None, first.count + 1)
+        else:
+            first.count += 1
+
+    def seal(self) -> None:
+        """Pack the deltas that are still loose."""
+        for part in list(self._runs):
+            self._seal(part)
+
+    def _write(self, update: Update) -> None:
+        self.writes += 1
+        self.updates.append(update)
+
+    def _run(self, part: Part) -> tuple[list[str], list[int]]:
+        if part not in self._runs:
+            deltas = Deltas(self.event, part)
+            self._runs[part] = deltas, [], []
+            self.updates.append(deltas)
+            part.history.append(deltas)
+        return self._runs[part][1:]
+
+    def _seal(self, part: Part) -> None:
+        if run := self._runs.pop(part, None):
+            run[0].fill(run[1], run[2])
+
+
+def _same(part: Part, streamed: str, final: str) -> bool:
+    if streamed == final or jsonio.mended(streamed) == final:
+        return True
+    is_json = part.kind.endswith("call") and part.syntax != "free"
+    return is_json and jsonio.loads_or(streamed, streamed) == jsonio.loads_or(final, final)
+
+
+def _is_vague(code: Any) -> bool:
+    return not isinstance(code, str)

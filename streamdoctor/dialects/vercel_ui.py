@@ -1,0 +1,81 @@
+"""The UI message stream of Vercel's AI SDK."""
+
+from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.updates import Kind, Part
+from streamdoctor.excerpt import quote
+from streamdoctor.framing.sse import DONE
+from streamdoctor.jsonio import Json
+
+# For each stem: its kind, and the fields that hold its id and its delta.
+_STEMS: dict[str, tuple[Kind, str, str]] = {
+    "text": ("text", "id", "delta"),
+    "reasoning": ("reasoning", "id", "delta"),
+    "tool-input": ("call", "toolCallId", "inputTextDelta"),
+}
+
+
+class VercelUi(Dialect):
+    name = "vercel-ui"
+    terminal = "finish or [DONE]"
+    has_sentinel = True
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self._open: dict[tuple[Kind, str], Part] = {}
+        self._step_start = 0
+
+    @staticmethod
+    def recognises(name: str, value: Json) -> bool:
+        kind = type_of(value)
+        is_start = kind == "start" and value.keys() <= {"type", "messageId", "messageMetadata"}
+        is_part = kind.rpartition("-")[0] in _STEMS
+        return is_start or is_part or kind == "start-step" or "errorText" in value
+
+    def read(self, name: str, value: Json) -> None:
+        kind = type_of(value)
+        stem, _, step = kind.rpartition("-")
+        if stem in _STEMS:
+            self._read_part(stem, step, value)
+        elif kind == "start":
+            self.out.start(self.string(value, "messageId"))
+        elif kind == "start-step":
+            self._step_start = len(self.out.parts)
+        elif kind == "reset-step":
+            self.out.drop(self.out.parts[self._step_start :])
+            self._step_start = len(self.out.parts)
+            self._open.clear()
+        elif kind == "error":
+            self.out.fail(value.get("errorText") or value.get("error") or value)
+        elif kind in ("finish", "abort"):
+            reason = kind if kind == "abort" else self.string(value, "finishReason")
+            self.out.finish(reason, cut_short=kind == "abort")
+            self.out.end()
+        elif not kind:
+            self.read_error(name, value)
+
+    def read_done(self) -> None:
+        self.out.end()
+
+    @staticmethod
+    def error_events(message: str) -> list[WireEvent]:
+        return [("", {"type": "error", "errorText": message}), ("", DONE)]
+
+    def _read_part(self, stem: str, step: str, value: Json) -> None:
+        kind, id_key, delta_key = _STEMS[stem]
+        id = self.string(value, id_key)
+        part = self._open.get((kind, id))
+        if part is None:
+            if step in ("delta", "end"):
+                self.out.odd(
+                    "delta-before-start", f"an event is for {quote(id)}, which is not open"
+                )
+            part = Part(kind, id or None, self.string(value, "toolName"), awaits_close=True)
+            part.kind = "server-call" if kind == "call" and value.get("providerExecuted") else kind
+            self._open[kind, id] = self.out.open(part)
+        if step == "delta":
+            self.out.append(part, self.string(value, delta_key))
+        elif step != "start":
+            if step == "available" or not part.history:
+                self.out.snapshot(part, as_text(value.get("input")))
+            self._open.pop((kind, id)).awaits_close = False

@@ -1,0 +1,135 @@
+"""What is wrong with the text and the calls themselves."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from streamdoctor import jsonio
+from streamdoctor.dialects.updates import Deltas, Part
+from streamdoctor.engine.assembly import arguments
+from streamdoctor.excerpt import quote, shorten
+from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.rules.seen import Seen
+
+_TOOL_REASONS = ("tool_calls", "tool_use", "tool_call", "tool-calls", "function_call")
+_TOOL_MARKUP = re.compile(
+    r"^\s*(?:<tool_call>|<function[=_]|<function_calls>|<invoke name=|\[TOOL_CALLS\]"
+    r"|<[|\uff5c]\W?(?:python_tag|tool.calls?.(?:section.)?begin)|<\w+:tool_call>)",
+    re.MULTILINE,
+)
+# Shorter runs such as "1", "10", "100" happen by chance.
+_SHORTEST_CUMULATIVE = 12
+
+
+@rule("error", "split deltas between characters, and send UTF-8")
+def character_split(seen: Seen) -> Iterator[Hit]:
+    """An event is not UTF-8, or a delta holds half of a surrogate pair.
+
+    Bad bytes are lost, and the openai and anthropic SDKs raise on them. Halves of a pair are
+    joined again, so that is a warning, but printing or encoding such a delta raises in Python.
+    """
+    yield from seen.noted("character-split")
+    for part in seen.reading.right.values:
+        for run in _deltas(part):
+            if not run.text.isascii() and (half := jsonio.SURROGATE.search(run.text)):
+                event = _event_at(part, half.start(), run)
+                yield Hit("a delta holds half of a surrogate pair", event, severity="warning")
+
+
+@rule("warning", "send only what is new; a client must not guess which it got")
+def snapshot_as_delta(seen: Seen) -> Iterator[Hit]:
+    """Three or more growing deltas each start with the last, or whole arguments are sent again.
+
+    The server sends the text so far where the protocol has only the new piece. It is reported and
+    never repaired, because the guess that repairs it is the one behind `merge-corrupts`.
+    """
+    for part in seen.reading.right.values:
+        runs = _deltas(part)
+        for run in runs:
+            if (at := _cumulative(run.pieces(), is_whole=len(runs) == 1)) is not None:
+                shown = tuple(quote(piece, 60) for piece in run.pieces()[at : at + 3])
+                yield Hit("each delta repeats the one before it", run.events[at + 1], 1, shown)
+                break
+        if runs and part.kind == "call" and _is_resent(runs):
+            yield Hit("finished arguments are sent again as a delta", runs[-1].events[-1])
+
+
+@rule("warning", "set a token limit, and close the stream when a guard on its length trips")
+def runaway_output(seen: Seen) -> Iterator[Hit]:
+    """The model sent 512 or more whitespace characters in a row (`runaway-characters`).
+
+    Models in JSON mode can do this until the token limit. A read timeout never fires, since bytes
+    keep coming.
+    """
+    long_blank = re.compile(rf"(?<!\s)\s{{{seen.settings.runaway_characters},}}")
+    for part in seen.reading.right.values:
+        runs = _deltas(part)
+        if blank := long_blank.search("".join(run.text for run in runs) or part.value()):
+            size = blank.end() - blank.start()
+            event = _event_at(part, blank.start()) if runs else part.history[0].event
+            yield Hit(f"{size:,} whitespace characters come in a row", event)
+
+
+@rule("error", "do not run the call; look for a lost or repeated fragment")
+def tool_arguments_invalid(seen: Seen) -> Iterator[Hit]:
+    """A function call in a completed stream has arguments that are not JSON.
+
+    Empty arguments, custom tools, and calls that a token limit cut are not reported.
+    """
+    right = seen.reading.right
+    for part in right.parts("call") if seen.reading.outcome == "completed" else ():
+        text = right.value(part)
+        if part.syntax != "free" and text.strip() and arguments(part, text) == text:
+            message = f"the arguments of {shorten(part.name, 32) or 'a call'} are not JSON"
+            yield Hit(message, part.history[0].event, evidence=(quote(text, 64),))
+
+
+@rule("warning", "turn on the server's tool-call parser for this model")
+def tool_call_lost(seen: Seen) -> Iterator[Hit]:
+    """The finish reason says that a tool was called but none was, or the text is a call's markup.
+
+    The agent ends its turn with nothing done. Markup in a code fence is not reported.
+    """
+    right = seen.reading.right
+    if right.parts("call", "server-call") or seen.reading.outcome != "completed":
+        return
+    if right.finished and right.finished.reason.lower() in _TOOL_REASONS:
+        message = f"the finish reason is {right.finished.reason}, but no call came"
+        yield Hit(message, right.finished.event)
+        return
+    for part in right.parts("text"):
+        text = right.value(part)
+        markup = _TOOL_MARKUP.search(text) if "<" in text or "[TOOL" in text else None
+        if markup and not text.count("```", 0, markup.start()) % 2:
+            event, shown = _event_at(part, markup.end() - 1), text[markup.start() :][:80].strip()
+            yield Hit("a tool call came as text", event, evidence=(quote(shown, 64),))
+
+
+def _deltas(part: Part) -> list[Deltas]:
+    return [update for update in part.history if isinstance(update, Deltas)]
+
+
+def _event_at(part: Part, offset: int, start: Deltas | None = None) -> int:
+    """The event that brought the character at `offset` of the part's deltas, or of one run."""
+    for run in [start] if start else _deltas(part):
+        if offset < len(run.text):
+            return run.events[bisect_right(list(accumulate(run.sizes)), offset)]
+        offset -= len(run.text)
+    return part.history[-1].event
+
+
+def _cumulative(pieces: list[str], *, is_whole: bool) -> int | None:
+    extends = bytes(map(str.startswith, pieces[1:], pieces))
+    for chain in re.finditer(rb"\x01{2,}", extends):
+        growing = pieces[chain.start() : chain.end() + 1]
+        is_long = len(growing[-1]) >= _SHORTEST_CUMULATIVE or (is_whole and growing == pieces)
+        if len(set(growing)) >= 3 and is_long and len(set(growing[-1]) - set(" \t\n")) > 2:
+            return chain.start()
+    return None
+
+
+def _is_resent(runs: list[Deltas]) -> bool:
+    text, size = "".join(run.text for run in runs), runs[-1].sizes[-1]
+    before = jsonio.loads_or(text[:-size]) if text.endswith("}") else None
+    return isinstance(before, dict) and before == jsonio.loads_or(text[-size:])

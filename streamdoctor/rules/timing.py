@@ -1,0 +1,78 @@
+"""When the content came. These rules need a recording, which has a time for each read."""
+
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+from streamdoctor.engine.reading import Reading
+from streamdoctor.engine.timing import content_times, gaps_between
+from streamdoctor.excerpt import plural
+from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.rules.seen import Seen
+
+_KEEP_ALIVES = (None, "ping", "keepalive", "keep-alive", "heartbeat", "message")
+_AT_ONCE_SECONDS = 0.001
+_WAIT_SECONDS = 0.5
+_FEWEST_EVENTS = 16
+
+
+@rule("warning", "time out on the gap between deltas; keep-alives reset a read timeout")
+def stream_stalled(seen: Seen) -> Iterator[Hit]:
+    """The content pauses for 10 seconds or more (`stall-seconds`).
+
+    The wait for the first content does not count, and neither does a pause in which other events
+    show progress, as while the provider runs a tool.
+    """
+    reading, longest = seen.reading, seen.settings.stall_seconds
+    times = content_times(reading)
+    if not times:
+        return
+    last, stalls = reading.content[-1][-1], []
+    if len(times) > 1 and max(gaps_between(times)) >= longest:
+        for before, after in pairwise(chain.from_iterable(reading.content)):
+            stalls += _stall(reading, before, after, reading.times[after - 1], longest)
+    # What follows the last content is a stall too, up to the terminal event or the body's end.
+    final = reading.right.ended.event if reading.right.ended else reading.events + 1
+    until = reading.times[final - 1] if final <= reading.events else reading.end.time
+    stalls += _stall(reading, last, final, until or reading.times[-1], longest)
+    if stalls:
+        gap, event = max(stalls)
+        is_silent = reading.silence >= 0.9 * gap or reading.times[-1] <= reading.times[event - 1]
+        kept = "nothing came meanwhile" if is_silent else "keep-alives still came"
+        yield Hit(
+            f"the content pauses for {gap:.1f} s after this event; {kept}", event, len(stalls)
+        )
+
+
+@rule("warning", "turn off response buffering and compression in the proxy (X-Accel-Buffering: no)")
+def proxy_buffering(seen: Seen) -> Iterator[Hit]:
+    """Long waits alternate with many events at once.
+
+    Something between the model and the client holds the stream back until a buffer is full. It
+    fires when there are 16 or more deltas, four in five come within a millisecond of the one
+    before, and waits of half a second or more take up four fifths of the time.
+    """
+    times = content_times(seen.reading)
+    if len(times) < _FEWEST_EVENTS or times[-1] < 2 * _WAIT_SECONDS:
+        return
+    gaps = gaps_between(times)
+    if sum(map(_AT_ONCE_SECONDS.__gt__, gaps)) < 0.8 * len(gaps):
+        return
+    waits = list(filter(_WAIT_SECONDS.__le__, chain(times[:1], gaps)))
+    if sum(waits) >= 0.8 * times[-1]:
+        message = (
+            f"{len(times):,} deltas came in {plural(len(waits), 'burst')}, "
+            f"after waits of up to {max(waits):.1f} s"
+        )
+        yield Hit(message, seen.reading.content[0][0])
+
+
+def _stall(
+    reading: Reading, before: int, after: int, until: float, longest: float
+) -> list[tuple[float, int]]:
+    """The longest wait after content event `before` in which no event showed progress."""
+    if until - reading.times[before - 1] < longest:
+        return []
+    progress = (n for n in range(before + 1, after) if reading.event_type(n) not in _KEEP_ALIVES)
+    resumed = next(progress, None)
+    gap = (reading.times[resumed - 1] if resumed else until) - reading.times[before - 1]
+    return [(gap, before)] if gap >= longest else []
