@@ -1,1 +1,135 @@
-"""The pytest plugin."""
+"""The `stream_replay` fixture and the `streamdoctor` marker, which docs/testing.md describes.
+
+pytest loads this in every suite, so the rest of streamdoctor is imported only on use.
+"""
+
+import contextlib
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from streamdoctor.playback.in_test import StreamReplay
+
+_FIXTURE = "stream_replay"
+_REPLAY = pytest.StashKey["StreamReplay"]()
+# A leak fails a test even where it is only a warning.
+_LEAKS = ("response-unclosed", "iterator-unclosed", "cleanup-skipped")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Options:
+    """The marker's keywords."""
+
+    faults: str | Iterable[str] = ()
+    ignore: str | Iterable[str] = ()
+    fail_on_warnings: bool = False
+    allow_network: bool = False
+    stall_seconds: float = 1.0
+    runaway_bytes: int = 200_000
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "streamdoctor(*paths, faults=(), ignore=()): serve these recordings, run the test once per "
+        "fault, and fail it on a leak, skipped cleanup or a span that hides a failure",
+    )
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("streamdoctor") is None:
+        return
+    from streamdoctor.playback.servings import faults_for
+
+    # First, so that fixtures which make clients see the base-URL variables.
+    metafunc.fixturenames[:] = dict.fromkeys([_FIXTURE, *metafunc.fixturenames])
+    with _reported():
+        if specs := _listed(_options(metafunc.definition).faults):
+            faults = faults_for(specs, can_stop=True)
+            ids = [str(fault or "clean") for fault in faults]
+            metafunc.parametrize(_FIXTURE, faults, indirect=True, ids=ids)
+
+
+@pytest.fixture
+def stream_replay(
+    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> Iterator["StreamReplay"]:
+    """Serves recordings in place of the provider, and fails the test on a leak or a lying span."""
+    from streamdoctor.playback.in_test import StreamReplay
+    from streamdoctor.settings import Bounds
+
+    options = _options(request.node)
+    replay = request.node.stash[_REPLAY] = StreamReplay(
+        getattr(request, "param", None),
+        (request.path.parent, request.config.rootpath),
+        Bounds(stall_seconds=options.stall_seconds, runaway_bytes=options.runaway_bytes),
+        monkeypatch.setenv,
+    )
+    with contextlib.closing(replay):
+        marker = request.node.get_closest_marker("streamdoctor")
+        if marker and marker.args:
+            with _reported():
+                replay.serve(*marker.args)
+        yield replay
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    """The verdict is given here. In the fixture's teardown, it would follow a pass."""
+    replay = item.stash.get(_REPLAY, None)
+    if replay is None:
+        return (yield)
+    options = _options(item)
+    with _reported():
+        with replay.watching(allow_network=options.allow_network):
+            result = yield
+        _give_verdict(item, replay, options)
+    return result
+
+
+def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) -> None:
+    from streamdoctor.records import Finding, ProgramResult
+    from streamdoctor.report.text import diagnostic
+    from streamdoctor.rules.catalogue import rule_named
+    from streamdoctor.settings import Settings
+
+    ignored = frozenset(rule_named(name).name for name in _listed(options.ignore))
+    failures = []
+    for record in replay.records(Settings(ignore=ignored)):
+        if isinstance(record, ProgramResult) and record.not_checked:
+            item.warn(pytest.PytestWarning(f"not checked: {'; '.join(record.not_checked)}"))
+        elif isinstance(record, Finding):
+            if record.severity == "error" or record.rule in _LEAKS or options.fail_on_warnings:
+                failures.append(diagnostic(record))
+            else:
+                item.add_report_section("call", "streamdoctor", diagnostic(record) + "\n")
+    if failures:
+        pytest.fail("\n\n".join(failures), pytrace=False)
+
+
+def _options(item: pytest.Item) -> _Options:
+    marker = item.get_closest_marker("streamdoctor")
+    given = marker.kwargs if marker else {}
+    if unknown := given.keys() - _Options.__annotations__:
+        known = ", ".join(_Options.__annotations__)
+        pytest.fail(f"streamdoctor: the marker takes {known}, not {min(unknown)}", pytrace=False)
+    return _Options(**given)
+
+
+def _listed(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+@contextlib.contextmanager
+def _reported() -> Iterator[None]:
+    from streamdoctor.errors import DoesNotApply, StreamdoctorError
+
+    try:
+        yield
+    except DoesNotApply as error:
+        pytest.skip(str(error))
+    except StreamdoctorError as error:
+        raise pytest.fail.Exception(f"streamdoctor: {error}", pytrace=False) from None

@@ -11,6 +11,7 @@ Every fact has `what`, `pid` and `t`:
     read                    the program began to read it
     stop                    its body ended, failed, or was cancelled during a read
     close                   it was closed, by some cause
+    handle-closed           the program closed the library's object that it reads from
     progress                how much of it was read, if it is still open at the end
     generator, dropped      a generator pulls a response, and was left suspended
     hook, hook-ran          a framework's cleanup hook was registered, and ran

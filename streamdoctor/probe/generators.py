@@ -5,10 +5,8 @@ They are known by the identity of their frames. Holding a frame or a generator w
 
 import functools
 import gc
-import itertools
 import linecache
 import weakref
-from collections.abc import Iterator
 from dataclasses import dataclass
 from types import AsyncGeneratorType, CodeType, FrameType, GeneratorType
 from typing import Any
@@ -32,7 +30,6 @@ def unknown(frames: list[FrameType]) -> list[FrameType]:
         frame
         for frame in frames
         if frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR)
-        and places.frame_owner(frame)
         and not ((puller := _puller(frame)) and puller.generator())
     ]
 
@@ -40,11 +37,11 @@ def unknown(frames: list[FrameType]) -> list[FrameType]:
 def register(frames: list[FrameType]) -> None:
     """Follow the generators that these running frames belong to."""
     wanted = {id(frame): frame for frame in frames}
-    for candidate in _candidates(frames):
-        if frame := wanted.pop(id(_frame_of(candidate)), None):
-            _follow(candidate, frame)
-            if not wanted:
-                return
+    # A frame does not know its generator. Most are young, which spares a walk of the whole heap.
+    for search in (_young_generators, lambda: _generators_in(gc.get_referrers(*frames))):
+        for generator in search() if wanted else ():
+            if frame := wanted.pop(id(_frame_of(generator)), None):
+                _follow(generator, frame)
 
 
 def ids(frames: list[FrameType]) -> list[str]:
@@ -80,16 +77,16 @@ def _puller(frame: FrameType) -> _Puller | None:
     return puller if puller and puller.code is frame.f_code else None
 
 
-def _candidates(frames: list[FrameType]) -> Iterator[object]:
-    # A frame does not know its generator. Most are young, which spares a walk of the whole heap.
-    yield from itertools.chain(gc.get_objects(0), gc.get_objects(1))
-    yield from gc.get_referrers(*frames)
+def _young_generators() -> list[Any]:
+    return _generators_in(gc.get_objects(0)) + _generators_in(gc.get_objects(1))
 
 
-def _frame_of(candidate: Any) -> Any:
-    if type(candidate) is GeneratorType:
-        return candidate.gi_frame
-    return candidate.ag_frame if type(candidate) is AsyncGeneratorType else None
+def _generators_in(objects: list[Any]) -> list[Any]:
+    return [it for it in objects if type(it) is GeneratorType or type(it) is AsyncGeneratorType]
+
+
+def _frame_of(generator: Any) -> Any:
+    return generator.gi_frame if type(generator) is GeneratorType else generator.ag_frame
 
 
 def _follow(generator: Any, frame: FrameType) -> None:

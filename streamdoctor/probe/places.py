@@ -47,6 +47,14 @@ def stack(frame: FrameType | None = None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def callers() -> list[FrameType]:
+    """The stack without the probe's frames.
+
+    A frame that held itself would keep the program's variables alive until a collection.
+    """
+    return [frame for frame in stack() if frame_owner(frame)]
+
+
 def place(code: CodeType, line: int | None = None) -> Place:
     line = line or code.co_firstlineno
     return {

@@ -5,11 +5,13 @@ import sys
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from typing import Any
 
-from . import causes, exceptions, generators, log, masking, places, tasks
-from .patching import CO_ASYNC_GENERATOR, quietly
+from . import causes, exceptions, generators, handles, log, masking, places, tasks
+from .patching import Callback, quietly
 
 # streamdoctor's servers number their responses. No other response is watched.
 CALL_HEADER = "x-streamdoctor-call"
+# Tells streamdoctor's own consumer how to stop, and after how many bytes: "cancel 512".
+STOP_HEADER = "x-streamdoctor-stop"
 
 _MOST_SEARCHES = 6
 _unfinished: dict[str, "Watch"] = {}
@@ -19,8 +21,10 @@ recent: "collections.deque[Watch]" = collections.deque(maxlen=16)
 class Watch:
     """It holds no reference to the response, so it cannot change when that is finalized."""
 
-    def __init__(self, call: int, status: int, is_async: bool) -> None:
+    def __init__(self, call: int, status: int, is_async: bool, stop: str) -> None:
         self.id = log.new_id()
+        self.stop, _, offset = stop.partition(" ")
+        self.stop_offset = int(offset or 0)
         self.bytes = 0
         self.is_waiting = False
         self._was_read = False
@@ -29,7 +33,7 @@ class Watch:
         self._closes: set[str] = set()
         _unfinished[self.id] = self
         recent.append(self)
-        frames = list(places.stack())
+        frames = places.callers()
         self._follow_generators(frames)
         log.write(
             "open",
@@ -46,7 +50,7 @@ class Watch:
 
     def reading(self) -> None:
         self.is_waiting = True
-        frames = list(places.stack())
+        frames = places.callers()
         if self._follow_generators(frames) or not self._was_read:
             self._was_read = True
             exceptions.watch()
@@ -55,7 +59,7 @@ class Watch:
                 id=self.id,
                 generators=generators.ids(frames),
                 libraries=places.libraries(frames),
-                handle=_handle(frames),
+                handle=handles.follow(frames, self.id),
                 in_program=bool(places.program_lines(frames)),
             )
 
@@ -77,6 +81,12 @@ class Watch:
             self._closes.add(cause)
             _unfinished.pop(self.id, None)
             log.write("close", id=self.id, cause=cause, bytes=self.bytes)
+
+    def abandoned(self, is_async: bool) -> None:
+        """The iterator of its body was dropped. Finalizing that gives up the connection."""
+        if self._was_read and not self._has_stopped:
+            cause = causes.current()
+            self.closed("finalizer" if is_async and cause == "refcount" else cause)
 
     def _stop(self, how: str, **details: object) -> None:
         self.is_waiting = False
@@ -101,7 +111,15 @@ def watch(
     if not call.isdecimal():
         return None
     masking.learn(request_headers.items())
-    return Watch(int(call), status, is_async)
+    return Watch(int(call), status, is_async, headers.get(STOP_HEADER, ""))
+
+
+def due_stop(*, while_waiting: bool = False) -> str | None:
+    """How the consumer is to stop, once it has read far enough."""
+    for each in list(recent):
+        if each.stop and each.bytes >= each.stop_offset and (each.is_waiting or not while_waiting):
+            return each.stop
+    return None
 
 
 def progress() -> dict[str, int]:
@@ -123,21 +141,6 @@ def _under_trio() -> bool:
     return getattr(getattr(sniffio, "thread_local", None), "name", None) == "trio"
 
 
-def _handle(frames: list[Any]) -> str | None:
-    """The library's async generator that the program iterates, if it is one."""
-    outermost = None
-    for frame in frames:
-        owner = places.frame_owner(frame)
-        if owner == places.PROGRAM:
-            break
-        outermost = frame if owner else outermost
-    else:
-        return None
-    if outermost and outermost.f_code.co_flags & CO_ASYNC_GENERATOR:
-        return next(iter(generators.ids([outermost])), None)
-    return None
-
-
 class WatchedReads:
     """An iterator of a body's bytes. It is no generator, so it adds nothing to be finalized."""
 
@@ -147,6 +150,9 @@ class WatchedReads:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._reads, name)
+
+    def __del__(self, quietly: Callback = quietly) -> None:
+        quietly(self._watch.abandoned, False)
 
     def __iter__(self) -> "WatchedReads":
         return self
@@ -172,6 +178,9 @@ class WatchedAsyncReads(AsyncGenerator[bytes, None]):
         self._reads = reads
         self._watch = watch
 
+    def __del__(self, quietly: Callback = quietly) -> None:
+        quietly(self._watch.abandoned, True)
+
     async def asend(self, value: None, /) -> bytes:
         quietly(self._watch.reading)
         try:
@@ -190,4 +199,5 @@ class WatchedAsyncReads(AsyncGenerator[bytes, None]):
 
     async def aclose(self) -> None:
         if isinstance(self._reads, AsyncGenerator):
+            quietly(self._watch.closed)
             await self._reads.aclose()

@@ -5,6 +5,7 @@ The runner adds these, so that a saved run needs nothing else:
     run         the fault, the exit code and the output
     call        a request that the server answered, and how its body was broken
     exported    a span that arrived over OTLP
+    unchecked   a request or an export that the server could not take
     corruption  the output is not the value that was expected
     deviation   the run differs from the run on the unchanged stream
 """
@@ -97,10 +98,10 @@ class WatchedResponse:
         return next((stop for stop in self.stops if stop["how"] == "error"), None)
 
     @property
-    def reported_failure(self) -> Json | None:
-        """The error that the server sent, if the program read that far."""
-        failure: Json | None = self.call.get("failure")
-        return failure if failure and self.bytes >= failure["offset"] else None
+    def read_an_error(self) -> bool:
+        """The server sent an error event, and the program read that far."""
+        error_end = self.call.get("error_end")
+        return error_end is not None and self.bytes >= error_end
 
     @property
     def ended_short(self) -> Json | None:
@@ -110,7 +111,7 @@ class WatchedResponse:
 
     @property
     def has_failed(self) -> bool:
-        return bool(self.broke or self.reported_failure or self.opened["status"] >= 400)
+        return bool(self.broke or self.read_an_error or self.opened["status"] >= 400)
 
 
 def location(stack: list[Json]) -> str | None:

@@ -77,7 +77,7 @@ def _hooks(facts: Facts, blame: str) -> Iterator[Resource]:
 
 
 def _blame(facts: Facts, response: WatchedResponse) -> str:
-    """A library's fault, if its iterator raised or was closed and the response stayed open."""
+    """A library's fault, if its iterator raised, was cancelled or was closed, and still leaked."""
     libraries = response.libraries
     if not libraries:
         return PROGRAM
@@ -85,7 +85,10 @@ def _blame(facts: Facts, response: WatchedResponse) -> str:
         if response.opened["id"] in raised["progress"] and raised.get("out_of") in libraries:
             return printable(raised["out_of"])
     was_closed = any(_was_closed(facts, response, read) for read in response.reads[-1:])
-    return printable(libraries[0]) if was_closed else PROGRAM
+    was_cancelled = any(
+        s["how"] == "cancelled" and s["cause"] == "explicit" for s in response.stops
+    )
+    return printable(libraries[0]) if was_closed or was_cancelled else PROGRAM
 
 
 def _was_closed(facts: Facts, response: WatchedResponse, read: Json) -> bool:

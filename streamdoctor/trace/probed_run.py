@@ -37,7 +37,7 @@ class ProbedRun:
             corruptions=tuple(map(_corruption, self._facts.all("corruption"))),
             failures=tuple(self._failures()),
             overruns=tuple(self._overruns()),
-            deviation=deviation and _deviation(deviation),
+            deviation=_deviation(deviation) if deviation else None,
             crash=self._crash(),
         )
 
@@ -54,7 +54,7 @@ class ProbedRun:
             reasons.append("exceptions: a debugger or coverage holds the trace function")
         if self._spans.hide_something_unknown():
             reasons.append("spans: no OpenTelemetry SDK is set up, so they are left unmarked")
-        reasons += [f"spans: {fact['why']}" for fact in self._facts.all("unread")]
+        reasons += [fact["why"] for fact in self._facts.all("unchecked")]
         return tuple(dict.fromkeys(map(printable, reasons)))
 
     def _why_leaks_are_unknown(self) -> Iterator[str]:
@@ -131,7 +131,7 @@ class ProbedRun:
 def _how_it_failed(response: WatchedResponse) -> str | None:
     if (status := response.opened["status"]) >= 400:
         return f"was refused with HTTP {status}"
-    if response.reported_failure:
+    if response.read_an_error:
         return "reported an error"
     if response.broke:
         return "broke off"
@@ -140,8 +140,8 @@ def _how_it_failed(response: WatchedResponse) -> str | None:
 
 def _follows_failure(raised: Json, response: WatchedResponse) -> bool:
     read = raised["progress"].get(response.opened["id"])
-    if failure := response.reported_failure:
-        return read is not None and read >= failure["offset"]
+    if response.read_an_error:
+        return read is not None and read >= response.call["error_end"]
     return bool(raised["at"] > (response.broke or response.ended_short or response.opened)["at"])
 
 
@@ -153,7 +153,11 @@ def _is_being_read(response: WatchedResponse, at: int) -> bool:
 def _corruption(fact: Json) -> Corruption:
     departure = Departure(**fact["departure"]) if fact.get("departure") else None
     return Corruption(
-        field=fact["field"], right=fact["right"], got=fact["got"], departure=departure
+        field=fact["field"],
+        right=fact["right"],
+        got=fact["got"],
+        departure=departure,
+        in_output=True,
     )
 
 

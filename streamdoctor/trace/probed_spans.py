@@ -31,7 +31,8 @@ class _Probed:
         return self.end["at"] if self.end else math.inf
 
     def covers(self, fact: Json) -> bool:
-        return fact["pid"] == self.start["pid"] and self.start["at"] < fact["at"] < self.ends_at
+        is_during: bool = self.start["at"] < fact["at"] < self.ends_at
+        return is_during and fact["pid"] == self.start["pid"]
 
 
 class ProgramSpans:
@@ -128,7 +129,7 @@ class ProgramSpans:
         leaves = [each.span for each in self._exported if each.id not in parents]
         models = [each.span for each in self._exported if spans.is_model_call(each.span)]
         calls = self._facts.unwatched_calls()
-        has_failed = bool(calls and calls[-1].get("delivered_failure"))
+        has_failed = bool(calls and calls[-1]["has_failed"])
         for span in (models or (leaves if len(leaves) == 1 else []))[-1:]:
             call_failed = has_failed and not self.have_error
             yield WatchedSpan(span=span, ended_by="explicit", call_failed=call_failed)

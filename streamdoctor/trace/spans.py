@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from streamdoctor import jsonio, limits
-from streamdoctor.errors import StreamdoctorError
+from streamdoctor.errors import StreamdoctorError, missing_extra
 from streamdoctor.jsonio import Json
 from streamdoctor.records import Span
 from streamdoctor.trace.span_values import steady_attributes, steady_text
@@ -155,12 +155,11 @@ def _pairs(pairs: list[Json] | None) -> Json:
 
 
 def _value(typed: Json) -> Any:
-    kind, value = next(iter(typed.items()), (None, {}))
-    if kind == "arrayValue":
-        return list(map(_value, value.get("values", ())))
-    if kind == "kvlistValue":
-        return _pairs(value.get("values"))
-    return int(value) if kind == "intValue" else value if kind else None
+    if "arrayValue" in typed:
+        return list(map(_value, typed["arrayValue"].get("values", ())))
+    if "kvlistValue" in typed:
+        return _pairs(typed["kvlistValue"].get("values"))
+    return int(typed["intValue"]) if "intValue" in typed else next(iter(typed.values()), None)
 
 
 def _protobuf(body: bytes) -> Json:
@@ -170,7 +169,7 @@ def _protobuf(body: bytes) -> Json:
         from google.protobuf.message import DecodeError
         from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
     except ImportError:
-        raise StreamdoctorError("reading OTLP protobuf needs `streamdoctor[otlp]`") from None
+        raise missing_extra("reading OTLP protobuf", "otlp") from None
     try:
         request = trace_service_pb2.ExportTraceServiceRequest.FromString(body)
     except DecodeError as error:

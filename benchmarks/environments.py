@@ -1,0 +1,58 @@
+"""Virtual environments of pinned packages, built under .envs/ when first needed."""
+
+import functools
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent / ".envs"
+
+# The libraries would otherwise fetch data from their makers when imported.
+OFFLINE = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
+    "LITELLM_LOCAL_BLOG_POSTS": "True",
+    "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
+}
+
+_LONGEST_BUILD_SECONDS = 900
+
+
+@functools.cache
+def python_with(pins: str) -> str:
+    """The interpreter of an environment that holds `pins`, as pip would be given them."""
+    folder = ROOT / re.sub(r"[^\w.]+", "-", pins)
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    built = folder / "built"
+    # Several test processes may ask at once. Whichever makes the folder builds in it.
+    deadline = time.monotonic() + _LONGEST_BUILD_SECONDS
+    while not built.exists():
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"{folder} was left half built; delete it") from None
+            time.sleep(0.5)
+            continue
+        try:
+            _build(folder, python, pins.split())
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+        built.touch()
+    return str(python)
+
+
+def _build(folder: Path, python: Path, pins: list[str]) -> None:
+    has_uv = importlib.util.find_spec("uv") is not None
+    venv.create(folder, with_pip=not has_uv, symlinks=os.name != "nt")
+    uv = [sys.executable, "-m", "uv", "pip", "install", "--compile-bytecode", "--python", python]
+    install = uv if has_uv else [python, "-m", "pip", "install"]
+    subprocess.run([*install, "--quiet", *pins], check=True)

@@ -1,0 +1,106 @@
+"""Consuming an iterator as its caller would, and stopping where the server's response says to."""
+
+import asyncio
+import contextlib
+import inspect
+import sys
+from collections.abc import AsyncIterable, Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import log, responses
+
+_POLL_SECONDS = 0.005
+# Long enough for the tasks that the loop's finalizer hook starts.
+_SETTLING_SECONDS = 0.02
+
+
+@dataclass
+class Consumed:
+    """What an iterator gave, and how it ended."""
+
+    items: list[Any] = field(default_factory=list)
+    # What the iterator raised.
+    error: Exception | None = None
+    # The consumer closed or cancelled it.
+    was_stopped: bool = False
+
+
+def consume(stream: Iterable[Any]) -> Consumed:
+    consumed = Consumed()
+    try:
+        iterator = iter(stream)
+        for item in iterator:
+            consumed.items.append(item)
+            if responses.due_stop() == "close":
+                consumed.was_stopped = True
+                if close := _closer(stream, iterator):
+                    close()
+                break
+    except Exception as error:
+        consumed.error = error
+    return report(consumed, is_async=False)
+
+
+async def consume_async(stream: AsyncIterable[Any]) -> Consumed:
+    consumed = Consumed()
+    reader = asyncio.ensure_future(_read(stream, consumed))
+    del stream
+    try:
+        await reader
+    except asyncio.CancelledError:
+        if not consumed.was_stopped:
+            raise
+    except Exception as error:
+        is_own_timeout = consumed.was_stopped and isinstance(error, TimeoutError)
+        consumed.error = None if is_own_timeout else error
+    await asyncio.sleep(_SETTLING_SECONDS)
+    return report(consumed, is_async=True)
+
+
+def report(consumed: Consumed, *, is_async: bool | None) -> Consumed:
+    is_text = all(isinstance(item, str) for item in consumed.items)
+    log.write(
+        "consumed",
+        text="".join(consumed.items) if is_text else None,
+        error=None if consumed.error is None else type(consumed.error).__name__,
+        was_stopped=consumed.was_stopped,
+        is_async=is_async,
+    )
+    return consumed
+
+
+async def _read(stream: AsyncIterable[Any], consumed: Consumed) -> None:
+    task: Any = asyncio.current_task()
+    interruptions: dict[str, Callable[[], object]] = {"cancel": task.cancel, "timeout": task.cancel}
+    async with contextlib.AsyncExitStack() as stack:
+        if sys.version_info >= (3, 11):
+            deadline = await stack.enter_async_context(asyncio.timeout(None))
+            interruptions["timeout"] = lambda: deadline.reschedule(0)
+        stack.callback(asyncio.ensure_future(_interrupt(interruptions, consumed)).cancel)
+        iterator = stream.__aiter__()
+        while True:
+            try:
+                item = await iterator.__anext__()
+            except StopAsyncIteration:
+                break
+            consumed.items.append(item)
+            if responses.due_stop() == "close":
+                consumed.was_stopped = True
+                close = _closer(stream, iterator)
+                if close and inspect.isawaitable(closing := close()):
+                    await closing
+                break
+
+
+async def _interrupt(interruptions: dict[str, Callable[[], object]], consumed: Consumed) -> None:
+    while not (interrupt := interruptions.get(responses.due_stop(while_waiting=True) or "")):
+        await asyncio.sleep(_POLL_SECONDS)
+    consumed.was_stopped = True
+    interrupt()
+
+
+def _closer(stream: object, iterator: object) -> Callable[[], Any] | None:
+    """The caller closes what it was given, or else the iterator that it got from that."""
+    methods = (getattr(it, name, None) for it in (stream, iterator) for name in ("aclose", "close"))
+    return next(filter(callable, methods), None)

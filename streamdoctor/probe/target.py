@@ -1,0 +1,56 @@
+"""The program that `replay --target MODULE:FUNCTION` runs: it calls the function and consumes."""
+
+import asyncio
+import functools
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import AsyncIterable, Callable, Iterable
+from typing import Any
+
+from . import consuming, spans, tasks
+from .consuming import Consumed
+
+
+def main(target: str) -> None:
+    function = _load(target)
+    if code := getattr(inspect.unwrap(function), "__code__", None):
+        tasks.entry_point.append((code, code.co_firstlineno))
+    with spans.agents_trace():
+        outcome = asyncio.run(_call(function, target))
+        # A sync iterator is read outside the loop, since it may run one of its own.
+        consumed = outcome if isinstance(outcome, Consumed) else consuming.consume(outcome)
+    if consumed.error is not None:
+        traceback.print_exception(consumed.error)
+
+
+def _load(target: str) -> Callable[[], Any]:
+    module_name, _, name = target.partition(":")
+    module = importlib.import_module(module_name)
+    function = functools.reduce(
+        lambda parent, part: getattr(parent, part, None), name.split("."), module
+    )
+    if not callable(function):
+        sys.exit(f"{module_name} has no function {name}")
+    return function
+
+
+async def _call(function: Callable[[], Any], target: str) -> Consumed | Iterable[Any]:
+    try:
+        stream = function()
+        # Some streams can be awaited too.
+        if inspect.isawaitable(stream) and not isinstance(stream, AsyncIterable):
+            stream = await stream
+    except Exception as error:
+        return consuming.report(Consumed(error=error), is_async=None)
+    if isinstance(stream, AsyncIterable):
+        with spans.agents_trace():
+            return await consuming.consume_async(stream)
+    if isinstance(stream, str | bytes | list | tuple | dict) or not isinstance(stream, Iterable):
+        sys.exit(f"{target} returned {type(stream).__name__}, which is not an iterator")
+    return stream
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
