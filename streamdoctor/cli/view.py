@@ -1,0 +1,5 @@
+"""streamdoctor view"""
+
+
+def view() -> None:
+    """View."""
