@@ -126,6 +126,8 @@ class Finding:
     count: int = 1
     evidence: tuple[str, ...] = ()
     rerun: str | None = None
+    # False for the legacy engine when it ran only to be compared: it does not fail the run.
+    counted: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,7 +26,7 @@ class Piece(NamedTuple):
 
 
 class Pieces:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, *, for_client: bool = True) -> None:
         self.reading = reading
         self.chunks: list[TimedChunk] = []
         for item in reading.trace.body():
@@ -53,7 +53,8 @@ class Pieces:
         self.rest = body[events.ends[-1] if events.ends else 0 :]
         # Real reads go out as they came. Anything else goes out one event at a time.
         if not reading.trace.has_boundaries:
-            self._restore_framing()
+            if for_client:
+                self._restore_framing()
             self.chunks = self.timed(self.events, rest=True)
 
     def timed(self, pieces: Iterable[Piece], *, rest: bool = False) -> list[TimedChunk]:

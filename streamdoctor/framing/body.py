@@ -39,6 +39,8 @@ class FramedBody:
             if not self._size:
                 self.head = data[: detect.HEAD_BYTES]
                 self.framer = detect.choose(self.head)()
+            if isinstance(self.framer, detect.Opaque) and not last.lines:
+                return  # Nothing more is to be learnt from a large file of another kind.
             self.framer.feed(data, events)
             ends = list(accumulate(map(len, last.data), initial=self._size))[1:]
             self._size += len(data)

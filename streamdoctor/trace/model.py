@@ -74,6 +74,8 @@ class Trace:
     dialect: str | None = None
     # False for a call that neither asked for a stream nor got one.
     streamed: bool = True
+    # False for one of the calls that a cassette or a log lists.
+    alone: bool = True
     # The file is a saved run of a program: its facts are judged, and its body is not.
     is_run: bool = False
 

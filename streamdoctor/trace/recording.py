@@ -1,7 +1,7 @@
 """Writing the recording format, which docs/recording-format.md specifies."""
 
 import base64
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -64,20 +64,21 @@ def append_facts(path: Path, facts: Iterable[Json]) -> None:
 
 def save(trace: Trace, path: Path, *, overwrite: bool = False) -> None:
     with OutFile(path, overwrite=overwrite) as file:
-        write_trace(trace, file.write)
+        for lines in lines_of(trace):
+            file.write(lines)
 
 
-def write_trace(trace: Trace, write: Callable[[bytes], object]) -> None:
-    write(_head(trace.request, dialect=trace.dialect, run=trace.is_run or None))
+def lines_of(trace: Trace) -> Iterator[bytes]:
+    yield _head(trace.request, dialect=trace.dialect, run=trace.is_run or None)
     if trace.response:
-        write(_response_line(trace.response))
+        yield _response_line(trace.response)
     count = 0
     for item in trace.body():
         if isinstance(item, End):
-            write(_end_line(item, count) + _fact_lines(item.facts))
+            yield _end_line(item, count) + _fact_lines(item.facts)
         else:
             times: Iterable[float | None] = item.times or [None] * len(item.data)
-            write(b"".join(map(_chunk_line, times, item.data)))
+            yield b"".join(map(_chunk_line, times, item.data))
             count += len(item.data)
 
 

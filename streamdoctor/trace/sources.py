@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -34,6 +34,8 @@ class Source:
     piped: bytes | None = None
     # Why it cannot be read, if that was clear when it was found.
     error: str | None = None
+    # What a relative path is relative to, for a worker that was started somewhere else.
+    folder: str = field(default_factory=os.getcwd)
 
     def blocks(self) -> Iterator[bytes]:
         """The content, decompressed, and as UTF-8 if it was saved in a wider encoding."""
@@ -62,7 +64,7 @@ class Source:
             from streamdoctor.trace import remote
 
             return remote.open_url(self.path)
-        return Path(self.path).open("rb")
+        return Path(self.folder, self.path).open("rb")
 
 
 def find(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:

@@ -67,6 +67,7 @@ def _trace(call: list[Entry]) -> Trace:
     return Trace(
         body=held(Chunks(data, times, list(numbers)), _end(last, summary, yields)),
         dialect="xaibo",
+        alone=False,
         streamed=bool(yields or summary or (may_stream and not is_finished)),
     )
 

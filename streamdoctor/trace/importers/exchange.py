@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from streamdoctor import jsonio
@@ -41,7 +42,7 @@ def each(items: Iterable[Any], convert: Callable[[Any], Trace], noun: str) -> It
     """Convert each entry of a document whose shape nothing has checked."""
     for number, item in enumerate(items):
         try:
-            yield convert(item)
+            yield replace(convert(item), alone=False)
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             cause = f"has no {error}" if isinstance(error, KeyError) else "is malformed"
             raise StreamdoctorError(f"{noun} {number} {cause}") from None

@@ -1,0 +1,84 @@
+"""The command line: its commands, and how each way of failing ends the process."""
+
+import io
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from streamdoctor.cli import diff, explain, export, record, replay, serve, shrink, view
+from streamdoctor.cli.output import complain
+from streamdoctor.errors import StreamdoctorError, reason
+from streamdoctor.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    record.record,
+    replay.replay,
+    diff.diff,
+    serve.serve,
+    shrink.shrink,
+    export.export,
+    view.view,
+    explain.explain,
+):
+    app.command()(command)
+
+# These take both paths and a `-- COMMAND`, and the parser would not say which is which.
+_WITH_COMMAND = ("replay", "diff", "shrink")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"streamdoctor {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Record, replay and diff LLM streams, and find the leaks in programs that read them.
+
+    \b
+    streamdoctor record -o calls -- python app.py
+    streamdoctor replay calls
+    streamdoctor replay calls --fault all -- python app.py
+    """
+
+
+def main() -> None:
+    arguments, command = sys.argv[1:], None
+    if arguments[:1] and arguments[0] in _WITH_COMMAND and "--" in arguments:
+        at = arguments.index("--")
+        arguments, command = arguments[:at], tuple(arguments[at + 1 :])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            app(arguments, prog_name="streamdoctor", obj=command)
+        except SystemExit as exit:
+            # The parser turns a closed pipe into exit code 1, which here means a finding.
+            if isinstance(exit.__context__, BrokenPipeError):
+                raise exit.__context__ from None
+            sys.stdout.flush()
+            raise
+    except StreamdoctorError as error:
+        complain(str(error))
+        sys.exit(2)
+    except OSError as error:
+        # Python would try the flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(128 + getattr(signal, "SIGPIPE", 13))
+        complain(f"{error.filename or 'cannot write the output'}: {reason(error)}")
+        sys.exit(2)

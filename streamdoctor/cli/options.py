@@ -1,0 +1,193 @@
+"""The options that several commands share."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from streamdoctor.engine.fixes import Fix
+from streamdoctor.errors import StreamdoctorError
+from streamdoctor.records import EngineName
+
+if TYPE_CHECKING:
+    from streamdoctor.playback.engines import Replay
+
+ENGINES = "The built-in engines"
+PROGRAM = "Your program"
+OUTPUT = "Output"
+SCALE = "Many streams"
+
+
+def complete_rule(incomplete: str) -> list[str]:
+    from streamdoctor.rules.catalogue import RULES
+
+    return [name for name in RULES if name.startswith(incomplete)]
+
+
+def _complete_fault(incomplete: str) -> list[str]:
+    from streamdoctor.faults.fault import KINDS
+
+    return [name for name in ("all", *KINDS) if name.startswith(incomplete)]
+
+
+EngineChoice = Literal["reference", "legacy", "both"]
+
+Faults = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--fault",
+        metavar="KIND[@N]",
+        autocompletion=_complete_fault,
+        help="Run under a fault, at event N. Repeat it, or give `all`. "
+        "Breaks: cut, eof, error, malformed, stall, runaway, http-error. "
+        "Legal: rechunk, reframe, split-deltas. "
+        "Consumer: hook-raises, map-raises, flat-map-raises, close, cancel, timeout.",
+    ),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="RULE", autocompletion=complete_rule, help="Leave a rule out."),
+]
+Index = Annotated[int | None, typer.Option(min=0, help="Which call of a cassette, from 0.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")]
+
+Engine = Annotated[
+    EngineChoice | None,
+    typer.Option(
+        metavar="NAME",
+        help="reference, legacy or both. Legacy findings count only under `legacy`.",
+        rich_help_panel=ENGINES,
+    ),
+]
+Fixes = Annotated[
+    list[Fix] | None,
+    typer.Option(
+        "--fix",
+        metavar="NAME",
+        help=f"Mend the legacy engine: {', '.join(Fix)}.",
+        rich_help_panel=ENGINES,
+    ),
+]
+SpanContent = Annotated[
+    bool,
+    typer.Option(
+        "--span-content", help="Put output and error text in spans.", rich_help_panel=ENGINES
+    ),
+]
+
+Expect = Annotated[
+    Literal["code", "text"] | None,
+    typer.Option(
+        metavar="code|text",
+        help="It must print the stream's code or text.",
+        rich_help_panel=PROGRAM,
+    ),
+]
+Target = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODULE:FUNCTION",
+        help="Consume the iterator that this function returns.",
+        rich_help_panel=PROGRAM,
+    ),
+]
+Python = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATH",
+        help="The target's interpreter. By default, the active environment's.",
+        rich_help_panel=PROGRAM,
+    ),
+]
+Timeout = Annotated[
+    float,
+    typer.Option(
+        "--timeout", min=0.1, metavar="SECONDS", help="End a hung run.", rich_help_panel=PROGRAM
+    ),
+]
+StallSeconds = Annotated[
+    float,
+    typer.Option(min=0, metavar="SECONDS", help="How long a stall lasts.", rich_help_panel=PROGRAM),
+]
+RunawayBytes = Annotated[
+    int, typer.Option(min=1, metavar="N", help="How much a runaway sends.", rich_help_panel=PROGRAM)
+]
+AllowNetwork = Annotated[
+    bool,
+    typer.Option(
+        "--allow-network", help="Let it connect beyond loopback.", rich_help_panel=PROGRAM
+    ),
+]
+
+Json = Annotated[
+    bool, typer.Option("--json", help="Short for --format jsonl.", rich_help_panel=OUTPUT)
+]
+Format = Annotated[
+    str,
+    typer.Option(
+        "--format",
+        metavar="NAME",
+        help="text, jsonl, junit, github, markdown or sarif.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+Reports = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--report",
+        metavar="FORMAT=FILE",
+        help="Also write a format to a file, such as junit=report.xml.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs",
+        "-j",
+        min=1,
+        metavar="N",
+        help="Processes to use. By default, all cores when that pays.",
+        rich_help_panel=SCALE,
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=SCALE),
+]
+
+
+def command_of(context: typer.Context) -> tuple[str, ...]:
+    """What came after `--`."""
+    if context.obj == ():
+        raise StreamdoctorError("give a command after --, such as: -- python app.py")
+    return tuple(context.obj or ())
+
+
+def refuse(reason: str, **options: object) -> None:
+    """An option that would have no effect is a mistake."""
+    for name, value in options.items():
+        if value:
+            raise StreamdoctorError(f"--{name.replace('_', '-')} {reason}")
+
+
+def engine_replay(
+    engine: EngineChoice,
+    fixes: Iterable[Fix] | None,
+    faults: Iterable[str] | None,
+    *,
+    span_content: bool = False,
+) -> "Replay":
+    from streamdoctor.faults.fault import expand
+    from streamdoctor.playback.engines import Replay
+
+    if engine == "reference":
+        refuse("mends the legacy engine, which is not run; add --engine legacy", fix=fixes)
+    engines: tuple[EngineName, ...] = ("reference", "legacy") if engine == "both" else (engine,)
+    return Replay(
+        engines=engines,
+        fixes=frozenset(fixes or ()),
+        faults=tuple(expand(faults or ())),
+        span_content=span_content,
+    )

@@ -1,0 +1,119 @@
+"""Sending records to standard output, to report files and, if they are errors, to standard error."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self, TextIO
+
+import typer
+
+from streamdoctor.errors import StreamdoctorError, reason, unknown
+from streamdoctor.excerpt import plural, printable, printable_lines
+from streamdoctor.playback.tally import Tally
+from streamdoctor.records import Problem, Record
+from streamdoctor.report.writer import FORMATS, Context, writer_for
+
+_FILES_FOR_A_BAR = 20
+
+
+def complain(message: str) -> None:
+    print(f"error: {printable(message)}", file=sys.stderr)
+
+
+class Output:
+    """A `with` block that ends by writing the summary and exiting with the run's code."""
+
+    def __init__(self, format: str, reports: Iterable[str] | None, context: Context) -> None:
+        self._context = context
+        self._tally = Tally(context.fail_on)
+        self._files = ExitStack()
+        wanted = [_report(report) for report in reports or ()]
+        self._writers = [writer_for(_checked(format), sys.stdout, context)]
+        self._writers += [writer_for(name, self._open(path), context) for name, path in wanted]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._files:
+            if kind is None:
+                self._finish()
+
+    def add(self, record: Record) -> None:
+        if isinstance(record, Problem):
+            complain(f"{record.source}: {record.message}")
+        self._tally.add(record)
+        for writer in self._writers:
+            writer.add(record)
+
+    def compared(self, source: str, index: int) -> None:
+        if self._tally.add_stream(source, index):
+            for writer in self._writers:
+                writer.compared(source, index)
+
+    def _finish(self) -> None:
+        summary = self._tally.summary()
+        if not summary.streams and not summary.problems:
+            skipped = f" ({plural(summary.skipped, 'other file')} skipped)" * bool(summary.skipped)
+            complain(f"no stream was found{skipped}")
+        for writer in self._writers:
+            writer.finish(summary)
+        raise typer.Exit(self._tally.exit_code())
+
+    def _open(self, path: Path) -> TextIO:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return self._files.enter_context(path.open("w", encoding="utf-8", errors="replace"))
+        except OSError as error:
+            raise StreamdoctorError(f"cannot write {path}: {reason(error)}") from None
+
+
+@contextmanager
+def progress(files: int) -> Iterator[Callable[[int], object]]:
+    """A function to tell of finished files. It draws a bar if standard error is a terminal."""
+    if files < _FILES_FOR_A_BAR or not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("replaying", total=files)
+        yield lambda done: bar.advance(task, done)
+
+
+@contextmanager
+def destination(
+    path: Path | None, *, force: bool, read_from: str
+) -> Iterator[Callable[[bytes], object]]:
+    """A function that writes bytes to the file, or to standard output if there is none."""
+    if path is not None and str(path) != "-":
+        from streamdoctor.trace.outfile import OutFile
+
+        if path.exists() and Path(read_from).exists() and path.samefile(read_from):
+            raise StreamdoctorError(f"{path} is the input too; write to another file")
+        with OutFile(path, overwrite=force) as file:
+            yield file.write
+    elif sys.stdout.isatty():
+        yield lambda data: sys.stdout.write(printable_lines(data.decode(errors="replace")))
+    else:
+        yield sys.stdout.buffer.write
+
+
+def _checked(format: str) -> str:
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    return format
+
+
+def _report(report: str) -> tuple[str, Path]:
+    format, _, path = report.partition("=")
+    if not path:
+        raise StreamdoctorError(
+            f"give --report as FORMAT=FILE, such as junit=report.xml: `{report}`"
+        )
+    return _checked(format), Path(path)

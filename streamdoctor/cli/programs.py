@@ -1,0 +1,47 @@
+"""Running the user's program for `replay` and `diff`, with a status line on a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from streamdoctor.cli.options import refuse
+from streamdoctor.excerpt import plural
+from streamdoctor.playback.program import Program
+from streamdoctor.playback.programs import replay_into
+from streamdoctor.playback.streams import to_serve
+from streamdoctor.records import ProgramResult, Record
+from streamdoctor.settings import Settings
+from streamdoctor.trace.model import Trace
+
+
+def program_records(
+    program: Program, faults: list[str], settings: Settings, scheduler: str | None
+) -> Iterator[Record]:
+    refuse("is for the engines; a program runs on this machine", scheduler=scheduler)
+    if program.command:
+        refuse("and -- COMMAND are two ways to run a program; give one", target=program.target)
+        refuse("is for --target; name the interpreter in the command", python=program.python)
+    found = list(to_serve(program.paths))
+    yield from (item for item in found if not isinstance(item, Trace))
+    traces = [item for item in found if isinstance(item, Trace)]
+    if traces:
+        with _status() as update:
+            runs = 0
+            for record in replay_into(traces, faults, program, settings):
+                runs += isinstance(record, ProgramResult)
+                update(f"{plural(runs, 'run')} done")
+                yield record
+
+
+@contextmanager
+def _status() -> Iterator[Callable[[str], object]]:
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    spinner = Spinner("dots", "running the program")
+    with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False):
+        yield lambda text: spinner.update(text=f"running the program: {text}")

@@ -1,0 +1,5 @@
+"""streamdoctor shrink"""
+
+
+def shrink() -> None:
+    """Shrink."""

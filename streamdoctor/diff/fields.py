@@ -1,0 +1,97 @@
+"""Two results, as plain JSON, to the fields that differ. Ids and times are no difference."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from streamdoctor.jsonio import Json
+from streamdoctor.trace.span_values import steady_attributes
+
+FIELDS = (
+    *("code", "text", "reasoning", "refusal", "tool_calls", "usage", "outcome"),
+    *("output", "exit_code", "span", "spans", "lifecycle"),
+)
+
+
+class Change(NamedTuple):
+    field: str
+    old: Any
+    new: Any
+
+
+def changes(old: Json, new: Json) -> Iterator[Change]:
+    for field in FIELDS:
+        before, after = old.get(field), new.get(field)
+        if before == after and field != "tool_calls":
+            continue
+        match field, before, after:
+            case "code", list(), list():
+                for number, pair in enumerate(zip_longest(before, after)):
+                    yield from _value(f"code[{number}]", *pair)
+            case "tool_calls", list(), list():
+                for number, pair in enumerate(zip_longest(before, after)):
+                    yield from _members(f"tool_calls[{number}]", *map(_call, pair))
+            case "span", dict(), dict():
+                yield from _span("span", before, after)
+            case "spans", list(), list():
+                yield from _siblings((), before, after)
+            case _:
+                yield from _members(field, before, after)
+
+
+def _value(field: str, old: Any, new: Any) -> Iterator[Change]:
+    if not _same(old, new):
+        yield Change(field, old, new)
+
+
+def _same(old: Any, new: Any) -> bool:
+    """As ==, but true is not 1."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_same(old[key], new[key]) for key in old)
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_same, old, new))
+    return old == new and isinstance(old, bool) == isinstance(new, bool)
+
+
+def _members(field: str, old: Any, new: Any) -> Iterator[Change]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from _value(f"{field}.{key}", old.get(key), new.get(key))
+    else:
+        yield from _value(field, old, new)
+
+
+def _call(call: Any) -> Any:
+    return {key: call.get(key) for key in ("name", "arguments")} if isinstance(call, dict) else call
+
+
+def _span(field: str, old: Json, new: Json) -> Iterator[Change]:
+    for key in ("name", "status", "error"):
+        yield from _value(f"{field}.{key}", old.get(key), new.get(key))
+    attributes = (steady_attributes(span.get("attributes") or {}) for span in (old, new))
+    yield from _members(f"{field}.attributes", *attributes)
+
+
+def _siblings(parents: tuple[str, ...], old: list[Json], new: list[Json]) -> Iterator[Change]:
+    """Spans pair by name, so one that is added does not shift the others."""
+    before, after = _by_name(old), _by_name(new)
+    for name in {**before, **after}:
+        path = (*parents, name)
+        field = f"spans[{' > '.join(path)}]"
+        if name in before and name in after:
+            yield from _span(field, before[name], after[name])
+            children = (side[name].get("children") or [] for side in (before, after))
+            yield from _siblings(path, *children)
+        else:
+            yield Change(field, before.get(name), after.get(name))
+
+
+def _by_name(spans: list[Json]) -> dict[str, Json]:
+    seen = Counter[str]()
+    named = {}
+    for span in spans:
+        name = str(span.get("name"))
+        seen[name] += 1
+        named[name if seen[name] == 1 else f"{name} #{seen[name]}"] = span
+    return named

@@ -1,0 +1,54 @@
+"""Two sets of results to their differences."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+
+from streamdoctor.diff.fields import Change, changes
+from streamdoctor.diff.selection import Selection
+from streamdoctor.jsonio import Json
+from streamdoctor.records import Difference
+
+_COMPRESSED = re.compile(r"\.(?:zst|gz)$")
+
+
+def differences(
+    old: list[Json], new: list[Json], selection: Selection, *, by_name: bool
+) -> Iterator[Difference]:
+    """Results pair by relative name, index, fault and subject."""
+
+    def key(result: Json) -> tuple[object, ...]:
+        name = _COMPRESSED.sub("", name_of(result)) if by_name else None
+        return name, result.get("index"), result.get("fault"), result.get("subject")
+
+    unpaired: dict[object, deque[Json]] = defaultdict(deque)
+    for result in old:
+        unpaired[key(result)].append(result)
+    for result in new:
+        partners = unpaired[key(result)]
+        found = changes(partners.popleft(), result) if partners else [_only(None, result)]
+        yield from (difference(result, c) for c in found if selection.keeps(c.field))
+    if selection.keeps("result"):
+        missing = (result for results in unpaired.values() for result in results)
+        yield from (difference(result, _only(result, None)) for result in missing)
+
+
+def name_of(result: Json) -> str:
+    return str(result.get("name") or result["source"])
+
+
+def difference(result: Json, change: Change, event: int | None = None) -> Difference:
+    return Difference(
+        source=result["source"],
+        index=result["index"],
+        fault=result.get("fault"),
+        subject=result["subject"],
+        field=change.field,
+        old=change.old,
+        new=change.new,
+        event=event,
+    )
+
+
+def _only(old: Json | None, new: Json | None) -> Change:
+    return Change("result", old and name_of(old), new and name_of(new))

@@ -1,0 +1,144 @@
+"""Replaying a file's streams through the built-in engines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from streamdoctor import jsonio
+from streamdoctor.engine.fixes import ALL_FIXES, Fixes
+from streamdoctor.engine.reading import Reading
+from streamdoctor.engine.run import Run, Stop, StopKind, run
+from streamdoctor.engine.timing import timing
+from streamdoctor.errors import DoesNotApply
+from streamdoctor.faults.fault import Fault
+from streamdoctor.framing.body import FramedBody
+from streamdoctor.playback.streams import readings
+from streamdoctor.records import EngineName, Event, Finding, Problem, Record, Result, Timing
+from streamdoctor.rules.catalogue import Occasion, judge_conduct, judge_stream
+from streamdoctor.settings import Settings
+from streamdoctor.trace.sources import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """What to do with each stream."""
+
+    engines: tuple[EngineName, ...] = ("reference", "legacy")
+    # What is mended in the legacy engine.
+    fixes: Fixes = frozenset()
+    faults: tuple[Fault | None, ...] = (None,)
+    events: bool = False
+    span_content: bool = False
+    settings: Settings = field(default_factory=Settings)
+
+    def __call__(self, source: Source) -> Iterator[Record]:
+        for reading in readings(source):
+            if not reading.trace.is_run:
+                for trial in self.trials(reading):
+                    yield from [trial] if isinstance(trial, Problem) else self.records(trial)
+            if reading.trace.is_run or (reading.end.facts and None in self.faults):
+                from streamdoctor.playback.program_verdicts import judge_saved
+
+                yield from judge_saved(reading.trace, reading.end, self.settings)
+
+    def trials(self, reading: Reading) -> Iterator["Trial | Problem"]:
+        for fault in self.faults:
+            try:
+                yield Trial.of(reading, fault)
+            except DoesNotApply as error:
+                if not (fault and fault.optional):
+                    yield Problem(source=reading.trace.source, message=str(error))
+
+    def run(self, trial: "Trial", engine: EngineName) -> Run:
+        fixes = ALL_FIXES if engine == "reference" else self.fixes
+        return run(trial.reading, fixes, trial.stop, content=self.span_content)
+
+    def records(self, trial: "Trial") -> Iterator[Record]:
+        if self.events:
+            yield from trial.events()
+        # What a fault does to the stream is no finding.
+        findings = [] if trial.fault else judge_stream(trial.reading, trial.occasion, self.settings)
+        for engine in self.engines:
+            ran = self.run(trial, engine)
+            yield trial.result(engine, ran)
+            found = judge_conduct(
+                ran.conduct, replace(trial.occasion, subject=engine), self.settings
+            )
+            findings += map(_uncounted, found) if engine == "legacy" != self.engines[0] else found
+        yield from findings
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One stream under one fault: what arrives, and where the consumer stops."""
+
+    reading: Reading
+    fault: str | None
+    stop: Stop | None
+    timing: Timing | None
+
+    @classmethod
+    def of(cls, reading: Reading, fault: Fault | None) -> "Trial":
+        stop = None
+        if fault and fault.group == "consumer":
+            stop = Stop(cast(StopKind, fault.kind), fault.event_in(reading))
+        elif fault:
+            from streamdoctor.faults import wire
+
+            script = wire.script(reading.trace, fault)
+            reading = Reading(wire.as_trace(script))
+            # These never end, so the consumer's timeout or its guard hook has to end them.
+            stops: dict[str, StopKind] = {"stall": "timeout", "runaway": "hook-raises"}
+            stop = Stop(stops[script.then], reading.events) if script.then in stops else None
+        return cls(reading, fault and str(fault), stop, timing(reading))
+
+    @property
+    def occasion(self) -> Occasion:
+        trace = self.reading.trace
+        return Occasion(trace.source, trace.index, self.fault, "stream", self.reading)
+
+    def result(self, engine: EngineName, ran: Run) -> Result:
+        trace, got, started = self.reading.trace, ran.got, self.reading.right.started
+        return Result(
+            source=trace.source,
+            name=trace.name,
+            index=trace.index,
+            fault=self.fault,
+            subject=engine,
+            engine=engine,
+            merge=got.merge.name,
+            dialect=self.reading.dialect.name,
+            model=started.model if started else None,
+            events=self.reading.events if self.reading.is_stream else 0,
+            outcome=ran.outcome,
+            text=got.joined("text"),
+            reasoning=got.joined("reasoning"),
+            refusal=got.joined("refusal"),
+            tool_calls=got.tool_calls(),
+            code=got.code(),
+            usage=got.usage,
+            timing=self.timing,
+            span=ran.span,
+            lifecycle=ran.conduct.lifecycle(),
+        )
+
+    def events(self) -> Iterator[Event]:
+        trace, number = self.reading.trace, 0
+        for events, times, _ in FramedBody(trace) if self.reading.is_stream else ():
+            for at, (name, data) in enumerate(zip(events.names, events.data, strict=True)):
+                number += 1
+                yield Event(
+                    source=trace.source,
+                    index=trace.index,
+                    fault=self.fault,
+                    event=number,
+                    name=name.decode(errors="replace") or self.reading.event_type(number),
+                    line=self.reading.line(number),
+                    time=times[at] if times else None,
+                    data=jsonio.loads_or(data, data.decode(errors="replace")),
+                )
+
+
+def _uncounted(finding: Finding) -> Finding:
+    severity = "warning" if finding.severity == "error" else finding.severity
+    return replace(finding, severity=severity, counted=False)

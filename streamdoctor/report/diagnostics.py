@@ -1,0 +1,121 @@
+"""A finding or a difference as lines of text: the verdict, the evidence, and what to do."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from streamdoctor import jsonio
+from streamdoctor.excerpt import line_diff, printable, shorten, where_they_part
+from streamdoctor.records import Difference, Finding
+
+WIDTH = 80
+_SOURCE_LINE = re.compile(r" *(\d+) \| ?(.*)")
+
+
+class Line(NamedTuple):
+    """Harmless text in two parts, each with a rich style."""
+
+    lead: str
+    lead_style: str = ""
+    rest: str = ""
+    rest_style: str = ""
+
+    def __str__(self) -> str:
+        return (self.lead + self.rest).rstrip()
+
+
+SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}
+_DIFF_STYLES = {"- ": "red", "+ ": "green", "@@": "dim"}
+
+
+def stream_name(source: str, index: int) -> str:
+    return printable(source) + (f"#{index}" if index else "")
+
+
+def finding_lines(finding: Finding, faults: Sequence[str | None] = ()) -> list[Line]:
+    """`faults` are all the runs that gave it, if there were several."""
+    times = f" ({finding.count:,} times)" if finding.count > 1 else ""
+    heading = f"{finding.severity}[{finding.rule}]:"
+    lines = _wrapped(heading, SEVERITY_STYLES[finding.severity], finding.message + times, "bold")
+    lines += _wrapped("  -->", "blue", _place(finding, faults or [finding.fault]))
+    lines += map(_evidence, finding.evidence)
+    if not finding.counted:
+        lines += _wrapped("   = note:", "blue", "in the legacy engine; --engine legacy fails on it")
+    lines += _wrapped("   = help:", "blue", finding.help)
+    if finding.rerun:
+        lines.append(Line("   = rerun: ", "blue", printable(finding.rerun)))
+    return lines
+
+
+def difference_lines(
+    difference: Difference, sides: tuple[str, str], faults: Sequence[str | None] = ()
+) -> list[Line]:
+    place = stream_name(difference.source, difference.index)
+    place += f", event {difference.event}" if difference.event else ""
+    place += under(faults or [difference.fault])
+    heading = f"difference[{printable(shorten(difference.field, 200))}]:"
+    lines = _wrapped(heading, "bold magenta", headline(difference, sides), "bold")
+    return [*lines, *_wrapped("  -->", "blue", place), *map(_evidence, change_lines(difference))]
+
+
+def headline(difference: Difference, sides: tuple[str, str]) -> str:
+    old, new = map(printable, sides)
+    if difference.field == "result":
+        return f"only {old if difference.new is None else new} has this result"
+    return f"- {old}, + {new}"
+
+
+def change_lines(difference: Difference) -> list[str]:
+    old, new = difference.old, difference.new
+    if difference.field == "result":
+        return []
+    if isinstance(old, str) and isinstance(new, str):
+        return line_diff(old, new)
+    before, after = _as_json(old), _as_json(new)
+    if max(len(before), len(after)) > WIDTH - 10:
+        before, after = where_they_part(before, after, WIDTH - 12)
+    return [f"- {printable(before)}", f"+ {printable(after)}"]
+
+
+def under(faults: Sequence[str | None]) -> str:
+    named = [printable(fault) for fault in faults if fault]
+    if not named:
+        return ""
+    return f", {'with no fault and ' * (None in faults)}under --fault {', '.join(named)}"
+
+
+def _as_json(value: Any) -> str:
+    return "(none)" if value is None else jsonio.dumps(value).decode()
+
+
+def _place(finding: Finding, faults: Sequence[str | None]) -> str:
+    if finding.location:
+        return printable(finding.location) + under(faults)
+    place = stream_name(finding.source, finding.index)
+    place += f":{finding.line}" if finding.line and not finding.index else ""
+    place += f", event {finding.event}" if finding.event else ""
+    if finding.event_type and len(faults) == 1:
+        place += f" ({printable(shorten(finding.event_type, 48))})"
+    return place + under(faults)
+
+
+def _evidence(text: str) -> Line:
+    if numbered := _SOURCE_LINE.fullmatch(text):
+        return Line(f"{numbered[1]:>2} | ", "blue", printable(numbered[2]))
+    return Line("   |  ", "blue", printable(text), _DIFF_STYLES.get(text[:2], ""))
+
+
+def _wrapped(lead: str, lead_style: str, text: str, style: str = "") -> list[Line]:
+    first, *others = textwrap.wrap(
+        printable(text),
+        WIDTH,
+        initial_indent=" " * (len(lead) + 1),
+        subsequent_indent=" " * 6,
+        break_long_words=False,
+        break_on_hyphens=False,
+    ) or [""]
+    return [
+        Line(lead + " ", lead_style, first.lstrip(), style),
+        *(Line("", "", line, style) for line in others),
+    ]

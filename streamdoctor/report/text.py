@@ -1,0 +1,117 @@
+"""The terminal report. A healthy stream takes one line."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TextIO
+
+from streamdoctor import jsonio
+from streamdoctor.records import Difference, Event, Finding, ProgramResult, Record, Result, Summary
+from streamdoctor.report import verdicts
+from streamdoctor.report.diagnostics import Line, difference_lines, finding_lines
+from streamdoctor.report.writer import BaseWriter, Context
+
+Shown = Result | ProgramResult | Finding | Difference
+
+
+def diagnostic(finding: Finding) -> str:
+    return "\n".join(map(str, finding_lines(finding)))
+
+
+class Writer(BaseWriter):
+    """Holds one stream's records until the next one's come, and a program's until the end."""
+
+    def __init__(self, out: TextIO, context: Context) -> None:
+        super().__init__(out, context)
+        wants_colour = out.isatty() and os.environ.get("TERM") != "dumb"
+        self._colour = (wants_colour or "FORCE_COLOR" in os.environ) and not os.environ.get(
+            "NO_COLOR"
+        )
+        self._held: list[Shown] = []
+        self._of_program: list[Shown] = []
+        self._is_one_line = True
+        self._needs_gap = self._has_printed = False
+
+    def add(self, record: Record) -> None:
+        if not isinstance(record, Shown | Event):
+            return
+        if self._held and _stream(self._held[0]) != _stream(record):
+            self._flush(self._held)
+        if isinstance(record, Event):
+            self._print([verdicts.event_line(record)])
+        elif record.subject == "program":
+            self._of_program.append(record)
+        else:
+            self._held.append(record)
+
+    def finish(self, summary: Summary) -> None:
+        self._flush(self._held)
+        self._flush(self._of_program)
+        is_diff = self.context.fail_on is None
+        is_said = self._is_one_line and summary.streams == 1 and not (is_diff or summary.skipped)
+        if summary.streams and not is_said:
+            self._print(verdicts.summary_lines(summary, is_diff=is_diff), apart=True)
+
+    def _flush(self, records: list[Shown]) -> None:
+        results: dict[object, list[Result | ProgramResult]] = defaultdict(list)
+        findings: dict[object, list[Finding]] = defaultdict(list)
+        for record in records:
+            if isinstance(record, Finding):
+                findings[_stream(record)].append(record)
+            elif not isinstance(record, Difference):
+                results[_stream(record)].append(record)
+        for stream, runs in results.items():
+            self._print_verdicts(runs, findings[stream])
+        for record, faults in _distinct(records):
+            self._is_one_line = False
+            if isinstance(record, Finding):
+                self._print(finding_lines(record, faults), apart=True)
+            else:
+                self._print(difference_lines(record, self.context.sides, faults), apart=True)
+        blind = (r.not_checked for r in records if isinstance(r, ProgramResult))
+        if reasons := dict.fromkeys(reason for each in blind for reason in each):
+            self._print((Line("not checked: ", "bold", reason) for reason in reasons), apart=True)
+        records.clear()
+
+    def _print_verdicts(self, runs: list[Result | ProgramResult], findings: list[Finding]) -> None:
+        first = runs[0]
+        if isinstance(first, Result) and not any(run.fault for run in runs):
+            self._print([verdicts.stream_line(first, findings)])
+        else:
+            self._is_one_line = False
+            self._print(verdicts.fault_table(runs, findings), apart=True)
+        if self.context.show and isinstance(first, Result):
+            self._print(verdicts.content_lines(first))
+
+    def _print(self, lines: Iterable[Line], *, apart: bool = False) -> None:
+        gap = "\n" * (self._has_printed and (apart or self._needs_gap))
+        self.out.write(gap + "".join(self._render(line) + "\n" for line in lines))
+        self._has_printed, self._needs_gap = True, apart
+
+    def _render(self, line: Line) -> str:
+        if not self._colour:
+            return str(line)
+        from rich.style import Style
+
+        parts = ((line.lead, line.lead_style), (line.rest, line.rest_style))
+        return "".join(Style.parse(style or "none").render(text) for text, style in parts)
+
+
+def _stream(record: Shown | Event) -> tuple[str, int]:
+    return record.source, record.index
+
+
+def _distinct(records: list[Shown]) -> Iterable[tuple[Finding | Difference, list[str | None]]]:
+    """Each finding and difference once, with the faults that gave it."""
+    found: dict[object, tuple[Finding | Difference, list[str | None]]] = {}
+    for record in records:
+        if isinstance(record, Finding):
+            place = record.location or _stream(record)
+            key: object = (place, record.subject, record.rule, record.severity, record.message)
+        elif isinstance(record, Difference):
+            key = (_stream(record), record.field, jsonio.dumps([record.old, record.new]))
+        else:
+            continue
+        faults = found.setdefault(key, (record, []))[1]
+        faults += [record.fault] * (record.fault not in faults)
+    return found.values()

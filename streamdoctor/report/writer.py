@@ -1,0 +1,47 @@
+"""What an output format is, and the list of them."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TextIO
+
+from streamdoctor.records import Record, Severity, Summary
+
+# Each name is also a module here, with a class `Writer`.
+FORMATS = ("text", "jsonl", "junit", "github", "markdown", "sarif")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a format needs to know of the run."""
+
+    # The least severity that fails it. None under `diff`, which fails on differences alone.
+    fail_on: Severity | None = "error"
+    # What the two sides of a difference are called.
+    sides: tuple[str, str] = ("old", "new")
+    # Print each stream's whole text, code and calls.
+    show: bool = False
+
+
+class BaseWriter:
+    """Gets every record as it comes, and then the summary.
+
+    Under `diff` there are no results; `compared` is called for each stream instead.
+    """
+
+    def __init__(self, out: TextIO, context: Context) -> None:
+        self.out = out
+        self.context = context
+
+    def add(self, record: Record) -> None:
+        raise NotImplementedError
+
+    def compared(self, source: str, index: int) -> None:
+        pass
+
+    def finish(self, summary: Summary) -> None:
+        raise NotImplementedError
+
+
+def writer_for(format: str, out: TextIO, context: Context) -> BaseWriter:
+    writer: type[BaseWriter] = import_module(f"streamdoctor.report.{format}").Writer
+    return writer(out, context)
