@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
-from os.path import commonprefix
+from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from operator import ne
 
 # Control characters, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNSAFE = re.compile(
@@ -13,6 +14,9 @@ _WHITESPACE = str.maketrans({"\n": "⏎", "\t": "⇥", "\r": "␍"})
 _CONTEXT_LINES = 2
 _DIFF_LINES = 40
 _WIDTH = 68
+
+# What happened to which old lines and which new ones.
+Opcode = tuple[str, int, int, int, int]
 
 
 def printable(text: str) -> str:
@@ -38,13 +42,13 @@ def visible(text: str) -> str:
     return printable(body.translate(_WHITESPACE)) + "·" * (len(text) - len(body))
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def where_they_part(first: str, second: str, width: int = 56) -> tuple[str, str]:
     """The same window on two texts, around their first difference."""
-    start = max(0, len(commonprefix([first, second])) - width // 3)
+    start = max(0, _common_start(first, second) - width // 3)
     lead = "…" if start else ""
     one, other = (shorten(text[start : start + width + 1], width) for text in (first, second))
     return lead + visible(one), lead + visible(other)
@@ -81,13 +85,27 @@ def _diff_lines(old: list[str], new: list[str]) -> Iterator[str]:
             yield from ("+ " + visible(shorten(line)) for line in come)
 
 
-def _opcodes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
+def _opcodes(old: list[str], new: list[str]) -> list[Opcode]:
     from rapidfuzz.distance import Levenshtein
 
-    # Alignment is quadratic, so only a window after the first changed line is aligned. The diff
-    # is cut long before that window ends.
-    end = len(commonprefix([old, new])) + 2000
-    return [
-        (code.tag, code.src_start, code.src_end, code.dest_start, code.dest_end)
-        for code in Levenshtein.opcodes(old[:end], new[:end])
+    # The shortest diff of a damaged program followed by a whole copy of it deletes the first, and
+    # so hides the damage. Lines are therefore paired from the top for as long as they are alike.
+    codes: list[Opcode] = []
+    at = 0
+    while len(codes) < _DIFF_LINES:
+        start, at = at, at + _common_start(old[at:], new[at:])
+        codes += [("equal", start, at, start, at)] * (at > start)
+        if old[at + 1 : at + 2] != new[at + 1 : at + 2] or at + 1 >= min(len(old), len(new)):
+            break
+        codes.append(("replace", at, at + 1, at, at + 1))
+        at += 1
+    # Alignment is quadratic, and the diff is cut long before this window ends.
+    window = slice(at, at + 2000)
+    return codes + [
+        (code.tag, at + code.src_start, at + code.src_end, at + code.dest_start, at + code.dest_end)
+        for code in Levenshtein.opcodes(old[window], new[window])
     ]
+
+
+def _common_start(first: Sequence[str], second: Sequence[str]) -> int:
+    return next(compress(count(), map(ne, first, second)), min(len(first), len(second)))

@@ -1,4 +1,4 @@
-"""Sending records to standard output, to report files and, if they are errors, to standard error."""
+"""Sending records to standard output and report files, and errors to standard error."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator

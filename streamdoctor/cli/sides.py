@@ -67,7 +67,7 @@ class Comparison:
     def accept(
         self, baseline: Path, path: str, engine: EngineChoice | None, program: Program | None
     ) -> None:
-        sources = list(find([baseline])) if baseline.is_file() else []
+        sources = list(find([str(baseline)])) if baseline.is_file() else []
         if baseline.is_dir() or (sources and sources[0].size and not saved.is_output(sources[0])):
             raise StreamdoctorError(f"--update would replace {baseline}, which is no baseline")
         if program:

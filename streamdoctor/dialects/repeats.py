@@ -1,9 +1,7 @@
 """The fast case: a run of events that differ from the one before in their delta's text alone."""
 
 from collections.abc import Iterator
-from functools import reduce
 from itertools import islice
-from operator import getitem
 from typing import Any
 
 import orjson
@@ -29,8 +27,13 @@ def _paths(text: str, value: Any) -> Iterator[Path]:
 
 
 def put(value: Json, path: Path, text: str) -> None:
-    holder: Any = reduce(getitem, path[:-1], value)  # type: ignore[arg-type]
-    holder[path[-1]] = text
+    _holder(value, path)[path[-1]] = text
+
+
+def _holder(value: Any, path: Path) -> Any:
+    for key in path[:-1]:
+        value = value[key]
+    return value
 
 
 def read_repeats(
@@ -40,13 +43,12 @@ def read_repeats(
     texts: list[str] = []
     names, data, name = events.names, events.data, events.names[start - 1]
     varying = [key for key in unread if key in model and key != path[0]]
-    step: Any = getitem
-    holder, leaf, loads = reduce(step, path[:-1], model), path[-1], orjson.loads
+    holder, leaf, loads = _holder(model, path), path[-1], orjson.loads
     try:
         for at in range(start, len(data)):
             text = value = loads(data[at])
-            for key in path:
-                text = text[key]
+            for step in path:
+                text = text[step]
             holder[leaf] = text
             for key in varying:
                 model[key] = value[key]

@@ -32,7 +32,7 @@ class Read:
 
 
 class Response:
-    """Like an HTTP client's response, it closes by itself when a read ends or fails, and no sooner."""
+    """As in an HTTP client, it closes by itself when a read ends or fails, and no sooner."""
 
     def __init__(self, steps: list[Step]) -> None:
         self._steps: Iterator[Step] = iter(steps)

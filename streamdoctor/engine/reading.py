@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from streamdoctor.dialects.decoder import Decoder
@@ -112,11 +113,13 @@ class Reading:
     def _settle(self, decoder: Decoder) -> None:
         """Add what the transport says to what the events said."""
         out = decoder.out
+        if not self.is_stream:
+            failures = (update for update in self.updates if isinstance(update, Failed))
+            self.updates[:] = [replace(failure, event=0) for failure in failures]
+            self.oddities.clear()
+            self.events = out.event = 0
         if len(self.times) != self.events:
             self.times = array("f")
-        if not self.is_stream:
-            self.oddities.clear()
-            self.updates[:] = [update for update in self.updates if isinstance(update, Failed)]
         if self.status >= 300 and not out.failed:
             text = shorten(self.head.decode(errors="replace").strip(), 200)
             out.fail({"code": self.status, "message": text or "the body is empty"})

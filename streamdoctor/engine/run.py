@@ -60,7 +60,7 @@ class _Pipeline:
         self._exported: list[tuple[Span, Cause]] = []
         self._cleanups = 0
         self._span = CallSpan(reading, lambda *ended: self._exported.append(ended), content=content)
-        self._response = Response(steps_of(reading, stop and stop.event))
+        self._response = Response(steps_of(reading, stop.event if stop else None))
         self._iterator = provide(self._response, fixes, self._span.record_error)
         self._stream = Stream(
             self._iterator,
@@ -140,7 +140,7 @@ class _Pipeline:
 def _drive(
     coroutine: Coroutine[Any, Any, None], interruption: Callable[[], Cancelled | None]
 ) -> BaseException | None:
-    """The smallest event loop: every wait is over at once, or is cancelled. Gives what it raised."""
+    """The smallest event loop: each wait ends at once, or is cancelled. Gives what was raised."""
     try:
         coroutine.send(None)
         while True:

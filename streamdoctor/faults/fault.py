@@ -46,7 +46,7 @@ class Fault:
 
     def event_in(self, reading: Reading) -> int:
         """The number of the event that it strikes. `last` is the terminal event."""
-        if not reading.events or not reading.is_stream:
+        if not reading.events:
             raise DoesNotApply(f"`{self}` does not apply: the body has no events")
         if self.event is None:
             return _middle(reading.content) or (reading.events + 1) // 2

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 from typing import NamedTuple
 
 from streamdoctor import jsonio
@@ -31,7 +31,7 @@ class Pieces:
         self.chunks: list[TimedChunk] = []
         for item in reading.trace.body():
             if isinstance(item, Chunks):
-                self.chunks += zip(item.times or [None] * len(item.data), item.data, strict=True)
+                self.chunks += zip_longest(item.times or (), item.data)
         body = b"".join(data for _, data in self.chunks)
         framer, events = type(reading.framer)(), Events()
         framer.feed(body, events)

@@ -20,7 +20,7 @@ class Batch(NamedTuple):
 
 
 class FramedBody:
-    """Iterate once. `head` and `framer` are settled by the first batch, and `end` after the last."""
+    """Iterate once. `head` and `framer` are known from the first batch, `end` after the last."""
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace

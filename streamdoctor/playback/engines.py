@@ -90,7 +90,7 @@ class Trial:
             # These never end, so the consumer's timeout or its guard hook has to end them.
             stops: dict[str, StopKind] = {"stall": "timeout", "runaway": "hook-raises"}
             stop = Stop(stops[script.then], reading.events) if script.then in stops else None
-        return cls(reading, fault and str(fault), stop, timing(reading))
+        return cls(reading, str(fault) if fault else None, stop, timing(reading))
 
     @property
     def occasion(self) -> Occasion:
@@ -109,7 +109,7 @@ class Trial:
             merge=got.merge.name,
             dialect=self.reading.dialect.name,
             model=started.model if started else None,
-            events=self.reading.events if self.reading.is_stream else 0,
+            events=self.reading.events,
             outcome=ran.outcome,
             text=got.joined("text"),
             reasoning=got.joined("reasoning"),

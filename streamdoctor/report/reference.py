@@ -6,12 +6,15 @@ from typing import Any
 from streamdoctor.rules.catalogue import CONDUCT_RULES, STREAM_RULES
 from streamdoctor.rules.rule import Rule
 
-_GROUPS = {"What a consumer does": CONDUCT_RULES, "What a stream holds": STREAM_RULES}
+_GROUPS: dict[str, tuple[Rule[Any], ...]] = {
+    "What a consumer does": CONDUCT_RULES,
+    "What a stream holds": STREAM_RULES,
+}
 _WIDTH = 80
 
 
 def listing() -> str:
-    lines = []
+    lines: list[str] = []
     for title, rules in _GROUPS.items():
         lines += ["", title] if lines else [title]
         for rule in rules:

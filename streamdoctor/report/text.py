@@ -62,7 +62,7 @@ class Writer(BaseWriter):
                 results[_stream(record)].append(record)
         for stream, runs in results.items():
             self._print_verdicts(runs, findings[stream])
-        for record, faults in _distinct(records):
+        for record, faults in _distinct(_worth_saying(records)):
             self._is_one_line = False
             if isinstance(record, Finding):
                 self._print(finding_lines(record, faults), apart=True)
@@ -99,6 +99,14 @@ class Writer(BaseWriter):
 
 def _stream(record: Shown | Event) -> tuple[str, int]:
     return record.source, record.index
+
+
+def _worth_saying(records: list[Shown]) -> list[Shown]:
+    """On a broken stream, what the legacy engine would make of it is beside the point."""
+    findings = [record for record in records if isinstance(record, Finding)]
+    if any(f.subject == "stream" and f.severity == "error" for f in findings):
+        return [r for r in records if not isinstance(r, Finding) or r.counted or r.fault]
+    return records
 
 
 def _distinct(records: list[Shown]) -> Iterable[tuple[Finding | Difference, list[str | None]]]:

@@ -26,7 +26,8 @@ from streamdoctor.trace.conduct import Conduct
 
 STREAM_RULES: tuple[Rule[Seen], ...] = (*rules_in(endings, framing, protocol, content, timing),)
 CONDUCT_RULES: tuple[Rule[Conduct], ...] = (*rules_in(merge, lifecycle, spans, consumer),)
-RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in (*CONDUCT_RULES, *STREAM_RULES)}
+RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in CONDUCT_RULES}
+RULES |= {rule.name: rule for rule in STREAM_RULES}
 
 
 @dataclass(frozen=True)

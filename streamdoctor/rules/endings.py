@@ -28,7 +28,7 @@ def what_it_is(reading: Reading) -> str:
     if not start:
         return "empty"
     if start.startswith((b"{", b"[")):
-        return "one JSON document" if reading.events or start.endswith(b"]") else "broken JSON"
+        return "one JSON document" if reading.has_json or start.endswith(b"]") else "broken JSON"
     return "HTML" if start.startswith(b"<") else "binary" if b"\0" in start else "plain text"
 
 

@@ -67,9 +67,9 @@ class Source:
         return Path(self.folder, self.path).open("rb")
 
 
-def find(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
+def find(paths: Iterable[str]) -> Iterator[Source]:
     """Every file under the paths, in a stable order. Hidden files in a folder are left out."""
-    for path in map(os.fspath, paths):
+    for path in paths:
         try:
             yield from _find(path)
         except (OSError, StreamdoctorError) as error:

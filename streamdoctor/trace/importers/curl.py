@@ -37,7 +37,7 @@ def load(source: Source) -> Iterator[Trace]:
         raise NotAStream("it is curl's output, but no response came")
     while True:
         headers, end = _head(text, status.end())
-        # With both -v and -i, or after a 100, a redirect or a proxy's CONNECT, another head follows.
+        # Another head follows a 100, a redirect or a proxy's CONNECT, and -v's if -i is on too.
         is_interim = int(status[2]) < 200 or 300 <= int(status[2]) < 400 or len(headers) < 2
         following = (_STATUS.search if status[1] and is_interim else _STATUS.match)(text, end)
         if not following:
