@@ -22,7 +22,7 @@ from streamdoctor.live.notices import say
 from streamdoctor.live.recorder import Recording, public_request
 from streamdoctor.live.server import Headers
 from streamdoctor.live.upstream import Broken, Caller, Unreachable
-from streamdoctor.trace.model import Ending, Request
+from streamdoctor.trace.model import Ending
 from streamdoctor.trace.redact import scrub
 from streamdoctor.version import __version__
 
@@ -60,53 +60,63 @@ class Capture:
                     await echo.write(data)
 
         async with Caller() as caller:
-            return await self._record(public, secrets, copy)
+            recording = Recording(self.path, public, _report)
+            recording.open(secrets, overwrite=self.overwrite)
+            return await _record(recording, secrets, copy)
 
     async def standard_input(self) -> int:
         if sys.stdin is None or sys.stdin.isatty():
             raise StreamdoctorError("nothing is piped to standard input; try `curl -N URL | ...`")
-        return await self._record(None, frozenset(), _copy_standard_input)
+        recording = Recording(self.path, None, _report)
+        try:
+            recording.open(frozenset(), overwrite=self.overwrite)
+        except StreamdoctorError as error:
+            # The stream is already under way, so it goes on as it would through `tee`.
+            _report(error)
+        return await _record(recording, frozenset(), _copy_standard_input)
 
-    async def _record(
-        self,
-        request: Request | None,
-        secrets: frozenset[str],
-        copy: Callable[[Recording, "_Echo"], Awaitable[None]],
-    ) -> int:
-        recording = Recording(self.path, request, lambda error: say(f"error: {error}"))
-        recording.open(secrets, overwrite=self.overwrite)
-        copying = asyncio.ensure_future(copy(recording, _Echo()))
-        code = 0
 
-        def interrupt(number: int) -> None:
-            nonlocal code
-            code = signals.KILLED_BY + number
-            copying.cancel()
+def _report(error: StreamdoctorError) -> None:
+    say(f"error: {error}")
 
-        how: Ending = "complete"
-        detail = None
-        with signals.on_stop(interrupt):
-            try:
-                await copying
-            except asyncio.CancelledError:
-                how = "interrupted"
-            except Broken as error:
-                how, detail = "cut", scrub(str(error), secrets)
-                say(f"warning: {detail}")
-            except BrokenPipeError:
-                how = "client-left"
-            except OSError as error:
-                how, code = "interrupted", 2
-                say(f"error: cannot pass the stream on: {reason(error)}")
-            except (Unreachable, _Unsafe):
-                recording.discard()
-                raise
-            recording.end(how, detail)
-            recording.close()
-        if not recording.is_sound:
-            return 2
-        say(recording.summary(how))
-        return code
+
+async def _record(
+    recording: Recording,
+    secrets: frozenset[str],
+    copy: Callable[[Recording, "_Echo"], Awaitable[None]],
+) -> int:
+    copying = asyncio.ensure_future(copy(recording, _Echo()))
+    code = 0
+
+    def interrupt(number: int) -> None:
+        nonlocal code
+        code = signals.KILLED_BY + number
+        copying.cancel()
+
+    how: Ending = "complete"
+    detail = None
+    with signals.on_stop(interrupt):
+        try:
+            await copying
+        except asyncio.CancelledError:
+            how = "interrupted"
+        except Broken as error:
+            how, detail = "cut", scrub(str(error), secrets)
+            say(f"warning: {detail}")
+        except BrokenPipeError:
+            how = "client-left"
+        except OSError as error:
+            how, code = "interrupted", 2
+            say(f"error: cannot pass the stream on: {reason(error)}")
+        except (Unreachable, _Unsafe):
+            recording.discard()
+            raise
+        recording.end(how, detail)
+        recording.close()
+    if not recording.is_sound:
+        return 2
+    say(recording.summary(how))
+    return code
 
 
 class _Unsafe(StreamdoctorError):

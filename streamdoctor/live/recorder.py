@@ -80,11 +80,10 @@ class Recording:
 
     def discard(self) -> None:
         """For a call that never left this machine."""
-        self.close()
-        self._writer = None
-        if self.path.is_file() and not self.path.is_symlink():
-            with contextlib.suppress(OSError):
-                self.path.unlink()
+        if self._writer:
+            self.close()
+            self._writer = None
+            _remove(self.path)
 
     def summary(self, how: Ending) -> str:
         facts = [f"status {self._response.status}"] if self._response else []
@@ -134,7 +133,7 @@ class Folder:
             recording.open(secrets, overwrite=True)
         except StreamdoctorError as error:
             self.fail(error)
-            recording.discard()
+            _remove(path)
         return recording
 
     def end(self, recording: Recording, how: Ending, detail: str | None = None) -> None:
@@ -168,6 +167,12 @@ class Folder:
             except OSError:
                 pass  # Opening it fails in the same way, and that is reported.
             return path
+
+
+def _remove(path: Path) -> None:
+    if path.is_file() and not path.is_symlink():
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 def _numbers(folder: Path) -> Iterator[int]:

@@ -7,6 +7,7 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
+from typing import cast
 
 import h11
 
@@ -75,10 +76,10 @@ async def serving(listener: socket.socket, handler: Handler) -> AsyncIterator[No
         yield
     finally:
         server.close()
-        while tasks:  # anyio can swallow a cancellation that coincides with one of its own.
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks, timeout=1)
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
 
 
 class _Refusal(Exception):
@@ -103,6 +104,7 @@ class Connection(asyncio.Protocol):
         self._has_body = True
 
     def start(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
+        """For a body that goes through `send`, the headers must not give a length."""
         self._has_body = not self._is_head and status not in _BODILESS
         encoded = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers]
         self._write(
@@ -111,10 +113,10 @@ class Connection(asyncio.Protocol):
 
     async def send(self, data: bytes) -> None:
         """Send one HTTP chunk, and wait while the client is behind."""
-        if self.client_left:
-            raise asyncio.CancelledError
         if data and self._has_body:
-            self._write(h11.Data(data=data))
+            # Framed here, since h11's state machine would add a tenth to the proxy's delay.
+            is_chunked = (self._http.their_http_version or b"") >= b"1.1"
+            self._write_bytes(b"%x\r\n%b\r\n" % (len(data), data) if is_chunked else data)
         await self._writable.wait()
 
     def finish(self) -> None:
@@ -139,8 +141,7 @@ class Connection(asyncio.Protocol):
         self._transport.set_write_buffer_limits(size)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.Transport)
-        self._transport = transport
+        self._transport = cast(asyncio.Transport, transport)
         self._socket = transport.get_extra_info("socket")
         with contextlib.suppress(OSError):  # macOS refuses this once the peer has reset.
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
@@ -181,7 +182,9 @@ class Connection(asyncio.Protocol):
             self._transport.close()
 
     def _write(self, event: h11.Event) -> None:
-        data = self._http.send(event)
+        self._write_bytes(self._http.send(event) or b"")
+
+    def _write_bytes(self, data: bytes) -> None:
         if self._transport.is_closing():
             # `send` now waits for the cancellation that is on its way.
             self._writable.clear()
@@ -260,12 +263,11 @@ class Connection(asyncio.Protocol):
 
 
 def _origin_form(method: str, target: str) -> str:
+    if method == "CONNECT":
+        raise _Refusal(400, "this is not a tunnel; set it as the base URL, not as HTTPS_PROXY")
     if target.startswith("/"):
         return target
-    _, separator, rest = target.partition("://")
-    if method == "CONNECT" or not separator:
-        raise _Refusal(400, "this is not a tunnel; set it as the base URL, not as HTTPS_PROXY")
-    return "/" + rest.partition("/")[2]
+    return "/" + target.partition("://")[2].partition("/")[2]
 
 
 def _head_too_large() -> _Refusal:

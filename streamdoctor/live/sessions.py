@@ -67,15 +67,16 @@ async def stand(session: Session, host: str, port: int) -> int:
 
 async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
     """Record the calls that a command makes. Returns its exit code."""
-    with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
-        facts_path = Path(scratch, "facts.jsonl")
+    with contextlib.ExitStack() as cleanup:
+        facts_path = _place_for_facts(cleanup) if probe else None
         async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
             routes = await _open_routes(session, proxy, servers)
             added = routes | providers.no_proxy(os.environ)
-            if probe:
+            if facts_path:
                 added |= runner.probe_environment(facts_path, allow_network=True, content=False)
             code = await _run(command, {**os.environ, **added}, proxy)
-        _keep_facts(session.folder, facts_path, proxy.secrets)
+        if facts_path:
+            _keep_facts(session.folder, facts_path, proxy.secrets)
     if proxy.calls:
         session.conclude()
     else:
@@ -162,6 +163,15 @@ def _is_in_foreground() -> bool:
     with contextlib.suppress(OSError), Path(os.ctermid()).open("rb") as terminal:
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
+
+
+def _place_for_facts(cleanup: contextlib.ExitStack) -> Path | None:
+    try:
+        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="streamdoctor-"))
+    except OSError as error:
+        say(f"warning: the program is not probed: {reason(error)}")
+        return None
+    return Path(scratch, "facts.jsonl")
 
 
 def _keep_facts(folder: Folder, facts_path: Path, secrets: set[str]) -> None:

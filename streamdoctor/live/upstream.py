@@ -1,21 +1,24 @@
 """Calling the real provider."""
 
+import base64
 import contextlib
-import os
-import ssl
-from collections.abc import AsyncIterator
-from typing import Self
+import urllib.request
+from collections.abc import AsyncIterable, AsyncIterator
+from itertools import chain
+from typing import Self, cast
 
+import httpcore
 import httpx
 
 from streamdoctor.errors import StreamdoctorError, reason
 from streamdoctor.live.headers import end_to_end
 from streamdoctor.live.inflate import Inflater
+from streamdoctor.live.network import Network
 from streamdoctor.live.server import Headers
 from streamdoctor.trace.redact import public_url
 
-_CONNECT_SECONDS = 30.0
-_IDLE_CLIENTS = 32
+_IDLE_CONNECTIONS = 32
+_IDLE_SECONDS = 5.0
 
 
 class Unreachable(StreamdoctorError):
@@ -54,22 +57,24 @@ def beneath(upstream: httpx.URL, target: str) -> httpx.URL:
 class Reply:
     """A response as it is recorded and passed on: inflated, and framed afresh."""
 
-    def __init__(self, response: httpx.Response) -> None:
-        self._response = response
-        self._inflater = Inflater(response.headers.get("content-encoding", ""))
-        raw = [(name.decode(), value.decode("latin-1")) for name, value in response.headers.raw]
+    def __init__(self, response: httpcore.Response) -> None:
+        headers = [
+            (name.decode().lower(), text.decode("latin-1")) for name, text in response.headers
+        ]
+        self._body = cast(AsyncIterable[bytes], response.stream)
+        self._inflater = Inflater(dict(headers).get("content-encoding", ""))
         undone = ["content-encoding"] if self._inflater.is_active else []
-        self.status = response.status_code
-        self.headers = end_to_end(raw, "content-length", *undone)
+        self.status = response.status
+        self.headers = end_to_end(headers, "content-length", *undone)
 
     async def chunks(self) -> AsyncIterator[bytes]:
         """Raises Broken."""
         try:
-            async for data in self._response.aiter_raw():
+            async for data in self._body:
                 for piece in self._inflater.feed(data):
                     yield piece
-        except (httpx.TransportError, OSError, StreamdoctorError) as error:
-            raise Broken(_cause(error)) from None
+        except (httpcore.NetworkError, httpcore.ProtocolError, StreamdoctorError) as error:
+            raise Broken(reason(error)) from None
         if self._inflater.is_midway:
             raise Broken("the compressed body stops in the middle")
 
@@ -77,8 +82,8 @@ class Reply:
 class Caller:
     """Keeps connections alive between calls, within an `async with` block.
 
-    Each call in flight has an httpx client to itself. One shared pool compares every connection
-    with every other whenever a call starts or ends, which stalls hundreds of streams.
+    Each call in flight has a pool to itself. One shared pool compares every connection with every
+    other whenever a call starts or ends, which stalls hundreds of streams.
     """
 
     async def __aenter__(self) -> Self:
@@ -86,67 +91,78 @@ class Caller:
             self._tls = httpx.create_ssl_context()
         except OSError as error:
             raise StreamdoctorError(f"cannot load SSL_CERT_FILE: {reason(error)}") from None
-        self._idle: list[httpx.AsyncClient] = []
-        # httpx imports its transport on first use, which would count towards the first call's time.
-        await self._new_client().aclose()
+        self._idle: dict[str, list[httpcore.AsyncConnectionPool]] = {}
+        # httpcore imports more on first use, which would count towards the first call's times.
+        await httpcore.AsyncConnectionPool().aclose()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        for client in self._idle:
-            await client.aclose()
+        for pool in chain.from_iterable(self._idle.values()):
+            await pool.aclose()
 
     @contextlib.asynccontextmanager
     async def call(
         self, method: str, url: httpx.URL, headers: Headers, body: bytes
     ) -> AsyncIterator[Reply]:
         """Raises Unreachable or Broken. Redirects are passed back, and never followed."""
-        headers = end_to_end(headers, "host", "content-length", "expect", "accept-encoding")
-        headers.append(("accept-encoding", "identity"))
-        encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
-        request = httpx.Request(method, url, headers=encoded, content=body)
-        client = self._idle.pop() if self._idle else self._new_client()
+        idle = self._idle.setdefault(origin(url), [])
+        pool = idle.pop() if idle else self._new_pool(url)
         try:
-            async with contextlib.aclosing(await _send(client, request)) as response:
+            response = await _send(pool, _request(method, url, headers, body), origin(url))
+            async with contextlib.aclosing(response):
                 yield Reply(response)
         finally:
-            client.cookies.clear()
-            self._idle.append(client)
-            if len(self._idle) > _IDLE_CLIENTS:
-                await self._idle.pop(0).aclose()
+            idle.append(pool)
+            if len(idle) > _IDLE_CONNECTIONS:
+                await idle.pop(0).aclose()
 
-    def _new_client(self) -> httpx.AsyncClient:
-        # How long a read may take is for the recorded program to decide.
-        timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
-        try:
-            return httpx.AsyncClient(verify=self._tls, timeout=timeout)
-        except ImportError:
-            raise StreamdoctorError("a SOCKS proxy needs: pip install 'httpx[socks]'") from None
-        except (ValueError, httpx.InvalidURL):
-            variables = "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY"
-            raise StreamdoctorError(f"{variables} has a value that is not valid") from None
+    def _new_pool(self, url: httpx.URL) -> httpcore.AsyncConnectionPool:
+        return httpcore.AsyncConnectionPool(
+            self._tls, _proxy_for(url), keepalive_expiry=_IDLE_SECONDS, network_backend=Network()
+        )
 
 
-async def _send(client: httpx.AsyncClient, request: httpx.Request) -> httpx.Response:
+def _proxy_for(url: httpx.URL) -> httpcore.Proxy | None:
+    """As HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY say, or else the system's settings."""
+    proxies = urllib.request.getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode()))):
+        return None
     try:
-        return await client.send(request, stream=True)
-    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-        raise Unreachable(f"cannot reach {origin(request.url)}: {_cause(error)}") from None
-    except (httpx.TransportError, httpx.InvalidURL, OSError) as error:
-        raise Broken(f"{origin(request.url)} gave no response: {_cause(error)}") from None
+        proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
+    except (ValueError, httpx.InvalidURL):
+        raise Unreachable(f"{url.scheme.upper()}_PROXY or ALL_PROXY is not a valid URL") from None
+    return httpcore.Proxy(_plain(proxy.url), proxy.raw_auth)
 
 
-def _cause(error: BaseException) -> str:
-    """httpx's own messages say little, such as "All connection attempts failed"."""
-    if isinstance(error, httpx.ConnectTimeout):
-        return f"no connection within {_CONNECT_SECONDS:g} s"
-    link: BaseException | None = error
-    while link:
-        if isinstance(link, ssl.SSLCertVerificationError):
-            return f"{link.verify_message}; to trust a private CA, set SSL_CERT_FILE"
-        if isinstance(link, ConnectionError) and link.errno:
-            return os.strerror(link.errno)
-        if isinstance(link, BaseExceptionGroup):
-            link = link.exceptions[0]
-        else:
-            link = link.__cause__ or link.__context__
-    return reason(error)
+def _request(method: str, url: httpx.URL, headers: Headers, body: bytes) -> httpcore.Request:
+    own = {"host": url.netloc.decode(), "accept-encoding": "identity"}
+    if body or method not in ("GET", "HEAD"):
+        own["content-length"] = str(len(body))
+    if url.userinfo:
+        login = f"{url.username}:{url.password}".encode()
+        own["authorization"] = f"Basic {base64.b64encode(login).decode()}"
+    headers = [*own.items(), *end_to_end(headers, *own, "content-length", "expect")]
+    encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers]
+    return httpcore.Request(method, _plain(url), headers=encoded, content=body)
+
+
+def _plain(url: httpx.URL) -> httpcore.URL:
+    return httpcore.URL(
+        scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
+    )
+
+
+async def _send(
+    pool: httpcore.AsyncConnectionPool, request: httpcore.Request, name: str
+) -> httpcore.Response:
+    try:
+        return await pool.handle_async_request(request)
+    except ImportError:
+        raise Unreachable("a SOCKS proxy needs a package: pip install socksio") from None
+    except httpcore.ProxyError as error:
+        raise Unreachable(f"cannot reach {name}: the proxy answered {error}") from None
+    except httpcore.ConnectError as error:
+        raise Unreachable(f"cannot reach {name}: {error}") from None
+    except (httpcore.NetworkError, httpcore.ProtocolError) as error:
+        raise Broken(f"{name} gave no response: {reason(error)}") from None

@@ -44,7 +44,7 @@ class Exchange(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.server.answer(self)
 
-    do_GET = do_HEAD = do_POST
+    do_GET = do_CONNECT = do_POST
 
     def begin(self, status=200, content_type="text/event-stream", **headers):
         self.send_response_only(status)

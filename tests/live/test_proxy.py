@@ -1,5 +1,7 @@
 import asyncio
 import json
+import select
+import socket
 import ssl
 import stat
 import threading
@@ -204,7 +206,7 @@ def test_request_bodies_can_be_left_out(through, first):
 def test_hop_by_hop_headers_stop_at_the_proxy(through):
     client = through(sending(b"x"))
     client.ask(connection="x-hop", x_hop="1", proxy_authorization="Basic eDp5", x_kept="1").read()
-    assert sorted(client.seen[0][1]) == ["Content-Length", "Host", "accept-encoding", "x-kept"]
+    assert sorted(client.seen[0][1]) == ["accept-encoding", "content-length", "host", "x-kept"]
 
 
 def test_only_the_configured_upstream_is_called_whatever_the_request_names(through):
@@ -254,18 +256,70 @@ def test_an_upstream_that_hangs_up_without_answering_is_recorded_as_a_cut(throug
     assert (Recorded(first).response, Recorded(first).end["how"]) == (None, "cut")
 
 
-@pytest.mark.parametrize("is_trusted", [True, False])
-def test_a_tls_upstream_is_verified(through, tmp_path_factory, monkeypatch, is_trusted):
-    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
+@pytest.fixture
+def tls(tmp_path_factory, monkeypatch):
+    """A server's side of TLS, under an authority that SSL_CERT_FILE names."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
     trusted = tmp_path_factory.mktemp("ca") / "ca.pem"
-    (authority if is_trusted else trustme.CA()).cert_pem.write_to_path(trusted)
+    authority.cert_pem.write_to_path(trusted)
     monkeypatch.setenv("SSL_CERT_FILE", str(trusted))
+    return context
+
+
+def test_a_tls_upstream_is_kept_alive_between_calls(through, tls):
+    client = through(sending(*EVENTS), tls=tls)
+    assert list(client.ask().chunks()) == list(client.ask().chunks()) == EVENTS
+    assert len({address for *_, address in client.seen}) == 1
+
+
+def test_a_cut_over_tls_comes_after_all_that_was_sent(through, tls):
+    blocks = [bytes([number]) * 50_000 for number in range(100)]
+    client = through(sending(*blocks, then="cut"), tls=tls).ask()
+    assert b"".join(client.until_cut()) == b"".join(blocks)
+
+
+def test_an_untrusted_certificate_is_refused(through, tls):
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
     client = through(sending(*EVENTS), tls=tls).ask()
-    if is_trusted:
-        assert list(client.chunks()) == EVENTS
-    else:
-        assert (client.status, b"SSL_CERT_FILE" in client.read()) == (502, True)
+    assert (client.status, b"SSL_CERT_FILE" in client.read(), client.seen) == (502, True, [])
+
+
+def test_a_tls_upstream_is_reached_through_https_proxy(through, tls, monkeypatch):
+    def tunnel(exchange):
+        exchange.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        near = exchange.connection
+        with socket.create_connection(exchange.path.split(":")) as far:
+            while data := (ready := select.select([near, far], [], [])[0][0]).recv(1 << 16):
+                (far if ready is near else near).sendall(data)
+
+    with Provider(tunnel) as corporate:
+        monkeypatch.setenv("HTTPS_PROXY", corporate.url.replace("//", "//me:pw@"))
+        assert list(through(sending(*EVENTS), tls=tls).ask().chunks()) == EVENTS
+    assert corporate.seen[0][1]["proxy-authorization"] == "Basic bWU6cHc="
+
+
+def test_a_connection_that_the_upstream_dropped_is_not_used_again(through):
+    dropped = threading.Event()
+
+    def answer(exchange):
+        sending(b"x")(exchange)
+        exchange.connection.shutdown(socket.SHUT_WR)
+        exchange.hold()
+        dropped.set()
+
+    client = through(answer)
+    assert client.ask().read() == b"x" and dropped.wait(PATIENCE)
+    assert client.ask().read() == b"x"
+
+
+def test_a_login_in_the_upstream_is_sent_and_not_stored(tmp_path, first):
+    with Provider(sending(b"x")) as provider:
+        upstream = provider.url.replace("//", "//me:long-password@")
+        with proxy_to(upstream, tmp_path) as url, Client(url) as client:
+            client.ask().read()
+    assert provider.seen[0][1]["authorization"] == "Basic bWU6bG9uZy1wYXNzd29yZA=="
+    assert Recorded(first).request["url"] == provider.url + CHAT
 
 
 @pytest.mark.parametrize(("no_proxy", "answer"), [("", b"by proxy"), ("127.0.0.1", b"direct")])

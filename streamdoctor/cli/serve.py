@@ -1,0 +1,50 @@
+"""streamdoctor serve"""
+
+from typing import Annotated
+
+import typer
+
+from streamdoctor.errors import StreamdoctorError
+from streamdoctor.settings import Bounds
+
+
+def serve(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Streams to answer with, in order.")
+    ],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free port.")] = 8765,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND[@N]",
+            help="Break or vary every stream: cut, eof, error, malformed, stall, runaway, "
+            "http-error, rechunk, reframe or split-deltas.",
+        ),
+    ] = None,
+    speed: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Keep X times the recorded pace. By default, no pauses."),
+    ] = None,
+    stall_seconds: Annotated[
+        float, typer.Option(min=0, help="How long a stall lasts before it is cut.")
+    ] = Bounds.stall_seconds,
+    runaway_bytes: Annotated[
+        int, typer.Option(min=1, help="How much a runaway sends before it is cut.")
+    ] = Bounds.runaway_bytes,
+) -> None:
+    """Stand in for the provider, for a client in any language.
+
+    \b
+    streamdoctor serve chat.jsonl --port 8765 --fault cut@5
+    OPENAI_BASE_URL=http://127.0.0.1:8765/v1 node app.js
+    """
+    from streamdoctor.live import standing
+
+    if speed is not None and not speed > 0:
+        raise StreamdoctorError("--speed must be more than 0; leave it out to send at once")
+    if fault and len(fault) > 1:
+        raise StreamdoctorError("a server has one --fault; start one server for each")
+    bounds = Bounds(stall_seconds=stall_seconds, runaway_bytes=runaway_bytes)
+    scripts = standing.load_scripts(paths, fault[0] if fault else None)
+    standing.serve(scripts, bounds, speed, host, port)

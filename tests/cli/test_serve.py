@@ -1,0 +1,73 @@
+import signal
+import socket
+
+import pytest
+
+from tests.live.parts import (
+    CHAT,
+    Client,
+    Provider,
+    chat_events,
+    listening,
+    run,
+    sending,
+    stop,
+)
+
+EVENTS = chat_events("one", " two", " three")
+
+
+@pytest.fixture
+def body(tmp_path):
+    path = tmp_path / "chat.sse"
+    path.write_bytes(b"".join(EVENTS))
+    return path
+
+
+def test_a_raw_body_goes_out_an_event_at_a_time_and_each_call_is_logged(body):
+    with listening("serve", body, "--port", 0) as process, Client(process.url) as client:
+        assert process.stdout.readline().decode() == f"export OPENAI_BASE_URL={process.url}/v1\n"
+        assert list(client.ask().chunks()) == EVENTS
+        client.ask("/v1/responses").read()
+        log = stop(process, signal.SIGINT)
+    assert process.returncode == 0
+    assert f"call 1, POST {CHAT}: {body}, status 200" in log
+    assert "warning: call 2, POST /v1/responses: no recording is of" in log
+
+
+def test_a_recording_goes_out_in_the_chunks_that_were_recorded(tmp_path):
+    whole, file = b"".join(EVENTS), tmp_path / "chat.jsonl.zst"
+    chunks = [whole[start : start + 101] for start in range(0, len(whole), 101)]
+    with Provider(sending(*chunks)) as provider:
+        run("record", provider.url + CHAT, "-d", "{}", "-o", file)
+    with listening("serve", file, "--port", 0) as process, Client(process.url) as client:
+        assert list(client.ask().chunks()) == chunks
+
+
+@pytest.mark.parametrize(
+    ("fault", "option", "warning"),
+    [
+        ("stall", "--stall-seconds=0.05", "still waiting after 0.05 s"),
+        ("runaway", "--runaway-bytes=5000", "still reading after 5,000 bytes"),
+    ],
+)
+def test_a_client_that_is_still_there_at_a_bound_gets_a_warning(body, fault, option, warning):
+    with listening("serve", body, "--port", 0, "--fault", fault, option) as process:
+        with Client(process.url) as client:
+            client.ask().until_cut()
+        assert warning in stop(process)
+
+
+def test_a_port_in_use_is_a_clear_message(body):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = run("serve", body, "--port", taken.getsockname()[1])
+    assert done.returncode == 2 and "already in use" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["absent.sse"], "absent.sse: no such file"), (["--speed", "0"], "more than 0")],
+)
+def test_a_wrong_call_gets_one_clear_message(body, arguments, message):
+    done = run("serve", body, "--port", 0, *arguments)
+    assert done.returncode == 2 and message in done.stderr
