@@ -44,13 +44,19 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         return
     from streamdoctor.playback.servings import faults_for
 
-    # First, so that fixtures which make clients see the base-URL variables.
-    metafunc.fixturenames[:] = dict.fromkeys([_FIXTURE, *metafunc.fixturenames])
+    _use_fixture(metafunc.fixturenames)
     with _reported():
         if specs := _listed(_options(metafunc.definition).faults):
             faults = faults_for(specs, can_stop=True)
             ids = [str(fault or "clean") for fault in faults]
             metafunc.parametrize(_FIXTURE, faults, indirect=True, ids=ids)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    # Parametrizing drops the fixtures that the test does not name.
+    if isinstance(item, pytest.Function) and item.get_closest_marker("streamdoctor"):
+        _use_fixture(item.fixturenames)
 
 
 @pytest.fixture
@@ -88,6 +94,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
             result = yield
         _give_verdict(item, replay, options)
     return result
+
+
+def _use_fixture(names: list[str]) -> None:
+    """First, so that fixtures which make clients see the base-URL variables."""
+    names[:] = dict.fromkeys([_FIXTURE, *names])
 
 
 def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) -> None:

@@ -146,7 +146,7 @@ class StreamReplay:
 
     def _load(self, path: Path) -> Iterator[Trace]:
         found = next((folder / path for folder in self._folders if (folder / path).exists()), path)
-        for source in sources.find([found]):
+        for source in sources.find([str(found)]):
             try:
                 yield from load(source)
             except StreamdoctorError as error:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
 
@@ -20,6 +20,12 @@ from streamdoctor.records import Problem, Record, Skipped
 from streamdoctor.settings import Bounds, Settings
 from streamdoctor.trace import recording
 from streamdoctor.trace.model import End, Trace, held
+
+_BOUND_OPTIONS = {
+    "--stall-seconds": "stall_seconds",
+    "--runaway-bytes": "runaway_bytes",
+    "--timeout": "program_seconds",
+}
 
 
 def replay_into(
@@ -163,9 +169,9 @@ def _rerun(struck: Serving, program: Program) -> str:
         "--python": program.python,
         "--speed": program.speed,
     }
-    for name, usual in asdict(Bounds()).items():
-        if (bound := getattr(program.bounds, name)) != usual:
-            options[f"--{name.replace('_', '-')}"] = bound
+    for name, field in _BOUND_OPTIONS.items():
+        if getattr(program.bounds, field) != getattr(Bounds, field):
+            options[name] = getattr(program.bounds, field)
     words += (word for name, value in options.items() if value for word in (name, str(value)))
     words += ["--allow-network"] if program.allow_network else []
     return masked_text(shlex.join([*words, "--", *program.command] if program.command else words))

@@ -20,6 +20,8 @@ EXPLICIT = "explicit"
 
 _finalizing = contextvars.ContextVar("streamdoctor_finalizing", default=EXPLICIT)
 _collecting_threads: set[int] = set()
+# Tasks that were already on their way out when their loop began to shut down.
+_cancelled_by_program: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
 def current() -> str:
@@ -38,7 +40,7 @@ def _cause_in(frame: FrameType) -> str | None:
     if name == "__del__" or generators.is_being_finalized(frame):
         return "refcount"
     if name == "_cancel_all_tasks":
-        return None if _was_cancelled_before() else "loop-shutdown"
+        return None if tasks.current() in _cancelled_by_program else "loop-shutdown"
     if frame.f_globals is vars(weakref):
         if name == "_exitfunc":
             return "exit"
@@ -46,11 +48,6 @@ def _cause_in(frame: FrameType) -> str | None:
         if name == "__call__" and frame.f_locals.get("_") is not None:
             return "refcount"
     return None
-
-
-def _was_cancelled_before() -> bool:
-    task = tasks.current()
-    return hasattr(task, "cancelling") and task.cancelling() > 1
 
 
 def install() -> None:
@@ -67,8 +64,13 @@ def install() -> None:
     sys.set_asyncgen_hooks = set_asyncgen_hooks
 
 
-def patch_asyncio(base_events: Any) -> None:
-    observe(base_events.BaseEventLoop, "create_task", after=_on_task)
+def patch_asyncio(asyncio: Any) -> None:
+    def on_shutdown(loop: Any) -> None:
+        _cancelled_by_program.update(task for task in asyncio.all_tasks(loop) if task.cancelling())
+
+    observe(asyncio.BaseEventLoop, "create_task", after=_on_task)
+    if hasattr(asyncio.Task, "cancelling"):
+        observe(asyncio.runners, "_cancel_all_tasks", before=on_shutdown)
 
 
 def patch_uvloop(uvloop: Any) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 from types import FrameType, FunctionType
+from typing import Any
 
 from . import causes, generators, log, places
 from .patching import CO_ASYNC_GENERATOR, observe
@@ -19,7 +20,7 @@ def follow(frames: list[FrameType], response_id: str) -> str | None:
     if code.co_flags & CO_ASYNC_GENERATOR:
         return next(iter(generators.ids([frame])), None)
     if code.co_name in ("__anext__", "__next__"):
-        handle = frame.f_locals.get(code.co_varnames[0])
+        handle: Any = frame.f_locals.get(code.co_varnames[0])
         _responses[id(handle)] = response_id
         _observe_close(handle.__class__)
     return None

@@ -75,7 +75,7 @@ def _install() -> None:
     guard.install()
     when_imported(
         {
-            "asyncio.base_events": causes.patch_asyncio,
+            "asyncio": causes.patch_asyncio,
             "uvloop": _patch_uvloop,
             "httpx": clients.patch_httpx,
             "httpx2": clients.patch_httpx,

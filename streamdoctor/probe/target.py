@@ -1,13 +1,12 @@
 """The program that `replay --target MODULE:FUNCTION` runs: it calls the function and consumes."""
 
 import asyncio
-import functools
 import importlib
 import inspect
 import sys
 import traceback
 from collections.abc import AsyncIterable, Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 from . import consuming, spans, tasks
 from .consuming import Consumed
@@ -27,13 +26,12 @@ def main(target: str) -> None:
 
 def _load(target: str) -> Callable[[], Any]:
     module_name, _, name = target.partition(":")
-    module = importlib.import_module(module_name)
-    function = functools.reduce(
-        lambda parent, part: getattr(parent, part, None), name.split("."), module
-    )
-    if not callable(function):
+    found: Any = importlib.import_module(module_name)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if not callable(found):
         sys.exit(f"{module_name} has no function {name}")
-    return function
+    return cast(Callable[[], Any], found)
 
 
 async def _call(function: Callable[[], Any], target: str) -> Consumed | Iterable[Any]:

@@ -1,0 +1,29 @@
+import pytest
+
+from streamdoctor.rules.lifecycle import cleanup_skipped, iterator_unclosed, response_unclosed
+from streamdoctor.trace.conduct import Conduct, Resource
+
+RULES = {"response": response_unclosed, "iterator": iterator_unclosed, "cleanup": cleanup_skipped}
+
+
+def hits(rule, kind, closed_by, **more):
+    resource = Resource(kind=kind, label="it", closed_by=closed_by, **more)
+    return list(rule.check(Conduct(resources=(resource,))))
+
+
+@pytest.mark.parametrize("kind", RULES)
+def test_each_rule_fires_on_its_own_kind_unless_the_close_was_explicit(kind):
+    assert [name for name, rule in RULES.items() if hits(rule, kind, "collector")] == [kind]
+    assert hits(RULES[kind], kind, "explicit") == []
+
+
+@pytest.mark.parametrize("cause, severity", [("refcount", "warning"), ("never", None)])
+def test_a_prompt_close_by_python_is_only_a_warning(cause, severity):
+    (hit,) = hits(response_unclosed, "response", cause)
+    assert hit.severity == severity
+
+
+def test_the_help_fits_the_program_or_names_the_library():
+    (own,) = hits(response_unclosed, "response", "never", blame="program", is_async=False)
+    (other,) = hits(response_unclosed, "response", "never", blame="somelib")
+    assert "`with stream:`" in own.help and "somelib" in other.help

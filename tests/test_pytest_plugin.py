@@ -1,0 +1,100 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = re.findall(r"(?s)```python\n# (\S+)\n(.*?)```", (ROOT / "docs/testing.md").read_text())
+
+
+@pytest.fixture
+def run_pytest(tmp_path):
+    """Runs a scratch project, and gives its report and each test's outcome."""
+    shutil.copy(ROOT / "samples/programs/chat.sse", tmp_path)
+
+    def run(files, *options):
+        for name, source in files.items():
+            (tmp_path / name).write_text(textwrap.dedent(source))
+        plugins = ["-p", "streamdoctor.pytest_plugin", "-p", "pytest_asyncio.plugin"]
+        done = subprocess.run(
+            [sys.executable, "-m", "pytest", "-rA", *plugins, *options],
+            cwd=tmp_path,
+            env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+            capture_output=True,
+            text=True,
+        )
+        outcomes = re.findall(r"(?m)^(PASSED|FAILED|ERROR) \S+::(\S+)", done.stdout)
+        return done.stdout, {name: outcome for outcome, name in outcomes}
+
+    return run
+
+
+def test_the_documented_example_passes(run_pytest):
+    report, outcomes = run_pytest(dict(EXAMPLES))
+    assert list(outcomes.values()) == ["PASSED"] * 15, report
+
+
+def test_the_documented_example_fails_without_its_async_with(run_pytest):
+    files = {name: source.replace("async with stream:", "if stream:") for name, source in EXAMPLES}
+    report, outcomes = run_pytest(files, "-k", "close or clean")
+    assert (outcomes["test_tokens[clean]"], outcomes["test_tokens[close]"]) == ("PASSED", "FAILED")
+    assert "error[response-unclosed]" in report and "wrapper.py:5" in report
+
+
+def test_sync_tests_are_judged_one_by_one_under_xdist(run_pytest):
+    source = """
+        import os, httpx, pytest
+        def lines():
+            url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+            with httpx.stream("POST", url, json={"stream": True}) as response:
+                yield from response.iter_lines()
+
+        def test_leaky(stream_replay):
+            stream_replay.serve("chat.sse")
+            next(lines())
+
+        @pytest.mark.streamdoctor("chat.sse", faults=["close", "cancel"])
+        def test_clean(stream_replay):
+            assert stream_replay.consume(lines()).was_stopped
+
+        @pytest.mark.streamdoctor("chat.sse", faults="eof", fail_on_warnings=True)
+        def test_strict():
+            list(lines())
+
+        @pytest.mark.streamdoctor("chat.sse", faults=["eof", "close"])
+        def test_lenient():
+            list(lines())
+
+        @pytest.mark.streamdoctor("chat.sse")
+        def test_idle():
+            pass
+
+        def test_unrelated():
+            assert "127.0.0.1" not in os.environ.get("OPENAI_BASE_URL", "")
+    """
+    report, outcomes = run_pytest({"test_it.py": source}, "-p", "xdist.plugin", "-n", "2")
+    assert outcomes == {
+        "test_leaky": "FAILED",
+        "test_clean[close]": "PASSED",
+        "test_strict[eof]": "FAILED",
+        "test_lenient[eof]": "PASSED",
+        "test_idle": "FAILED",
+        "test_unrelated": "PASSED",
+    }
+    assert "2 skipped" in report and "the test made no call" in report
+
+
+def test_a_suite_that_does_not_use_it_imports_nothing_more(run_pytest):
+    source = """
+        import sys
+        def test_it():
+            loaded = {name for name in sys.modules if name.startswith("streamdoctor.")}
+            assert loaded <= {"streamdoctor.pytest_plugin", "streamdoctor.version"}
+    """
+    report, outcomes = run_pytest({"test_it.py": source})
+    assert outcomes == {"test_it": "PASSED"}, report
