@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from streamdoctor.cli.options import Force
 from streamdoctor.errors import StreamdoctorError, reason
 
 _ONE = "One request"
@@ -27,7 +28,7 @@ def record(
     ],
     source: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[URL | - | -- COMMAND...]", help="What to record."),
+        typer.Argument(metavar="URL | - | -- COMMAND", help="What to record."),
     ] = None,
     data: Annotated[
         str | None,
@@ -35,9 +36,11 @@ def record(
     ] = None,
     header: Annotated[
         list[str] | None,
-        typer.Option("--header", "-H", help="Send 'Name: value'.", rich_help_panel=_ONE),
+        typer.Option(
+            "--header", "-H", metavar="HEADER", help="Send 'Name: value'.", rich_help_panel=_ONE
+        ),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    force: Force = False,
     no_request_body: Annotated[
         bool,
         typer.Option(
@@ -66,7 +69,11 @@ def record(
     ] = None,
     host: Annotated[
         str | None,
-        typer.Option(help="The address for --listen, if not loopback.", rich_help_panel=_PROXY),
+        typer.Option(
+            metavar="ADDRESS",
+            help="The address for --listen, if not loopback.",
+            rich_help_panel=_PROXY,
+        ),
     ] = None,
     compress: Annotated[
         bool, typer.Option("--compress", help="Write .jsonl.zst files.", rich_help_panel=_PROXY)

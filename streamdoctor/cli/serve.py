@@ -5,15 +5,21 @@ from typing import Annotated
 import typer
 
 from streamdoctor.errors import StreamdoctorError
+from streamdoctor.records import Problem
 from streamdoctor.settings import Bounds
+from streamdoctor.trace.model import Trace
 
 
 def serve(
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH...", help="Streams to answer with, in order.")
     ],
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free port.")] = 8765,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 is any free port.")
+    ] = 8765,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on.")
+    ] = "127.0.0.1",
     fault: Annotated[
         list[str] | None,
         typer.Option(
@@ -27,10 +33,11 @@ def serve(
         typer.Option(metavar="X", help="Keep X times the recorded pace. By default, no pauses."),
     ] = None,
     stall_seconds: Annotated[
-        float, typer.Option(min=0, help="How long a stall lasts before it is cut.")
+        float,
+        typer.Option(min=0, metavar="SECONDS", help="How long a stall lasts before it is cut."),
     ] = Bounds.stall_seconds,
     runaway_bytes: Annotated[
-        int, typer.Option(min=1, help="How much a runaway sends before it is cut.")
+        int, typer.Option(min=1, metavar="N", help="How much a runaway sends before it is cut.")
     ] = Bounds.runaway_bytes,
 ) -> None:
     """Stand in for the provider, for a client in any language.
@@ -46,5 +53,18 @@ def serve(
     if fault and len(fault) > 1:
         raise StreamdoctorError("a server has one --fault; start one server for each")
     bounds = Bounds(stall_seconds=stall_seconds, runaway_bytes=runaway_bytes)
-    scripts = standing.load_scripts(paths, fault[0] if fault else None)
+    scripts = standing.scripts_for(_traces(paths), fault[0] if fault else None)
     standing.serve(scripts, bounds, speed, host, port)
+
+
+def _traces(paths: list[str]) -> list[Trace]:
+    """A server with a recording missing would answer out of order, so any problem stops it."""
+    from streamdoctor.playback.streams import to_serve
+
+    found = list(to_serve(paths))
+    for item in found:
+        if isinstance(item, Problem):
+            raise StreamdoctorError(f"{item.source}: {item.message}")
+    if traces := [item for item in found if isinstance(item, Trace)]:
+        return traces
+    raise StreamdoctorError(f"no stream was found in {', '.join(paths)}")

@@ -76,7 +76,7 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
                 added |= runner.probe_environment(facts_path, allow_network=True, content=False)
             code = await _run(command, {**os.environ, **added}, proxy)
         if facts_path:
-            _keep_facts(session.folder, facts_path, proxy.secrets)
+            _keep_facts(session.folder, facts_path, code, proxy.secrets)
     if proxy.calls:
         session.conclude()
     else:
@@ -174,9 +174,10 @@ def _place_for_facts(cleanup: contextlib.ExitStack) -> Path | None:
     return Path(scratch, "facts.jsonl")
 
 
-def _keep_facts(folder: Folder, facts_path: Path, secrets: set[str]) -> None:
+def _keep_facts(folder: Folder, facts_path: Path, code: int, secrets: set[str]) -> None:
     facts = runner.read_facts(facts_path)
     if facts and folder.last_stream:
+        facts.append({"what": "run", "exit_code": code})
         try:
             append_facts(folder.last_stream, _scrubbed(facts, secrets))
         except StreamdoctorError as error:

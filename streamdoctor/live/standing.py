@@ -2,11 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
 from functools import partial
 
-from streamdoctor.engine.reading import read
-from streamdoctor.errors import DoesNotApply, NotAStream, StreamdoctorError
+from streamdoctor.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.excerpt import plural
 from streamdoctor.faults import wire
 from streamdoctor.faults.fault import Fault, expand
@@ -14,19 +12,14 @@ from streamdoctor.live import providers, signals
 from streamdoctor.live.notices import say
 from streamdoctor.live.standin import Call, StandIn
 from streamdoctor.settings import Bounds
-from streamdoctor.trace.load import load
 from streamdoctor.trace.model import Script, Trace
-from streamdoctor.trace.sources import Source, find
 
 
-def load_scripts(paths: list[str], spec: str | None) -> list[Script]:
+def scripts_for(traces: list[Trace], spec: str | None) -> list[Script]:
     """The fault strikes every stream that it applies to, and it must apply to one."""
     fault, *others = expand([spec] if spec else [], ("wire", "legal"))
     if others:
         raise StreamdoctorError("a server has one --fault; `replay --fault all` tries each in turn")
-    traces = list(_traces(paths))
-    if not traces:
-        raise StreamdoctorError(f"no stream was found in {', '.join(paths)}")
     scripts, spared = [], []
     for trace in traces:
         try:
@@ -39,23 +32,6 @@ def load_scripts(paths: list[str], spec: str | None) -> list[Script]:
     for cause in spared:
         say(f"warning: {cause}; it is served as recorded")
     return scripts
-
-
-def _traces(paths: list[str]) -> Iterator[Trace]:
-    for source in find(paths):
-        try:
-            yield from (trace for trace in load(source) if _belongs(trace, source))
-        except StreamdoctorError as error:
-            if source.named or not isinstance(error, NotAStream):
-                raise StreamdoctorError(f"{source.path}: {error}") from None
-
-
-def _belongs(trace: Trace, source: Source) -> bool:
-    """A folder may hold other files too."""
-    if source.named or trace.request or source.name.endswith(".sse"):
-        return True
-    reading = read(trace)
-    return reading.is_stream and (bool(reading.dialect.name) or reading.framer.name == "sse")
 
 
 def _script(trace: Trace, fault: Fault | None) -> Script:

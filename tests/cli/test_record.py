@@ -161,8 +161,10 @@ def test_an_unchanged_sdk_program_is_recorded_with_the_probes_facts(tmp_path, fi
     assert (done.returncode, done.stdout) == (7, b"Hello\n")
     recorded = Recorded(file)
     assert (recorded.chunks, json.loads(recorded.request["body"])["model"]) == (EVENTS, "piped")
-    assert recorded.lines[-1]["kind"] == "fact"
     assert KEY not in recorded.text
+    records = map(json.loads, run("replay", file, "--json").stdout.splitlines())
+    [program] = [record for record in records if record.get("subject") == "program"]
+    assert (program["exit_code"], program["lifecycle"]["response_closed"]) == (7, True)
 
 
 def test_each_variable_leads_to_the_upstream_that_it_held(tmp_path):

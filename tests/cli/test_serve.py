@@ -25,7 +25,8 @@ def body(tmp_path):
 
 
 def test_a_raw_body_goes_out_an_event_at_a_time_and_each_call_is_logged(body):
-    with listening("serve", body, "--port", 0) as process, Client(process.url) as client:
+    (body.parent / "README.md").write_text("# Not a stream\n")
+    with listening("serve", body.parent, "--port", 0) as process, Client(process.url) as client:
         assert process.stdout.readline().decode() == f"export OPENAI_BASE_URL={process.url}/v1\n"
         assert list(client.ask().chunks()) == EVENTS
         client.ask("/v1/responses").read()
@@ -66,8 +67,12 @@ def test_a_port_in_use_is_a_clear_message(body):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["absent.sse"], "absent.sse: no such file"), (["--speed", "0"], "more than 0")],
+    [
+        (["absent.sse"], "absent.sse: no such file"),
+        (["."], "no stream was found"),
+        ([".", "--speed", "0"], "more than 0"),
+    ],
 )
-def test_a_wrong_call_gets_one_clear_message(body, arguments, message):
-    done = run("serve", body, "--port", 0, *arguments)
+def test_a_wrong_call_gets_one_clear_message(tmp_path, arguments, message):
+    done = run("serve", "--port", 0, *arguments, cwd=tmp_path)
     assert done.returncode == 2 and message in done.stderr

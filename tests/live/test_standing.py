@@ -9,7 +9,8 @@ import pytest
 
 from streamdoctor.errors import StreamdoctorError
 from streamdoctor.live.standin import StandIn
-from streamdoctor.live.standing import load_scripts
+from streamdoctor.live.standing import scripts_for
+from streamdoctor.playback.streams import to_serve
 from streamdoctor.settings import Bounds
 from tests.live.parts import chat_events, eventually
 
@@ -82,6 +83,10 @@ APIS = {
 }
 
 
+def load_scripts(path, fault):
+    return scripts_for(list(to_serve([str(path)])), fault)
+
+
 class Trial:
     def __init__(self, api, folder):
         events, self._read, self.sdk = APIS[api]
@@ -90,7 +95,7 @@ class Trial:
         self.deltas, self.calls = [], []
 
     def run(self, fault, *, at_most=None, timeout=60, **bounds):
-        scripts = load_scripts([str(self._path)], fault)
+        scripts = load_scripts(self._path, fault)
         with StandIn(scripts, Bounds(**bounds), on_call=self.calls.append) as server:
             stream = self._read(base_url=server.url, api_key="x", timeout=timeout, max_retries=1)
             try:
@@ -164,26 +169,16 @@ def test_a_client_that_closes_a_runaway_is_short_of_the_bound(trial):
     assert trial.calls[0].client_left and not trial.calls[0].reached_bound
 
 
-def test_a_folders_other_files_are_left_out(tmp_path):
-    (tmp_path / "a.sse").write_bytes(b"".join(chat_events("a")))
-    (tmp_path / "README.md").write_text("# Streams\n")
-    (tmp_path / "data.jsonl").write_text('{"a": 1}\n{"a": 2}\n')
-    (tmp_path / "logo.png").write_bytes(b"\x89PNG")
-    assert [script.trace.name for script in load_scripts([str(tmp_path)], None)] == ["a.sse"]
-
-
 def test_a_fault_spares_the_streams_that_it_cannot_strike(tmp_path, capsys):
     (tmp_path / "long.sse").write_bytes(b"".join(chat_events(*PIECES)))
     (tmp_path / "short.sse").write_bytes(b"".join(chat_events("a")))
-    assert [script.then for script in load_scripts([str(tmp_path)], "cut@6")] == ["cut", "end"]
+    assert [script.then for script in load_scripts(tmp_path, "cut@6")] == ["cut", "end"]
     assert "short.sse" in capsys.readouterr().err
     with pytest.raises(StreamdoctorError, match="does not apply"):
-        load_scripts([str(tmp_path)], "cut@99")
+        load_scripts(tmp_path, "cut@99")
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"), [("all", "one --fault"), ("close", "consumer"), (None, "no stream")]
-)
+@pytest.mark.parametrize(("fault", "message"), [("all", "one --fault"), ("close", "consumer")])
 def test_what_cannot_be_served_is_refused(tmp_path, fault, message):
     with pytest.raises(StreamdoctorError, match=message):
-        load_scripts([str(tmp_path)], fault)
+        load_scripts(tmp_path, fault)
