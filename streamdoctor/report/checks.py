@@ -1,0 +1,168 @@
+"""What the CI formats share: a run's records as checks that pass or fail, and their remarks."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, TextIO
+
+from streamdoctor import jsonio
+from streamdoctor.excerpt import printable, shorten
+from streamdoctor.playback.tally import fails
+from streamdoctor.records import (
+    Difference,
+    Finding,
+    Problem,
+    ProgramResult,
+    Record,
+    Result,
+    Summary,
+)
+from streamdoctor.report.diagnostics import difference_lines, finding_lines, stream_name
+from streamdoctor.report.writer import BaseWriter, Context
+from streamdoctor.trace.compression import SUFFIXES
+
+# `error` is whatever fails the run, whichever severity that takes.
+Level = Literal["error", "warning", "note"]
+_LEVELS: tuple[Level, ...] = ("error", "warning", "note")
+_URL = re.compile(r"\w{2,}://")
+
+
+class Place(NamedTuple):
+    path: Path
+    line: int | None
+
+
+@dataclass
+class Remark:
+    """A finding or a difference, with each fault that gave it."""
+
+    record: Finding | Difference
+    context: Context
+    faults: list[str | None] = field(default_factory=list)
+
+    @property
+    def level(self) -> Level:
+        record, fail_on = self.record, self.context.fail_on
+        if isinstance(record, Difference):
+            return "error"
+        if record.counted and fail_on and fails(record.severity, fail_on):
+            return "error"
+        return "warning" if record.counted and record.severity != "info" else "note"
+
+    @property
+    def rule(self) -> str:
+        return self.record.rule if isinstance(self.record, Finding) else "difference"
+
+    @property
+    def message(self) -> str:
+        if isinstance(self.record, Finding):
+            return printable(self.record.message)
+        if self.record.field == "result":
+            return f"a result is {'missing' if self.record.new is None else 'new'}"
+        return f"{printable(shorten(self.record.field, 200))} differs"
+
+    @property
+    def text(self) -> str:
+        """As the terminal shows it."""
+        if isinstance(self.record, Finding):
+            lines = finding_lines(self.record, self.faults)
+        else:
+            lines = difference_lines(self.record, self.context.sides, self.faults)
+        return "\n".join(map(str, lines))
+
+    @property
+    def place(self) -> Place | None:
+        if isinstance(self.record, Difference):
+            return place_of(self.record.source)
+        path, _, line = (self.record.location or "").rpartition(":")
+        if line.isdecimal():
+            return place_of(path, int(line))
+        return place_of(self.record.source, self.record.line)
+
+
+@dataclass
+class Check:
+    """One stream under one fault, or under `diff` one stream under all of them."""
+
+    source: str
+    index: int
+    fault: str | None
+    records: list[Finding | Difference] = field(default_factory=list)
+    not_checked: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        fault = f" --fault {printable(self.fault)}" if self.fault else ""
+        return stream_name(self.source, self.index) + fault
+
+
+class Checklist(BaseWriter):
+    """The base of a format that is written once the run is over."""
+
+    def __init__(self, out: TextIO, context: Context) -> None:
+        super().__init__(out, context)
+        self.problems: list[Problem] = []
+        self._checks: dict[tuple[str, int, str | None], Check] = {}
+
+    @property
+    def checks(self) -> list[Check]:
+        return list(self._checks.values())
+
+    def add(self, record: Record) -> None:
+        match record:
+            case Problem():
+                self.problems.append(record)
+            case Difference():
+                self._check(record.source, record.index).records.append(record)
+            case Finding():
+                self._check(record.source, record.index, record.fault).records.append(record)
+            case Result() | ProgramResult():
+                check = self._check(record.source, record.index, record.fault)
+                if isinstance(record, ProgramResult):
+                    check.not_checked = tuple(map(printable, record.not_checked))
+
+    def compared(self, source: str, index: int) -> None:
+        self._check(source, index)
+
+    def finish(self, summary: Summary) -> None:
+        # The run exits 2 for this, so its report must not look like a pass.
+        if not self._checks and not self.problems:
+            self.problems.append(Problem(source="", message="no stream was found"))
+        self.write(summary)
+
+    def write(self, summary: Summary) -> None:
+        raise NotImplementedError
+
+    def remarks(self, checks: Iterable[Check]) -> list[Remark]:
+        """Each once, with those that fail the run first."""
+        found: dict[object, Remark] = {}
+        for record in (record for check in checks for record in check.records):
+            faults = found.setdefault(_identity(record), Remark(record, self.context)).faults
+            faults += [record.fault] * (record.fault not in faults)
+        return sorted(found.values(), key=lambda remark: _LEVELS.index(remark.level))
+
+    def _check(self, source: str, index: int, fault: str | None = None) -> Check:
+        return self._checks.setdefault((source, index, fault), Check(source, index, fault))
+
+
+def problem_text(problem: Problem) -> str:
+    return printable(": ".join(filter(None, (problem.source, problem.message))))
+
+
+def place_of(source: str, line: int | None = None) -> Place | None:
+    """A local file, named from the root of the repository where it is inside that."""
+    if source in ("", "-") or _URL.match(source):
+        return None
+    path = Path(os.path.abspath(source))  # noqa: PTH100 - a link is named as the repository has it
+    root = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd())
+    path = path.relative_to(root) if path.is_relative_to(root) else path
+    return Place(path, None if source.endswith(SUFFIXES) else line)
+
+
+def _identity(record: Finding | Difference) -> object:
+    stream = record.source, record.index
+    if isinstance(record, Difference):
+        return stream, record.field, jsonio.dumps([record.old, record.new])
+    return record.location or stream, record.subject, record.rule, record.severity, record.message

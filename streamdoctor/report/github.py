@@ -1,0 +1,66 @@
+"""For a GitHub Actions log: the terminal report, and then an annotation for each remark."""
+
+import io
+import re
+from typing import TextIO
+
+from streamdoctor.excerpt import printable
+from streamdoctor.records import Record, Summary
+from streamdoctor.report import text
+from streamdoctor.report.checks import Checklist, Level, Place, place_of, problem_text
+from streamdoctor.report.writer import Context
+
+_COMMANDS: dict[Level, str] = {"error": "error", "warning": "warning", "note": "notice"}
+# The runner obeys `::name::` at the start of a line, and the older `##[name]` anywhere in one.
+_COMMAND_MARK = re.compile(r"^\s*:(?=:)|##\[", re.MULTILINE)
+_IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+_IN_PROPERTY = {**_IN_MESSAGE, ":": "%3A", ",": "%2C"}
+
+
+class Writer(Checklist):
+    def __init__(self, out: TextIO, context: Context) -> None:
+        super().__init__(out, context)
+        self._text = text.Writer(_Log(out), context)
+
+    def add(self, record: Record) -> None:
+        super().add(record)
+        self._text.add(record)
+
+    def write(self, summary: Summary) -> None:
+        self._text.finish(summary)
+        for problem in self.problems:
+            self._annotate("error", "problem", problem_text(problem), place_of(problem.source))
+        for remark in self.remarks(self.checks):
+            self._annotate(remark.level, remark.rule, remark.text, remark.place)
+
+    def _annotate(self, level: Level, title: str, message: str, place: Place | None) -> None:
+        properties = {
+            "title": f"streamdoctor {title}",
+            "file": place and printable(place.path.as_posix()),
+            "line": place and place.line,
+        }
+        listed = ",".join(
+            f"{name}={_escaped(str(value), _IN_PROPERTY)}"
+            for name, value in properties.items()
+            if value
+        )
+        self.out.write(f"::{_COMMANDS[level]} {listed}::{_escaped(message, _IN_MESSAGE)}\n")
+
+
+class _Log(io.StringIO):
+    """Passes whole lines on, with none left that the runner would obey."""
+
+    def __init__(self, out: TextIO) -> None:
+        super().__init__()
+        self._out = out
+
+    def write(self, lines: str) -> int:
+        return self._out.write(_defused(lines))
+
+
+def _defused(lines: str) -> str:
+    return _COMMAND_MARK.sub(lambda mark: f"{mark[0][:-1]}\\x{ord(mark[0][-1]):x}", lines)
+
+
+def _escaped(value: str, escapes: dict[str, str]) -> str:
+    return _defused(value).translate(str.maketrans(escapes))

@@ -1,0 +1,48 @@
+"""JUnit XML: a test case for each check, and an error for each input that could not be done."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from streamdoctor.excerpt import printable
+from streamdoctor.records import Problem, Summary
+from streamdoctor.report.checks import Check, Checklist, problem_text
+
+
+class Writer(Checklist):
+    def write(self, summary: Summary) -> None:
+        name = "streamdoctor.replay" if self.context.fail_on else "streamdoctor.diff"
+        cases = [*map(self._case, self.checks), *map(_error_case, self.problems)]
+        counts = {
+            "tests": str(len(cases)),
+            "failures": str(sum(case.find("failure") is not None for case in cases)),
+            "errors": str(len(self.problems)),
+        }
+        root = Element("testsuites", counts, name="streamdoctor")
+        suite = SubElement(root, "testsuite", counts, name=name, skipped="0")
+        for case in cases:
+            case.set("classname", name)
+            suite.append(case)
+        indent(root)
+        # ASCII with character references is the same in whatever encoding the output has.
+        body = tostring(root, encoding="us-ascii").decode()
+        self.out.write(f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n')
+
+    def _case(self, check: Check) -> Element:
+        case = Element("testcase", name=check.name)
+        remarks = self.remarks([check])
+        # Many readers show only a case's first failure, so one holds them all.
+        if failing := [remark for remark in remarks if remark.level == "error"]:
+            message = "; ".join(f"{remark.rule}: {remark.message}" for remark in failing[:5])
+            failure = SubElement(case, "failure", type=failing[0].rule, message=message)
+            failure.text = "\n\n".join(remark.text for remark in failing)
+        notes = [remark.text for remark in remarks if remark.level != "error"]
+        notes += (f"not checked: {reason}" for reason in check.not_checked)
+        if notes:
+            SubElement(case, "system-out").text = "\n\n".join(notes)
+        return case
+
+
+def _error_case(problem: Problem) -> Element:
+    case = Element("testcase", name=printable(problem.source) or "streams")
+    error = SubElement(case, "error", type="problem", message=printable(problem.message))
+    error.text = problem_text(problem)
+    return case

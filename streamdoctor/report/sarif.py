@@ -1,0 +1,88 @@
+"""SARIF 2.1.0, for code scanning. An input that could not be done is a tool notification."""
+
+import json
+import os
+from urllib.parse import quote
+
+from streamdoctor.excerpt import printable
+from streamdoctor.jsonio import Json
+from streamdoctor.records import Finding, Summary
+from streamdoctor.report.checks import Checklist, Place, Remark, place_of, problem_text
+from streamdoctor.rules.catalogue import RULES
+from streamdoctor.version import __version__
+
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_DIFFERENCE = {
+    "id": "difference",
+    "shortDescription": {"text": "Two results disagree on a field."},
+    "help": {"text": "If the change is meant, accept it with `streamdoctor diff --update`."},
+}
+
+
+class Writer(Checklist):
+    def write(self, summary: Summary) -> None:
+        remarks = self.remarks(self.checks)
+        rules = list(dict.fromkeys(remark.rule for remark in remarks))
+        driver = {"name": "streamdoctor", "version": __version__, "rules": [*map(_rule, rules)]}
+        invocation = {
+            "executionSuccessful": not self.problems,
+            "toolExecutionNotifications": self._notifications(),
+        }
+        run = {
+            "tool": {"driver": driver},
+            "invocations": [invocation],
+            "results": [_result(remark, rules.index(remark.rule)) for remark in remarks],
+        }
+        json.dump({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, self.out, indent=2)
+        self.out.write("\n")
+
+    def _notifications(self) -> list[Json]:
+        blind = dict.fromkeys(reason for check in self.checks for reason in check.not_checked)
+        return [
+            *(_said("error", problem_text(p), place_of(p.source)) for p in self.problems),
+            *(_said("warning", f"not checked: {reason}", None) for reason in blind),
+        ]
+
+
+def _rule(name: str) -> Json:
+    if name not in RULES:
+        return _DIFFERENCE
+    rule = RULES[name]
+    return {
+        "id": name,
+        "shortDescription": _message(rule.title),
+        "fullDescription": _message(rule.doc),
+        "help": {**_message(rule.help), "markdown": _message(rule.doc)["text"]},
+        "defaultConfiguration": {"level": "note" if rule.severity == "info" else rule.severity},
+    }
+
+
+def _result(remark: Remark, rule_index: int) -> Json:
+    record = remark.record
+    properties = {
+        "source": printable(record.source),
+        "index": record.index,
+        "faults": remark.faults,
+        "subject": record.subject,
+        "event": record.event,
+    }
+    if isinstance(record, Finding):
+        properties |= {"severity": record.severity, "counted": record.counted}
+    said = _said(remark.level, remark.text, remark.place)
+    return {"ruleId": remark.rule, "ruleIndex": rule_index, **said, "properties": properties}
+
+
+def _said(level: str, text: str, place: Place | None) -> Json:
+    locations = [{"physicalLocation": _physical(place)}] if place else []
+    return {"level": level, "message": _message(text), "locations": locations}
+
+
+def _physical(place: Place) -> Json:
+    path = place.path
+    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
+    return {"artifactLocation": {"uri": uri}, "region": {"startLine": place.line or 1}}
+
+
+def _message(text: str) -> Json:
+    """Even in plain text, SARIF reads `{0}` as a placeholder and `[a](b)` as a link."""
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "]\\(")}
