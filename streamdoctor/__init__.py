@@ -1,1 +1,54 @@
-"""Record, replay and diff LLM streams."""
+"""Record, replay and diff LLM streams.
+
+The names in `__all__` and the pytest plugin are the whole public surface; docs/python.md describes
+them. They load on first use, since pytest imports this package in every suite.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from streamdoctor.version import __version__
+
+if TYPE_CHECKING:
+    from streamdoctor.api import Report, replay
+    from streamdoctor.errors import StreamdoctorError
+    from streamdoctor.records import (
+        Finding,
+        Lifecycle,
+        ProgramResult,
+        Result,
+        Span,
+        Timing,
+        ToolCall,
+        Usage,
+    )
+    from streamdoctor.watching.wrappers import watch
+
+__all__ = [
+    "Finding",
+    "Lifecycle",
+    "ProgramResult",
+    "Report",
+    "Result",
+    "Span",
+    "StreamdoctorError",
+    "Timing",
+    "ToolCall",
+    "Usage",
+    "__version__",
+    "replay",
+    "watch",
+]
+_MODULES = {
+    "replay": "api",
+    "Report": "api",
+    "StreamdoctorError": "errors",
+    "watch": "watching.wrappers",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'streamdoctor' has no attribute {name!r}")
+        return getattr(import_module(f"streamdoctor.{_MODULES.get(name, 'records')}"), name)

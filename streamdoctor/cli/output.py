@@ -94,14 +94,20 @@ def destination(
     if path is not None and str(path) != "-":
         from streamdoctor.trace.outfile import OutFile
 
-        if path.exists() and Path(read_from).exists() and path.samefile(read_from):
-            raise StreamdoctorError(f"{path} is the input too; write to another file")
-        with OutFile(path, overwrite=force) as file:
+        check_free(path, force=force, read_from=read_from)
+        with OutFile(path, overwrite=force or not path.is_file()) as file:
             yield file.write
     elif sys.stdout.isatty():
         yield lambda data: sys.stdout.write(printable_lines(data.decode(errors="replace")))
     else:
         yield sys.stdout.buffer.write
+
+
+def check_free(path: Path, *, force: bool, read_from: str) -> None:
+    if path.is_file() and Path(read_from).exists() and path.samefile(read_from):
+        raise StreamdoctorError(f"{path} is the input too; write to another file")
+    if path.is_file() and not force:
+        raise StreamdoctorError(f"{path} already exists; add --force to replace it")
 
 
 def _checked(format: str) -> str:

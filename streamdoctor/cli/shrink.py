@@ -1,5 +1,92 @@
 """streamdoctor shrink"""
 
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-def shrink() -> None:
-    """Shrink."""
+import typer
+
+from streamdoctor.cli import options as o
+from streamdoctor.errors import StreamdoctorError
+from streamdoctor.excerpt import plural, printable
+from streamdoctor.settings import Bounds, Settings
+
+if TYPE_CHECKING:
+    from streamdoctor.playback.program import Program
+    from streamdoctor.playback.shrink.shrinker import Judge
+
+
+def shrink(
+    context: typer.Context,
+    path: Annotated[str, typer.Argument(metavar="PATH [-- COMMAND...]", help="A file or -.")],
+    rule: Annotated[
+        str,
+        typer.Option(
+            "--rule", metavar="RULE", autocompletion=o.complete_rule, help="The finding to keep."
+        ),
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A raw body, or a recording if .jsonl."
+        ),
+    ],
+    faults: o.Faults = None,
+    index: o.Index = None,
+    force: o.Force = False,
+    fixes: o.Fixes = None,
+    expect: o.Expect = None,
+    target: o.Target = None,
+    python: o.Python = None,
+    timeout: o.Timeout = Bounds.program_seconds,
+    stall_seconds: o.StallSeconds = Bounds.stall_seconds,
+) -> None:
+    """Reduce a stream to the least that still gives a rule, fit for a public bug report.
+
+    \b
+    streamdoctor shrink big.jsonl --rule merge-corrupts -o small.sse
+    streamdoctor shrink big.jsonl --rule merge-corrupts -o small.sse -- python app.py
+    """
+    from streamdoctor.cli.output import check_free, destination
+    from streamdoctor.engine.reading import Reading
+    from streamdoctor.playback import exporting
+    from streamdoctor.playback.config import load_settings
+    from streamdoctor.playback.program import Program
+    from streamdoctor.playback.shrink.shrinker import Shrinker
+    from streamdoctor.playback.streams import only_stream
+    from streamdoctor.rules.catalogue import rule_named
+    from streamdoctor.trace.recording import lines_of
+
+    command, rule = o.command_of(context), rule_named(rule).name
+    settings = replace(load_settings(Path.cwd()), ignore=frozenset())
+    _, reading = only_stream(path, index)
+    check_free(output, force=force, read_from=path)
+    if command or target:
+        if rule == "merge-corrupts" and not expect:
+            expect = "code" if reading.right.code() else "text"
+        bounds = Bounds(stall_seconds=stall_seconds, program_seconds=timeout)
+        program = Program(
+            command=command, target=target, python=python, expect=expect, bounds=bounds
+        )
+        judge = _by_program(program, faults or [], settings)
+    else:
+        o.refuse("needs a program: add -- COMMAND", expect=expect, python=python)
+        judge = replace(o.engine_replay("both", fixes, faults), settings=settings).judge
+    as_recording = bool(re.search(r"\.jsonl(\.zst|\.gz)?$", output.name))
+    try:
+        small = Reading(Shrinker(reading, rule, judge, settings, as_recording).smallest())
+    except StreamdoctorError as error:
+        raise StreamdoctorError(f"{path}: {error}") from None
+    with destination(output, force=force, read_from=path) as write:
+        for block in lines_of(small.trace) if as_recording else exporting.body(small):
+            write(block)
+    said = f"{output}: {plural(small.events, 'event')} of {reading.events:,} still give {rule}"
+    print(printable(said), file=sys.stderr)
+
+
+def _by_program(program: "Program", faults: list[str], settings: Settings) -> "Judge":
+    from streamdoctor.playback.programs import replay_into
+
+    return lambda reading: replay_into([reading.trace], faults, program, settings)

@@ -34,12 +34,15 @@ class Replay:
     def __call__(self, source: Source) -> Iterator[Record]:
         for reading in readings(source):
             if not reading.trace.is_run:
-                for trial in self.trials(reading):
-                    yield from [trial] if isinstance(trial, Problem) else self.records(trial)
+                yield from self.judge(reading)
             if reading.trace.is_run or (reading.end.facts and None in self.faults):
                 from streamdoctor.playback.program_verdicts import judge_saved
 
                 yield from judge_saved(reading.trace, reading.end, self.settings)
+
+    def judge(self, reading: Reading) -> Iterator[Record]:
+        for trial in self.trials(reading):
+            yield from [trial] if isinstance(trial, Problem) else self._records(trial)
 
     def trials(self, reading: Reading) -> Iterator["Trial | Problem"]:
         for fault in self.faults:
@@ -53,7 +56,7 @@ class Replay:
         fixes = ALL_FIXES if engine == "reference" else self.fixes
         return run(trial.reading, fixes, trial.stop, content=self.span_content)
 
-    def records(self, trial: "Trial") -> Iterator[Record]:
+    def _records(self, trial: "Trial") -> Iterator[Record]:
         if self.events:
             yield from trial.events()
         # What a fault does to the stream is no finding.

@@ -67,9 +67,10 @@ class Source:
         return Path(self.folder, self.path).open("rb")
 
 
-def find(paths: Iterable[str]) -> Iterator[Source]:
+def find(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
     """Every file under the paths, in a stable order. Hidden files in a folder are left out."""
-    for path in paths:
+    for given in paths:
+        path = os.fspath(given)
         try:
             yield from _find(path)
         except (OSError, StreamdoctorError) as error:

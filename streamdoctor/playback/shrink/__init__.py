@@ -1,0 +1,1 @@
+"""Replaying ever smaller streams, to find the least that still gives a rule."""

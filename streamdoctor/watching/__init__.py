@@ -1,0 +1,1 @@
+"""`streamdoctor.watch`: logging a function's call, yields and end, without changing them."""
