@@ -1,0 +1,110 @@
+// What does not change from event to event: the heading, findings, lifecycle, spans and output.
+
+const VERDICTS = { error: "FAIL", warning: "warn", unknown: "?", ok: "ok" };
+const LIFECYCLE = {
+  cleanup_ran: "cleanup ran",
+  iterator_closed: "iterator closed",
+  response_closed: "response closed",
+};
+
+const verdictBadge = (verdict) => element(`span.verdict.${verdict}`, VERDICTS[verdict]);
+
+function mountPanels(stream, verdict, goTo) {
+  fill(byId("heading"), heading(stream, verdict));
+  fill(byId("findings"), findingsPanel(stream, goTo));
+  fill(byId("consumers"), consumersPanel(stream.consumers));
+  fill(
+    byId("output"),
+    stream.body !== null && textCard("body", stream.body),
+    typeof stream.program?.output === "string" && textCard("program output", stream.program.output),
+  );
+}
+
+function heading(stream, verdict) {
+  const { usage, clock, program } = stream;
+  const tokens = (count, word) => count !== null && `${plural(count, "token")} ${word}`;
+  const facts = [
+    stream.dialect ?? "no dialect",
+    stream.model && legible(stream.model),
+    stream.status !== 200 && `HTTP ${stream.status}`,
+    stream.outcome,
+    plural(stream.count, "event"),
+    tokens(usage.input_tokens, "in"),
+    tokens(usage.output_tokens, "out"),
+    clock?.first_token && `first token after ${seconds(clock.first_token)}`,
+    Number.isInteger(program?.exit_code) && `exit ${program.exit_code}`,
+  ];
+  const title = element(
+    "h1",
+    verdictBadge(verdict),
+    element("span", stream.name),
+    stream.fault && element("code", `--fault ${stream.fault}`),
+  );
+  title.title = stream.source;
+  return [
+    title,
+    element("p.quiet", facts.filter(Boolean).join(" · ")),
+    stream.failure && element("p.bad", stream.failure),
+  ];
+}
+
+function textCard(title, text) {
+  const value = Object.assign(element("pre.value", legible(text)), { tabIndex: 0 });
+  return element("article.card", element("header", element("h3", title)), value);
+}
+
+function findingsPanel(stream, goTo) {
+  const blind = stream.program?.not_checked ?? [];
+  return [
+    element("h2", "Findings"),
+    ...stream.findings.map((finding) => findingCard(finding, eventOf(finding, stream), goTo)),
+    !stream.findings.length && element("p.quiet", "None."),
+    ...blind.map((reason) => element("p", element("b", "Not checked: "), reason)),
+  ];
+}
+
+function findingCard(finding, event, goTo) {
+  const note = (name, text) => text && element("p", element("span.quiet", `${name} `), text);
+  return element(
+    "article.card.finding",
+    element(
+      "header",
+      element(`h3.${finding.severity}`, `${finding.severity}[${finding.rule}]`),
+      finding.count > 1 && element("span.quiet", `${number(finding.count)} times`),
+      finding.event && event && button("button.link.state", () => goTo(event), `event ${event}`),
+    ),
+    element("p", finding.message),
+    note("at", finding.location && element("code", finding.location)),
+    finding.evidence.length && element("pre", finding.evidence.join("\n")),
+    note("note", !finding.counted && "in the legacy engine; --engine legacy fails on it"),
+    note("help", finding.help),
+    finding.rerun && element("pre", `$ ${legible(finding.rerun)}`),
+  );
+}
+
+function consumersPanel(consumers) {
+  if (!consumers.length) return [];
+  const answer = (value) =>
+    value === null ? element("td.quiet", "not checked") : element(value ? "td" : "td.bad", value ? "yes" : "no");
+  const table = element(
+    "table",
+    element("tr", element("td"), consumers.map(({ subject }) => element("th", subject))),
+    Object.entries(LIFECYCLE).map(([key, name]) =>
+      element("tr", element("th", name), consumers.map(({ lifecycle }) => answer(lifecycle[key]))),
+    ),
+  );
+  const spans = consumers.flatMap(({ subject, spans }) => spans.map((span) => spanTree(span, subject)));
+  return [element("h2", "Lifecycle and spans"), element("div.card", table, spans)];
+}
+
+function spanTree(span, subject) {
+  const attributes = Object.entries(span.attributes).map(([k, v]) => `${k} = ${JSON.stringify(v)}`);
+  const summary = element(
+    "summary",
+    element("code", span.name),
+    element(span.status === "error" ? "span.bad" : "span", ` ${span.error ?? span.status} `),
+    element("span.quiet", subject),
+  );
+  const details = element("details", summary, element("pre", legible(attributes.join("\n"))));
+  return element("div.span-tree", details, span.children.map((child) => spanTree(child)));
+}

@@ -1,0 +1,50 @@
+// A part's value after some of its pieces. The engine has already said what each merge does with
+// each piece; this only follows that.
+
+const [APPENDED, REPLACED, DROPPED] = "ard";
+
+// `start` is the first of the pieces that make up the value.
+function valueAfter(part, merge, taken) {
+  const actions = part[merge];
+  const start = taken ? Math.max(0, actions.lastIndexOf(REPLACED, taken - 1)) : 0;
+  const kept = part.pieces.slice(start, taken).filter((_, at) => actions[start + at] !== DROPPED);
+  return { start, text: kept.join("") };
+}
+
+// The last `room` characters of a value, in runs that are shown alike:
+//   lost   in the marker merge's value, and not in the prefix merge's
+//   gap    the place of a piece that the prefix merge dropped
+//   extra  a snapshot that the prefix merge appended
+function runsOf(part, merge, values, taken, event, room) {
+  const runs = [];
+  let shown = 0;
+  for (let at = taken - 1; at >= values[merge].start && shown < room; at--) {
+    const tone = toneOf(part, merge, values, at);
+    const isNow = part.events[at] === event;
+    const text = tone === "gap" ? "" : part.pieces[at].slice(shown - room);
+    const later = runs.at(-1);
+    if (later?.tone === tone && later.isNow === isNow) later.text = text + later.text;
+    else runs.push({ tone, isNow, text });
+    shown += text.length;
+  }
+  return { runs: runs.reverse(), hidden: values[merge].text.length - shown };
+}
+
+function toneOf(part, merge, values, at) {
+  const isSnapshot = part.marker[at] === REPLACED;
+  const action = part.prefix[at];
+  if (merge === "marker") {
+    return !isSnapshot && (action === DROPPED || at < values.prefix.start) ? "lost" : "plain";
+  }
+  if (action === DROPPED) return "gap";
+  return isSnapshot && action === APPENDED ? "extra" : "plain";
+}
+
+// What a merge did with one piece, in words.
+function deedOf(part, merge, at) {
+  const piece = part.marker[at] === REPLACED ? "snapshot" : "delta";
+  const text = part.pieces[at];
+  const quoted = legible(JSON.stringify(text.length > 24 ? `${text.slice(0, 23)}…` : text));
+  const verb = { [APPENDED]: "appends", [REPLACED]: "is replaced by", [DROPPED]: "drops" };
+  return `${verb[part[merge][at]]} the ${piece} ${quoted}`;
+}

@@ -1,0 +1,84 @@
+"""Small recordings, and the page that `view` makes of them."""
+
+import json
+import re
+import subprocess
+import sys
+
+SECOND_IMPORT = ("import", " os", "\n", "import", " sys")
+
+# It stops at the first line, and leaves the response and its span to others.
+LEAKY_PROGRAM = """\
+import os, httpx
+from opentelemetry.sdk.trace import TracerProvider
+
+tracer = TracerProvider().get_tracer("app")
+with tracer.start_as_current_span("chat m", attributes={"gen_ai.prompt": "a private " + "prompt"}):
+    client = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"])
+    request = client.build_request("POST", "/responses", json={"model": "m", "stream": True})
+    response = client.send(request, stream=True)
+    lines = response.iter_lines()
+    print(next(lines)[:5])
+"""
+
+
+def code_events(*pieces):
+    """Event 3 is the first delta, and a snapshot follows the last."""
+    item = {"type": "code_interpreter_call", "id": "ci"}
+    place, kind = {"item_id": "ci", "output_index": 0}, "response.code_interpreter_call_code"
+    code = "".join(pieces)
+    return [
+        {"type": "response.created", "response": {"id": "r", "model": "m"}},
+        {"type": "response.output_item.added", "output_index": 0, "item": item},
+        *({"type": f"{kind}.delta", **place, "delta": piece} for piece in pieces),
+        {"type": f"{kind}.done", **place, "code": code},
+        {"type": "response.output_item.done", "output_index": 0, "item": {**item, "code": code}},
+        {"type": "response.completed", "response": {"id": "r", "status": "completed"}},
+    ]
+
+
+def record(path, events, times=None):
+    """The request and the headers hold the word `private`."""
+    request = {"method": "POST", "url": "http://127.0.0.1/v1/responses?q=private"}
+    request |= {"headers": {"x-team": "private"}, "body": '{"input":"private","stream":true}'}
+    headers = {"content-type": "text/event-stream", "x-request-id": "private"}
+    times = times or [number / 100 for number in range(1, len(events) + 1)]
+    lines = [
+        {"kind": "recording", "version": 1},
+        {"kind": "request", **request},
+        {"kind": "response", "t": 0.001, "status": 200, "headers": headers},
+        *(
+            {"kind": "chunk", "t": time, "text": f"data: {json.dumps(event)}\n\n"}
+            for time, event in zip(times, events, strict=True)
+        ),
+        {"kind": "end", "t": times[-1], "how": "complete", "chunks": len(events)},
+    ]
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
+def streamdoctor(folder, *arguments):
+    command = [sys.executable, "-m", "streamdoctor", *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def view(path):
+    done = streamdoctor(path.parent, "view", path.name, "-o", "page.html")
+    assert done.returncode == 0, done.stderr
+    return path.parent / "page.html"
+
+
+def saved_runs(folder):
+    (folder / "app.py").write_text(LEAKY_PROGRAM)
+    record(folder / "a.jsonl", code_events(*SECOND_IMPORT))
+    done = streamdoctor(folder, "replay", "a.jsonl", "-o", "runs", "--", sys.executable, "app.py")
+    assert "response-unclosed" in done.stdout, done.stderr
+    return folder / "runs"
+
+
+def data_in(page):
+    """The listing, and then each stream."""
+    blocks = re.findall(
+        r'<script type="application/json"[^>]*>(.*)</script>', page.read_text("utf-8")
+    )
+    return [json.loads(block) for block in blocks]
