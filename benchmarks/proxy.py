@@ -21,8 +21,8 @@ from statistics import median
 
 from benchmarks.sockets import HOST, call, event, framed, provider, recorded, recording_proxy, row
 
-ROUNDS = 10
-CHUNKS = 200
+ROUNDS = 60
+CHUNKS = 50
 GAP_SECONDS = 0.003
 
 _STREAMING_ADDON = "def responseheaders(flow):\n    flow.response.stream = True\n"

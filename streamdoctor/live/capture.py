@@ -18,10 +18,12 @@ from streamdoctor import limits
 from streamdoctor.errors import StreamdoctorError, reason
 from streamdoctor.excerpt import printable
 from streamdoctor.live import signals
+from streamdoctor.live.dialing import Unreachable
+from streamdoctor.live.link import Broken
 from streamdoctor.live.notices import say
 from streamdoctor.live.recorder import Recording, public_request
 from streamdoctor.live.server import Headers
-from streamdoctor.live.upstream import Broken, Caller, Unreachable
+from streamdoctor.live.upstream import Caller
 from streamdoctor.trace.model import Ending
 from streamdoctor.trace.redact import scrub
 from streamdoctor.version import __version__
@@ -55,11 +57,9 @@ class Capture:
         async def copy(recording: Recording, echo: _Echo) -> None:
             async with caller.call(method, url, headers, body or b"") as reply:
                 recording.response(reply.status, reply.headers)
-                async for data in reply.chunks():
-                    recording.chunk(data)
-                    await echo.write(data)
+                await reply.copy(recording.chunk, echo)
 
-        async with Caller() as caller:
+        with Caller() as caller:
             recording = Recording(self.path, public, _report)
             recording.open(secrets, overwrite=self.overwrite)
             return await _record(recording, secrets, copy)
@@ -130,12 +130,18 @@ class _Echo:
         self._descriptor = sys.stdout.fileno()
         self._is_terminal = os.isatty(self._descriptor)
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+        self._unwritten = b""
 
-    async def write(self, data: bytes) -> None:
+    def put(self, data: bytes) -> bool:
         if self._is_terminal:
             lines = self._decoder.decode(data).replace("\r\n", "\n").split("\n")
             text = "\n".join(map(printable, lines))
             data = text.encode(sys.stdout.encoding, "backslashreplace")
+        self._unwritten += data
+        return False
+
+    async def drain(self) -> None:
+        data, self._unwritten = self._unwritten, b""
         while data:
             data = data[await _blocking(os.write, self._descriptor, data) :]
 
@@ -147,7 +153,8 @@ async def _copy_standard_input(recording: Recording, echo: _Echo) -> None:
     data = await _past_curl_heads(data, recording, echo)
     while data:
         recording.chunk(data)
-        await echo.write(data)
+        echo.put(data)
+        await echo.drain()
         data = await _read()
 
 
@@ -157,7 +164,8 @@ async def _past_curl_heads(data: bytes, recording: Recording, echo: _Echo) -> by
     while data.startswith(b"HTTP/"):
         if head := _CURL_HEAD.match(data):
             last = head
-            await echo.write(head[0])
+            echo.put(head[0])
+            await echo.drain()
             data = data[head.end() :] or await _read()
         elif len(data) <= limits.REQUEST_HEAD_BYTES and (more := await _read()):
             data += more

@@ -7,11 +7,13 @@ import time
 import httpx
 
 from streamdoctor.errors import StreamdoctorError
+from streamdoctor.live.dialing import Unreachable
 from streamdoctor.live.headers import CALL_HEADER
+from streamdoctor.live.link import Broken
 from streamdoctor.live.notices import say
 from streamdoctor.live.recorder import Folder, Recording, public_request
 from streamdoctor.live.server import Connection, Incoming
-from streamdoctor.live.upstream import Broken, Caller, Reply, Unreachable, beneath
+from streamdoctor.live.upstream import Caller, Reply, beneath
 from streamdoctor.trace.redact import scrub
 
 
@@ -51,9 +53,7 @@ class Proxy:
                 self._warn_of_surprises(url, reply)
                 recording.response(reply.status, reply.headers)
                 client.start(reply.status, reply.headers + mark)
-                async for data in reply.chunks():
-                    recording.chunk(data)
-                    await client.send(data)
+                await reply.copy(recording.chunk, client)
         except Unreachable as error:
             recording.discard()
             self._refuse(502, scrub(str(error), secrets), request, client)

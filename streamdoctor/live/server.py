@@ -89,7 +89,7 @@ class _Refusal(Exception):
 
 
 class Connection(asyncio.Protocol):
-    """One client. A handler answers through `start`, `send` and `finish`."""
+    """One client. A handler answers through `start`, `put` and `finish`."""
 
     def __init__(self, handler: Handler, tasks: set[asyncio.Task[None]]) -> None:
         self.client_left = False
@@ -104,19 +104,22 @@ class Connection(asyncio.Protocol):
         self._has_body = True
 
     def start(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
-        """For a body that goes through `send`, the headers must not give a length."""
+        """For a body that goes through `put`, the headers must not give a length."""
         self._has_body = not self._is_head and status not in _BODILESS
         encoded = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers]
         self._write(
             h11.Response(status_code=status, headers=encoded, reason=_PHRASES.get(status, ""))
         )
 
-    async def send(self, data: bytes) -> None:
-        """Send one HTTP chunk, and wait while the client is behind."""
+    def put(self, data: bytes) -> bool:
+        """Send one HTTP chunk, and say whether the client is keeping up."""
         if data and self._has_body:
             # Framed here, since h11's state machine would add a tenth to the proxy's delay.
             is_chunked = (self._http.their_http_version or b"") >= b"1.1"
             self._write_bytes(b"%x\r\n%b\r\n" % (len(data), data) if is_chunked else data)
+        return self._writable.is_set()
+
+    async def drain(self) -> None:
         await self._writable.wait()
 
     def finish(self) -> None:
@@ -186,7 +189,7 @@ class Connection(asyncio.Protocol):
 
     def _write_bytes(self, data: bytes) -> None:
         if self._transport.is_closing():
-            # `send` now waits for the cancellation that is on its way.
+            # `drain` now waits for the cancellation that is on its way.
             self._writable.clear()
         elif data:
             self._transport.write(data)
@@ -199,7 +202,7 @@ class Connection(asyncio.Protocol):
                     return
                 self._http.start_next_cycle()
                 self._is_head = False
-                await self._writable.wait()
+                await self.drain()
                 if not await self._has_next_request():
                     return
         except _Refusal as refusal:

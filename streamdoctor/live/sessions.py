@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,11 +17,12 @@ import httpx
 from streamdoctor.errors import StreamdoctorError, reason
 from streamdoctor.excerpt import plural
 from streamdoctor.live import providers, runner, signals
+from streamdoctor.live.dialing import origin
 from streamdoctor.live.notices import say
 from streamdoctor.live.proxy import Proxy
 from streamdoctor.live.recorder import Folder
 from streamdoctor.live.server import bind, serving, url_of
-from streamdoctor.live.upstream import Caller, origin, parse_url
+from streamdoctor.live.upstream import Caller, parse_url
 from streamdoctor.trace.recording import append_facts
 from streamdoctor.trace.redact import public_url, scrub
 
@@ -35,11 +36,10 @@ class Session:
     upstream: httpx.URL | None
     keep_bodies: bool
 
-    @contextlib.asynccontextmanager
-    async def proxy(self, *, for_probe: bool = False) -> AsyncIterator[Proxy]:
-        with self.folder:
-            async with Caller() as caller:
-                yield Proxy(self.folder, caller, keep_bodies=self.keep_bodies, for_probe=for_probe)
+    @contextlib.contextmanager
+    def proxy(self, *, for_probe: bool = False) -> Iterator[Proxy]:
+        with self.folder, Caller() as caller:
+            yield Proxy(self.folder, caller, keep_bodies=self.keep_bodies, for_probe=for_probe)
 
     def conclude(self) -> None:
         folder = self.folder
@@ -56,11 +56,9 @@ async def stand(session: Session, host: str, port: int) -> int:
         if origin(session.upstream).replace("//localhost:", "//127.0.0.1:") == url:
             raise StreamdoctorError("--upstream is the proxy's own address")
         greeting = f"listening on {url}, recording {public_url(str(session.upstream))}"
-        async with (
-            session.proxy() as proxy,
-            serving(listener, partial(proxy.relay, session.upstream)),
-        ):
-            await signals.stopped(lambda: say(f"{greeting}; Ctrl-C stops"))
+        with session.proxy() as proxy:
+            async with serving(listener, partial(proxy.relay, session.upstream)):
+                await signals.stopped(lambda: say(f"{greeting}; Ctrl-C stops"))
     session.conclude()
     return 2 if session.folder.failures else 0
 
@@ -69,12 +67,13 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
     """Record the calls that a command makes. Returns its exit code."""
     with contextlib.ExitStack() as cleanup:
         facts_path = _place_for_facts(cleanup) if probe else None
-        async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
-            routes = await _open_routes(session, proxy, servers)
-            added = routes | providers.no_proxy(os.environ)
-            if facts_path:
-                added |= runner.probe_environment(facts_path, allow_network=True, content=False)
-            code = await _run(command, {**os.environ, **added}, proxy)
+        environ = os.environ | providers.no_proxy(os.environ)
+        if facts_path:
+            environ |= runner.probe_environment(facts_path, allow_network=True, content=False)
+        with session.proxy(for_probe=probe) as proxy:
+            async with contextlib.AsyncExitStack() as servers:
+                routes = await _open_routes(session, proxy, servers)
+                code = await _run(command, environ | routes, proxy)
         if facts_path:
             _keep_facts(session.folder, facts_path, code, proxy.secrets)
     if proxy.calls:

@@ -127,8 +127,7 @@ class StandIn:
         client.start(response.status, end_to_end(response.headers.items(), *unsent) + mark)
         for moment, data in script.chunks:
             await self._wait_until(began, moment)
-            call.bytes_sent += len(data)
-            await client.send(data)
+            await _send(data, call, client)
         if script.then == "end":
             client.finish()
         elif script.then == "stall":
@@ -142,8 +141,7 @@ class StandIn:
         client.shrink_buffers(_RUNAWAY_BUFFER_BYTES)
         bound = call.bytes_sent + self._bounds.runaway_bytes
         for data in script.endless():
-            call.bytes_sent += len(data)
-            await client.send(data)
+            await _send(data, call, client)
             await asyncio.sleep(0)
             if call.bytes_sent >= bound:
                 call.reached_bound = True
@@ -155,3 +153,9 @@ class StandIn:
             await asyncio.sleep(0)
         else:
             await asyncio.sleep(began + moment / self._speed - time.monotonic())
+
+
+async def _send(data: bytes, call: Call, client: Connection) -> None:
+    call.bytes_sent += len(data)
+    client.put(data)
+    await client.drain()

@@ -9,6 +9,7 @@ import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from struct import pack
 
 import httpx
 import pytest
@@ -47,12 +48,10 @@ def proxy_to(upstream, folder, keep_bodies=True):
     listener, ready, done = bind("127.0.0.1", 0), Future(), Future()
 
     async def serve():
-        async with (
-            session.proxy() as proxy,
-            serving(listener, partial(proxy.relay, httpx.URL(upstream))),
-        ):
-            ready.set_result(url_of(listener))
-            await asyncio.wrap_future(done)
+        with session.proxy() as proxy:
+            async with serving(listener, partial(proxy.relay, httpx.URL(upstream))):
+                ready.set_result(url_of(listener))
+                await asyncio.wrap_future(done)
 
     with ThreadPoolExecutor(1) as thread:
         served = thread.submit(asyncio.run, serve())
@@ -273,12 +272,6 @@ def test_a_tls_upstream_is_kept_alive_between_calls(through, tls):
     assert len({address for *_, address in client.seen}) == 1
 
 
-def test_a_cut_over_tls_comes_after_all_that_was_sent(through, tls):
-    blocks = [bytes([number]) * 50_000 for number in range(100)]
-    client = through(sending(*blocks, then="cut"), tls=tls).ask()
-    assert b"".join(client.until_cut()) == b"".join(blocks)
-
-
 def test_an_untrusted_certificate_is_refused(through, tls):
     trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
     client = through(sending(*EVENTS), tls=tls).ask()
@@ -328,6 +321,39 @@ def test_the_usual_proxy_variables_are_obeyed(through, monkeypatch, no_proxy, an
         monkeypatch.setenv("HTTP_PROXY", corporate.url)
         monkeypatch.setenv("NO_PROXY", no_proxy)
         assert through(sending(b"direct")).ask().read() == answer
+
+
+@pytest.mark.parametrize(
+    ("scheme", "message"), [("http", b"the proxy answered 407"), ("socks5", b"must be an http://")]
+)
+def test_a_proxy_that_will_not_do_is_named(through, tls, monkeypatch, scheme, message):
+    with Provider(sending(status=407)) as corporate:
+        monkeypatch.setenv("ALL_PROXY", corporate.url.replace("http", scheme))
+        assert message in through(sending(b"x"), tls=tls).ask().read()
+
+
+@pytest.mark.parametrize("is_reset", [False, True])
+def test_a_body_with_no_length_ends_only_with_a_clean_close(through, first, is_reset):
+    received = threading.Event()
+
+    def answer(exchange):
+        exchange.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\n\r\nall")
+        if received.wait(PATIENCE) and is_reset:
+            exchange.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, pack("ii", 1, 0))
+            exchange.rfile.close()
+            exchange.connection.close()
+
+    assert next(through(answer).ask().chunks()) == b"all"
+    received.set()
+    assert ended(first).end["how"] == ("cut" if is_reset else "complete")
+
+
+@pytest.mark.parametrize("is_secure", [False, True])
+def test_a_reader_that_falls_behind_gets_every_byte_to_the_cut(through, first, tls, is_secure):
+    blocks = [bytes([number]) * 100_000 for number in range(32, 127)]
+    client = through(sending(*blocks, then="cut"), tls=tls if is_secure else None).ask()
+    eventually(lambda: first.stat().st_size > 200_000)
+    assert b"".join(client.until_cut()) == b"".join(blocks) == b"".join(Recorded(first).chunks)
 
 
 def test_numbering_goes_on_and_nothing_is_overwritten(through, tmp_path):
