@@ -31,7 +31,7 @@ RELEASES = {
 def column(framework: str) -> dict[str, str]:
     """What the program saw under each fault, and the rules that fired."""
     print(framework, file=sys.stderr)
-    traces = [trace for source in find([SAMPLES / "chat.sse"]) for trace in load(source)]
+    traces = [trace for source in find([str(SAMPLES / "chat.sse")]) for trace in load(source)]
     program = Program(
         command=(python_with(RELEASES[framework]), str(SAMPLES / "frameworks.py"), framework),
         expect="text",

@@ -110,7 +110,7 @@ def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) 
     ignored = frozenset(rule_named(name).name for name in _listed(options.ignore))
     failures = []
     for record in replay.records(Settings(ignore=ignored)):
-        if isinstance(record, ProgramResult) and record.not_checked:
+        if isinstance(record, ProgramResult) and record.lifecycle.response_closed is None:
             item.warn(pytest.PytestWarning(f"not checked: {'; '.join(record.not_checked)}"))
         elif isinstance(record, Finding):
             if record.severity == "error" or record.rule in _LEAKS or options.fail_on_warnings:

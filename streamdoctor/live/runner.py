@@ -6,7 +6,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -72,7 +73,8 @@ def run(command: Sequence[str], environ: Mapping[str, str], seconds: float) -> E
         except OSError as error:
             raise StreamdoctorError(f"cannot run {command[0]}: {reason(error)}") from None
         try:
-            code = process.wait(seconds)
+            with _exiting_on_sigterm():
+                code = process.wait(seconds)
         except subprocess.TimeoutExpired:
             code = None
         finally:
@@ -80,14 +82,36 @@ def run(command: Sequence[str], environ: Mapping[str, str], seconds: float) -> E
         return Exit(code, _tail(output, _OUTPUT_BYTES), _tail(errors, _ERROR_BYTES))
 
 
+@contextlib.contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """The program has a session of its own, so a signal that ends this process misses it."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
 def _end_with_children(process: subprocess.Popen[bytes]) -> None:
     if sys.platform == "win32":
         if process.poll() is None:
             subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
     else:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        # Any of them may lead a process group of its own.
+        descendants = list(_descendants(process.pid)) if process.poll() is None else []
+        for group in (process.pid, *descendants):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
     process.wait()
+
+
+def _descendants(pid: int) -> Iterator[int]:
+    """Where /proc lists them, and otherwise none."""
+    with contextlib.suppress(OSError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in map(int, listing.read_text().split()):
+                yield child
+                yield from _descendants(child)
 
 
 def _tail(file: IO[bytes], size: int) -> str:

@@ -113,7 +113,9 @@ class _Session:
     def _compared(self, servings: list[Serving], struck: Serving, run: Run) -> Iterator[Json]:
         answered = (s for call in run.calls for s in servings if s.script is call.script)
         streams = [serving for serving in dict.fromkeys(answered) if serving.reading.is_stream]
-        if run.exit_code is None or not all(serving.is_healthy for serving in streams):
+        is_broken = struck.fault and struck.fault.group != "legal"
+        is_whole = streams and all(serving.is_healthy for serving in streams)
+        if is_broken or not is_whole or run.exit_code is None:
             return
         if expect := self._program.expect:
             if corruption := program_output.corruption(run.output or "", streams, expect):

@@ -77,11 +77,11 @@ def patch_uvloop(uvloop: Any) -> None:
     observe(uvloop.Loop, "create_task", after=_on_task)
 
 
-def _on_collection(phase: str, _: object, thread: Callable[[], int] = threading.get_ident) -> None:
+def _on_collection(phase: str, _: object) -> None:
     if phase == "start":
-        _collecting_threads.add(thread())
+        _collecting_threads.add(threading.get_ident())
     else:
-        _collecting_threads.discard(thread())
+        _collecting_threads.discard(threading.get_ident())
 
 
 def _finalize(finalizer: Callable[[Any], object], generator: Any) -> None:

@@ -72,8 +72,7 @@ def _monitor() -> bool:
 
 
 def _on_raise(code: Any, _: int, error: BaseException) -> None:
-    # Modules are emptied while the interpreter exits.
-    if log and log.options and places.owner(code.co_filename) == places.PROGRAM:
+    if log.options and places.owner(code.co_filename) == places.PROGRAM:
         quietly(_report, sys._getframe(1), error, error.__traceback__)
 
 
@@ -86,14 +85,14 @@ def _trace() -> bool:
 
 
 def _on_call(frame: FrameType, event: str, _: object) -> Any:
-    if log and log.options and places.owner(frame.f_code.co_filename) == places.PROGRAM:
+    if log.options and places.owner(frame.f_code.co_filename) == places.PROGRAM:
         frame.f_trace_lines = False
         return _on_event
     return None
 
 
 def _on_event(frame: FrameType, event: str, details: Any) -> Any:
-    if event == "exception" and log and log.options:
+    if event == "exception" and log.options:
         quietly(_report, frame, details[1], details[2])
     return _on_event
 

@@ -17,8 +17,7 @@ CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
 
 def quietly(callback: Callback | None, *args: Any) -> None:
     """Run some of the probe's code. Its failure becomes a fact, and never the program's."""
-    # Modules are emptied while the interpreter exits.
-    if callback and log and log.options:
+    if callback and log.options:
         try:
             callback(*args)
         except Exception as error:

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Iterator, Mapping
 from typing import Any
 
 from . import causes, exceptions, generators, handles, log, masking, places, tasks
-from .patching import Callback, quietly
+from .patching import quietly
 
 # streamdoctor's servers number their responses. No other response is watched.
 CALL_HEADER = "x-streamdoctor-call"
@@ -151,7 +151,7 @@ class WatchedReads:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._reads, name)
 
-    def __del__(self, quietly: Callback = quietly) -> None:
+    def __del__(self) -> None:
         quietly(self._watch.abandoned, False)
 
     def __iter__(self) -> "WatchedReads":
@@ -178,7 +178,7 @@ class WatchedAsyncReads(AsyncGenerator[bytes, None]):
         self._reads = reads
         self._watch = watch
 
-    def __del__(self, quietly: Callback = quietly) -> None:
+    def __del__(self) -> None:
         quietly(self._watch.abandoned, True)
 
     async def asend(self, value: None, /) -> bytes:

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import sys
 from typing import Any
 
 from . import (
@@ -68,8 +69,15 @@ def _patch_uvloop(uvloop: Any) -> None:
     guard.patch_uvloop(uvloop)
 
 
+def _outlive_teardown() -> None:
+    """Python empties the modules in sys.modules as it exits, while the wrappers are still called."""
+    for name in [name for name in sys.modules if name.startswith(f"{__package__}.")]:
+        del sys.modules[name]
+
+
 @functools.cache
 def _install() -> None:
+    atexit.register(_outlive_teardown)
     causes.install()
     exceptions.install(responses.progress)
     guard.install()

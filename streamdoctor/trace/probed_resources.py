@@ -7,6 +7,9 @@ from streamdoctor.jsonio import Json
 from streamdoctor.trace.conduct import Resource
 from streamdoctor.trace.probe_facts import PROGRAM, Facts, WatchedResponse, evidence, location
 
+# They hand the response to their caller, and it is the caller's to close.
+_HTTP_CLIENTS = ("aiohttp", "httpx", "httpx2", "requests", "urllib3")
+
 
 def resources(facts: Facts) -> Iterator[Resource]:
     responses = [response for response in facts.responses if facts.is_settled(response.opened)]
@@ -78,11 +81,12 @@ def _hooks(facts: Facts, blame: str) -> Iterator[Resource]:
 
 def _blame(facts: Facts, response: WatchedResponse) -> str:
     """A library's fault, if its iterator raised, was cancelled or was closed, and still leaked."""
-    libraries = response.libraries
+    libraries = [name for name in response.libraries if name not in _HTTP_CLIENTS]
     if not libraries:
         return PROGRAM
     for raised in facts.all("raised"):
-        if response.opened["id"] in raised["progress"] and raised.get("out_of") in libraries:
+        is_latest = list(raised["progress"])[-1] == response.opened["id"]
+        if is_latest and raised.get("out_of") in libraries:
             return printable(raised["out_of"])
     was_closed = any(_was_closed(facts, response, read) for read in response.reads[-1:])
     was_cancelled = any(

@@ -67,7 +67,9 @@ class ProbedRun:
             yield "the probe did not start; it needs Python 3.10 or later, without -I, -E or -S"
         elif any(fact["is_trio"] for fact in opened):
             yield "the probe cannot follow trio"
-        elif not all(map(facts.is_settled, opened)):
+        elif any(
+            r.closed_by != "explicit" and not facts.is_settled(r.opened) for r in facts.responses
+        ):
             yield "a process was killed before it could clean up"
         elif unwatched := facts.unwatched_calls():
             yield f"{plural(len(unwatched), 'call')} came from a client that the probe cannot see"

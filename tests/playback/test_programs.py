@@ -75,6 +75,11 @@ def test_other_wrong_output_gets_a_diff(tmp_path):
     assert finding.evidence == ("- One two three four", "+ One")
 
 
+def test_output_is_not_expected_of_a_broken_stream(tmp_path):
+    source = "pieces(); sys.exit(print('sorry') or 1)"
+    assert replay(tmp_path, ASK, source, faults=["http-error", "eof"], expect="text").rules == []
+
+
 def test_a_parser_that_depends_on_reads_or_framing_is_found(tmp_path):
     source = """
         with httpx.stream("POST", URL, json=BODY) as response:
@@ -141,13 +146,15 @@ def test_a_hung_program_is_ended_with_its_children_and_its_leaks_are_not_checked
             import socket, subprocess, time, urllib.request
             urllib.request.urlopen(URL, b"")
             line = socket.create_connection({listener.getsockname()})
-            subprocess.Popen([sys.executable, "-c", "import time; time.sleep(99)"], stdin=line)
+            sleeper = [sys.executable, "-c", "import time; time.sleep(99)"]
+            subprocess.Popen(sleeper, stdin=line)
+            subprocess.Popen(sleeper, stdin=line, start_new_session=sys.platform == "linux")
             time.sleep(99)
         """
         replayed = replay(tmp_path, source, bounds=Bounds(program_seconds=4))
-        with listener.accept()[0] as held_by_both:
-            held_by_both.settimeout(30)
-            assert held_by_both.recv(1) == b""
+        with listener.accept()[0] as held_by_all:
+            held_by_all.settimeout(30)
+            assert held_by_all.recv(1) == b""
     assert [finding.rule for finding in replayed.findings] == ["consumer-hung"]
     assert (replayed.result.exit_code, replayed.result.lifecycle.response_closed) == (None, None)
 

@@ -116,6 +116,11 @@ def test_aiohttp_leaks_count_though_the_whole_body_had_arrived(tmp_path):
     assert replayed.result.output == "One two three four\n"
 
 
+def test_an_http_clients_exception_leaves_the_response_to_the_program(tmp_path):
+    replayed = replay(tmp_path, REQUESTS, "send().raise_for_status()", faults=["http-error"])
+    assert replayed.finding("response-unclosed").blame == "program"
+
+
 def test_closing_only_the_client_is_a_warning(tmp_path):
     source = "lines = send().iter_lines(); next(lines); client.close()"
     leak = replay(tmp_path, SYNC["httpx"], source).finding("response-unclosed")

@@ -63,6 +63,19 @@ def test_an_exception_is_noticed_without_being_printed(tmp_path):
     assert (replayed.rules, replayed.result.output) == ([], "")
 
 
+def test_finalizers_still_work_while_the_interpreter_is_torn_down(tmp_path):
+    source = """if True:
+        import os, sys, urllib3
+        class Last:
+            def __del__(self, audit=sys.audit, write=os.write, response=urllib3.HTTPResponse()):
+                audit("anything")
+                response.close()
+                write(1, b"finalized")
+        sys.last = Last()
+    """
+    assert probed(tmp_path, source)[0] == "finalized"
+
+
 def test_a_debuggers_trace_function_is_left_in_place(tmp_path):
     before = "def debugger(*_): pass\nsys.settrace(debugger)\n"
     replayed = replay(tmp_path, before, READ, "print(sys.gettrace() is debugger)")
