@@ -85,8 +85,8 @@ class Viewing:
         gaps = ((stop - start, start) for start, stop in pairwise([*content, until]))
         has_stalled = any(finding.rule == "stream-stalled" for finding in findings)
         return {
-            "events": [round(time, 4) for time in reading.times],
-            "chunks": [round(time, 4) for item in chunks for time in item.times or ()],
+            "events": [round(time, 6) for time in reading.times],
+            "chunks": [round(time, 6) for item in chunks for time in item.times or ()],
             "first_token": content[0] if content else None,
             "end": end,
             "pauses": [

@@ -84,6 +84,18 @@ def test_a_folder_opens_on_a_failure_and_can_be_walked_and_filtered(visit, folde
     assert page.locator("#stream-list li").count() == 1 and merges(page) == ["xy"]
 
 
+def test_the_part_that_an_event_changes_is_brought_into_sight(visit, tmp_path):
+    calls = [
+        {"index": n, "id": f"c{n}", "function": {"name": "f", "arguments": f"[{n}]"}}
+        for n in range(100)
+    ]
+    events = [{"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]} for call in calls]
+    page = visit(view(record(tmp_path / "a.jsonl", events)), "#event=70")
+    box, piece = (page.locator(each).bounding_box() for each in ("#parts", ".now"))
+    assert page.inner_text(".now") == "[69]" and page.locator(".part").count() == 30
+    assert box["y"] < piece["y"] < box["y"] + box["height"]
+
+
 def test_hostile_text_stays_text(visit, folder):
     page = visit(folder, "#stream=3&event=6")
     press(page, "r")

@@ -27,13 +27,14 @@ def code_events(*pieces):
     item = {"type": "code_interpreter_call", "id": "ci"}
     place, kind = {"item_id": "ci", "output_index": 0}, "response.code_interpreter_call_code"
     code = "".join(pieces)
+    done = {**item, "code": code}
     return [
         {"type": "response.created", "response": {"id": "r", "model": "m"}},
         {"type": "response.output_item.added", "output_index": 0, "item": item},
         *({"type": f"{kind}.delta", **place, "delta": piece} for piece in pieces),
         {"type": f"{kind}.done", **place, "code": code},
-        {"type": "response.output_item.done", "output_index": 0, "item": {**item, "code": code}},
-        {"type": "response.completed", "response": {"id": "r", "status": "completed"}},
+        {"type": "response.output_item.done", "output_index": 0, "item": done},
+        {"type": "response.completed", "response": {"id": "r", "output": [done]}},
     ]
 
 
@@ -43,13 +44,14 @@ def record(path, events, times=None):
     request |= {"headers": {"x-team": "private"}, "body": '{"input":"private","stream":true}'}
     headers = {"content-type": "text/event-stream", "x-request-id": "private"}
     times = times or [number / 100 for number in range(1, len(events) + 1)]
+    texts = [event if isinstance(event, str) else json.dumps(event) for event in events]
     lines = [
         {"kind": "recording", "version": 1},
         {"kind": "request", **request},
         {"kind": "response", "t": 0.001, "status": 200, "headers": headers},
         *(
-            {"kind": "chunk", "t": time, "text": f"data: {json.dumps(event)}\n\n"}
-            for time, event in zip(times, events, strict=True)
+            {"kind": "chunk", "t": time, "text": f"data: {data}\n\n"}
+            for time, data in zip(times, texts, strict=True)
         ),
         {"kind": "end", "t": times[-1], "how": "complete", "chunks": len(events)},
     ]

@@ -72,8 +72,10 @@ function listStreams() {
 
 function streamRow(index) {
   const { name, fault, verdict, rules } = listing.streams[index];
-  const title = element("span", fault && element("b", `${fault} `), name);
-  const text = element("span.two-lines", title, element("span.quiet", rules.join(", ")));
+  const [, folder, file] = name.match(/^(.*\/)?(.*)$/);
+  const title = element("span", fault && element("b", `${fault} `), file);
+  const details = [folder, rules.join(", ")].filter(Boolean).join(" · ");
+  const text = element("span.two-lines", title, element("span.quiet", details));
   const row = button("button.row", () => openStream(index), verdictBadge(verdict), text);
   row.title = name;
   row.tabIndex = index === state.index ? 0 : -1;

@@ -22,7 +22,14 @@ function mountParts(stream, goTo) {
     const isSame = wanted.every((node, at) => section.children[at] === node);
     if (!isSame || wanted.length !== section.children.length) fill(section, wanted);
     shown.forEach((part) => cardOf(part).show(event));
+    if (active >= 0) reveal(cardOf(open[active]).node, section);
   };
+}
+
+// scrollIntoView would move the whole page, and the timeline with it.
+function reveal(node, box) {
+  const toSeeItsEnd = node.offsetTop + node.offsetHeight - box.clientHeight;
+  box.scrollTop = Math.min(node.offsetTop, Math.max(box.scrollTop, toSeeItsEnd));
 }
 
 function hasPieceAt(part, event) {

@@ -52,7 +52,7 @@ function nearestEvent(times, time) {
 }
 
 function timeAxis(start, end) {
-  return linearAxis(start, Math.max(end, start + 0.001), 0, seconds);
+  return linearAxis(start, Math.max(end, start + 1e-6), 0, seconds);
 }
 
 function eventAxis(count) {
