@@ -70,7 +70,7 @@ def _patch_uvloop(uvloop: Any) -> None:
 
 
 def _outlive_teardown() -> None:
-    """Python empties the modules in sys.modules as it exits, while the wrappers are still called."""
+    """Python empties the modules in sys.modules as it exits, when wrappers may still run."""
     for name in [name for name in sys.modules if name.startswith(f"{__package__}.")]:
         del sys.modules[name]
 

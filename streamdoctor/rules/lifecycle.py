@@ -107,4 +107,6 @@ def _left_open(
 def _help(resource: Resource, sync_help: str | None) -> str | None:
     if resource.blame not in (None, "program"):
         return f"the fault is in {resource.blame}, not in the program: upgrade it or report this"
+    if resource.held_by:
+        return f"close the generator {resource.held_by} that holds it"
     return None if resource.is_async else sync_help

@@ -35,6 +35,8 @@ class Resource:
     # "program", or the name of the library that is at fault.
     blame: str | None = None
     is_async: bool = True
+    # The abandoned generator whose `with` or `finally` would have closed it: "tokens()".
+    held_by: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

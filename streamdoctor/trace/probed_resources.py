@@ -25,6 +25,7 @@ def resources(facts: Facts) -> Iterator[Resource]:
             evidence=evidence(stack),
             blame=_blame(facts, response),
             is_async=response.opened["is_async"],
+            held_by=_holder(facts, response),
         )
     for generator in filter(facts.is_settled, facts.all("generator")):
         # Libraries drop their own generators in correct programs too.
@@ -32,6 +33,16 @@ def resources(facts: Facts) -> Iterator[Resource]:
             yield from _generator(facts, generator, generator["id"] in leaked_through)
     if responses:
         yield from _hooks(facts, _blame(facts, (leaked or responses)[-1]))
+
+
+def _holder(facts: Facts, response: WatchedResponse) -> str | None:
+    """The generator that opened the response, if it was left with its cleanup pending."""
+    opener = [place["function"] for place in response.opened["stack"][:1]]
+    pullers = ({"id": id} for read in response.reads for id in read["generators"])
+    for dropped in (fact for puller in pullers for fact in facts.about(puller, "dropped")):
+        if "pending" in dropped and [dropped["pending"]["place"]["function"]] == opener:
+            return printable(f"{opener[0]}()")
+    return None
 
 
 def _generator(facts: Facts, generator: Json, has_leaked: bool) -> Iterator[Resource]:
@@ -59,6 +70,7 @@ def _generator(facts: Facts, generator: Json, has_leaked: bool) -> Iterator[Reso
             location=location([pending["place"]]),
             evidence=evidence([pending["place"]]),
             blame=blame,
+            held_by=name,
         )
 
 

@@ -34,6 +34,7 @@ def test_a_generator_left_at_a_break_is_found_at_its_loop_and_at_its_with(tmp_pa
     assert replayed.rules == ALL_THREE
     assert replayed.line("iterator-unclosed").endswith("# abandons")
     assert replayed.line("cleanup-skipped").endswith("# guards")
+    assert replayed.finding("response-unclosed").help.startswith("close the generator lines()")
 
 
 def test_a_generator_that_is_held_is_left_to_the_loops_shutdown(tmp_path):
