@@ -18,6 +18,7 @@ BOUNDS = Bounds(stall_seconds=0.2, runaway_bytes=50_000)
 
 PRELUDE = """\
 import contextlib, json, os, sys
+sys.modules["httpx._main"] = None  # Its command line takes most of its time to import.
 URL = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
 BODY = {"model": "m", "stream": True}
 def piece(line):

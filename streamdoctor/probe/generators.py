@@ -26,12 +26,16 @@ _pullers: dict[int, _Puller] = {}
 
 
 def unknown(frames: list[FrameType]) -> list[FrameType]:
-    return [
+    """The frames of generators that are not followed yet."""
+    found = [
         frame
         for frame in frames
         if frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR)
         and not ((puller := _puller(frame)) and puller.generator())
     ]
+    for frame in found:
+        _pullers.pop(id(frame), None)  # A dead generator's frame had the same address.
+    return found
 
 
 def register(frames: list[FrameType]) -> None:

@@ -13,6 +13,7 @@ CALL_HEADER = "x-streamdoctor-call"
 # Tells streamdoctor's own consumer how to stop, and after how many bytes: "cancel 512".
 STOP_HEADER = "x-streamdoctor-stop"
 
+# A search for generators can walk the whole heap, and a program may make one for each event.
 _MOST_SEARCHES = 6
 _unfinished: dict[str, "Watch"] = {}
 recent: "collections.deque[Watch]" = collections.deque(maxlen=16)
@@ -97,11 +98,12 @@ class Watch:
             log.write("stop", id=self.id, how=how, cause=cause, bytes=self.bytes, **details)
 
     def _follow_generators(self, frames: list[Any]) -> bool:
-        unknown = generators.unknown(frames) if self._searches < _MOST_SEARCHES else []
-        if unknown:
-            self._searches += 1
-            generators.register(unknown)
-        return bool(unknown)
+        unknown = generators.unknown(frames)
+        if not unknown or self._searches == _MOST_SEARCHES:
+            return False
+        self._searches += 1
+        generators.register(unknown)
+        return True
 
 
 def watch(

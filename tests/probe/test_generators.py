@@ -1,4 +1,4 @@
-from tests.programs import replay
+from tests.programs import chat, replay
 
 ASYNC = """
     import asyncio, httpx
@@ -88,3 +88,12 @@ def test_sync_generators_that_are_closed_or_exhausted_in_turn_are_clean(tmp_path
             del stream
     """
     assert replay(tmp_path, SYNC, source).rules == []
+
+
+def test_a_new_generator_for_each_event_is_not_taken_for_a_dropped_one(tmp_path):
+    source = """
+        stream = lines()
+        while next((line for line in stream if line), None):
+            pass
+    """
+    assert replay(tmp_path, SYNC, source, traces=[chat(*"abcdefghijkl")]).rules == []
