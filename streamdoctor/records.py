@@ -11,6 +11,12 @@ Severity = Literal["error", "warning", "info"]
 Subject = Literal["stream", "legacy", "reference", "program"]
 EngineName = Literal["legacy", "reference"]
 
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
+
+
+def fails(severity: Severity, fail_on: Severity) -> bool:
+    return SEVERITIES.index(severity) >= SEVERITIES.index(fail_on)
+
 
 @dataclass(frozen=True)
 class ToolCall:

@@ -66,8 +66,6 @@ class GeminiInteractions(Dialect):
             case "function_call":
                 self._read_step(index, delta)
                 self._stop(index)
-            case "code_execution_call":
-                self.add_whole(Part("code"), self.string(self.object(delta, "arguments"), "code"))
 
     def _stop(self, index: int | None) -> None:
         if index in self._calls:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from streamdoctor.records import (
+    SEVERITIES,
     Difference,
     Finding,
     Problem,
@@ -12,9 +13,9 @@ from streamdoctor.records import (
     Severity,
     Skipped,
     Summary,
+    fails,
 )
 
-_RANKS: dict[Severity, int] = {"info": 0, "warning": 1, "error": 2}
 _PERCENTILES = (50, 90, 99)
 
 
@@ -65,7 +66,7 @@ class Tally:
     def exit_code(self) -> int:
         if self._kinds["problem"] or not self._streams:
             return 2
-        failing = (s for s in _RANKS if self._fail_on and fails(s, self._fail_on))
+        failing = (s for s in SEVERITIES if self._fail_on and fails(s, self._fail_on))
         return int(any(self._kinds[kind] for kind in ("difference", *failing)))
 
     def add_stream(self, source: str, index: int) -> bool:
@@ -83,7 +84,3 @@ class Tally:
         )
         if is_new and isinstance(first_token, float):
             self._first_token.append(first_token)
-
-
-def fails(severity: Severity, fail_on: Severity) -> bool:
-    return _RANKS[severity] >= _RANKS[fail_on]

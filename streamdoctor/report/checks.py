@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple, TextIO
 
 from streamdoctor import jsonio
 from streamdoctor.excerpt import printable, shorten
-from streamdoctor.playback.tally import fails
 from streamdoctor.records import (
     Difference,
     Finding,
@@ -18,6 +17,7 @@ from streamdoctor.records import (
     Record,
     Result,
     Summary,
+    fails,
 )
 from streamdoctor.report.diagnostics import difference_lines, finding_lines, stream_name
 from streamdoctor.report.writer import BaseWriter, Context

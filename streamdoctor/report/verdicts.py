@@ -4,20 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from streamdoctor import jsonio
 from streamdoctor.excerpt import plural, printable, quote, shorten
-from streamdoctor.records import Event, Finding, ProgramResult, Result, Summary
+from streamdoctor.records import Event, Finding, ProgramResult, Result, Summary, Timing
 from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, stream_name
 
 _WORDS = {"error": "FAIL", "warning": "warn"}
-_SHORTEST_EXCERPT = 32
+_SHORTEST_EXCERPT = 16
 _MOST_LISTED = 8
 
 
 def stream_line(result: Result, findings: Sequence[Finding]) -> Line:
-    facts = [result.dialect or "no dialect", result.outcome, plural(result.events, "event")]
-    text = f"{stream_name(result.source, result.index)}: {', '.join(facts)}"
+    name = stream_name(result.source, result.index)
+    text = f"{name}: {result.dialect or 'no dialect'}, {result.outcome}"
     room = max(_SHORTEST_EXCERPT, WIDTH - len(text) - 10)
     if result.text:
         text += f": {quote(result.text, room)}"
+    elif result.code:
+        text += f": {quote(result.code[0], room)}"
     elif result.tool_calls:
         text += f": {printable(shorten(', '.join(c.name + '()' for c in result.tool_calls), room))}"
     return _verdict(findings, text)
@@ -53,6 +55,17 @@ def fault_table(
 
 
 def content_lines(result: Result) -> Iterator[Line]:
+    timing = result.timing or Timing(None, None, None)
+    figures = {
+        "{:,} events": result.events,
+        "{:,} tokens in": result.usage.input_tokens,
+        "{:,} out": result.usage.output_tokens,
+        "first token at {:.2f} s": timing.time_to_first_token,
+        "longest gap {:.2f} s": timing.longest_gap,
+        "{:,.0f} tokens/s": timing.tokens_per_second,
+    }
+    known = [form.format(figure) for form, figure in figures.items() if figure is not None]
+    yield from (Line(" " * 6 + row, "dim") for row in _rows(known, WIDTH - 6))
     values = {"reasoning": result.reasoning, "text": result.text, "refusal": result.refusal}
     values |= {f"code[{number}]": code for number, code in enumerate(result.code)}
     for number, call in enumerate(result.tool_calls):
@@ -77,7 +90,10 @@ def summary_lines(summary: Summary, *, is_diff: bool) -> Iterator[Line]:
     counts += [f"{summary.uncounted:,} more in the legacy engine"] * bool(summary.uncounted)
     counts += [f"{plural(summary.skipped, 'other file')} skipped"] * bool(summary.skipped)
     counts += [f"{summary.problems:,} could not be done"] * bool(summary.problems)
-    yield Line(f"{plural(summary.streams, 'stream')}: {', '.join(counts)}", "bold")
+    lead = f"{plural(summary.streams, 'stream')}: "
+    first, *others = _rows(counts, WIDTH - len(lead))
+    yield Line(lead + first, "bold")
+    yield from (Line(" " * len(lead) + row, "bold") for row in others)
     if summary.streams == 1:
         return
     groups = {"rule": summary.by_rule, "dialect": summary.by_dialect, "model": summary.by_model}

@@ -1,6 +1,7 @@
 """Events that a reader cannot take as they are."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.seen import Seen
@@ -32,8 +33,10 @@ def frame_corrupt(seen: Seen) -> Iterator[Hit]:
     """A frame of an AWS event stream fails its checksum.
 
     The AWS SDKs raise on it. When the length is what is damaged, nothing after it can be read.
+    Otherwise the frame is read as it is, with a warning.
     """
-    return seen.noted("frame-corrupt")
+    for hit in seen.noted("frame-corrupt"):
+        yield hit if seen.reading.framer.cut else replace(hit, severity="warning")
 
 
 @rule("warning", "mend the server; typed clients reject such an event")

@@ -8,7 +8,8 @@ from streamdoctor.dialects.encoders import ENCODERS, Draft
 from streamdoctor.engine.reading import Reading
 from streamdoctor.errors import StreamdoctorError
 from streamdoctor.faults.pieces import Piece, Pieces
-from streamdoctor.playback.shrink import prune, rebuild
+from streamdoctor.playback.shrink import rebuild
+from streamdoctor.playback.shrink.prune import Pruner
 from streamdoctor.records import Finding, Problem, Record
 from streamdoctor.rules.catalogue import Occasion, judge_stream
 from streamdoctor.settings import Settings
@@ -43,8 +44,9 @@ class Shrinker:
             draft = rebuild.draft_of(self.original)
             if holds(written(draft)):
                 return self._trace(written(rebuild.smallest(draft, lambda d: holds(written(d)))))
-        if holds(tuple(prune.public_events(pieces))):
-            return self._trace(prune.smallest(pieces, lambda events: holds(tuple(events))))
+        pruner = Pruner(pieces)
+        if holds(tuple(pruner.everything())):
+            return self._trace(pruner.smallest(lambda events: holds(tuple(events))))
         hint = "" if self.as_recording else "; a name in .jsonl keeps times and how it ended"
         raise StreamdoctorError(
             f"`{self.rule}` is lost when the events are written afresh for sharing{hint}"
