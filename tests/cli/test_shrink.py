@@ -1,0 +1,134 @@
+import json
+import sys
+from pathlib import Path
+
+import anthropic
+import httpx2
+import openai
+import pytest
+
+import streamdoctor
+from streamdoctor.dialects.encoders import ENCODERS, Draft, DraftPart
+from streamdoctor.playback.shrink.minimize import minimize
+from tests import builders as b
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+WORDS = [*"The tide turns at six and ".replace(" ", "| ").split("|"), "The", " ferry", " leaves."]
+PREFIX_APP = """
+import json, os, urllib.request
+text = ""
+for line in urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", b"{}"):
+    if line.startswith(b"data: {"):
+        piece = json.loads(line[6:])["choices"][0]["delta"].get("content", "")
+        text += "" if text.startswith(piece) else piece
+print(text)
+"""
+
+
+def test_minimize_leaves_only_what_is_needed():
+    assert minimize(range(100), lambda kept: {17, 58} <= set(kept)) == [17, 58]
+
+
+def test_corrupted_code_shrinks_to_a_valid_stream_with_nothing_of_the_request(cli, tmp_path):
+    ran = cli(
+        "shrink", SAMPLES / "second-import.jsonl", "--rule", "merge-corrupts", "-o", "small.sse"
+    )
+    report = streamdoctor.replay(tmp_path / "small.sse")
+    assert ran.code == 0 and report.results[0].events <= 9 and len(report.results[0].code[0]) <= 4
+    assert [finding.rule for finding in report.findings] == ["merge-corrupts"]
+    assert "cores" not in (tmp_path / "small.sse").read_text()
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "gemini", "ollama", "bedrock-converse"])
+def test_other_dialects_shrink_too(cli, tmp_path, dialect):
+    cli(
+        "shrink",
+        "-",
+        "--rule",
+        "merge-corrupts",
+        "-o",
+        "small",
+        stdin=b.every_dialect(*WORDS)[dialect],
+    )
+    report = streamdoctor.replay(tmp_path / "small")
+    assert (report.results[0].dialect, report.results[0].outcome) == (dialect, "completed")
+    assert report.results[0].events <= 7 and [f.rule for f in report.findings] == ["merge-corrupts"]
+
+
+def test_a_protocol_fault_is_kept_and_the_instructions_are_not(cli, tmp_path):
+    events = b.responses_events(*WORDS, kind="text")
+    events[5]["item_id"] = "other"
+    events[0]["response"] |= {"tools": [{"name": "private_tool"}], "input": "private prompt"}
+    cli("shrink", "-", "--rule", "item-id-unstable", "-o", "small.sse", stdin=b.named(*events))
+    assert {f.rule for f in streamdoctor.replay(tmp_path / "small.sse").findings} == {
+        "item-id-unstable"
+    }
+    assert streamdoctor.replay(tmp_path / "small.sse").results[0].events <= 5
+    assert "private" not in (tmp_path / "small.sse").read_text()
+
+
+def test_a_recording_comes_out_with_no_request_or_headers(cli, tmp_path):
+    cli("shrink", SAMPLES / "langflow-error.jsonl", "--rule", "in-band-error", "-o", "small.jsonl")
+    lines = list(map(json.loads, (tmp_path / "small.jsonl").read_text().splitlines()))
+    assert [line["kind"] for line in lines] == ["recording", "response", "chunk", "end"]
+    assert lines[1]["headers"] == {}
+
+
+def test_it_shrinks_for_the_users_program(cli, save, tmp_path):
+    command = ["--", sys.executable, save("app.py", PREFIX_APP)]
+    cli(
+        "shrink",
+        "-",
+        "--rule",
+        "merge-corrupts",
+        "-o",
+        "small.sse",
+        *command,
+        stdin=b.chat("a", "b", "a", "c"),
+    )
+    assert len(streamdoctor.replay(tmp_path / "small.sse").results[0].text) == 2
+    assert cli("replay", "small.sse", "--expect", "text", *command).code == 1
+
+
+def test_a_rule_that_does_not_fire_is_explained_and_writes_nothing(cli, tmp_path):
+    ran = cli(
+        "shrink", "-", "--rule", "merge-corrupts", "-o", "small", stdin=b.chat("a", finish="length")
+    )
+    assert (ran.code, ran.err) == (
+        2,
+        "error: -: it does not give `merge-corrupts`; it gives output-incomplete\n",
+    )
+    assert not (tmp_path / "small").exists()
+
+
+def test_the_official_sdks_helpers_accept_what_the_encoders_write():
+    parts = (
+        DraftPart("reasoning", ("h", "m")),
+        DraftPart("text", ("a", "b")),
+        DraftPart("call", ("{", "}"), "f"),
+    )
+
+    def options(dialect):
+        body = b"".join(
+            b.event(b.DONE if isinstance(v, bytes) else v, n)
+            for n, v in ENCODERS[dialect](Draft(parts))
+        )
+        reply = httpx2.Response(200, content=body, headers={"content-type": "text/event-stream"})
+        client = httpx2.Client(transport=httpx2.MockTransport(lambda request: reply))
+        return {"base_url": "http://127.0.0.1:9", "api_key": "x", "http_client": client}
+
+    with openai.OpenAI(**options("openai-responses")).responses.stream(
+        model="m", input=""
+    ) as stream:
+        assert stream.get_final_response().output_text == "ab"
+    with openai.OpenAI(**options("openai-chat")).chat.completions.stream(
+        model="m", messages=[]
+    ) as stream:
+        assert (
+            stream.get_final_completion().choices[0].message.tool_calls[0].function.arguments
+            == "{}"
+        )
+    with anthropic.Anthropic(**options("anthropic")).messages.stream(
+        model="m", messages=[], max_tokens=9
+    ) as stream:
+        assert stream.get_final_text() == "ab"

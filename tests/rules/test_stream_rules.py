@@ -1,0 +1,179 @@
+"""Each stream rule with a case that fires it alone, and a near miss that fires nothing like it."""
+
+import pytest
+
+from streamdoctor.rules.catalogue import RULES, STREAM_RULES
+from streamdoctor.settings import Settings
+from streamdoctor.trace.model import End, Response
+from tests import builders as b
+
+CHAT = b.chat_events("one ", "two")
+RESPONSES = b.responses_events("one ", "two", kind="text")
+ANTHROPIC = b.anthropic_events("one ", "two")
+FRAMES = b.every_dialect("one")["bedrock-converse"]
+PING = {"type": "ping"}
+
+
+def timed(events, times, **fields):
+    return b.trace(
+        list(zip(times, map(b.event, events), strict=True)), has_boundaries=True, **fields
+    )
+
+
+def paced(time_of):
+    events = b.chat_events(*(f"w{n} " for n in range(30)))
+    return timed(events, map(time_of, range(len(events))))
+
+
+def flawed(rule):
+    return b.trace(b.sse(*CHAT), end=End(flaws=((rule, "said by the importer"),)))
+
+
+def with_id(events, at, id):
+    return b.named(*events[:at], {**events[at], "item_id": id}, *events[at + 1 :])
+
+
+CASES = {
+    "not-a-stream": (b"<html>Sign in</html>", b": only a comment\n\n" + b.sse(*CHAT)),
+    "http-error": (
+        b.trace(b"Bad Gateway", response=Response(502)),
+        b.trace(b.sse(*CHAT), response=Response(201)),
+    ),
+    "in-band-error": (b.chat("a", finish="error"), b.sse(b.chunk("error", error=None), *CHAT)),
+    "stream-truncated": (b.sse(*CHAT[:-2]), b.trace(b.sse(*CHAT[:-2]), end=End("client-left"))),
+    "terminator-missing": (b.sse(*CHAT[:-1]), b.trace(b.sse(*CHAT[:-1]), end=End("client-left"))),
+    "output-incomplete": (b.chat("a", finish="length"), b.chat("a", finish="stop")),
+    "file-torn": (flawed("file-torn"), b.sse(*CHAT)),
+    "chunk-count-mismatch": (flawed("chunk-count-mismatch"), b.sse(*CHAT)),
+    "event-not-json": (b.sse(CHAT[0], '{"choices": [', *CHAT[1:]), b.sse(CHAT[0], "", *CHAT[1:])),
+    "blank-line-missing": (
+        b.named(*ANTHROPIC).replace(b"\n\n", b"\n"),
+        b.named(*ANTHROPIC).rstrip(),
+    ),
+    "frame-corrupt": (FRAMES.replace(b"one", b"two"), FRAMES),
+    "field-wrong-type": (b.chat({"content": 42}), b.chat({"content": None, "tool_calls": None})),
+    "oversized-event": (b.chat("x" * 66_000), b.chat("x" * 65_000)),
+    "dialect-unknown": (b.sse({"tick": 1}), b.sse({"tick": 1}, *CHAT)),
+    "content-after-finish": (
+        b.sse(*CHAT[:-1], b.chunk("late"), b.DONE),
+        b.sse(*CHAT[:-1], b.chunk(""), b.DONE),
+    ),
+    "stream-restarted": (b.named(*ANTHROPIC[:3], *ANTHROPIC), b.sse(CHAT[0], *CHAT)),
+    "delta-before-start": (b.named(ANTHROPIC[0], *ANTHROPIC[2:]), b.named(*RESPONSES[2:])),
+    "block-never-closed": (
+        b.named(*ANTHROPIC[:4], *ANTHROPIC[5:]),
+        b.named(*ANTHROPIC[:4], PING, *ANTHROPIC[4:]),
+    ),
+    "item-id-unstable": (with_id(RESPONSES, 2, "other"), with_id(RESPONSES, 2, None)),
+    "final-snapshot-mismatch": (
+        b.responses('{"a":1}', kind="call", final='{"a":2}'),
+        b.responses('{"a":1}', kind="call", final='{"a": 1}'),
+    ),
+    "tool-index-invalid": (b.chat(b.call(1, "{}", name="f")), b.chat(b.call(0, "{}", name="f"))),
+    "tool-identity-repeated": (
+        b.chat(b.call(0, "{", id="x", name="f"), b.call(0, "}", id="x", name="f")),
+        b.chat(b.call(0, "{", id="x", name="f"), b.call(0, "}", id="", name="")),
+    ),
+    "character-split": (b.chat("\ud83d", "\ude00"), b.chat("\U0001f600")),
+    "snapshot-as-delta": (
+        b.chat("The", "The tide", "The tide turns"),
+        b.chat("1", "10", "100", " men"),
+    ),
+    "runaway-output": (b.chat("a", *[" \n"] * 256), b.chat(" " * 511, "a", " " * 511)),
+    "tool-arguments-invalid": (
+        b.chat(b.call(0, '"a":1}', name="f")),
+        b.chat(b.call(0, "", name="f")),
+    ),
+    "tool-call-lost": (b.chat("<tool_call>", "{}"), b.chat("```\n<tool_call>{}\n```")),
+    "stream-stalled": (timed(CHAT, [0, 1, 12, 12, 12]), timed(CHAT, [30, 31, 40, 41, 41])),
+    "proxy-buffering": (paced(lambda n: 1 + n // 11), paced(lambda n: 1 + n * 0.02)),
+}
+
+
+def test_every_stream_rule_has_its_cases():
+    assert set(CASES) == {rule.name for rule in STREAM_RULES}
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_it_fires_alone(rule):
+    assert b.rules(CASES[rule][0]) == {rule}
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_its_near_miss_is_silent(rule):
+    assert b.rules(CASES[rule][1]) == set()
+
+
+@pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
+def test_every_rule_says_what_fires_it_and_why(rule):
+    title, blank, *why = rule.doc.split("\n")
+    assert title.endswith(".") and not blank and why
+
+
+@pytest.mark.parametrize(
+    ("body", "rule", "severity"),
+    [
+        (b.chat("caf?").replace(b"?", b"\xe9"), "character-split", "error"),
+        (b.chat("\ud83d", "\ude00"), "character-split", "warning"),
+        (b.sse(*CHAT[:2], "{}{}", *CHAT[2:]), "event-not-json", "warning"),
+        (b.named(*ANTHROPIC, *ANTHROPIC), "stream-restarted", "warning"),
+        (b.sse(*CHAT[:2], {**CHAT[0], "id": "c2"}, *CHAT[1:]), "stream-restarted", "warning"),
+        (b.chat("a", finish="tool_calls"), "tool-call-lost", "warning"),
+        (b.trace(b.sse(*CHAT), end=End("cut")), "terminator-missing", "warning"),
+        (b.trace(end=End("cut", detail="connection refused")), "stream-truncated", "error"),
+        (b"", "not-a-stream", "error"),
+        (b'{"error": {"message": "no"}}', "in-band-error", "error"),
+    ],
+)
+def test_other_ways_to_fire(body, rule, severity):
+    assert [(f.rule, f.severity) for f in b.findings(body)] == [(rule, severity)]
+
+
+def test_resent_arguments_are_reported_and_never_repaired():
+    body = b.chat(b.call(0, '{"a"', name="f"), b.call(0, ":1}"), b.call(0, '{"a":1}'))
+    assert b.rules(body) == {"snapshot-as-delta", "tool-arguments-invalid"}
+    assert b.result(body).tool_calls[0].arguments == '{"a":1}{"a":1}'
+
+
+def test_arguments_that_a_token_limit_cut_are_no_error():
+    assert b.rules(b.chat(b.call(0, '{"a', name="f"), finish="length")) == {"output-incomplete"}
+
+
+def test_a_restart_keeps_the_last_attempt_and_split_halves_are_joined():
+    assert b.result(CASES["stream-restarted"][0]).text == "one two"
+    assert b.result(CASES["character-split"][0]).text == "\U0001f600"
+
+
+def test_repeats_fold_into_one_at_the_first_event_and_line():
+    (finding,) = b.findings(b.chat("a", {"content": 1}, {"content": 2}, {"content": 3}))
+    assert (finding.count, finding.event, finding.line) == (3, 3, 5)
+
+
+@pytest.mark.parametrize(
+    ("between", "said"), [([], "nothing came"), ([PING, PING], "keep-alives still came")]
+)
+def test_a_stall_says_whether_keep_alives_came(between, said):
+    events = [*ANTHROPIC[:3], *between, *ANTHROPIC[3:]]
+    (finding,) = b.findings(timed(events, [0, 0, 1, *[6, 11][: len(between)], 16, 16, 16, 16]))
+    assert said in finding.message and "15.0 s" in finding.message
+
+
+def test_a_pause_while_the_provider_runs_a_tool_is_no_stall():
+    events = [*RESPONSES[:3], {"type": "response.web_search_call.searching"}, *RESPONSES[3:]]
+    assert b.rules(timed(events, [0, 0, 1, 2, 30, 30, 30, 30])) == set()
+
+
+def test_thresholds_and_ignore_are_settings():
+    body = CASES["stream-stalled"][0]
+    assert b.rules(body, settings=Settings(stall_seconds=20)) == set()
+    assert b.rules(body, settings=Settings(ignore=frozenset(["stream-stalled"]))) == set()
+
+
+def test_timing_is_given_only_where_times_are_known():
+    timing = b.result(timed(CHAT, [0.1, 0.5, 0.75, 0.8, 0.8])).timing
+    assert vars(timing) == {
+        "time_to_first_token": 0.5,
+        "longest_gap": 0.25,
+        "tokens_per_second": 8.0,
+    }
+    assert b.result(b.sse(*CHAT)).timing is None

@@ -1,0 +1,76 @@
+"""The real streams and the fault cases in ../shared, which the project does not hold."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import streamdoctor
+from benchmarks.environments import python_with
+
+SHARED = Path(__file__).resolve().parents[3] / "shared"
+AZURE = SHARED / "corpus/openai-responses/azure-code-interpreter-tool-1-9998.sse"
+# One stream, held twice, whose label has its text doubled. It has a single delta, and all five
+# snapshots say that text once.
+MISLABELLED = (
+    "corpus/containers/ruby-vcr-binary.yml",
+    "corpus/openai-responses/"
+    "bedrock-mantle-providers-bedrock-mantle-responses-chat-streams-thro-28c5.sse",
+)
+
+
+def test_check_streams_gets_everything_right_but_the_wrong_label():
+    command = [sys.executable, "check-streams", "corpus", "cases"]
+    product = {"STREAMDOCTOR": shlex.join([sys.executable, "-m", "streamdoctor"])}
+    ran = subprocess.run(
+        command, cwd=SHARED, env=os.environ | product, capture_output=True, text=True
+    )
+    *wrong, total = ran.stdout.splitlines()
+    excused = tuple(f"{name}#0: text is" for name in MISLABELLED)
+    assert [line for line in wrong if not line.startswith(excused)] == []
+    assert int(total.split()[0]) >= 213
+
+
+def test_the_mislabelled_text_is_what_the_streams_final_snapshot_says():
+    lines = (SHARED / MISLABELLED[1]).read_text().splitlines()
+    final = json.loads(next(line for line in lines if '"response.completed"' in line)[6:])
+    said = final["response"]["output"][-1]["content"][0]["text"]
+    assert [streamdoctor.replay(SHARED / name).results[0].text for name in MISLABELLED] == [
+        said
+    ] * 2
+
+
+def test_no_real_stream_trips_the_reference_engine_or_changes_under_a_legal_variation():
+    report = streamdoctor.replay(SHARED / "corpus", engine="reference", faults=["all"])
+    assert [finding for finding in report.findings if finding.subject == "reference"] == []
+    values = {}
+    for r in report.results:
+        if r.fault in (None, "rechunk", "reframe", "split-deltas"):
+            got = r.text, r.reasoning, r.code, r.tool_calls, r.usage, r.outcome
+            assert values.setdefault((r.source, r.index), got) == got, (r.source, r.fault)
+
+
+def test_diff_shows_the_dropped_mark_and_the_doubled_program(cli):
+    ran = cli("diff", AZURE)
+    assert ran.code == 1 and "|  + # " in ran.out and "|  - import random" in ran.out
+    assert [len(result.code[0]) for result in streamdoctor.replay(AZURE).results] == [413, 824]
+
+
+def test_the_shrunk_stream_still_corrupts_code_in_the_real_library(cli, tmp_path):
+    cli("shrink", AZURE, "--rule", "merge-corrupts", "-o", "small.sse")
+    assert streamdoctor.replay(tmp_path / "small.sse").results[0].events <= 12
+    pins = "agent-framework-core==1.19.0 agent-framework-openai==1.14.4"
+    python = python_with(f"{pins} openai==3.76.1 opentelemetry-sdk==1.46.2")
+    ran = cli(
+        "replay",
+        "small.sse",
+        "--expect",
+        "code",
+        "--json",
+        "--",
+        python,
+        SHARED / "programs/af_code.py",
+    )
+    assert [finding["rule"] for finding in ran.records("finding")] == ["merge-corrupts"]
