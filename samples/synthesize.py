@@ -29,11 +29,15 @@ def record(name, path, prompt, events, how="complete"):
     for _ in data:
         clock += pace.uniform(0.008, 0.04)
         times.append(clock)
-    asked = {"messages": [{"role": "user", "content": prompt}]} if "chat" in path else {"input": prompt}
+    asked = (
+        {"messages": [{"role": "user", "content": prompt}]} if "chat" in path else {"input": prompt}
+    )
     body = json.dumps({"model": MODEL, **asked, "stream": True})
     trace = Trace(
         body=held(Chunks(data, times), End(how, clock + 0.002)),
-        request=Request("POST", f"https://llm.example{path}", {"content-type": "application/json"}, body),
+        request=Request(
+            "POST", f"https://llm.example{path}", {"content-type": "application/json"}, body
+        ),
         response=Response(200, {"content-type": "text/event-stream; charset=utf-8"}, 0.29),
     )
     recording.save(trace, FOLDER / name, overwrite=True)
@@ -43,7 +47,10 @@ def langflow(*deltas):
     head = {"id": "7c1f", "object": "response.chunk", "model": "tides"}
     for delta in deltas[:-1]:
         yield "", {**head, "delta": {"content": delta}, "status": None, "finish_reason": None}
-    yield "", {**head, "delta": {"content": deltas[-1]}, "status": "failed", "finish_reason": "error"}
+    yield (
+        "",
+        {**head, "delta": {"content": deltas[-1]}, "status": "failed", "finish_reason": "error"},
+    )
     yield "", sse.DONE
 
 

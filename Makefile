@@ -1,0 +1,61 @@
+# The first of these that is Python 3.11 or later, unless you give PYTHON=...
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$python && break; done)
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+PYTEST := $(BIN)/python -m pytest -q
+
+# The tests start many processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint test-browser test-shared test-install fuzz bench docs pictures frameworks
+
+demo: .venv/.product  ## install, and show a prefix merge corrupting code
+	$(BIN)/streamdoctor replay samples/second-import.jsonl
+
+test: .venv/.tools  ## needs no key and no network
+	$(PYTEST) -n auto --ignore tests/browser --ignore tests/shared
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict streamdoctor
+
+test-browser: .venv/.tools  ## needs chromium on PATH
+	$(PYTEST) tests/browser
+
+test-shared: .venv/.tools  ## needs ../shared, node and a package index
+	$(PYTEST) -n 4 tests/shared
+
+test-install: .venv/.tools  ## build, then install and try the wheel; TRIALS=--all for every way
+	$(BIN)/python .ci/try_install.py $(TRIALS)
+
+fuzz: .venv/.tools
+	FUZZ_EXAMPLES=$${FUZZ_EXAMPLES:-10000} $(PYTEST) -n auto -m hypothesis \
+		tests/framing tests/dialects tests/engine tests/trace
+
+bench: .venv/.tools  ## needs node, a package index and 1 GB of disk
+	@echo "| Measure | Measured | Target | Met |"; echo "|---|---|---|---|"
+	@for part in speed scale proxy load; do $(BIN)/python -m benchmarks.$$part || exit; done
+
+docs: .venv/.product  ## the pages that come from the source
+	$(BIN)/streamdoctor explain --markdown > docs/rules.md
+	$(BIN)/python -c 'from streamdoctor.report.schema import schema; print(schema(), end="")' \
+		> docs/records.schema.json
+
+pictures: .venv/.tools  ## the README's pictures, from real runs
+	$(BIN)/python -m benchmarks.pictures
+
+frameworks: .venv/.tools  ## the table in docs/frameworks.md
+	$(BIN)/python -m benchmarks.frameworks
+
+.venv/.product: pyproject.toml requirements.lock
+	@test -n "$(PYTHON)" || { echo "streamdoctor needs Python 3.11 or later" >&2; exit 2; }
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(PIP) install --constraint requirements.lock --editable .
+	@touch $@
+
+.venv/.tools: .venv/.product
+	$(PIP) install --requirement requirements.lock
+	@touch $@

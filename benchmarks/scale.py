@@ -1,0 +1,138 @@
+"""Start-up, growth with ten times the input, peak memory, and the size of a recording."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import streamdoctor
+from benchmarks import streams
+from benchmarks.table import best_seconds, row
+from streamdoctor.diff.selection import Selection
+from streamdoctor.playback.comparing import BothEngines
+from streamdoctor.playback.engines import Replay
+from streamdoctor.report.diagnostics import change_lines
+from streamdoctor.trace.outfile import OutFile
+from streamdoctor.trace.sources import find
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+CLI = [sys.executable, "-m", "streamdoctor"]
+UNSTREAMED_LOG_BYTES = 2752
+MB = 1_000_000
+
+
+def start_up() -> None:
+    commands = (
+        [*CLI, "replay", SAMPLES / "second-import.jsonl"],
+        [sys.executable, "-c", "import typer, rich.console, orjson"],
+    )
+    jobs = (partial(subprocess.run, each, check=True, capture_output=True) for each in commands)
+    ours, imports = best_seconds(*jobs, rounds=15)
+    measured = f"{ours / imports:.2f} times: {ours * 1000:.0f} ms beside {imports * 1000:.0f} ms"
+    row(
+        "A small replay beside importing typer, rich, orjson",
+        measured,
+        "at most 2",
+        ours <= 2 * imports,
+    )
+
+
+def diff(path: Path) -> None:
+    for source in find([path]):
+        for item in BothEngines(Replay(), Selection())(source):
+            assert isinstance(item, dict) or change_lines(item)
+
+
+def growth(folder: Path) -> None:
+    def events(size: int) -> Path:
+        return streams.save_body(
+            folder / f"e{size}", streams.events("openai-responses", size * 20_000)
+        )
+
+    def parts(size: int) -> Path:
+        chunks = streams.events("openai-responses", size * 2000, parts=size * 500)
+        return streams.save_body(folder / f"p{size}", chunks)
+
+    def files(size: int) -> Path:
+        (folder / f"f{size}").mkdir()
+        for number in range(size * 200):
+            streams.save_body(folder / f"f{size}/{number}", streams.events("openai-chat", 50))
+        return folder / f"f{size}"
+
+    jobs: dict[str, Callable[[Path], object]] = {
+        "replay": streamdoctor.replay,
+        "prefix merge": partial(streamdoctor.replay, engine="legacy"),
+        "diff": diff,
+    }
+    for make in (events, parts, files):
+        small, large = make(1), make(10)
+        ratios = {}
+        for name, job in jobs.items():
+            once, tenfold = best_seconds(partial(job, small), partial(job, large), rounds=4)
+            ratios[name] = tenfold / once
+        measured = ", ".join(f"{name} {ratio:.1f}" for name, ratio in ratios.items())
+        row(
+            f"Time for ten times the {make.__name__}",
+            measured,
+            "at most 12",
+            max(ratios.values()) <= 12,
+        )
+
+
+def memory(folder: Path) -> None:
+    first, *deltas, finish, done = streams.events("openai-chat", 50_000)
+
+    def repeated() -> Iterator[bytes]:
+        while (folder / "large.jsonl").stat().st_size < 1000 * MB:
+            yield from deltas
+
+    path = streams.save_recording(
+        folder / "large.jsonl", chain([first], repeated(), [finish, done])
+    )
+    # A child starts with its parent's peak, so a small process has to stand between.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+    )
+    command = [sys.executable, "-c", launcher, *CLI, "replay", path, "--json"]
+    ran = subprocess.run(command, check=True, capture_output=True)
+    peak = int(ran.stderr) * (1 if sys.platform == "darwin" else 1024) / MB
+    result = ran.stdout.partition(b"\n")[0]
+    size, allowed = len(result) / MB, 100 + 4 * len(result) / MB
+    measured = (
+        f"{peak:.0f} MB for a result of {size:.0f} MB ({json.loads(result)['events']:,} events)"
+    )
+    row("Peak memory on a 1 GB recording", measured, f"at most {allowed:.0f} MB", peak <= allowed)
+
+
+def size(folder: Path) -> None:
+    """A real recording, from `benchmarks/live-317.jsonl.zst`, written again without its request."""
+    (source,) = find([Path(__file__).with_name("live-317.jsonl.zst")])
+    lines = [line for line in source.whole().splitlines(True) if b'"kind":"request"' not in line]
+    with OutFile(folder / "small.jsonl.zst") as file:
+        for line in lines:
+            file.write(line)
+    packed, chunks = file.path.stat().st_size, sum(b'"kind":"chunk"' in line for line in lines)
+    ratio = packed / UNSTREAMED_LOG_BYTES
+    measured = f"{ratio:.2f} times: {packed:,} bytes"
+    row(
+        f"{chunks} chunks compressed, beside an unstreamed log",
+        measured,
+        "at most 1.5",
+        ratio <= 1.5,
+    )
+
+
+def main() -> None:
+    start_up()
+    with tempfile.TemporaryDirectory() as scratch:
+        for measure in (growth, memory, size):
+            measure(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

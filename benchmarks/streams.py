@@ -1,0 +1,51 @@
+"""Long synthetic streams, with the fields that the providers really send on each delta."""
+
+import random
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from streamdoctor import jsonio
+from streamdoctor.dialects.encoders import ENCODERS, Draft, DraftPart
+from streamdoctor.framing import sse
+from streamdoctor.trace import recording
+from streamdoctor.trace.model import Chunks, End, Response, Trace
+
+_WORDS = (
+    "the tide turns at six and ferry leaves from north pier unless wind picks up a of to in it is "
+    "harbour timetable crossing passengers weather forecast tomorrow morning café 42"
+)
+_TOKENS = [*(f" {word}" for word in _WORDS.split()), ",", ".", "\n", "ing", "The", ' "']
+_CHAT_FIELDS = {"service_tier": "default", "system_fingerprint": "fp_0123456789", "usage": None}
+
+
+def events(dialect: str, deltas: int, parts: int = 1) -> Iterator[bytes]:
+    chance = random.Random(deltas)
+    texts = (("The", *chance.choices(_TOKENS, k=deltas // parts - 1)) for _ in range(parts))
+    draft = Draft(tuple(DraftPart("text", pieces) for pieces in texts), model="demo-2026-01-01")
+    for name, value in ENCODERS[dialect](draft):
+        if isinstance(value, dict) and dialect != "anthropic":
+            padding = {"obfuscation": chance.randbytes(chance.randrange(1, 7)).hex()}
+            extra = _CHAT_FIELDS if dialect == "openai-chat" else {"logprobs": []}
+            value = value | {key: extra[key] for key in extra if key not in value} | padding
+        yield sse.encode(name, value if isinstance(value, bytes) else jsonio.dumps(value))
+
+
+def save_body(path: Path, chunks: Iterable[bytes]) -> Path:
+    with path.open("wb") as file:
+        file.writelines(chunks)
+    return path
+
+
+def save_recording(path: Path, chunks: Iterable[bytes]) -> Path:
+    """One event to a chunk, some 20 ms apart."""
+
+    def body() -> Iterator[Chunks | End]:
+        chance, clock, rest = random.Random(0), 0.3, iter(chunks)
+        while data := list(islice(rest, 1000)):
+            yield Chunks(data, [clock := clock + chance.uniform(0.01, 0.03) for _ in data])
+        yield End(time=clock)
+
+    response = Response(200, {"content-type": "text/event-stream"}, 0.3)
+    recording.save(Trace(body=body, response=response), path, overwrite=True)
+    return path

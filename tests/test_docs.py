@@ -1,0 +1,128 @@
+"""The docs' transcripts and examples are run, and their other commands and links are checked."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from streamdoctor.cli.app import app
+from streamdoctor.playback.config import load_settings
+from streamdoctor.report import reference
+from streamdoctor.report.schema import schema
+from streamdoctor.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "samples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = typer.main.get_command(app).commands
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    shutil.copytree(ROOT / "samples", tmp_path / "samples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    def run(command):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+        return subprocess.run(
+            command, shell=True, cwd=tmp_path, env=os.environ | {"PATH": path}, **options
+        )
+
+    return run
+
+
+# A server runs until it is stopped; tests/cli/test_serve.py has it.
+TRANSCRIPTS = [
+    pytest.param(block, id=f"{page.name}-{number}")
+    for page in PAGES
+    for number, block in enumerate(blocks(page, "console"))
+    if "samples/" in block and "streamdoctor serve" not in block
+]
+
+
+@pytest.mark.parametrize("transcript", TRANSCRIPTS)
+def test_a_transcript_is_what_the_command_prints(transcript, shell):
+    if "| jq" in transcript and not shutil.which("jq"):
+        pytest.skip("needs jq")
+    for step in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]:
+        command, _, shown = step.partition("\n")
+        printed = shell(command).stdout
+        pattern = "(?s:.*)".join(map(re.escape, shown.split("...\n")))
+        assert re.fullmatch(pattern, printed), printed
+
+
+@pytest.mark.parametrize("command", re.findall(r"\| `(streamdoctor .*)` \|", text_of(PAGES[1])))
+def test_each_samples_command_runs(command, shell):
+    ran = shell(command)
+    assert ran.returncode in (0, 1) and "samples/" in ran.stdout
+
+
+@pytest.mark.parametrize(
+    "example", blocks(ROOT / "docs/python.md", "python"), ids=["replay", "watch"]
+)
+def test_a_python_example_runs(example, shell, save):
+    ran = shell(f"python {save('example.py', example).name}")
+    assert (ran.returncode, ran.stdout) == (0, "")
+
+
+def test_the_documented_settings_are_the_defaults(save):
+    (table,) = blocks(ROOT / "docs/replay.md", "toml")
+    assert load_settings(save("pyproject.toml", table).parent) == Settings()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_option_and_link_exists(page):
+    for name, words in re.findall(
+        rf"streamdoctor ({'|'.join(COMMANDS)}) ([^`|\n]*)", text_of(page)
+    ):
+        known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
+        given = re.findall(r"(?<= )--?[a-zA-Z][\w-]*", f" {words}".partition(" -- ")[0])
+        assert set(given) <= known | {"--help"}, words
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_generated_pages_are_current():
+    assert text_of(ROOT / "docs/rules.md") == reference.page(), "run `make docs`"
+    assert text_of(ROOT / "docs/records.schema.json") == schema(), "run `make docs`"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_commands_help_has_an_example(name, cli):
+    assert re.search(rf"^ *(curl .*)?streamdoctor {name} \S", cli(name, "--help").out, re.MULTILINE)
+
+
+def test_explain_lists_the_rules_and_explains_one(cli):
+    assert "  merge-corrupts " in cli("explain").out
+    assert "help: append every delta" in cli("explain", "merge-corrupts").out
+    assert "did you mean `merge-corrupts`?" in cli("explain", "merge-corrupt").err
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("rep", "replay"),
+        ("replay x --fault spl", "split-deltas"),
+        ("explain resp", "response-unclosed"),
+    ],
+)
+def test_the_shell_completes(typed, offered, cli):
+    words = {"COMP_WORDS": f"streamdoctor {typed}", "COMP_CWORD": str(len(shlex.split(typed)))}
+    assert cli(env={"_STREAMDOCTOR_COMPLETE": "complete_bash", **words}).out.split() == [offered]
