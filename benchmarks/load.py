@@ -7,7 +7,8 @@ import resource
 import sys
 import time
 
-from benchmarks.sockets import call, event, framed, provider, recorded, recording_proxy, row
+from benchmarks.sockets import call, event, framed, provider, recorded, recording_proxy
+from benchmarks.table import row
 
 STREAMS = 500
 CALLS = 10_000

@@ -2,14 +2,11 @@
 
 A provider stamps each chunk as it sends it, and the client notes when it arrives. The routes take
 turns, and the added delay is a route's median less that of a direct call.
-
-mitmproxy is taken from .envs/mitmproxy, or else from PATH.
 """
 
 import asyncio
 import contextlib
 import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -19,7 +16,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks.sockets import HOST, call, event, framed, provider, recorded, recording_proxy, row
+from benchmarks.environments import python_with
+from benchmarks.sockets import HOST, call, event, framed, provider, recorded, recording_proxy
+from benchmarks.table import row
 
 ROUNDS = 60
 CHUNKS = 50
@@ -29,12 +28,7 @@ _STREAMING_ADDON = "def responseheaders(flow):\n    flow.response.stream = True\
 
 
 def find_mitmdump() -> str:
-    own = Path(__file__).parents[1] / ".envs" / "mitmproxy" / "bin"
-    return (
-        shutil.which("mitmdump", path=own)
-        or shutil.which("mitmdump")
-        or sys.exit("install mitmproxy in a virtual environment at .envs/mitmproxy")
-    )
+    return str(Path(python_with("mitmproxy")).with_name("mitmdump"))
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""What the proxy's benchmarks share: its process, plain HTTP on asyncio, and their table."""
+"""What the proxy's benchmarks share: its process, and plain HTTP on asyncio."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ HOST = "127.0.0.1"
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 END = b"0\r\n\r\n"
 
-_CLI = [sys.executable, "-c", "from streamdoctor.cli.app import main; main()"]
+_CLI = [sys.executable, "-m", "streamdoctor"]
 _EVENT = (
     b'data: {"id":"chatcmpl-1","object":"chat.completion.chunk","created":1,"model":"m",'
     b'"choices":[{"index":0,"delta":{"content":"%b"},"finish_reason":null}]}\n\n'
@@ -28,7 +28,9 @@ class Proxy(NamedTuple):
     folder: Path
 
     def megabytes(self) -> float:
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])) / 1024
+        return (
+            int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])) / 1024
+        )
 
 
 def event(text: str) -> bytes:
@@ -42,10 +44,6 @@ def framed(data: bytes) -> bytes:
 def request(body: bytes) -> bytes:
     head = b"POST /v1/chat/completions HTTP/1.1\r\nhost: %b\r\ncontent-length: %d\r\n\r\n"
     return head % (HOST.encode(), len(body)) + body
-
-
-def row(measure: str, measured: str, target: str, is_met: bool) -> None:
-    print(f"| {measure} | {measured} | {target} | {'yes' if is_met else 'no'} |", flush=True)
 
 
 @contextlib.contextmanager

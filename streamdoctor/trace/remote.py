@@ -22,12 +22,8 @@ def files(url: str) -> list[tuple[str, str, int, bool]]:
         if not found and not system.exists(root):
             raise FileNotFoundError(url)
     sizes = {path[len(root) + 1 :]: info["size"] for path, info in found.items()}
-    # The order and the hidden files are those of a local folder.
-    return [
-        (f"{url.rstrip('/')}/{name}", name, sizes[name], False)
-        for name in sorted(sizes, key=lambda name: name.split("/"))
-        if name and not name.endswith("/") and "/." not in f"/{name}"
-    ]
+    names = (name for name in sizes if name and not name.endswith("/"))
+    return [(f"{url.rstrip('/')}/{name}", name, sizes[name], False) for name in names]
 
 
 def open_url(url: str) -> IO[bytes]:

@@ -17,7 +17,6 @@ from streamdoctor.trace import compression
 
 BLOCK_BYTES = 1 << 17
 _URL = re.compile(r"[a-z][a-z0-9]+://")
-_NEVER_STREAMS = frozenset({"node_modules", "__pycache__"})
 
 
 @dataclass(frozen=True)
@@ -85,8 +84,12 @@ def _find(path: str) -> Iterator[Source]:
     elif _URL.match(path):
         from streamdoctor.trace import remote
 
-        for url, name, size, named in remote.files(path):
-            yield Source(url, name, named, size)
+        files = (Source(url, name, named, size) for url, name, size, named in remote.files(path))
+        # The order and the hidden files are those of a local folder.
+        shown = (
+            file for file in files if file.named or not any(map(_is_hidden, file.name.split("/")))
+        )
+        yield from sorted(shown, key=lambda file: list(map(_natural, file.name.split("/"))))
     elif Path(path).is_dir():
         yield from _walk(path, "")
     elif Path(path).is_file():
@@ -98,17 +101,26 @@ def _find(path: str) -> Iterator[Source]:
 
 def _walk(folder: str, prefix: str) -> Iterator[Source]:
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        entries = sorted(os.scandir(folder), key=lambda entry: _natural(entry.name))
     except OSError as error:
         yield Source(folder, prefix, error=f"cannot read it: {reason(error)}")
         return
     for entry in entries:
-        if entry.name.startswith(".") or entry.name in _NEVER_STREAMS:
+        if _is_hidden(entry.name):
             continue
         if entry.is_dir(follow_symlinks=False):
             yield from _walk(entry.path, f"{prefix}{entry.name}/")
         elif entry.is_file():
             yield Source(entry.path, prefix + entry.name, False, entry.stat().st_size)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("node_modules", "__pycache__")
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """Call 1000 comes after call 999."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _explained(path: str, error: Exception) -> str:

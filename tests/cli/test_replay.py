@@ -64,6 +64,14 @@ def test_a_folder_is_walked_in_order_and_other_files_are_skipped_and_counted(cli
     assert (ran.code, ran.records("summary")[0]["skipped"]) == (0, 3)
 
 
+def test_numbered_files_are_in_the_order_of_their_numbers(cli, save):
+    names = ["099-chat.sse", "101-chat.sse", "1000-chat.sse"]
+    for name in names:
+        save(f"d/{name}", b.chat("hi"))
+    results = cli("replay", "d", "--json", "--engine", "reference").records("result")
+    assert [result["name"] for result in results] == names
+
+
 def test_one_bad_path_does_not_stop_the_rest(cli, save):
     save("chat.sse", b.chat("hi"))
     ran = cli("replay", "chat.ss", "chat.sse", "--json")

@@ -94,7 +94,7 @@ def test_a_dump_of_chunks_is_served_as_its_provider_would():
 
 def test_a_fault_that_cannot_be_made_says_why():
     array = json.dumps([b.candidate({"text": "a"}), b.candidate(finishReason="STOP")]).encode()
-    with pytest.raises(DoesNotApply, match="`error` does not apply: .* JSON array"):
+    with pytest.raises(DoesNotApply, match=r"`error` does not apply: .* JSON array"):
         under(array, "error")
     with pytest.raises(DoesNotApply, match="the stream has 4 events"):
         under(b.chat("a"), "cut@5")

@@ -22,7 +22,8 @@ KEY = "sk-test-0123456789abcdef"
 HEAD = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
 VERBOSE = (
     f"*   Trying 127.0.0.1:80...\n> POST /v1/messages HTTP/1.1\r\n> x-api-key: {KEY}\r\n> \r\n"
-    "} [9 bytes data]\n< HTTP/1.1 200 OK\r\n< content-type: text/event-stream\r\n< \r\n{ [5 bytes data]\n"
+    "} [9 bytes data]\n< HTTP/1.1 200 OK\r\n< content-type: text/event-stream\r\n< \r\n"
+    "{ [5 bytes data]\n"
 )
 METER = "\r100  1024    0  1024    0     0   2048      0 --:--:-- --:--:-- --:--:--  2048"
 

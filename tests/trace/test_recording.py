@@ -1,7 +1,9 @@
 import json
 import os
 import stat
+from itertools import zip_longest
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -9,10 +11,12 @@ from hypothesis import strategies as st
 
 from streamdoctor.errors import StreamdoctorError
 from streamdoctor.trace import redact
+from streamdoctor.trace.importers import recordings
 from streamdoctor.trace.load import load
 from streamdoctor.trace.model import Chunks, Request, Response
 from streamdoctor.trace.recording import RecordingWriter, append_facts
 from streamdoctor.trace.sources import Source
+from tests.mutations import mutated_bytes, mutated_events
 
 KEY = "sk-test-0123456789abcdef"
 REQUEST = Request("POST", "http://127.0.0.1/v1/chat/completions", {}, '{"stream": true}')
@@ -34,7 +38,7 @@ def read_back(path):
     *blocks, end = trace.body()
     return (
         trace,
-        [(t, d) for block in blocks for t, d in zip(block.times, block.data, strict=True)],
+        [pair for each in blocks for pair in zip_longest(each.times or (), each.data)],
         end,
     )
 
@@ -49,6 +53,23 @@ def test_bytes_boundaries_and_times_come_back_exactly(tmp_path_factory, chunks, 
     trace, got, end = read_back(path)
     assert got == [(number / 8, data) for number, data in enumerate(chunks)]
     assert (trace.request, end.how, end.flaws) == (REQUEST, "complete", ())
+
+
+@given(chunk_lists.filter(bool), st.data())
+def test_the_fast_case_reads_what_the_general_one_does(tmp_path_factory, chunks, data):
+    def attempt():
+        try:
+            return read_back(path)[1:]
+        except StreamdoctorError as error:
+            return str(error)
+
+    path = tmp_path_factory.mktemp("recording") / "a.jsonl"
+    written(path, chunks)
+    header, newline, rest = path.read_bytes().partition(b"\n")
+    path.write_bytes(header + newline + data.draw(mutated_bytes(rest) | mutated_events(rest)))
+    with mock.patch.object(recordings._Lines, "_read_uniform", return_value=None):
+        general = attempt()
+    assert attempt() == general
 
 
 def test_a_long_recording_is_read_in_blocks_with_its_line_numbers(tmp_path):

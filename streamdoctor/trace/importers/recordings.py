@@ -4,6 +4,7 @@ import base64
 import codecs
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, get_args
 
 import orjson
@@ -19,6 +20,7 @@ from streamdoctor.trace.sources import Source
 from streamdoctor.trace.streamed import is_streamed
 
 _CHUNK = b'{"kind":"chunk",'
+_CHUNK_FIELDS = itemgetter("kind", "t", "text")
 # JSON escapes can make a line several times as long as its chunk.
 _LINE_BYTES = 4 * limits.EVENT_BYTES
 
@@ -76,24 +78,32 @@ class _Lines:
         yield self._ending(damage)
 
     def _read_block(self, block: bytes) -> Iterator[Chunks]:
-        chunks = self._read_uniform(block) or self._read_each(block)
-        self._chunks += len(chunks.data)
-        if chunks.data:
-            yield chunks
+        """Lines of other kinds come before the first chunk or after the last."""
+        start = 0 if block.startswith(_CHUNK) else block.find(b"\n" + _CHUNK) + 1
+        end = block.find(b"\n", block.rfind(b"\n" + _CHUNK) + 1)
+        before = [block[: start - 1]] if start else []
+        for lines in before + (
+            [block[start:]] if end < 0 else [block[start:end], block[end + 1 :]]
+        ):
+            chunks = self._read_uniform(lines) or self._read_each(lines)
+            self._chunks += len(chunks.data)
+            if chunks.data:
+                yield chunks
 
     def _read_uniform(self, block: bytes) -> Chunks | None:
         """The fast case: every line is a chunk of text with a time."""
-        count = block.count(_CHUNK)
+        listed = block.replace(b"\n", b",\n")
+        count = len(listed) - len(block) + 1
         try:
-            lines = orjson.loads(b"[%b]" % block.replace(b"\n", b",\n")) if count else []
-            data = [line["text"].encode() for line in lines]
-            times = [float(line["t"]) for line in lines]
-        except (ValueError, KeyError, TypeError, AttributeError):
+            lines = orjson.loads(b"[%b]" % listed)
+            kinds, times, texts = zip(*map(_CHUNK_FIELDS, lines), strict=True)
+            data, seconds = list(map(str.encode, texts)), list(map(float, times))
+        except (ValueError, KeyError, TypeError):
             return None
-        if not count or len(lines) != count:
+        if kinds.count("chunk") != count or len(lines) != count:
             return None
         first, self._number = self._number + 1, self._number + count
-        return Chunks(data, times, list(range(first, first + count)))
+        return Chunks(data, seconds, list(range(first, first + count)))
 
     def _read_each(self, block: bytes) -> Chunks:
         data: list[bytes] = []
@@ -158,7 +168,7 @@ class _Lines:
 
 
 def _chunk_bytes(line: Json) -> bytes:
-    if "base64" in line:
+    if "text" not in line and "base64" in line:
         return base64.b64decode(line["base64"], validate=True)
     return bytes(line["text"].encode())
 
