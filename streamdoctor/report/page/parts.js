@@ -53,6 +53,7 @@ function partCard(part, goTo) {
     fill(state, "both merges agree");
   }
 
+  const [marker, prefix] = [valuesOf(part, "marker"), valuesOf(part, "prefix")];
   let shownKey;
   function show(event) {
     const taken = countUpTo(part.events, event);
@@ -60,8 +61,7 @@ function partCard(part, goTo) {
     const key = [taken, hasPieceAt(part, event), isWithdrawn].join();
     if (key === shownKey) return;
     shownKey = key;
-    const marker = valueAfter(part, "marker", taken);
-    const values = { marker, prefix: part.parting ? valueAfter(part, "prefix", taken) : marker };
+    const values = { marker: marker(taken), prefix: prefix(taken) };
     size.textContent = isWithdrawn
       ? `withdrawn at event ${part.withdrawn}`
       : `${number(taken)} of ${plural(part.pieces.length, "piece")}`;

@@ -3,12 +3,17 @@
 
 const [APPENDED, REPLACED, DROPPED] = "ard";
 
-// `start` is the first of the pieces that make up the value.
-function valueAfter(part, merge, taken) {
-  const actions = part[merge];
-  const start = taken ? Math.max(0, actions.lastIndexOf(REPLACED, taken - 1)) : 0;
-  const kept = part.pieces.slice(start, taken).filter((_, at) => actions[start + at] !== DROPPED);
-  return { start, text: kept.join("") };
+// Returns the function from a number of pieces to the value, and the first piece that is in it.
+// The pieces are joined once, so that each value is a slice.
+function valuesOf(part, merge) {
+  const kept = part.pieces.map((piece, at) => (part[merge][at] === DROPPED ? "" : piece));
+  const joined = kept.join("");
+  const offsets = [0];
+  for (const piece of kept) offsets.push(offsets.at(-1) + piece.length);
+  return (taken) => {
+    const start = Math.max(0, part[merge].lastIndexOf(REPLACED, taken - 1));
+    return { start, text: joined.slice(offsets[start], offsets[taken]) };
+  };
 }
 
 // The last `room` characters of a value, in runs that are shown alike:
