@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, chain, islice, tee
 
 from streamdoctor import jsonio
 from streamdoctor.dialects.updates import Deltas, Part
@@ -31,10 +31,10 @@ def character_split(seen: Seen) -> Iterator[Hit]:
     """
     yield from seen.noted("character-split")
     for part in seen.reading.right.values:
-        for run in _deltas(part):
-            if not run.text.isascii() and (half := jsonio.SURROGATE.search(run.text)):
-                event = _event_at(part, half.start(), run)
-                yield Hit("a delta holds half of a surrogate pair", event, severity="warning")
+        text = _streamed(part)
+        if not text.isascii() and (half := jsonio.SURROGATE.search(text)):
+            event = _event_at(part, half.start())
+            yield Hit("a delta holds half of a surrogate pair", event, severity="warning")
 
 
 @rule("warning", "send only what is new; a client must not guess which it got")
@@ -46,12 +46,10 @@ def snapshot_as_delta(seen: Seen) -> Iterator[Hit]:
     """
     for part in seen.reading.right.values:
         runs = _deltas(part)
-        for run in runs:
-            if (at := _cumulative(run.pieces(), is_whole=len(runs) == 1)) is not None:
-                shown = tuple(quote(piece, 60) for piece in run.pieces()[at : at + 3])
-                yield Hit("each delta repeats the one before it", run.events[at + 1], 1, shown)
-                break
-        if runs and part.kind == "call" and _is_resent(runs):
+        if growing := _cumulative(runs):
+            shown = tuple(quote(piece, 60) for _, piece in growing[:3])
+            yield Hit("each delta repeats the one before it", growing[1][0], evidence=shown)
+        if runs and part.kind == "call" and _is_resent(_streamed(part), runs[-1].sizes[-1]):
             yield Hit("finished arguments are sent again as a delta", runs[-1].events[-1])
 
 
@@ -64,10 +62,8 @@ def runaway_output(seen: Seen) -> Iterator[Hit]:
     """
     long_blank = re.compile(rf"(?<!\s)\s{{{seen.settings.runaway_characters},}}")
     for part in seen.reading.right.values:
-        runs = _deltas(part)
-        if blank := long_blank.search("".join(run.text for run in runs) or part.value()):
-            size = blank.end() - blank.start()
-            event = _event_at(part, blank.start()) if runs else part.history[0].event
+        if blank := long_blank.search(_streamed(part) or part.value()):
+            size, event = blank.end() - blank.start(), _event_at(part, blank.start())
             yield Hit(f"{size:,} whitespace characters come in a row", event)
 
 
@@ -110,26 +106,35 @@ def _deltas(part: Part) -> list[Deltas]:
     return [update for update in part.history if isinstance(update, Deltas)]
 
 
-def _event_at(part: Part, offset: int, start: Deltas | None = None) -> int:
-    """The event that brought the character at `offset` of the part's deltas, or of one run."""
-    for run in [start] if start else _deltas(part):
+def _streamed(part: Part) -> str:
+    return "".join(run.text for run in _deltas(part))
+
+
+def _event_at(part: Part, offset: int) -> int:
+    """The event that brought the character at `offset` of the part's deltas."""
+    for run in _deltas(part):
         if offset < len(run.text):
             return run.events[bisect_right(list(accumulate(run.sizes)), offset)]
         offset -= len(run.text)
     return part.history[-1].event
 
 
-def _cumulative(pieces: list[str], *, is_whole: bool) -> int | None:
-    extends = bytes(map(str.startswith, pieces[1:], pieces))
-    for chain in re.finditer(rb"\x01{2,}", extends):
-        growing = pieces[chain.start() : chain.end() + 1]
-        is_long = len(growing[-1]) >= _SHORTEST_CUMULATIVE or (is_whole and growing == pieces)
-        if len(set(growing)) >= 3 and is_long and len(set(growing[-1]) - set(" \t\n")) > 2:
-            return chain.start()
-    return None
+def _cumulative(runs: list[Deltas]) -> list[tuple[int, str]]:
+    """The events and texts of the first deltas that grow, each from the one before."""
+    earlier, later = tee(chain.from_iterable(map(Deltas.pieces, runs)))
+    extends = bytes(map(str.startswith, islice(later, 1, None), earlier))
+    numbered = chain.from_iterable(zip(run.events, run.pieces(), strict=True) for run in runs)
+    taken = 0
+    for found in re.finditer(rb"\x01{2,}", extends):
+        deltas = list(islice(numbered, found.start() - taken, found.end() + 1 - taken))
+        taken, last = found.end() + 1, deltas[-1][1]
+        is_long = len(last) >= _SHORTEST_CUMULATIVE or len(found[0]) == len(extends)
+        is_text = len(set(last) - set(" \t\n")) > 2
+        if is_long and is_text and len({len(piece) for _, piece in deltas}) >= 3:
+            return deltas
+    return []
 
 
-def _is_resent(runs: list[Deltas]) -> bool:
-    text, size = "".join(run.text for run in runs), runs[-1].sizes[-1]
-    before = jsonio.loads_or(text[:-size]) if text.endswith("}") else None
-    return isinstance(before, dict) and before == jsonio.loads_or(text[-size:])
+def _is_resent(text: str, last_size: int) -> bool:
+    before = jsonio.loads_or(text[:-last_size]) if text.endswith("}") else None
+    return isinstance(before, dict) and before == jsonio.loads_or(text[-last_size:])

@@ -18,7 +18,8 @@ from tests.mutations import mutated_bytes, mutated_events
 
 BOTH = ("reference", "legacy")
 texts = st.lists(
-    st.sampled_from(["a", "ab", "m", " ", "", "é", "\ud83d", "\ude00", '"', "c1"]), max_size=12
+    st.sampled_from(["a", "ab", "abc", "m", " ", "", "é", "\ud83d", "\ude00", '"', "c1"]),
+    max_size=12,
 )
 tool_streams = st.sampled_from(
     [

@@ -129,6 +129,12 @@ def test_other_ways_to_fire(body, rule, severity):
     assert [(f.rule, f.severity) for f in b.findings(body)] == [(rule, severity)]
 
 
+@pytest.mark.parametrize("rule", ["snapshot-as-delta", "character-split", "runaway-output"])
+def test_a_rule_on_deltas_sees_across_the_blocks_of_a_long_file(rule):
+    body = b": " + b"x" * 5000 + b"\n\n" + CASES[rule][0]
+    assert b.findings(b.trace(*body.splitlines(keepends=True))) == b.findings(body) != []
+
+
 def test_resent_arguments_are_reported_and_never_repaired():
     body = b.chat(b.call(0, '{"a"', name="f"), b.call(0, ":1}"), b.call(0, '{"a":1}'))
     assert b.rules(body) == {"snapshot-as-delta", "tool-arguments-invalid"}
