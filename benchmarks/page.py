@@ -1,25 +1,19 @@
 """How long a page of 50,000 events takes to write, open and step: python -m benchmarks.page"""
 
 import json
+import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.browser import chromium
 
 EVENTS = 50_000
 _WORDS = ("import", " os", "\n", " the", " stream", " =", " (", ")", " value", " return", ".")
-# Reading a size makes the browser lay the page out, so that is in the time too.
-_STEP = """() => {
-    const start = performance.now();
-    dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowLeft"}));
-    document.body.offsetHeight;
-    return performance.now() - start;
-}"""
+_STEPS = 100
+_PAINTED = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
 def chat_stream() -> str:
@@ -33,22 +27,37 @@ def chat_stream() -> str:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+    """Processor time, which other work on the machine changes little."""
+    with tempfile.TemporaryDirectory() as folder:
         stream, html = Path(folder, "long.sse"), Path(folder, "long.html")
         stream.write_text(chat_stream())
-        page = browser.new_page(offline=True)
-        start = time.perf_counter()
         subprocess.run(
             [sys.executable, "-m", "streamdoctor", "view", stream, "-o", html], check=True
         )
-        written = time.perf_counter()
+        used = os.times()
+        print(f"write  {used.children_user + used.children_system:.2f} s")
+        print(f"size   {html.stat().st_size / 1e6:.1f} MB")
+        _browse(html)
+
+
+def _browse(html: Path) -> None:
+    with chromium() as browser:
+        page = browser.new_page(offline=True)
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def busy_seconds() -> float:
+            page.evaluate(_PAINTED)
+            metrics = tools.send("Performance.getMetrics")["metrics"]
+            return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
         page.goto(html.as_uri())
-        page.wait_for_selector(".value.prefix")
-        opened = time.perf_counter()
-        steps = [page.evaluate(_STEP) for _ in range(200)]
-        print(f"write  {written - start:.2f} s, {html.stat().st_size / 1e6:.1f} MB")
-        print(f"open   {opened - written:.2f} s")
-        print(f"step   {statistics.median(steps):.1f} ms median, {max(steps):.1f} ms at most")
+        opened = busy_seconds()
+        for _ in range(_STEPS):
+            page.keyboard.press("ArrowLeft")
+            page.evaluate(_PAINTED)
+        print(f"open   {opened:.2f} s")
+        print(f"step   {(busy_seconds() - opened) / _STEPS * 1000:.0f} ms")
 
 
 if __name__ == "__main__":
