@@ -25,7 +25,7 @@ lint: .venv/.tools
 test-browser: .venv/.tools  ## needs chromium on PATH
 	$(PYTEST) tests/browser
 
-test-shared: .venv/.tools  ## needs ../shared, node and a package index
+test-shared: .venv/.tools  ## needs ../shared, node, actionlint and a package index
 	$(PYTEST) -n 4 tests/shared
 
 test-install: .venv/.tools  ## build, then install and try the wheel; TRIALS=--all for every way

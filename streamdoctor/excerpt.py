@@ -10,6 +10,8 @@ from operator import ne
 _UNSAFE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# GitHub's runner obeys `::name::` at the start of a line, and `##[name]` anywhere in one.
+_CI_COMMAND = re.compile(r"^\s*:(?=:)|##\[", re.MULTILINE)
 _WHITESPACE = str.maketrans({"\n": "⏎", "\t": "⇥", "\r": "␍"})
 _CONTEXT_LINES = 2
 _DIFF_LINES = 40
@@ -26,6 +28,11 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+
+
+def defused(lines: str) -> str:
+    """With nothing that a CI runner, reading its log, would take for a command."""
+    return _CI_COMMAND.sub(lambda mark: f"{mark[0][:-1]}\\x{ord(mark[0][-1]):x}", lines)
 
 
 def shorten(text: str, width: int = _WIDTH) -> str:

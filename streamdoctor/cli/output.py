@@ -9,7 +9,7 @@ from typing import Self, TextIO
 import typer
 
 from streamdoctor.errors import StreamdoctorError, reason, unknown
-from streamdoctor.excerpt import plural, printable, printable_lines
+from streamdoctor.excerpt import defused, plural, printable, printable_lines
 from streamdoctor.playback.tally import Tally
 from streamdoctor.records import Problem, Record
 from streamdoctor.report.writer import FORMATS, Context, writer_for
@@ -18,7 +18,7 @@ _FILES_FOR_A_BAR = 20
 
 
 def complain(message: str) -> None:
-    print(f"error: {printable(message)}", file=sys.stderr)
+    print(defused(f"error: {printable(message)}"), file=sys.stderr)
 
 
 class Output:

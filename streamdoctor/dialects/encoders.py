@@ -48,7 +48,7 @@ def _responses(draft: Draft) -> Iterator[Json]:
         at: Json = {"item_id": item["id"], "output_index": index}
         added: Json = {**item, "status": "in_progress"}
         holder = next((name for name in ("content", "summary") if name in item), None)
-        added |= {holder: []} if holder else {key: ""}
+        added[holder or key] = [] if holder else ""
         yield {"type": "output_item.added", "output_index": index, "item": added}
         bracket = "reasoning_summary_part" if holder == "summary" else "content_part"
         if holder:

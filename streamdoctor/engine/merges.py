@@ -38,12 +38,12 @@ class PrefixMerge(MarkerMerge):
 
     def __init__(self) -> None:
         super().__init__()
-        self._size = 0
+        self.size = 0
 
     def append(self, deltas: Deltas) -> None:
         pieces, longest = deltas.pieces(), max(deltas.sizes)
         for at, piece in enumerate(pieces):
-            if self._size > longest:
+            if self.size > longest:
                 self._append_shorter(pieces[at:], deltas, at, self._start(longest))
                 return
             self._take(piece, deltas.events[at], is_snapshot=False)
@@ -52,19 +52,19 @@ class PrefixMerge(MarkerMerge):
         if snapshot.own:
             self._take(snapshot.text, snapshot.event, is_snapshot=True)
         else:
-            self._pieces, self._size = [snapshot.text], len(snapshot.text)
+            self._pieces, self.size = [snapshot.text], len(snapshot.text)
 
     def _take(self, piece: str, event: int, *, is_snapshot: bool) -> None:
         start = self._start(len(piece))
         action: Literal["dropped", "replaced", "appended"] = "appended"
-        if self._size <= len(piece) and piece.startswith(start):
+        if self.size <= len(piece) and piece.startswith(start):
             action = "replaced"
         elif start.startswith(piece):
             action = "dropped"
-        if self._size and action != ("replaced" if is_snapshot else "appended"):
+        if self.size and action != ("replaced" if is_snapshot else "appended"):
             self._depart(event, piece, action, is_snapshot=is_snapshot)
         if action == "replaced":
-            self._pieces, self._size = [piece], len(piece)
+            self._pieces, self.size = [piece], len(piece)
         elif action == "appended":
             self._add(piece)
 
@@ -84,7 +84,7 @@ class PrefixMerge(MarkerMerge):
 
     def _add(self, text: str) -> None:
         self._pieces.append(text)
-        self._size += len(text)
+        self.size += len(text)
 
     def _depart(
         self,

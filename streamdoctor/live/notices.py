@@ -3,11 +3,11 @@
 import contextlib
 import sys
 
-from streamdoctor.excerpt import printable
+from streamdoctor.excerpt import defused, printable
 
 
 def say(line: str) -> None:
     """A standard error that is closed or full must not end the streams."""
     with contextlib.suppress(OSError):
-        sys.stderr.write(f"streamdoctor: {printable(line)}\n")
+        sys.stderr.write(defused(f"streamdoctor: {printable(line)}\n"))
         sys.stderr.flush()

@@ -54,6 +54,8 @@ class OneSide:
     replay: Replay
 
     def __call__(self, source: Source) -> Iterator[Json | Problem]:
+        if source.named and source.name.endswith((".jsonl", ".json")) and not any(source.blocks()):
+            raise NotAStream("it is empty")
         if source.named and saved.is_output(source):
             yield from saved.results_in(source)
         elif spans := saved.spans_in(source):

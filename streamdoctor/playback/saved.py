@@ -11,6 +11,7 @@ from streamdoctor.errors import StreamdoctorError, reason
 from streamdoctor.framing.events import Events
 from streamdoctor.framing.json_values import JsonDocuments
 from streamdoctor.jsonio import Json
+from streamdoctor.trace.importers import recordings
 from streamdoctor.trace.importers.documents import from_json
 from streamdoctor.trace.sources import Source
 
@@ -24,7 +25,7 @@ _HEAD_BYTES = 1 << 16
 
 def is_output(source: Source) -> bool:
     head = _head(source)
-    return head.startswith(b"{") and bool(_RECORD.search(head))
+    return head.startswith((b"{", b"[")) and bool(_RECORD.search(head))
 
 
 def results_in(source: Source) -> Iterator[Json]:
@@ -38,13 +39,11 @@ def results_in(source: Source) -> Iterator[Json]:
 def spans_in(source: Source) -> Json | None:
     """The file's spans as a result of their own, if that is what it holds."""
     head = _head(source)
-    if not (head.startswith((b"{", b"[")) and _SPANS.search(head)) or b'"kind":' in head[:12]:
+    if not (head.startswith((b"{", b"[")) and _SPANS.search(head)) or recordings.recognises(head):
         return None
     from streamdoctor.trace.spans import span_trees
 
-    is_list = head.startswith(b"[")
-    documents = from_json(source.whole()) if is_list else [each for _, each in _documents(source)]
-    trees = span_trees(documents)
+    trees = span_trees([document for _, document in _documents(source)])
     if trees is None:
         return None
     place = {"source": source.path, "name": source.name, "index": 0, "fault": None}
@@ -72,8 +71,11 @@ def _head(source: Source) -> bytes:
 
 
 def _documents(source: Source) -> Iterator[tuple[int, Json]]:
-    """One object to a line, or each over many lines, as jq prints them."""
+    """One object to a line, each over many lines as jq prints them, or all in one array."""
     text = source.whole().removeprefix(codecs.BOM_UTF8)
+    if re.match(rb"\s*\[", text):
+        yield from ((1, each) for each in from_json(text) if isinstance(each, dict))
+        return
     found: Iterable[tuple[int, bytes]] = enumerate(text.split(b"\n"), 1)
     if re.match(rb"\s*\{\s*\n", text):
         framer, events = JsonDocuments(), Events()

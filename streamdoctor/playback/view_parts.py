@@ -17,14 +17,14 @@ APPENDED, REPLACED, DROPPED = "a", "r", "d"
 class _WatchedMerge(PrefixMerge):
     def take(self, piece: Deltas | Snapshot) -> str:
         """Sizes tell most actions apart, which saves joining the value at every event."""
-        before = self._size
+        before = self.size
         if isinstance(piece, Deltas):
             self.append(piece)
         else:
             self.replace(piece)
-        if before and self._size == before + len(piece.text):
+        if before and self.size == before + len(piece.text):
             return APPENDED
-        if self._size == len(piece.text) and self.value() == piece.text:
+        if self.size == len(piece.text) and self.value() == piece.text:
             return APPENDED if isinstance(piece, Deltas) and not before else REPLACED
         return DROPPED
 

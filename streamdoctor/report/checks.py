@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, TextIO
 
-from streamdoctor import jsonio
 from streamdoctor.excerpt import printable, shorten
 from streamdoctor.records import (
     Difference,
@@ -19,7 +18,7 @@ from streamdoctor.records import (
     Summary,
     fails,
 )
-from streamdoctor.report.diagnostics import difference_lines, finding_lines, stream_name
+from streamdoctor.report.diagnostics import difference_lines, distinct, finding_lines, stream_name
 from streamdoctor.report.writer import BaseWriter, Context
 from streamdoctor.trace.compression import SUFFIXES
 
@@ -40,7 +39,7 @@ class Remark:
 
     record: Finding | Difference
     context: Context
-    faults: list[str | None] = field(default_factory=list)
+    faults: list[str | None]
 
     @property
     def level(self) -> Level:
@@ -137,11 +136,9 @@ class Checklist(BaseWriter):
 
     def remarks(self, checks: Iterable[Check]) -> list[Remark]:
         """Each once, with those that fail the run first."""
-        found: dict[object, Remark] = {}
-        for record in (record for check in checks for record in check.records):
-            faults = found.setdefault(_identity(record), Remark(record, self.context)).faults
-            faults += [record.fault] * (record.fault not in faults)
-        return sorted(found.values(), key=lambda remark: _LEVELS.index(remark.level))
+        records = distinct(record for check in checks for record in check.records)
+        found = (Remark(record, self.context, faults) for record, faults in records)
+        return sorted(found, key=lambda remark: _LEVELS.index(remark.level))
 
     def _check(self, source: str, index: int, fault: str | None = None) -> Check:
         return self._checks.setdefault((source, index, fault), Check(source, index, fault))
@@ -159,10 +156,3 @@ def place_of(source: str, line: int | None = None) -> Place | None:
     root = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd())
     path = path.relative_to(root) if path.is_relative_to(root) else path
     return Place(path, None if source.endswith(SUFFIXES) else line)
-
-
-def _identity(record: Finding | Difference) -> object:
-    stream = record.source, record.index
-    if isinstance(record, Difference):
-        return stream, record.field, jsonio.dumps([record.old, record.new])
-    return record.location or stream, record.subject, record.rule, record.severity, record.message

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from streamdoctor import jsonio
@@ -33,6 +33,23 @@ def stream_name(source: str, index: int) -> str:
     return printable(source) + (f"#{index}" if index else "")
 
 
+def distinct(
+    records: Iterable[Finding | Difference],
+) -> Iterable[tuple[Finding | Difference, list[str | None]]]:
+    """Each finding and difference once, with the faults that gave it."""
+    found: dict[object, tuple[Finding | Difference, list[str | None]]] = {}
+    for record in records:
+        stream = record.source, record.index
+        if isinstance(record, Finding):
+            what = record.subject, record.rule, record.severity, record.message
+            key: object = record.location or stream, what
+        else:
+            key = stream, record.field, jsonio.dumps([record.old, record.new])
+        faults = found.setdefault(key, (record, []))[1]
+        faults += [record.fault] * (record.fault not in faults)
+    return found.values()
+
+
 def finding_lines(finding: Finding, faults: Sequence[str | None] = ()) -> list[Line]:
     """`faults` are all the runs that gave it, if there were several."""
     times = f" ({finding.count:,} times)" if finding.count > 1 else ""
@@ -55,7 +72,10 @@ def difference_lines(
     place += f", event {difference.event}" if difference.event else ""
     place += under(faults or [difference.fault])
     heading = f"difference[{printable(shorten(difference.field, 200))}]:"
-    lines = _wrapped(heading, "bold magenta", headline(difference, sides), "bold")
+    said = headline(difference, sides)
+    lines = [Line(heading + " ", "bold magenta", said, "bold")]
+    if len(str(lines[0])) > WIDTH:
+        lines = [Line(heading, "bold magenta"), Line(" " * 6, "", said, "bold")]
     return [*lines, *_wrapped("  -->", "blue", place), *map(_evidence, change_lines(difference))]
 
 

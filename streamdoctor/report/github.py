@@ -1,18 +1,14 @@
 """For a GitHub Actions log: the terminal report, and then an annotation for each remark."""
 
-import io
-import re
 from typing import TextIO
 
-from streamdoctor.excerpt import printable
+from streamdoctor.excerpt import defused, printable
 from streamdoctor.records import Record, Summary
 from streamdoctor.report import text
 from streamdoctor.report.checks import Checklist, Level, Place, place_of, problem_text
 from streamdoctor.report.writer import Context
 
 _COMMANDS: dict[Level, str] = {"error": "error", "warning": "warning", "note": "notice"}
-# The runner obeys `::name::` at the start of a line, and the older `##[name]` anywhere in one.
-_COMMAND_MARK = re.compile(r"^\s*:(?=:)|##\[", re.MULTILINE)
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_PROPERTY = {**_IN_MESSAGE, ":": "%3A", ",": "%2C"}
 
@@ -20,7 +16,7 @@ _IN_PROPERTY = {**_IN_MESSAGE, ":": "%3A", ",": "%2C"}
 class Writer(Checklist):
     def __init__(self, out: TextIO, context: Context) -> None:
         super().__init__(out, context)
-        self._text = text.Writer(_Log(out), context)
+        self._text = text.Writer(out, context)
 
     def add(self, record: Record) -> None:
         super().add(record)
@@ -47,20 +43,5 @@ class Writer(Checklist):
         self.out.write(f"::{_COMMANDS[level]} {listed}::{_escaped(message, _IN_MESSAGE)}\n")
 
 
-class _Log(io.StringIO):
-    """Passes whole lines on, with none left that the runner would obey."""
-
-    def __init__(self, out: TextIO) -> None:
-        super().__init__()
-        self._out = out
-
-    def write(self, lines: str) -> int:
-        return self._out.write(_defused(lines))
-
-
-def _defused(lines: str) -> str:
-    return _COMMAND_MARK.sub(lambda mark: f"{mark[0][:-1]}\\x{ord(mark[0][-1]):x}", lines)
-
-
 def _escaped(value: str, escapes: dict[str, str]) -> str:
-    return _defused(value).translate(str.maketrans(escapes))
+    return defused(value).translate(str.maketrans(escapes))

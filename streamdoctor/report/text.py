@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TextIO
 
-from streamdoctor import jsonio
+from streamdoctor.excerpt import defused
 from streamdoctor.records import Difference, Event, Finding, ProgramResult, Record, Result, Summary
 from streamdoctor.report import verdicts
-from streamdoctor.report.diagnostics import Line, difference_lines, finding_lines
+from streamdoctor.report.diagnostics import Line, difference_lines, distinct, finding_lines
 from streamdoctor.report.writer import BaseWriter, Context
 
 Shown = Result | ProgramResult | Finding | Difference
@@ -62,7 +62,7 @@ class Writer(BaseWriter):
                 results[_stream(record)].append(record)
         for stream, runs in results.items():
             self._print_verdicts(runs, findings[stream])
-        for record, faults in _distinct(_worth_saying(records)):
+        for record, faults in distinct(_worth_saying(records)):
             self._is_one_line = False
             if isinstance(record, Finding):
                 self._print(finding_lines(record, faults), apart=True)
@@ -90,36 +90,20 @@ class Writer(BaseWriter):
 
     def _render(self, line: Line) -> str:
         if not self._colour:
-            return str(line)
+            return defused(str(line))
         from rich.style import Style
 
         parts = ((line.lead, line.lead_style), (line.rest, line.rest_style))
-        return "".join(Style.parse(style or "none").render(text) for text, style in parts)
+        return "".join(Style.parse(style or "none").render(defused(text)) for text, style in parts)
 
 
 def _stream(record: Shown | Event) -> tuple[str, int]:
     return record.source, record.index
 
 
-def _worth_saying(records: list[Shown]) -> list[Shown]:
+def _worth_saying(records: list[Shown]) -> list[Finding | Difference]:
     """On a broken stream, what the legacy engine would make of it is beside the point."""
     findings = [record for record in records if isinstance(record, Finding)]
     if any(f.subject == "stream" and f.severity == "error" for f in findings):
-        return [r for r in records if not isinstance(r, Finding) or r.counted or r.fault]
-    return records
-
-
-def _distinct(records: list[Shown]) -> Iterable[tuple[Finding | Difference, list[str | None]]]:
-    """Each finding and difference once, with the faults that gave it."""
-    found: dict[object, tuple[Finding | Difference, list[str | None]]] = {}
-    for record in records:
-        if isinstance(record, Finding):
-            place = record.location or _stream(record)
-            key: object = (place, record.subject, record.rule, record.severity, record.message)
-        elif isinstance(record, Difference):
-            key = (_stream(record), record.field, jsonio.dumps([record.old, record.new]))
-        else:
-            continue
-        faults = found.setdefault(key, (record, []))[1]
-        faults += [record.fault] * (record.fault not in faults)
-    return found.values()
+        findings = [finding for finding in findings if finding.counted or finding.fault]
+    return [*findings, *(record for record in records if isinstance(record, Difference))]

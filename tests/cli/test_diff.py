@@ -90,7 +90,13 @@ def test_either_side_may_be_saved_output_however_it_was_saved(cli, folders, save
     pretty = "\n".join(
         json.dumps(json.loads(line), indent=2, sort_keys=True) for line in saved.splitlines()
     )
-    for form in (saved.encode(), saved.replace("\n", "\r\n").encode("utf-16"), pretty.encode()):
+    listed = json.dumps(list(map(json.loads, saved.splitlines())))
+    for form in (
+        saved.encode(),
+        saved.replace("\n", "\r\n").encode("utf-16"),
+        pretty.encode(),
+        listed.encode(),
+    ):
         save("saved.jsonl", form)
         assert cli("diff", "saved.jsonl", "old").code == 0
     assert "text" in fields(cli("diff", "new", "saved.jsonl", "--json"))
@@ -114,6 +120,11 @@ def test_a_damaged_baseline_is_named_by_line(cli, folders, save):
     save("base.jsonl", cli("replay", "old/same.sse", "--json").out + "<<<<<<< HEAD\n")
     ran = cli("diff", "base.jsonl", "old")
     assert ran.code == 2 and "line 4 is not a JSON object; resolve the merge conflict" in ran.err
+
+
+def test_an_empty_baseline_is_an_error_and_not_a_stream(cli, folders, save):
+    ran = cli("diff", save("base.jsonl", "").name, "old")
+    assert (ran.code, ran.err) == (2, "error: base.jsonl: it is empty\n")
 
 
 def test_exported_spans_compare_as_trees(cli, folders):

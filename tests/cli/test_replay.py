@@ -110,6 +110,14 @@ def test_control_sequences_never_reach_the_terminal(cli, save, options):
     assert "2J" in ran.out and not set(ran.out + ran.err) & set("\x1b\x07\x9b\u202e\r")
 
 
+def test_nothing_in_the_log_is_a_command_to_a_ci_runner(cli, save):
+    save("::error::a.sse", b.chat("##[error]x"))
+    ran = cli("replay", "::error::a.sse", "x##[error]y", "--fault", "rechunk", "--show", "--events")
+    log = ran.out + ran.err
+    assert "error]x" in log and "error]y" in log and "##[" not in log
+    assert not [line for line in log.splitlines() if line.lstrip().startswith("::")]
+
+
 def test_half_a_character_in_an_event_is_still_json_that_jq_takes(cli):
     ran = cli("replay", "-", "--json", "--events", stdin=b.chat("\ud83d", "\\ud83d \U0001f600"))
     deltas = [each["data"]["choices"][0]["delta"] for each in ran.records("event")[1:3]]

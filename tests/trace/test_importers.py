@@ -169,6 +169,8 @@ ALIASES = "interactions:\n- &a0 [x]\n" + "".join(
     [
         (b"Dear diary,\n", "it is plain text"),
         (b"PK\x03\x04zip", "archive"),
+        (b'[{"kind": "recording", "version": 1}]', "reformatted"),
+        (log(CALL, YIELD) + b"{,\n", "line 3 of the event log"),
         (b"interactions:\n- request: [\n", "line 3 is not valid YAML"),
         (b"interactions:\n- request: {}\n", "interaction 0 has no 'response'"),
         (b'{"log": {"entries": [', "line 1 is not valid JSON"),
@@ -176,7 +178,7 @@ ALIASES = "interactions:\n- &a0 [x]\n" + "".join(
         (b"data: " + b"[" * 100_000 + b"]" * 100_000 + b"\n\n", "nested deeper"),
         (ALIASES.encode(), "aliases expand"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_anything_else_gets_a_message_that_names_the_cause(content, said, save):
     with pytest.raises(StreamdoctorError, match=said):

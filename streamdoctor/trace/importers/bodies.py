@@ -12,6 +12,9 @@ _OTHER_FILES = {
     rb'\{"type": ?"(?:result|finding|summary|difference|problem|skipped)", ?"(?:source|streams)"': (
         "it is saved `--json` output, which only `streamdoctor diff` reads"
     ),
+    rb'\[?\s*\{\s*"(?:kind": ?"recording|event_type": ?"call)"': (
+        "it is a recording or an event log that was reformatted; keep one JSON object to a line"
+    ),
     rb"PK\x03\x04|.{257}ustar|7z\xbc\xaf": "it is an archive; unpack it and give the folder",
     rb"BZh\d1AY|\xfd7zXZ": "it is compressed with bzip2 or xz; use gzip or Zstandard",
     rb"\x89PNG|\xff\xd8\xff|GIF8|%PDF-": "it is an image or a PDF",

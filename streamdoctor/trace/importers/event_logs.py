@@ -36,7 +36,7 @@ def load(source: Source) -> Iterator[Trace]:
 
 
 def _entries(source: Source) -> Iterator[Entry]:
-    lines = source.whole().removeprefix(codecs.BOM_UTF8).rstrip().split(b"\n")
+    lines = source.whole().removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
         entry = jsonio.loads_or(line)
         if isinstance(entry, dict):
@@ -46,7 +46,7 @@ def _entries(source: Source) -> Iterator[Entry]:
                     f"it is a version {version} watch log; upgrade streamdoctor"
                 )
             yield number, entry
-        elif line.strip() and number < len(lines):
+        elif line.strip() and line.endswith((b"\n", b"\r")):  # An unfinished line is just torn.
             raise StreamdoctorError(f"line {number} of the event log is not a JSON object")
 
 
