@@ -70,16 +70,16 @@ class Transcript:
 
     def restart(self) -> None:
         """An opening event came again. An attempt that it interrupts is void."""
+        attempt, self._attempt_start = self.parts[self._attempt_start :], len(self.parts)
         if self.ended:
             detail = "a second response follows the terminal event"
             self.odd("stream-restarted", detail, severity="warning")
-        elif any(part.history for part in self.parts[self._attempt_start :]):
+            return
+        if any(part.history for part in attempt):
             self.odd("stream-restarted", "the stream starts again; what came before is discarded")
-            self.drop(self.parts[self._attempt_start :])
-            self._attempt_start = len(self.parts)
         else:
             self.odd("stream-restarted", "the opening event comes twice", severity="warning")
-            self.drop(self.parts[self._attempt_start :])
+        self.drop(attempt)
 
     def open(self, part: Part) -> Part:
         self.parts.append(part)
@@ -115,6 +115,10 @@ class Transcript:
 
     def snapshot(self, part: Part, text: str, *, own: bool = False) -> None:
         """A snapshot wins over the deltas before it, unless it is empty."""
+        if not text:
+            if part.history:
+                self.odd("final-snapshot-mismatch", f"a snapshot of the {part.kind} is empty")
+            return
         so_far = self.value(part)
         if so_far and not _same(part, so_far, text):
             streamed, final = where_they_part(so_far, text)
@@ -122,7 +126,7 @@ class Transcript:
             self.odd(
                 "final-snapshot-mismatch", detail, (f"deltas    {streamed}", f"snapshot  {final}")
             )
-        if text and (own or text != so_far):
+        if own or text != so_far:
             snapshot = Snapshot(self.event, part, text, own)
             part.history.append(snapshot)
             self._write(snapshot)

@@ -14,7 +14,7 @@ from streamdoctor.rules.seen import Seen
 
 _TOOL_REASONS = ("tool_calls", "tool_use", "tool_call", "tool-calls", "function_call")
 _TOOL_MARKUP = re.compile(
-    r"^\s*(?:<tool_call>|<function[=_]|<function_calls>|<invoke name=|\[TOOL_CALLS\]"
+    r"^[ \t]*(?:<tool_call>|<function[=_]|<function_calls>|<invoke name=|\[TOOL_CALLS\]"
     r"|<[|\uff5c]\W?(?:python_tag|tool.calls?.(?:section.)?begin)|<\w+:tool_call>)",
     re.MULTILINE,
 )
