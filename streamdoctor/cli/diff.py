@@ -84,8 +84,11 @@ def diff(
             allow_network=allow_network,
             paths=(str(new),),
         )
+    else:
+        o.refuse("needs a program: add -- COMMAND", expect=expect, python=python)
     sides = ("legacy", "reference") if new is None else (old, "now" if program else new)
-    with Output("jsonl" if json else format, reports, Context(fail_on=None, sides=sides)) as output:
+    shown = Context(fail_on=None, sides=sides, updates=update)
+    with Output("jsonl" if json else format, reports, shown, [old, new or old]) as output:
         comparison = Comparison(output, selection, faults or [], fixes or [], jobs, scheduler)
         if new is None:
             comparison.of_engines(old)

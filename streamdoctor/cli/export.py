@@ -41,6 +41,7 @@ def export(
         blocks = exporting.spans(path, index, content=span_content)
     else:
         source, reading = only_stream(path, index)
+        path = source.path
         blocks = exporting.body(reading) if to == "body" else exporting.recording(source, reading)
     with destination(output, force=force, read_from=path) as write:
         for block in blocks:

@@ -24,11 +24,15 @@ def complain(message: str) -> None:
 class Output:
     """A `with` block that ends by writing the summary and exiting with the run's code."""
 
-    def __init__(self, format: str, reports: Iterable[str] | None, context: Context) -> None:
-        self._context = context
+    def __init__(
+        self, format: str, reports: Iterable[str] | None, context: Context, inputs: Iterable[str]
+    ) -> None:
         self._tally = Tally(context.fail_on)
         self._files = ExitStack()
         wanted = [_report(report) for report in reports or ()]
+        for given in inputs:
+            for _, path in wanted:
+                check_free(path, force=True, read_from=given)
         self._writers = [writer_for(_checked(format), sys.stdout, context)]
         self._writers += [writer_for(name, self._open(path), context) for name, path in wanted]
 
@@ -37,7 +41,10 @@ class Output:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._files:
-            if kind is None:
+            if kind is KeyboardInterrupt:
+                # The runs that did finish are still shown.
+                self._writers[0].finish(self._tally.summary())
+            elif kind is None:
                 self._finish()
 
     def add(self, record: Record) -> None:

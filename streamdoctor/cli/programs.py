@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from streamdoctor.cli.options import refuse
+from streamdoctor.engine.reading import Reading
+from streamdoctor.errors import StreamdoctorError
 from streamdoctor.excerpt import plural
 from streamdoctor.playback.program import Program
 from streamdoctor.playback.programs import replay_into
@@ -24,6 +26,8 @@ def program_records(
     found = list(to_serve(program.paths))
     yield from (item for item in found if not isinstance(item, Trace))
     traces = [item for item in found if isinstance(item, Trace)]
+    if traces and program.expect == "code":
+        _check_has_code(traces)
     if traces:
         with _status() as update:
             runs = 0
@@ -31,6 +35,12 @@ def program_records(
                 runs += isinstance(record, ProgramResult)
                 update(f"{plural(runs, 'run')} done")
                 yield record
+
+
+def _check_has_code(traces: list[Trace]) -> None:
+    readings = map(Reading, traces)
+    if all(each.outcome == "completed" and not each.right.code() for each in readings):
+        raise StreamdoctorError("no stream holds code that the provider ran; try --expect text")
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def replay(
 
     command = o.command_of(context)
     settings = load_settings(Path.cwd(), ignore or (), fail_on)
-    shown = Context(fail_on=settings.fail_on, show=show)
+    shown = Context(fail_on=settings.fail_on, show=show, runs_program=bool(command or target))
     if command or target:
         from streamdoctor.cli.programs import program_records
         from streamdoctor.playback.program import Program
@@ -93,7 +93,7 @@ def replay(
             allow_network=allow_network,
             paths=tuple(paths),
         )
-        with Output("jsonl" if json else format, reports, shown) as output:
+        with Output("jsonl" if json else format, reports, shown, paths) as output:
             for record in program_records(program, faults or [], settings, scheduler):
                 output.add(record)
         return
@@ -107,7 +107,7 @@ def replay(
     job = o.engine_replay(engine or "both", fixes, faults, span_content=span_content)
     job, sources = replace(job, events=events, settings=settings), list(find(paths))
     with (
-        Output("jsonl" if json else format, reports, shown) as output,
+        Output("jsonl" if json else format, reports, shown, paths) as output,
         progress(len(sources)) as done,
     ):
         for record in fan_out(job, sources, jobs=jobs, scheduler=scheduler, done=done):

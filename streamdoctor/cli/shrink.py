@@ -1,6 +1,5 @@
 """streamdoctor shrink"""
 
-import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -57,11 +56,13 @@ def shrink(
     from streamdoctor.playback.shrink.shrinker import Shrinker
     from streamdoctor.playback.streams import only_stream
     from streamdoctor.rules.catalogue import rule_named
+    from streamdoctor.trace.compression import plain_name
     from streamdoctor.trace.recording import lines_of
 
     command, rule = o.command_of(context), rule_named(rule).name
     settings = replace(load_settings(Path.cwd()), ignore=frozenset())
-    _, reading = only_stream(path, index)
+    source, reading = only_stream(path, index)
+    path = source.path
     check_free(output, force=force, read_from=path)
     if command or target:
         if rule == "merge-corrupts" and not expect:
@@ -74,7 +75,7 @@ def shrink(
     else:
         o.refuse("needs a program: add -- COMMAND", expect=expect, python=python)
         judge = replace(o.engine_replay("both", fixes, faults), settings=settings).judge
-    as_recording = bool(re.search(r"\.jsonl(\.zst|\.gz)?$", output.name))
+    as_recording = plain_name(output.name).endswith(".jsonl")
     try:
         small = Reading(Shrinker(reading, rule, judge, settings, as_recording).smallest())
     except StreamdoctorError as error:

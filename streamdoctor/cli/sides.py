@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamdoctor import jsonio
@@ -18,7 +19,7 @@ from streamdoctor.playback import saved
 from streamdoctor.playback.comparing import BothEngines, OneSide
 from streamdoctor.playback.fan_out import fan_out
 from streamdoctor.playback.program import Program
-from streamdoctor.records import Problem, ProgramResult, Record, Skipped
+from streamdoctor.records import Finding, Problem, ProgramResult, Record, Skipped
 from streamdoctor.settings import Settings
 from streamdoctor.trace.sources import Source, find
 
@@ -32,6 +33,8 @@ class Comparison:
     jobs: int | None
     scheduler: str | None
     has_problem: bool = False
+    # What the program was found to do, which says where a difference comes from.
+    findings: list[Finding] = field(default_factory=list)
 
     def of_engines(self, path: str) -> None:
         job = BothEngines(engine_replay("both", self.fixes, self.faults), self.selection)
@@ -77,17 +80,32 @@ class Comparison:
         for result in new:
             self.output.compared(result["source"], result["index"])
         if new and not self.has_problem:
+            said = f"wrote {plural(len(new), 'result')} to {baseline}{self._accepted(sources, new)}"
             saved.write_baseline(baseline, new)
-            said = f"wrote {plural(len(new), 'result')} to {baseline}"
         else:
             said = f"{baseline} was not written"
         print(printable(said), file=sys.stderr)
 
+    def _accepted(self, baseline: list[Source], new: list[Json]) -> str:
+        said = ""
+        with suppress(StreamdoctorError):  # A damaged baseline is simply replaced.
+            if old := [result for source in baseline for result in saved.results_in(source)]:
+                changes = sum(1 for _ in differences(old, new, Selection(), by_name=True))
+                said = f", accepting {plural(changes, 'difference')}"
+        if rules := sorted({finding.rule for finding in self.findings}):
+            said += f"; the gate will let these pass: {', '.join(rules)}"
+        return said
+
     def _report(self, old: list[Json], new: list[Json], *, by_name: bool) -> None:
         for result in new:
             self.output.compared(result["source"], result["index"])
+        changed = set()
         for difference in differences(old, new, self.selection, by_name=by_name):
+            changed.add((difference.source, difference.index, difference.fault))
             self.output.add(difference)
+        for finding in self.findings:
+            if (finding.source, finding.index, finding.fault) in changed:
+                self.output.add(finding)
 
     def _results(self, sources: list[Source], engine: EngineChoice, path: str) -> list[Json]:
         job = OneSide(engine_replay(engine, self.fixes, self.faults))
@@ -110,6 +128,8 @@ class Comparison:
         for item in items:
             if isinstance(item, dict | ProgramResult):
                 results.append(item if isinstance(item, dict) else jsonio.plain(item))
+            elif isinstance(item, Finding):
+                self.findings.append(item)
             elif isinstance(item, Problem | Skipped):
                 self.has_problem |= isinstance(item, Problem)
                 self.output.add(item)

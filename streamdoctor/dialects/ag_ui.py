@@ -56,6 +56,8 @@ class AgUi(Dialect):
             usage = value.get("usage")
             last = usage[-1] if isinstance(usage, list) and usage else usage
             self.count(last if isinstance(last, dict) else {}, "inputTokens", "outputTokens")
+            outcome = value.get("outcome")
+            self.out.finish(type_of(outcome) if isinstance(outcome, dict) else "")
             self.out.end()
 
     def _read_part(self, kind: Kind, id_key: str, step: str, value: Json) -> None:

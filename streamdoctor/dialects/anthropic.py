@@ -54,7 +54,7 @@ class Anthropic(Dialect):
                 self._read_start(self.object(value, "message"))
             case "message_delta":
                 self.out.finish(self.string(self.object(value, "delta"), "stop_reason"))
-                self.count(self.object(value, "usage"), "input_tokens", "output_tokens")
+                self._read_usage(self.object(value, "usage"))
             case "message_stop":
                 self.out.end()
             case kind:
@@ -73,12 +73,19 @@ class Anthropic(Dialect):
             self.out.restart()
             self._blocks.clear()
         self.out.start(self.string(message, "id"), self.string(message, "model"))
-        self.count(self.object(message, "usage"), "input_tokens", "output_tokens")
+        self._read_usage(self.object(message, "usage"))
         for index, block in enumerate(self.objects(message, "content")):
             self._blocks[index] = part = self._open(block)
             if part:
                 self._stop(part)
         self.out.finish(self.string(message, "stop_reason"))
+
+    def _read_usage(self, usage: Json) -> None:
+        keys = ("cache_read_input_tokens", "cache_creation_input_tokens")
+        cached = sum(self.integer(usage, key) or 0 for key in keys)
+        self.out.count(
+            self.integer(usage, "input_tokens"), self.integer(usage, "output_tokens"), cached
+        )
 
     def _open(self, block: Json) -> Part | None:
         kind = _BLOCKS.get(type_of(block))

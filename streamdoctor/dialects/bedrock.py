@@ -7,6 +7,8 @@ from streamdoctor.dialects.updates import Kind, Part
 from streamdoctor.jsonio import Json
 
 _EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop")
+# InvokeModel, and dumps of an SDK's chunks, give each event as {name: fields}.
+_WRAPPERS = ("", "chunk")
 _CODE_TOOL = "nova_code_interpreter"
 
 
@@ -37,11 +39,10 @@ class BedrockConverse(Dialect):
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
-        return (name or next(iter(value), "")) in _EVENTS
+        return (name if name not in _WRAPPERS else next(iter(value), "")) in _EVENTS
 
     def read(self, name: str, value: Json) -> None:
-        if not name and len(value) == 1:
-            # The SDKs give each event as {name: fields}, and chunk dumps keep that.
+        if name in _WRAPPERS and value and "error" not in value:
             name = next(iter(value))
             value = self.object(value, name)
         index = self.integer(value, "contentBlockIndex")

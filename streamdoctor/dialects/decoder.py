@@ -15,6 +15,7 @@ from streamdoctor.jsonio import Json
 from streamdoctor.records import Severity
 
 _KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
+_MOST_UNREAD = 100
 
 
 class Decoder:
@@ -26,6 +27,7 @@ class Decoder:
         # Where the type of event changes, and to what.
         self.types: list[tuple[int, str]] = []
         self._last_part: Part | None = None
+        self._unread: list[tuple[int, str, Json]] = []
 
     def feed(self, events: Events) -> None:
         out, first, at = self.out, self.out.event + 1, 0
@@ -74,8 +76,8 @@ class Decoder:
         if isinstance(value, dict):
             self.objects += 1
             self._note_type(type_of(value) or type_of(value, "event_type") or name)
-            if self.dialect.name is None and (found := registry.recognise(name, value)):
-                self.dialect = found(self.out)
+            if self.dialect.name is None:
+                self._recognise(name, value)
             self.dialect.read(name, value)
             return
         self._note_type(name)
@@ -83,6 +85,18 @@ class Decoder:
             self.out.fail(value)
         elif self.dialect.name and value is not None and name in ("", "message"):
             self.out.odd("field-wrong-type", f"the event is {json_type(value)}, not an object")
+
+    def _recognise(self, name: str, value: Json) -> None:
+        """The events before the first that shows the dialect are then read in it too."""
+        out, event = self.out, self.out.event
+        if found := registry.recognise(name, value):
+            self.dialect = found(out)
+            for number, earlier_name, earlier in [] if out.failed else self._unread:
+                out.event = number
+                self.dialect.read(earlier_name, earlier)
+            out.event = event
+        elif len(self._unread) < _MOST_UNREAD:
+            self._unread.append((event, name, value))
 
     def _read_text(self, name: str, text: str) -> None:
         if text.startswith(DONE.decode()):

@@ -37,6 +37,9 @@ class Dialect:
     framing: ClassVar[str] = "sse"
     names_events_by: ClassVar[str | None] = None
     has_sentinel: ClassVar[bool] = False
+    # False for what is only ever a log, and so cannot be served.
+    is_on_wire: ClassVar[bool] = True
+    allows_comments: ClassVar[bool] = True
     # Top-level keys that vary between deltas, and that `read` does not need after the first.
     unread: ClassVar[tuple[str, ...]] = ()
 

@@ -19,6 +19,8 @@ class Gemini(Dialect):
     provider = "gcp.gemini"
     operation = "generate_content"
     terminal = "a finishReason"
+    # It never sends an SSE comment, and its SDK raises on one.
+    allows_comments = False
     unread = ("createTime",)
 
     def __init__(self, out: Transcript) -> None:
@@ -86,7 +88,7 @@ class Gemini(Dialect):
         path = self.string(partial, "jsonPath")
         steps = [int(n) if n else a or b for a, n, b in _PATH_STEP.findall(path.removeprefix("$"))]
         given = [partial[k] for k in ("stringValue", "numberValue", "boolValue") if k in partial]
-        self.out.writes += 1
+        self.out.changed_state()
         if given or "nullValue" in partial:
             value, joins = given[0] if given else None, path in self._unfinished
             if not 0 < len(steps) <= _MOST_STEPS or not _place(

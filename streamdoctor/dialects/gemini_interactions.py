@@ -77,5 +77,5 @@ class GeminiInteractions(Dialect):
     def _read_end(self, interaction: Json) -> None:
         self.count(self.object(interaction, "usage"), "total_input_tokens", "total_output_tokens")
         status = self.string(interaction, "status")
-        self.out.finish(status, cut_short=status in ("cancelled", "budget_exceeded"))
+        self.out.finish(status, cut_short=status == "budget_exceeded")
         self.out.end()

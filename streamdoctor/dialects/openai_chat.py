@@ -1,5 +1,6 @@
 """OpenAI Chat Completions with its compatible vendors, and the legacy Completions."""
 
+from streamdoctor import jsonio
 from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.dialects.updates import Part
@@ -41,6 +42,7 @@ class OpenAiChat(Dialect):
                 self._notice_restart(value, choice)
                 self.read_choice(choice)
                 self._read_finish(choice)
+                self.count(self.object(choice, "usage"), "prompt_tokens", "completion_tokens")
         usage = self.object(value, "usage") or self.object(value, "x_groq", "usage")
         self.count(usage, "prompt_tokens", "completion_tokens")
 
@@ -114,6 +116,9 @@ class OpenAiChat(Dialect):
         function = self.object(call, "function") or self.object(call, "custom")
         id, name = self.string(call, "id"), self.string(function, "name")
         part = self._known_call(self.integer(call, "index"), id, name)
+        if part and name and not id and self._is_another(part, function):
+            self.out.odd("tool-index-invalid", "two tool calls share an index, and have no ids")
+            part = None
         if part is None:
             part = self._open_call(self.integer(call, "index"), id, name)
             part.syntax = "free" if call.get("custom") else "json"
@@ -123,12 +128,18 @@ class OpenAiChat(Dialect):
             part.id = part.id or id or None
             if name and name != part.name:
                 part.name += name
-                self.out.writes += 1
+                self.out.changed_state()
         self._last_call = part
         arguments = function.get("input" if part.syntax == "free" else "arguments")
         if isinstance(arguments, dict):
             self.out.odd("field-wrong-type", "`arguments` is an object, where a string belongs")
         self.out.append(part, as_text(arguments))
+
+    def _is_another(self, part: Part, function: Json) -> bool:
+        """Other arguments begin, and those of `part` are whole."""
+        given = type_of(function, "arguments")
+        so_far = self.out.value(part) if given.startswith("{") else given
+        return so_far != given and isinstance(jsonio.loads_or(so_far), dict)
 
     def _known_call(self, index: int | None, id: str, name: str) -> Part | None:
         if index is None:

@@ -160,7 +160,8 @@ class OpenAiResponses(Dialect):
     def _read_final(self, items: list[_Item], givens: list[tuple[int, Json]]) -> None:
         """Pair the final items of one type with the streamed ones; ids and indexes may differ."""
         whole = "".join(text for _, given in givens for text in self._values(given).values())
-        if whole and whole == "".join(self.out.value(p) for i in items for p in i.parts.values()):
+        so_far = "".join(self.out.value(part) for item in items for part in item.parts.values())
+        if len(givens) != len(items) and whole and whole == so_far:
             return
         by_id = {item.id: item for item in items if item.id}
         ids_hold = len(by_id) == len(items) and any(type_of(g, "id") in by_id for _, g in givens)

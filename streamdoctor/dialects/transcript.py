@@ -28,9 +28,16 @@ _CUT_SHORT = frozenset(
         *("content_filter", "content-filter", "content_filtered", "error_toxic", "safety"),
         *("recitation", "language", "blocklist", "prohibited_content", "spii", "model_armor"),
         *("image_safety", "image_prohibited_content", "image_recitation"),
+        *("server_timeout", "abort", "cancelled"),
     }
 )
-_FAILURES = frozenset({"error", "failed", "timeout", "malformed_function_call"})
+_FAILURES = frozenset(
+    {
+        *("error", "failed", "timeout", "network_error", "schema_enforcement_failed"),
+        *("malformed_function_call", "malformed_response", "unexpected_tool_call"),
+        *("malformed_tool_use", "malformed_model_output"),
+    }
+)
 
 
 @dataclass(slots=True)
@@ -131,13 +138,14 @@ class Transcript:
             part.history.append(snapshot)
             self._write(snapshot)
 
-    def count(self, input_tokens: int | None, output_tokens: int | None) -> None:
+    def count(self, input_tokens: int | None, output_tokens: int | None, cached: int = 0) -> None:
         last = self._counted or Counted(0, None, None)
         given = (
             last.input_tokens if input_tokens is None else input_tokens,
             last.output_tokens if output_tokens is None else output_tokens,
+            cached or last.cached_apart,
         )
-        if given != (last.input_tokens, last.output_tokens):
+        if given != (last.input_tokens, last.output_tokens, last.cached_apart):
             # Some providers send a running total with every event; one is enough.
             if self.updates and self.updates[-1] is last:
                 self.updates.pop()
@@ -181,6 +189,10 @@ class Transcript:
             self.oddities[rule] = Oddity(self.event, detail, evidence, None, first.count + 1)
         else:
             first.count += 1
+
+    def changed_state(self) -> None:
+        """The event did something that it would do again, so the next one must be read in full."""
+        self.writes += 1
 
     def seal(self) -> None:
         """Pack the deltas that are still loose."""

@@ -21,7 +21,7 @@ class Part:
     name: str = ""
     # Parts join in this order, and then in the order that they opened.
     rank: int = 0
-    # How a call's arguments are read: as JSON, as JSON where nothing means {}, or as they are.
+    # What a call's arguments must be: JSON, JSON where nothing means {}, or any text.
     syntax: Literal["json", "object", "free"] = "json"
     # The argument of a server call that holds a program.
     code_field: str | None = None
@@ -106,6 +106,8 @@ class Counted:
     event: int
     input_tokens: int | None
     output_tokens: int | None
+    # Cached input that the provider leaves out of `input_tokens`.
+    cached_apart: int = 0
 
 
 @dataclass(slots=True)

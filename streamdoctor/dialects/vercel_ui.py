@@ -49,7 +49,7 @@ class VercelUi(Dialect):
             self.out.fail(value.get("errorText") or value.get("error") or value)
         elif kind in ("finish", "abort"):
             reason = kind if kind == "abort" else self.string(value, "finishReason")
-            self.out.finish(reason, cut_short=kind == "abort")
+            self.out.finish(reason)
             self.out.end()
         elif not kind:
             self.read_error(name, value)
@@ -72,6 +72,7 @@ class VercelUi(Dialect):
                 )
             part = Part(kind, id or None, self.string(value, "toolName"), awaits_close=True)
             part.kind = "server-call" if kind == "call" and value.get("providerExecuted") else kind
+            part.syntax = "free" if value.get("inputEncoding") == "text" else "json"
             self._open[kind, id] = self.out.open(part)
         if step == "delta":
             self.out.append(part, self.string(value, delta_key))

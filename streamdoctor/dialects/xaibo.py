@@ -12,6 +12,7 @@ class Xaibo(Dialect):
     name = "xaibo"
     terminal = "a result"
     framing = "ndjson"
+    is_on_wire = False
 
     def read(self, name: str, value: Json) -> None:
         result = value.get("result")

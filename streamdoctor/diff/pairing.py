@@ -1,6 +1,5 @@
 """Two sets of results to their differences."""
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
@@ -8,8 +7,7 @@ from streamdoctor.diff.fields import Change, changes
 from streamdoctor.diff.selection import Selection
 from streamdoctor.jsonio import Json
 from streamdoctor.records import Difference
-
-_COMPRESSED = re.compile(r"\.(?:zst|gz)$")
+from streamdoctor.trace.compression import plain_name
 
 
 def differences(
@@ -18,7 +16,7 @@ def differences(
     """Results pair by relative name, index, fault and subject."""
 
     def key(result: Json) -> tuple[object, ...]:
-        name = _COMPRESSED.sub("", name_of(result)) if by_name else None
+        name = plain_name(name_of(result)) if by_name else None
         return name, result.get("index"), result.get("fault"), result.get("subject")
 
     unpaired: dict[object, deque[Json]] = defaultdict(deque)

@@ -7,6 +7,13 @@ from streamdoctor.diff.fields import FIELDS
 from streamdoctor.errors import unknown
 
 _INDEX = re.compile(r"\[.*\]", re.DOTALL)
+# The fields whose members are fixed, and so can be mistyped.
+_MEMBERS = {
+    "usage": ("input_tokens", "output_tokens"),
+    "lifecycle": ("cleanup_ran", "iterator_closed", "response_closed"),
+    "tool_calls": ("name", "arguments"),
+    "span": ("name", "status", "error", "attributes"),
+}
 
 
 @dataclass(frozen=True)
@@ -18,23 +25,38 @@ class Selection:
 
     def __post_init__(self) -> None:
         for selector in (*self.only, *self.ignore):
-            root = re.split(r"[.\[]", selector)[0]
+            root, *members = _bare(selector).split(".")
             if root not in (*FIELDS, "result") and "*" not in root:
                 raise unknown("field", root, FIELDS)
+            if (
+                members
+                and "*" not in root + members[0]
+                and members[0] not in _MEMBERS.get(root, ())
+            ):
+                known = [f"{root}.{member}" for member in _MEMBERS.get(root, ())]
+                raise unknown("field", f"{root}.{members[0]}", known or [root])
 
     def keeps(self, field: str) -> bool:
-        # A result that is added or missing differs in whichever fields were chosen.
-        is_chosen = not self.only or field == "result" or _covers(self.only, field)
+        # A result, span or call that is added or missing differs in all that is within it.
+        holds_one = field == "result" or any(_is_within(chosen, field) for chosen in self.only)
+        is_chosen = not self.only or holds_one or _covers(self.only, field)
         return is_chosen and not _covers(self.ignore, field)
 
 
 def _covers(selectors: tuple[str, ...], field: str) -> bool:
-    bare = _INDEX.sub("", field)
-    # An engine has a `span` and a program has `spans`; either word selects both.
-    forms = (
-        field,
-        bare,
-        re.sub(r"^spans?\b", "span" if bare.startswith("spans") else "spans", bare),
-    )
-    patterns = (re.escape(selector).replace(r"\*", ".*") + r"(?:$|[.\[])" for selector in selectors)
-    return any(re.match(pattern, form) for pattern in patterns for form in forms)
+    for selector in selectors:
+        chosen, given = (selector, field) if "[" in selector else (_bare(selector), _bare(field))
+        if re.match(re.escape(chosen).replace(r"\*", ".*") + r"(?:$|[.\[])", given):
+            return True
+    return False
+
+
+def _is_within(selector: str, field: str) -> bool:
+    if "[" in selector:
+        return selector.startswith((f"{field}.", f"{field.removesuffix(']')} > "))
+    return _bare(selector).startswith(f"{_bare(field)}.")
+
+
+def _bare(field: str) -> str:
+    """With no index. An engine has a `span` and a program has `spans`; either word means both."""
+    return re.sub(r"^spans\b", "span", _INDEX.sub("", field))

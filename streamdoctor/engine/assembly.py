@@ -29,6 +29,7 @@ class Assembly:
         self.merge = merge
         self.values: dict[Part, MarkerMerge] = {}
         self.usage = Usage()
+        self.cached_apart = 0
         self.started: Started | None = None
         self.finished: Finished | None = None
         self.failed: Failed | None = None
@@ -47,6 +48,7 @@ class Assembly:
                     self.values.pop(update.part, None)
                 case Counted():
                     self.usage = Usage(update.input_tokens, update.output_tokens)
+                    self.cached_apart = update.cached_apart
                 case Started():
                     self.started, self.finished, self.ended = update, None, None
                 case Finished():

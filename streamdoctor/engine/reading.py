@@ -134,7 +134,3 @@ class Reading:
 
 def _is_run(events: Sequence[int]) -> bool:
     return isinstance(events, range) and events.step == 1
-
-
-def read(trace: Trace) -> Reading:
-    return Reading(trace)

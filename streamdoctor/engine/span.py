@@ -46,11 +46,13 @@ class CallSpan:
                     self._error = f"{self._error}: {error}"
 
     def record_response(self, got: Assembly) -> None:
+        # Unlike a result's usage, the conventions count cached input too.
+        counted = got.usage.input_tokens
         self._attributes |= {
             "gen_ai.response.id": got.started and got.started.id,
             "gen_ai.response.model": got.started and got.started.model,
             "gen_ai.response.finish_reasons": got.finished and [got.finished.reason],
-            "gen_ai.usage.input_tokens": got.usage.input_tokens,
+            "gen_ai.usage.input_tokens": None if counted is None else counted + got.cached_apart,
             "gen_ai.usage.output_tokens": got.usage.output_tokens,
             "gen_ai.output.messages": _messages(got) if self._content else None,
         }
@@ -78,5 +80,7 @@ def _messages(got: Assembly) -> str:
         if (text := got.joined(kind))
     ]
     parts += [{"type": "tool_call", **vars(call)} for call in got.tool_calls()]
-    reason = got.finished.reason if got.finished else "error"
+    reason = (
+        got.finished.reason if got.finished else "stop" if got.outcome() == "completed" else "error"
+    )
     return jsonio.dumps([{"role": "assistant", "parts": parts, "finish_reason": reason}]).decode()

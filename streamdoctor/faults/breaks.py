@@ -65,7 +65,9 @@ def runaway(clean: Script, pieces: Pieces, event: int) -> Script:
 
 def http_error(clean: Script, pieces: Pieces, event: int) -> Script:
     detail = {"type": "api_error", "code": 500, "status": "INTERNAL", "message": _MESSAGE}
-    body = {"type": "error", "message": _MESSAGE, "error": detail}
+    # One body that every SDK finds its message in. Those that read JSON lines take a string.
+    is_plain = pieces.reading.dialect.framing == "ndjson"
+    body = {"type": "error", "message": _MESSAGE, "error": _MESSAGE if is_plain else detail}
     # SDKs retry a 500. This lets them do it without their back-off.
     response = Response(500, {"content-type": "application/json", "retry-after-ms": "1"})
     return replace(clean, response=response, chunks=[(None, jsonio.dumps(body))], then="end")

@@ -62,7 +62,7 @@ class Fault:
 def expand(specs: Iterable[str], groups: Collection[Group] = GROUPS) -> list[Fault | None]:
     """The runs that `--fault` options ask for. None is the clean run."""
     runs: dict[str, Fault | None] = {}
-    for spec in specs:
+    for spec in (each.strip() for given in specs for each in given.split(",")):
         if spec == "all":
             every = {kind: Fault(kind, optional=True) for kind in KINDS if KINDS[kind] in groups}
             runs |= {"": None, **every} | runs

@@ -11,9 +11,7 @@ from streamdoctor.engine.reading import Reading
 from streamdoctor.errors import DoesNotApply
 from streamdoctor.framing import eventstream, sse
 from streamdoctor.framing.events import Events
-from streamdoctor.trace.model import Chunks
-
-TimedChunk = tuple[float | None, bytes]
+from streamdoctor.trace.model import Chunks, TimedChunk
 
 
 class Piece(NamedTuple):

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from streamdoctor.errors import DoesNotApply
 from streamdoctor.faults.deltas import Delta, plain_deltas, renumbered
-from streamdoctor.faults.pieces import Pieces, TimedChunk
+from streamdoctor.faults.pieces import Pieces
 from streamdoctor.framing import sse
-from streamdoctor.trace.model import Script
+from streamdoctor.trace.model import Script, TimedChunk
 
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 
@@ -32,8 +32,7 @@ def reframe(clean: Script, pieces: Pieces, event: int) -> Script:
     if pieces.framing not in ("sse", "ndjson"):
         raise DoesNotApply("the body has no lines to reframe")
     newline = b"\n" if b"\r\n" in pieces.reading.head else b"\r\n"
-    # Gemini never sends a comment, and its SDK raises on one.
-    has_comments = pieces.framing == "sse" and pieces.reading.dialect.name != "gemini"
+    has_comments = pieces.framing == "sse" and pieces.reading.dialect.allows_comments
     events = []
     for piece in pieces.events:
         raw = sse.encode(piece.name, piece.data) if pieces.framing == "sse" else piece.data + b"\n"

@@ -32,7 +32,7 @@ _RUNAWAY_EVENTS = 20
 def script(trace: Trace, fault: Fault | None) -> Script:
     """A consumer's fault leaves the wire as it is."""
     reading = Reading(trace)
-    if reading.dialect.name == "xaibo":
+    if not reading.dialect.is_on_wire:
         raise DoesNotApply("an event log holds a function's yields, and not the bytes on the wire")
     pieces = Pieces(reading)
     clean = _clean(reading, pieces)

@@ -13,7 +13,9 @@ _KEYS = (
     ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     ("CO_API_KEY",),
-    ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "AWS_PROFILE"),
+    # Not a bearer token, which botocore refuses to send over plain HTTP.
+    ("AWS_ACCESS_KEY_ID", "AWS_PROFILE"),
+    ("AWS_SECRET_ACCESS_KEY", "AWS_PROFILE"),
 )
 
 

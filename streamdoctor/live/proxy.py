@@ -92,7 +92,8 @@ def _check_forwardable(request: Incoming) -> None:
     if request.header("authorization").startswith("AWS4-") or "X-Amz-Signature=" in request.target:
         raise StreamdoctorError(
             "a request signed with AWS SigV4 cannot be recorded: the signature covers the proxy's "
-            "address, so AWS would refuse it; set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key"
+            "address, so AWS would refuse it; set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key "
+            "(botocore 1.45 sends one over HTTPS alone; then use `streamdoctor record URL`)"
         )
     if request.header("upgrade").lower() == "websocket":
         raise StreamdoctorError(

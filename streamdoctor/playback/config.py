@@ -44,6 +44,8 @@ def _table(path: Path) -> Any:
 def _validated(table: Any) -> Settings:
     if not table:
         return Settings()
+    if not isinstance(table, dict):
+        raise StreamdoctorError("[tool.streamdoctor] should be one table")
     from pydantic import TypeAdapter, ValidationError
 
     keys = {field.name.replace("_", "-"): field.name for field in fields(Settings)}

@@ -41,8 +41,15 @@ class Replay:
                 yield from judge_saved(reading.trace, reading.end, self.settings)
 
     def judge(self, reading: Reading) -> Iterator[Record]:
+        # What a fault does to the stream is no finding. What the stream held already is reported
+        # with the clean run, or else with the first that is meant to change nothing.
+        unchanged = (f for f in self.faults if f and f.group == "legal" and None not in self.faults)
+        judged = next(map(str, unchanged), None)
         for trial in self.trials(reading):
-            yield from [trial] if isinstance(trial, Problem) else self._records(trial)
+            if isinstance(trial, Problem):
+                yield trial
+            else:
+                yield from self._records(trial, reading if trial.fault == judged else None)
 
     def trials(self, reading: Reading) -> Iterator["Trial | Problem"]:
         for fault in self.faults:
@@ -56,18 +63,19 @@ class Replay:
         fixes = ALL_FIXES if engine == "reference" else self.fixes
         return run(trial.reading, fixes, trial.stop, content=self.span_content)
 
-    def _records(self, trial: "Trial") -> Iterator[Record]:
+    def _records(self, trial: "Trial", stream: Reading | None) -> Iterator[Record]:
         if self.events:
             yield from trial.events()
-        # What a fault does to the stream is no finding.
-        findings = [] if trial.fault else judge_stream(trial.reading, trial.occasion, self.settings)
+        findings: list[Finding] = []
+        if stream:
+            findings += judge_stream(stream, replace(trial.occasion, reading=stream), self.settings)
         for engine in self.engines:
             ran = self.run(trial, engine)
             yield trial.result(engine, ran)
-            found = judge_conduct(
-                ran.conduct, replace(trial.occasion, subject=engine), self.settings
-            )
-            findings += map(_uncounted, found) if engine == "legacy" != self.engines[0] else found
+            occasion = replace(trial.occasion, subject=engine)
+            found = judge_conduct(ran.conduct, occasion, self.settings)
+            is_just_compared = engine == "legacy" and "reference" in self.engines
+            findings += map(_uncounted, found) if is_just_compared else found
         yield from findings
 
 

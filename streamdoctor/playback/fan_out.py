@@ -10,6 +10,7 @@ from streamdoctor import limits
 from streamdoctor.errors import StreamdoctorError, reason
 from streamdoctor.playback.streams import refusal
 from streamdoctor.records import Problem, Skipped
+from streamdoctor.trace.compression import SUFFIXES
 from streamdoctor.trace.sources import Source
 
 T = TypeVar("T")
@@ -114,7 +115,7 @@ def _batches(sources: list[Source]) -> Iterator[list[Source]]:
 
 def _cost(source: Source) -> int:
     # Recordings compress to about a twentieth.
-    return _FILE_COST + source.size * (20 if source.path.endswith((".zst", ".gz")) else 1)
+    return _FILE_COST + source.size * (20 if source.path.endswith(SUFFIXES) else 1)
 
 
 def _cores() -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from streamdoctor.engine.reading import Reading, read
+from streamdoctor.engine.reading import Reading
 from streamdoctor.jsonio import Json
 from streamdoctor.records import Problem, ProgramResult, Record
 from streamdoctor.rules.catalogue import Occasion, judge_conduct
@@ -38,7 +38,7 @@ def judge(sent: Reading, facts: Iterable[Json], settings: Settings) -> Iterator[
 
 def judge_saved(trace: Trace, end: End, settings: Settings) -> Iterator[Record]:
     """For a run saved by `replay -o`, or a recording that `record --` added facts to."""
-    sent = read(trace)
+    sent = Reading(trace)
     try:
         yield from list(judge(sent, end.facts, settings))
     except MISSHAPEN:

@@ -11,21 +11,23 @@ from streamdoctor.errors import StreamdoctorError, reason
 from streamdoctor.framing.events import Events
 from streamdoctor.framing.json_values import JsonDocuments
 from streamdoctor.jsonio import Json
+from streamdoctor.trace.compression import SUFFIXES, pack_tightly
 from streamdoctor.trace.importers import recordings
 from streamdoctor.trace.importers.documents import from_json
 from streamdoctor.trace.sources import Source
 
-_RECORD = re.compile(
-    rb'"type"\s*:\s*"(?:result|finding|summary|event)"\s*,\s*"(?:source|streams|usage)"'
-    rb'|"subject"\s*:\s*"(?:reference|legacy|program)"'
-)
+_TYPES = ("result", "finding", "summary", "event")
+_RECORD = re.compile(rb'"type"\s*:\s*"(?:result|finding|summary|event)"|"lifecycle"\s*:')
 _SPANS = re.compile(rb'"resourceSpans"|"object"\s*:\s*"trace(?:\.span)?"|"span_id"\s*:')
 _HEAD_BYTES = 1 << 16
 
 
 def is_output(source: Source) -> bool:
     head = _head(source)
-    return head.startswith((b"{", b"[")) and bool(_RECORD.search(head))
+    if not (head.startswith((b"{", b"[")) and _RECORD.search(head)):
+        return False
+    first: Json = next((document for _, document in _documents(source)), {})
+    return first.get("type") in _TYPES and bool(first.keys() & {"source", "streams"})
 
 
 def results_in(source: Source) -> Iterator[Json]:
@@ -56,9 +58,7 @@ def write_baseline(path: Path, results: Iterable[Json]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         data = b"".join(jsonio.dumps(result) + b"\n" for result in results)
-        if path.name.endswith((".zst", ".gz")):
-            from streamdoctor.trace.compression import pack_tightly
-
+        if path.name.endswith(SUFFIXES):
             data = pack_tightly(path.name, data)
         spare.write_bytes(data)
         spare.replace(path)

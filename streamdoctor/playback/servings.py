@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from streamdoctor.engine.reading import Reading, read
+from streamdoctor.engine.reading import Reading
 from streamdoctor.errors import StreamdoctorError
 from streamdoctor.faults import wire
 from streamdoctor.faults.fault import KINDS, Fault, expand
@@ -31,12 +31,12 @@ class Serving:
             return _stopping(trace, fault)
         script = wire.script(trace, fault)
         strikes = fault and fault.group == "wire" and fault.kind != "http-error"
-        return cls(script, fault, fault.event_in(read(trace)) if fault and strikes else None)
+        return cls(script, fault, fault.event_in(Reading(trace)) if fault and strikes else None)
 
     @cached_property
     def reading(self) -> Reading:
         """Of what is sent, without a runaway's endless part."""
-        return read(wire.as_trace(replace(self.script, endless=tuple)))
+        return Reading(wire.as_trace(replace(self.script, endless=tuple)))
 
     @property
     def outcome(self) -> Outcome:
@@ -79,7 +79,7 @@ def faults_for(specs: Iterable[str], *, can_stop: bool) -> list[Fault | None]:
 def _stopping(trace: Trace, fault: Fault) -> Serving:
     """One event to a read, and a header that tells the consumer where to stop."""
     script = wire.script(trace, None)
-    pieces = Pieces(read(wire.as_trace(script)))
+    pieces = Pieces(Reading(wire.as_trace(script)))
     event = fault.event_in(pieces.reading)
     before = pieces.events[:event]
     stop = f"{fault.kind} {sum(len(piece.raw) for piece in before)}"

@@ -7,11 +7,11 @@ from streamdoctor.engine.reading import Reading
 from streamdoctor.errors import NotAStream, StreamdoctorError
 from streamdoctor.records import Problem, Skipped
 from streamdoctor.rules.endings import what_it_is
+from streamdoctor.trace.compression import plain_name
 from streamdoctor.trace.load import load
 from streamdoctor.trace.model import Trace
 from streamdoctor.trace.sources import Source, find
 
-_SSE_NAME = re.compile(r"\.sse(?:\.gz|\.zst)?$", re.IGNORECASE)
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|error)?:")
 
 
@@ -45,20 +45,21 @@ def to_serve(paths: Iterable[str]) -> Iterator[Trace | Problem | Skipped]:
 
 def only_stream(path: str, index: int | None) -> tuple[Source, Reading]:
     """For the commands that work on one stream."""
-    found: list[Reading] = []
+    found: list[tuple[Source, Reading]] = []
     for source in find([path]):
-        if not source.named:
-            raise StreamdoctorError(f"{path}: give one file, and not a folder")
         try:
-            found += readings(source)
+            found += ((source, reading) for reading in readings(source))
         except StreamdoctorError as error:
-            raise StreamdoctorError(f"{path}: {error}") from None
-    indexes = ", ".join(str(reading.trace.index) for reading in found)
-    chosen = [reading for reading in found if index in (None, reading.trace.index)]
+            if isinstance(refusal(source, error), Problem):
+                raise StreamdoctorError(f"{source.path}: {error}") from None
+        if found and found[0][0] is not found[-1][0]:
+            raise StreamdoctorError(f"{path}: give one of its files, such as {found[0][0].path}")
+    indexes = ", ".join(str(reading.trace.index) for _, reading in found)
+    chosen = [pair for pair in found if index in (None, pair[1].trace.index)]
     if len(chosen) != 1:
         hint = f"choose one with --index: {indexes}" if found else "it holds no stream"
         raise StreamdoctorError(f"{path}: {hint}")
-    return source, chosen[0]
+    return chosen[0]
 
 
 def refusal(source: Source, error: StreamdoctorError) -> Problem | Skipped:
@@ -72,7 +73,7 @@ def _is_bare(trace: Trace) -> bool:
 
 
 def _check_is_stream(reading: Reading, source: Source) -> None:
-    if _SSE_NAME.search(source.name):
+    if plain_name(source.name).lower().endswith(".sse"):
         return
     if not reading.is_stream:
         what = what_it_is(reading)

@@ -16,7 +16,7 @@ def export(spans: Iterable[tuple[Span, float]], now: float) -> Json:
     """Each span is a trace of its own that lasts the given seconds and ends `now`."""
     scope = {"name": "streamdoctor", "version": __version__}
     resource = {"attributes": _attributes({"service.name": "streamdoctor"})}
-    listed = [_span(span, now - seconds, now) for span, seconds in spans]
+    listed = [_span(span, now - min(max(seconds, 0), now), now) for span, seconds in spans]
     return {
         "resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": scope, "spans": listed}]}]
     }

@@ -49,7 +49,7 @@ class Writer(BaseWriter):
         self._flush(self._of_program)
         is_diff = self.context.fail_on is None
         is_said = self._is_one_line and summary.streams == 1 and not (is_diff or summary.skipped)
-        if summary.streams and not is_said:
+        if summary.streams and not is_said and not self.context.updates:
             self._print(verdicts.summary_lines(summary, is_diff=is_diff), apart=True)
 
     def _flush(self, records: list[Shown]) -> None:
@@ -79,7 +79,8 @@ class Writer(BaseWriter):
             self._print([verdicts.stream_line(first, findings)])
         else:
             self._is_one_line = False
-            self._print(verdicts.fault_table(runs, findings), apart=True)
+            is_saved = isinstance(first, ProgramResult) and not self.context.runs_program
+            self._print(verdicts.fault_table(runs, findings, is_saved), apart=True)
         if self.context.show and isinstance(first, Result):
             self._print(verdicts.content_lines(first))
 

@@ -26,10 +26,13 @@ def stream_line(result: Result, findings: Sequence[Finding]) -> Line:
 
 
 def fault_table(
-    results: Sequence[Result | ProgramResult], findings: Sequence[Finding]
+    results: Sequence[Result | ProgramResult], findings: Sequence[Finding], is_saved: bool
 ) -> Iterator[Line]:
     first = results[0]
-    yield Line(stream_name(first.source, first.index), "bold", f": {first.dialect or 'no dialect'}")
+    about = (
+        "what a program did, as saved in this file" if is_saved else first.dialect or "no dialect"
+    )
+    yield Line(stream_name(first.source, first.index), "bold", f": {about}")
     width = max(len(result.fault or "no fault") for result in results)
     has_engines = len({result.subject for result in results}) > 1
     for result in results:
@@ -79,7 +82,7 @@ def content_lines(result: Result) -> Iterator[Line]:
 
 def event_line(event: Event) -> Line:
     time = f"{event.time:8.3f} s  " if event.time is not None else ""
-    name = f"{shorten(event.name, 44)}  " if event.name else ""
+    name = f"{shorten(event.name, 44)}  " if event.name and event.name != event.data else ""
     data = event.data if isinstance(event.data, str) else jsonio.dumps(event.data).decode()
     return Line(f"{event.event:>5}  {time}", "dim", printable(name + shorten(data, 400)))
 
@@ -102,7 +105,7 @@ def summary_lines(summary: Summary, *, is_diff: bool) -> Iterator[Line]:
         cells[_MOST_LISTED:] = [f"and {len(cells) - _MOST_LISTED} more"] * (
             len(cells) > _MOST_LISTED
         )
-        for number, row in enumerate(_rows(cells, WIDTH - 15) if cells else []):
+        for number, row in enumerate(_rows(cells, WIDTH - 15) if set(group) - {"unknown"} else []):
             yield Line(("" if number else f"  by {name}").ljust(15), "dim", row)
     if times := summary.time_to_first_token:
         yield Line("  first token  ", "dim", ", ".join(f"{p} {t:.3f} s" for p, t in times.items()))

@@ -20,6 +20,10 @@ class Context:
     sides: tuple[str, str] = ("old", "new")
     # Print each stream's whole text, code and calls.
     show: bool = False
+    # A program is being run. If not, a program's result comes from a file.
+    runs_program: bool = False
+    # `diff --update`, which accepts the differences.
+    updates: bool = False
 
 
 class BaseWriter:

@@ -21,7 +21,8 @@ def stream_restarted(seen: Seen) -> Iterator[Hit]:
     """One body has a second opening event.
 
     A gateway retried and spliced the attempts, so a client that appends shows the start twice. The
-    result holds the last attempt. It is a warning where nothing had to be discarded.
+    result holds the last attempt. Where nothing is discarded it is a warning: after a terminal
+    event, and in chat, which has no opening event to be sure by.
     """
     return seen.noted("stream-restarted")
 

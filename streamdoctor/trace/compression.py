@@ -27,6 +27,11 @@ def _zstd() -> ModuleType:
     return zstd
 
 
+def plain_name(name: str) -> str:
+    """The file's name if it were not compressed."""
+    return name.rpartition(".")[0] if name.endswith(SUFFIXES) else name
+
+
 def is_compressed(head: bytes) -> bool:
     return head.startswith((_GZIP_MAGIC, _ZSTD_MAGIC))
 

@@ -8,6 +8,8 @@ from streamdoctor.jsonio import Json
 
 # `torn` is a recording with no end line: its recorder was killed, or the file was cut.
 Ending = Literal["complete", "cut", "client-left", "interrupted", "torn", "stalled"]
+# Seconds from the request, if known, and the bytes.
+TimedChunk = tuple[float | None, bytes]
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,8 @@ class Script:
 
     trace: Trace
     response: Response
-    # (seconds from the request or None, bytes). Each goes out as one HTTP chunk.
-    chunks: list[tuple[float | None, bytes]]
+    # Each goes out as one HTTP chunk.
+    chunks: list[TimedChunk]
     then: Literal["end", "cut", "stall", "runaway"] = "end"
     # What a runaway sends after `chunks`, for ever.
     endless: Callable[[], Iterable[bytes]] = tuple

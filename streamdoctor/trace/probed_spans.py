@@ -83,6 +83,8 @@ class ProgramSpans:
     def _watched(self, probed: _Probed, response: WatchedResponse | None) -> WatchedSpan:
         first_read = next(iter(response.reads), None) if response else None
         ended_early = bool(first_read and probed.ends_at < first_read["at"])
+        # A library cannot end the span of a stream that was never closed.
+        is_leak = not probed.end and response and response.closed_by != "explicit"
         return WatchedSpan(
             span=probed.span,
             ended_by=probed.end["cause"] if probed.end else "never",
@@ -91,7 +93,7 @@ class ProgramSpans:
             ended_early=ended_early,
             location=location(probed.start["stack"]),
             evidence=evidence(probed.start["stack"]),
-            blame=printable(probed.start.get("owner", PROGRAM)),
+            blame=None if is_leak else printable(probed.start.get("owner", PROGRAM)),
         )
 
     def _standing_for(self, response: WatchedResponse) -> list[_Probed]:

@@ -9,8 +9,9 @@ from pathlib import Path
 from streamdoctor import jsonio
 from streamdoctor.jsonio import Json
 from streamdoctor.trace import redact
-from streamdoctor.trace.model import End, Ending, Request, Response, Trace
+from streamdoctor.trace.model import End, Ending, Request, Response, TimedChunk, Trace
 from streamdoctor.trace.outfile import OutFile
+from streamdoctor.trace.scrubber import BodyScrubber
 from streamdoctor.version import __version__
 
 VERSION = 1
@@ -30,7 +31,7 @@ class RecordingWriter:
         self.path = path
         self.chunks = 0
         self._secrets = frozenset(secrets)
-        self._scrubber = redact.BodyScrubber(self._secrets)
+        self._scrubber = BodyScrubber(self._secrets)
         self._file = OutFile(path, overwrite=overwrite)
         self._file.write(_head(request, started=datetime.now(UTC).isoformat("T", "milliseconds")))
 
@@ -51,7 +52,7 @@ class RecordingWriter:
     def close(self) -> None:
         self._file.close()
 
-    def _write_chunks(self, chunks: list[redact.TimedChunk]) -> None:
+    def _write_chunks(self, chunks: list[TimedChunk]) -> None:
         for time, data in chunks:
             self._file.write(_chunk_line(time, data))
             self.chunks += 1

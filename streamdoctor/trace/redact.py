@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit, urlunsplit
 
 from streamdoctor.trace.model import Request
@@ -36,11 +37,15 @@ _PLAIN_HEADERS = re.compile(
     r"|x-goog-api-client|x-amz-date|x-fern-.*|x-title|http-referer"
 )
 _KEPT_QUERY = frozenset({"alt", "api-version", "beta", "starting_after", "stream"})
+_CREDENTIAL_NAME = re.compile("key|token|secret|auth|pass|sig", re.IGNORECASE)
+# In a request's body: the name of a credential, as a tool's settings have them, and a URL.
 _CREDENTIAL_FIELD = re.compile(
-    r'("(?:api[_-]?key|x-api-key|authorization(?:_token)?|access_token|client_secret)"\s*:\s*")'
-    r'((?:[^"\\]|\\.)+)',
+    r'"(?:[\w-]*(?:api[_-]?key|(?:access|auth|bearer|session)[_-]?token|secret|access[_-]key)'
+    r'|x-[\w-]*(?:key|token)|authorization(?:_token)?)"\s*:\s*"((?:[^"\\]|\\.)+)',
     re.IGNORECASE,
 )
+_URL_FIELD = re.compile(r'"(?:\w+_)?url"\s*:\s*"(https?://[^"\\]+)')
+_MODEL_FIELD = re.compile(r'"model"\s*:\s*"([^"]+)')
 _MASK = "REDACTED"
 
 
@@ -68,9 +73,9 @@ def public_request(
     """The request as it may be stored, and the secrets that were left out of it."""
     headers = list(headers)
     text = body.decode(errors="replace") if isinstance(body, bytes) else body
-    found = [*_header_secrets(headers), *_url_secrets(url)]
-    if text:
-        found += [match[2] for match in _CREDENTIAL_FIELD.finditer(text)]
+    found = {*_header_secrets(headers), *_url_secrets(url), *_body_secrets(text or "")}
+    # Gateways name the model in a header too.
+    found -= set(_MODEL_FIELD.findall(text or ""))
     secrets = frozenset(
         form for secret in found if len(secret) >= SHORTEST_SECRET for form in _forms(secret)
     )
@@ -90,22 +95,21 @@ def _header_secrets(headers: Headers) -> Iterable[str]:
         name = name.lower()
         if name in _KEPT_HEADERS or _PLAIN_HEADERS.fullmatch(name):
             continue
-        scheme, _, token = value.strip().partition(" ")
-        if name.endswith("authorization") and token:
-            yield token
-            if scheme.lower() == "basic":
-                yield _basic_password(token)
+        if name.endswith("authorization"):
+            yield from _authorization_secrets(value)
         elif name == "cookie":
             yield from (pair.partition("=")[2].strip() for pair in value.split(";"))
-        elif re.search("key|token|secret|auth|pass", name) or re.search(r"\d", value):
+        elif _CREDENTIAL_NAME.search(name) or _looks_random(value):
             yield value.strip()
 
 
-def _basic_password(token: str) -> str:
-    try:
-        return base64.b64decode(token).decode().partition(":")[2]
-    except ValueError:
-        return ""
+def _authorization_secrets(value: str) -> Iterable[str]:
+    scheme, _, token = value.strip().partition(" ")
+    yield token or scheme
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = base64.b64decode(token).decode().partition(":")
+            yield password or user
 
 
 def _url_secrets(url: str) -> Iterable[str]:
@@ -114,62 +118,26 @@ def _url_secrets(url: str) -> Iterable[str]:
     except ValueError:
         return
     if login := unquote(parts.netloc.rpartition("@")[0]):
-        yield login.partition(":")[2] or login
-        yield base64.b64encode(login.encode()).decode()
+        user, _, password = login.partition(":")
+        yield password or user
+        yield base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode()
     for name, value in parse_qsl(parts.query):
-        if name not in _KEPT_QUERY and name != "model":
+        if name not in _KEPT_QUERY and (_CREDENTIAL_NAME.search(name) or _looks_random(value)):
             yield value
+
+
+def _body_secrets(body: str) -> Iterable[str]:
+    for value in _CREDENTIAL_FIELD.findall(body):
+        yield from _authorization_secrets(value)
+    for url in _URL_FIELD.findall(body):
+        yield from _url_secrets(url)
+
+
+def _looks_random(value: str) -> bool:
+    return len(value) >= 16 and any(map(str.isdigit, value))
 
 
 def _forms(secret: str) -> set[str]:
     """A server may echo a secret as it is, in a JSON string, or in a URL."""
     in_json = json.dumps(secret)[1:-1]
     return {secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="", errors="replace")}
-
-
-_ERROR_MARK = re.compile(
-    rb'"(?:error|detail)"\s*:\s*[{"]|[:"] ?(?:error|ERROR|RUN_ERROR)\b|\berror:|response\.failed'
-    rb"|:exception-type"
-)
-TimedChunk = tuple[float | None, bytes]
-
-
-class BodyScrubber:
-    """Masks secrets in a body once it shows an error, keeping every chunk's size.
-
-    A chunk that ends with the start of a secret is held until the next one settles it.
-    """
-
-    def __init__(self, secrets: Iterable[str]) -> None:
-        encoded = (secret.encode(errors="replace") for secret in secrets)
-        self._secrets = sorted(encoded, key=len, reverse=True)
-        self._held: list[TimedChunk] = []
-        self._tail = b""
-        self.in_error = False
-        self.scrubbed = False
-
-    def feed(self, time: float | None, data: bytes) -> list[TimedChunk]:
-        if self._secrets and not self.in_error:
-            window = self._tail + data
-            self.in_error, self._tail = bool(_ERROR_MARK.search(window)), window[-32:]
-        if not (self._secrets and self.in_error):
-            return [(time, data)]
-        self._held.append((time, data))
-        text = self._masked()
-        is_open = any(text.endswith(s[:size]) for s in self._secrets for size in range(1, len(s)))
-        return [] if is_open else self.flush()
-
-    def flush(self) -> list[TimedChunk]:
-        text, start, chunks = self._masked(), 0, []
-        for time, data in self._held:
-            chunks.append((time, text[start : start + len(data)]))
-            start += len(data)
-        self._held = []
-        return chunks
-
-    def _masked(self) -> bytes:
-        text = b"".join(data for _, data in self._held)
-        for secret in self._secrets:
-            self.scrubbed |= secret in text
-            text = text.replace(secret, b"*" * len(secret))
-        return text

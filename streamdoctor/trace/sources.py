@@ -126,8 +126,11 @@ def _natural(name: str) -> tuple[str, str]:
 def _explained(path: str, error: Exception) -> str:
     if not isinstance(error, FileNotFoundError):
         return reason(error)
+    import shutil
     from difflib import get_close_matches
 
+    if shutil.which(path):
+        return "no such file or folder; if it is the program to run, put -- before it"
     folder = Path(path).parent
     names = [file.name for file in folder.glob("*")] if not _URL.match(path) else []
     close = get_close_matches(Path(path).name, names, 1, 0.75)

@@ -1,8 +1,10 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
+from streamdoctor.diff.selection import Selection
 from tests import builders as b
 
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -105,8 +107,18 @@ def test_either_side_may_be_saved_output_however_it_was_saved(cli, folders, save
 def test_update_writes_and_accepts_a_baseline(cli, folders):
     assert cli("diff", "base.jsonl", "old", "--update").code == 0
     assert [cli("diff", "base.jsonl", side).code for side in ("old", "new")] == [0, 1]
-    assert cli("diff", "base.jsonl", "new", "--update").code == 0
+    ran = cli("diff", "base.jsonl", "new", "--update")
+    assert (ran.code, ran.out) == (0, "")
+    assert ran.err == "wrote 3 results to base.jsonl, accepting 5 differences\n"
     assert cli("diff", "base.jsonl", "new").code == 0
+
+
+def test_the_gate_shows_the_line_behind_a_difference(cli, save):
+    gate = ["diff", "base.jsonl", SAMPLES / "chat.jsonl", "--fault", "runaway"]
+    clean, leaky = (SAMPLES / f"programs/{kind}_app.py" for kind in ("clean", "leaky"))
+    assert cli(*gate, "--update", "--", sys.executable, clean).code == 0
+    ran = cli(*gate, "--", sys.executable, leaky)
+    assert ran.code == 1 and "lifecycle.response_closed" in ran.out and "leaky_app.py:" in ran.out
 
 
 def test_update_loses_nothing(cli, folders, tmp_path):
@@ -120,6 +132,35 @@ def test_a_damaged_baseline_is_named_by_line(cli, folders, save):
     save("base.jsonl", cli("replay", "old/same.sse", "--json").out + "<<<<<<< HEAD\n")
     ran = cli("diff", "base.jsonl", "old")
     assert ran.code == 2 and "line 4 is not a JSON object; resolve the merge conflict" in ran.err
+
+
+def test_a_stream_that_speaks_of_results_is_no_baseline(cli, folders, save):
+    call = {"function": {"name": "f", "arguments": {"type": "result", "source": "a"}}}
+    body = b.ndjson({"model": "m", "done": True, "message": {"tool_calls": [call]}})
+    stream = save("s.jsonl", body)
+    assert (cli("diff", stream, "old", "--update").code, stream.read_bytes()) == (2, body)
+
+
+def test_a_report_never_replaces_an_input(cli, folders, tmp_path):
+    for command in (["replay"], ["diff", "new/same.sse"]):
+        ran = cli(*command, "old/same.sse", "--report", "junit=old/same.sse")
+        assert (ran.code, (tmp_path / "old/same.sse").read_bytes()) == (2, b.chat("a"))
+
+
+@pytest.mark.parametrize(
+    ("only", "field", "is_kept"),
+    [
+        ("spans.status", "spans[run > chat]", True),
+        ("spans[run > chat].status", "spans[run]", True),
+        ("spans[run].status", "spans[other]", False),
+        ("tool_calls.arguments", "tool_calls[1]", True),
+        ("tool_calls.arguments", "tool_calls[1].name", False),
+        ("span", "spans[run].status", True),
+        ("code[1]", "code[0]", False),
+    ],
+)
+def test_what_is_missing_differs_in_every_field_within_it(only, field, is_kept):
+    assert Selection(only=(only,)).keeps(field) == is_kept
 
 
 def test_an_empty_baseline_is_an_error_and_not_a_stream(cli, folders, save):
@@ -137,3 +178,4 @@ def test_exported_spans_compare_as_trees(cli, folders):
 
 def test_a_mistyped_field_gets_a_suggestion(cli, folders):
     assert "did you mean `code`?" in cli("diff", "old", "new", "--only-field", "cod").err
+    assert "`usage.output_tokens`?" in cli("diff", "old", "--only-field", "usage.output_token").err

@@ -29,6 +29,13 @@ def test_a_compressed_recording_is_the_same_file(cli, tmp_path):
     assert gzip.decompress((tmp_path / "r.jsonl.gz").read_bytes()) == CHAT.read_bytes()
 
 
+def test_a_folder_will_do_if_it_holds_one_stream(cli, save):
+    save("calls/a.sse", b.chat("a"))
+    assert cli("export", "calls", "--to", "body").out == b.chat("a").decode()
+    save("calls/b.sse", b.chat("b"))
+    assert "give one of its files, such as calls" in cli("export", "calls", "--to", "body").err
+
+
 def test_nothing_is_overwritten_unasked_and_never_the_input(cli, save):
     mine = save("mine.sse", b.chat("mine"))
     assert "add --force" in cli("export", CHAT, "--to", "body", "-o", mine).err

@@ -183,6 +183,7 @@ def test_settings_come_from_the_nearest_pyproject(cli, save):
         ("", ["--expect", "code"], "--expect needs a program"),
         ("", ["--engine", "reference", "--fix", "mark-span"], "--fix mends the legacy engine"),
         ("", ["--report", "out.xml"], "FORMAT=FILE"),
+        ("", ["--expect", "code", "--", "app"], "try --expect text"),
         ("", ["--"], "give a command after --"),
     ],
 )

@@ -87,6 +87,13 @@ def test_usage_is_the_last_count_and_never_a_sum():
         (b.responses("a", end="failed"), "failed"),
         (b.anthropic("a", stop="refusal"), "incomplete"),
         (b.anthropic("a", stop="pause_turn"), "completed"),
+        (b.anthropic("a", stop="schema_enforcement_failed"), "failed"),
+        (
+            b.sse(
+                {"type": "RUN_STARTED"}, {"type": "RUN_FINISHED", "outcome": {"type": "cancelled"}}
+            ),
+            "incomplete",
+        ),
         (b.named(*b.anthropic_events("a")[:-1]), "truncated"),
         (b.sse({"promptFeedback": {"blockReason": "OTHER"}}), "incomplete"),
         (b.sse(b.candidate({"text": "a"}, finishReason=2)), "incomplete"),
@@ -112,6 +119,49 @@ def test_text_streamed_under_another_content_index_is_not_doubled():
     for each in events[2:4]:
         each["content_index"] = 1
     assert b.result(b.named(*events)).text == "one"
+
+
+def test_a_call_that_only_the_final_output_names_has_that_name():
+    events = b.responses_events("{}", kind="call")
+    assert calls(b.named(events[0], events[2], events[-1])) == [("f", {})]
+
+
+def test_events_before_the_first_that_shows_the_dialect_are_read():
+    first = {"message": {"content": "Hm, "}}
+    assert b.result(b.ndjson(first) + STREAMS["ollama"]).text.startswith("Hm, The tide")
+
+
+def test_two_whole_calls_at_one_index_with_no_ids_stay_two():
+    body = b.chat(b.call(0, '{"x":1}', name="f"), b.call(0, '{"y":2}', name="g"))
+    assert calls(body) == [("f", {"x": 1}), ("g", {"y": 2})]
+
+
+def test_usage_inside_a_choice_is_read():
+    last = b.chunk(None, "stop")
+    last["choices"][0]["usage"] = {"prompt_tokens": 9, "completion_tokens": 2}
+    assert b.result(b.sse(last)).usage == Usage(9, 2)
+
+
+def test_cached_input_counts_in_the_span_and_not_in_the_usage():
+    events = b.anthropic_events("a")
+    events[0]["message"]["usage"]["cache_read_input_tokens"] = 100
+    result = b.result(b.named(*events))
+    assert (result.usage.input_tokens, result.span.attributes["gen_ai.usage.input_tokens"]) == (
+        9,
+        109,
+    )
+
+
+def test_converse_events_through_invoke_model_are_read():
+    events = [{"contentBlockDelta": {"delta": {"text": "hi"}}}, {"messageStop": {}, "metrics": {}}]
+    result = b.result(b.frames(*(("chunk", each) for each in events)))
+    assert (result.dialect, result.text, result.outcome) == ("bedrock-converse", "hi", "completed")
+
+
+def test_a_vercel_tool_that_takes_text_needs_no_json():
+    start = {"type": "tool-input-start", "toolCallId": "t", "inputEncoding": "text"}
+    whole = {"type": "tool-input-available", "toolCallId": "t", "input": "ls -l"}
+    assert b.rules(b.sse(start, whole, {"type": "finish"})) == set()
 
 
 def test_a_resumed_responses_stream_starts_in_the_middle():

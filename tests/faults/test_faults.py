@@ -62,6 +62,11 @@ def test_the_damage_of_a_fault_is_no_finding():
     assert b.rules(STREAMS["openai-chat"], faults=tuple(expand(["all"]))) == set()
 
 
+def test_a_legal_variation_does_not_hide_what_was_wrong_already():
+    found = b.findings(b.sse(b.chunk("a")), faults=tuple(expand(["rechunk", "reframe"])))
+    assert [(finding.rule, finding.fault) for finding in found] == [("stream-truncated", "rechunk")]
+
+
 def test_rechunk_keeps_the_bytes_and_splits_a_character():
     body = b.chat("é").replace(b"\\u00e9", "é".encode())
     script = under(body, "rechunk")

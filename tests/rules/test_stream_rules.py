@@ -106,8 +106,9 @@ def test_its_near_miss_is_silent(rule):
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_every_rule_says_what_fires_it_and_why(rule):
-    title, blank, *why = rule.doc.split("\n")
-    assert title.endswith(".") and not blank and why
+    title, _, why = rule.doc.partition("\n\n")
+    assert title == rule.title and title.endswith("."), "one sentence should say what fires it"
+    assert why, "a paragraph should say why it matters"
 
 
 @pytest.mark.parametrize(

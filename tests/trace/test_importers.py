@@ -25,6 +25,7 @@ VERBOSE = (
     "} [9 bytes data]\n< HTTP/1.1 200 OK\r\n< content-type: text/event-stream\r\n< \r\n"
     "{ [5 bytes data]\n"
 )
+METER_HEAD = "  % Total    % Received % Xferd  Speed\n                Dload  Upload  Speed\n"
 METER = "\r100  1024    0  1024    0     0   2048      0 --:--:-- --:--:-- --:--:--  2048"
 
 
@@ -79,6 +80,15 @@ FORMS = {
     "curl -v with its meter": (
         VERBOSE + TEXT.replace("event: message_stop", METER + "event: message_stop")
     ).encode(),
+    "curl with just its meter": (
+        METER_HEAD
+        + METER
+        + TEXT.replace("event: message_stop", METER + "event: message_stop")
+        + METER
+    ).encode(),
+    "curl -vv": (
+        "".join(f"12:00:00.000001 [0-0] {line}" for line in VERBOSE.splitlines(True)) + TEXT
+    ).encode(),
     "chunk dump": b.ndjson(*b.anthropic_events("caf", "é")),
     "vcrpy": yaml.dump({"interactions": [interaction(TEXT)]}).encode(),
     "vcrpy gzip": yaml.dump({"interactions": [interaction(gzip.compress(BODY))]}).encode(),
@@ -109,6 +119,19 @@ def test_each_form_gives_the_result_of_the_clean_file(form, save):
 def test_a_finding_has_its_line_in_the_file_below_curls_headers(save):
     (finding,) = streamdoctor.replay(save("s", HEAD.encode() + b.chat({"content": 1}))).findings
     assert finding.line == 6
+
+
+def test_curls_note_on_a_cut_is_not_taken_for_a_part_of_the_event(save):
+    note = "* transfer closed with outstanding read data remaining\ncurl: (18) transfer closed\n"
+    report = streamdoctor.replay(save("s", VERBOSE + TEXT[:-20] + note), engine="reference")
+    assert [finding.rule for finding in report.findings] == ["stream-truncated"]
+
+
+def test_a_stream_stored_as_brotli_is_refused_by_name(save):
+    call = interaction(b"\x1b\x9f\x03\xf8\xc5")
+    call["response"]["headers"]["Content-Encoding"] = ["br"]
+    with pytest.raises(StreamdoctorError, match="Brotli"):
+        streamdoctor.replay(save("c.yaml", yaml.dump({"interactions": [call]})))
 
 
 def test_unstreamed_interactions_are_skipped_but_keep_their_index(save):

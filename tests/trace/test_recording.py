@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+from base64 import b64encode
 from itertools import zip_longest
 from pathlib import Path
 from unittest import mock
@@ -16,6 +17,7 @@ from streamdoctor.trace.load import load
 from streamdoctor.trace.model import Chunks, Request, Response
 from streamdoctor.trace.recording import RecordingWriter, append_facts
 from streamdoctor.trace.sources import Source
+from tests.builders import chat
 from tests.mutations import mutated_bytes, mutated_events
 
 KEY = "sk-test-0123456789abcdef"
@@ -161,8 +163,16 @@ def test_an_echoed_key_is_masked_wherever_the_reads_cut_it(tmp_path, status, sta
 
 
 def test_a_successful_body_is_never_edited(tmp_path):
-    written(tmp_path / "a.jsonl", [KEY.encode()])
-    assert read_back(tmp_path / "a.jsonl")[1] == [(0, KEY.encode())]
+    body = chat("error", " error", '{"error": {', "\nerror: ", {"error": None}, KEY)
+    written(tmp_path / "a.jsonl", [body])
+    assert read_back(tmp_path / "a.jsonl")[1] == [(0, body)]
+
+
+def test_a_model_that_a_header_names_is_no_secret():
+    model = "gpt-4o-mini-2024-07-18"
+    body = json.dumps({"model": model})
+    request, secrets = redact.public_request("POST", "http://h", [("x-deployment", model)], body)
+    assert (request.body, secrets) == (body, frozenset())
 
 
 @pytest.mark.parametrize(
@@ -173,7 +183,16 @@ def test_a_successful_body_is_never_edited(tmp_path):
         ("http://h/v1", [("Cookie", f"a=b; session={KEY}")], None),
         (f"http://h/v1?alt=sse&key={KEY}", [], None),
         (f"http://user:{KEY}@h/v1", [], None),
-        ("http://h/v1", [], json.dumps({"tools": [{"authorization": KEY}]})),
+        (f"http://{KEY}:@h/v1", [], None),
+        (
+            "http://h/v1",
+            [("Authorization", f"Basic {b64encode(KEY.encode() + b':').decode()}")],
+            None,
+        ),
+        ("http://h/v1", [], json.dumps({"tools": [{"authorization": f"Bearer {KEY}"}]})),
+        ("http://h/v1", [], json.dumps({"tools": [{"headers": {"X-Auth-Token": KEY}}]})),
+        ("http://h/v1", [], json.dumps({"tools": [{"server_url": f"https://h/?api_key={KEY}"}]})),
+        ("http://h/v1", [], json.dumps({"aws_secret_access_key": KEY})),
     ],
 )
 def test_a_credential_is_left_out_of_the_request_and_known_as_a_secret(url, headers, body):

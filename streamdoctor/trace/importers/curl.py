@@ -16,25 +16,37 @@ _HEADER = re.compile(rb"(?:< )?([\w!#$%&'*+.^`|~-]+): ?(.*?)\r*\n")
 _END_OF_HEAD = re.compile(rb"(?:< ?)?\r*\n")
 _REQUEST = re.compile(rb"> ([A-Z]+) (\S+) HTTP/")
 _SENT_HEADER = re.compile(rb"^> ([\w-]+): (.*?)\r*$", re.MULTILINE)
+_METER_HEAD = rb" *% Total +% Received.*\n +Dload +Upload.*\n"
+# Five columns of sizes, then times, which newer versions leave blank, and the current speed.
 _METER = rb"\r *\d{1,3} +[\d.]+[kMG]? +\d+ [ \d.:kMG-]{50,70}(?:[\d.]+[kMG]?)\n?"
+_STAMP = re.compile(rb"\d\d:\d\d:\d\d\.\d{6} (?:\[[\dx]+-[\dx]+\] )?(?=[*<>{}] )")
 # Notes go to standard error, so they land between the body's writes.
 _NOISE = re.compile(
-    rb"%b|[{}] \[\d+ bytes data\]\r?\n|^(?:\* |curl: \(\d+\) ).*\n?"
-    rb"|\* (?:Connection #\d|Closing connection|shutting down connection).*\n?" % _METER,
+    rb"%b|[{}] \[\d+ bytes data\]\r?\n|^\* .*\n?|curl: \(\d+\) [^\"\n]*$\n?"
+    rb"|\* (?:Connection #\d|[Cc]losing connection|shutting down connection|transfer closed with"
+    rb"|Recv failure:|HTTP/2 stream \d)[^\"\n]*$\n?" % _METER_HEAD,
     re.MULTILINE,
 )
 
 
 def recognises(head: bytes) -> bool:
-    return bool(_FIRST.match(head) and _STATUS.search(re.sub(_METER, b"", head)))
+    is_metered = re.match(_METER_HEAD, head)
+    return bool(is_metered or (_FIRST.match(head) and _STATUS.search(_without_notes(head))))
+
+
+def _without_notes(text: bytes) -> bytes:
+    return _NOISE.sub(b"", re.sub(_METER, b"", _STAMP.sub(b"", text)))
 
 
 def load(source: Source) -> Iterator[Trace]:
     whole = source.whole().removeprefix(codecs.BOM_UTF8)
-    text = whole if whole.startswith(b"HTTP/") else _NOISE.sub(b"", whole)
+    text = whole if whole.startswith(b"HTTP/") else _without_notes(whole)
     status = _STATUS.search(text)
     if not status:
-        raise NotAStream("it is curl's output, but no response came")
+        if not text.strip() or text.startswith(b"> "):
+            raise NotAStream("it is curl's output, but no response came")
+        yield replace(exchange(None, 200, [], text), response=None)
+        return
     while True:
         headers, end = _head(text, status.end())
         # Another head follows a 100, a redirect or a proxy's CONNECT, and -v's if -i is on too.

@@ -10,6 +10,7 @@ from streamdoctor import jsonio
 from streamdoctor.errors import StreamdoctorError
 from streamdoctor.trace import compression, redact
 from streamdoctor.trace.model import Chunks, End, Response, Trace, held
+from streamdoctor.trace.scrubber import BodyScrubber
 from streamdoctor.trace.streamed import is_streamed
 
 Headers = list[tuple[str, str]]
@@ -26,11 +27,15 @@ def exchange(
     public, secrets = redact.public_request(*request) if request else (None, frozenset())
     response = Response(status, redact.public_headers(headers))
     body, end = _decoded(body, {name.lower(): value for name, value in headers})
-    scrubber = redact.BodyScrubber(secrets)
+    scrubber = BodyScrubber(secrets)
     scrubber.in_error = status >= 300
     body = b"".join(data for _, data in scrubber.feed(None, body) + scrubber.flush())
+    encoding = next((value for name, value in headers if name.lower() == "content-encoding"), "")
+    is_brotli = encoding == "br" and "\ufffd" in body[:256].decode(errors="replace")[:64]
     return Trace(
-        body=held(Chunks([body]), end),
+        body=_refuse_brotli
+        if is_brotli and public and is_streamed(public, response)
+        else held(Chunks([body]), end),
         request=public,
         response=response,
         line_offset=line_offset,
@@ -64,6 +69,12 @@ def body_bytes(body: Any) -> bytes:
     if isinstance(body, str):
         return body.encode("utf-8", "surrogatepass")
     return body if isinstance(body, bytes) else b"" if body is None else jsonio.dumps(body)
+
+
+def _refuse_brotli() -> Iterator[Chunks | End]:
+    raise StreamdoctorError(
+        "a stream in it is stored compressed with Brotli; record it with `Accept-Encoding: gzip`"
+    )
 
 
 def _text(value: Any) -> str:
