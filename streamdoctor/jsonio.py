@@ -11,7 +11,7 @@ from streamdoctor import limits
 
 Json = dict[str, Any]
 
-SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 # orjson turns an integer past 64 bits into a float.
 _LONG_NUMBER = re.compile(rb"[:,\[] ?-?\d{19}")
 
@@ -53,9 +53,19 @@ def plain(value: Any) -> Any:
     return loads(dumps(value))
 
 
+def first_surrogate(text: str) -> re.Match[str] | None:
+    # Encoding is many times quicker than searching.
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return _SURROGATE.search(text)
+    return None
+
+
 def mended(text: str) -> str:
     """Join the halves of a character that JSON escapes split. A lone half becomes U+FFFD."""
-    if text.isascii() or not SURROGATE.search(text):
+    if not first_surrogate(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

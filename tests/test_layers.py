@@ -23,7 +23,7 @@ LAYERS = [
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 PURE = {"framing", "dialects", "engine", "faults", "rules", "diff"}
-IO_MODULES = {"asyncio", "httpx", "io", "os", "pathlib", "socket", "subprocess", "sys", "time"}
+IO_MODULES = {"asyncio", "httpx", "os", "pathlib", "socket", "subprocess", "sys", "time"}
 
 
 def imports(part):

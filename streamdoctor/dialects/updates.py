@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from io import StringIO
 from typing import Literal, Self
 
 # `call` holds the arguments of a tool that the client runs, and `server-call` those of one that
@@ -57,8 +57,7 @@ class Deltas:
         return self
 
     def pieces(self) -> list[str]:
-        text = self.text
-        return [text[start:end] for start, end in pairwise(accumulate(self.sizes, initial=0))]
+        return list(map(StringIO(self.text, newline="").read, self.sizes))
 
     def between(self, after: int, through: int) -> "Deltas | None":
         start, end = bisect_right(self.events, after), bisect_right(self.events, through)

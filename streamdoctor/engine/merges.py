@@ -70,12 +70,13 @@ class PrefixMerge(MarkerMerge):
 
     def _append_shorter(self, pieces: list[str], deltas: Deltas, first: int, start: str) -> None:
         """The fast case: no piece is long enough to replace the text."""
-        if self.departure is None and (dropped := next(filter(start.startswith, pieces), None)):
+        dropped = next(filter(start.startswith, pieces), None)
+        if dropped and self.departure is None:
             at = pieces.index(dropped)
             self._add("".join(pieces[:at]))
             self._depart(deltas.events[first + at], dropped, "dropped", is_snapshot=False)
             pieces = pieces[at:]
-        self._add("".join(filterfalse(start.startswith, pieces)))
+        self._add("".join(filterfalse(start.startswith, pieces) if dropped else pieces))
 
     def _start(self, size: int) -> str:
         """The text so far, or at least its first `size` characters."""

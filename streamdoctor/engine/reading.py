@@ -10,9 +10,10 @@ from streamdoctor.dialects.decoder import Decoder
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.updates import Deltas, Failed, Snapshot, Update, packed
 from streamdoctor.engine.assembly import Assembly
+from streamdoctor.engine.pace import Pace, pace_of
 from streamdoctor.excerpt import shorten
 from streamdoctor.framing.body import Batch, FramedBody
-from streamdoctor.records import Outcome
+from streamdoctor.records import Outcome, Timing
 from streamdoctor.trace.model import Trace
 
 
@@ -79,6 +80,16 @@ class Reading:
             else:
                 joined.append(run)
         return joined
+
+    @cached_property
+    def pace(self) -> Pace | None:
+        return pace_of(self.times, self.content)
+
+    @property
+    def timing(self) -> Timing | None:
+        if self.pace:
+            return self.pace.timing(self.right.usage.output_tokens)
+        return Timing(None, None, None) if self.times else None
 
     def event_type(self, event: int) -> str | None:
         at = bisect_right(self._types, event, key=lambda change: change[0])

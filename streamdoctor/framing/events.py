@@ -1,6 +1,5 @@
 """What every framing decoder gives, and the interface that they share."""
 
-from collections.abc import Sequence
 from typing import ClassVar
 
 from streamdoctor import limits
@@ -71,8 +70,3 @@ class LineBuffer:
     def rest(self) -> bytes:
         held, self._held, self._size = self._held, [], 0
         return b"".join(held)
-
-
-def all_start_with(lines: Sequence[bytes], prefix: bytes) -> bool:
-    # What sorts between two strings with a prefix has that prefix too.
-    return min(lines).startswith(prefix) and max(lines).startswith(prefix)

@@ -5,14 +5,16 @@ one recovers them and says so: an `error:` field, a bare JSON error between even
 blank line between them, and a whole last event with no blank line after it.
 """
 
-from itertools import accumulate, count, islice
-from operator import add
+from collections.abc import Sequence
+from itertools import accumulate, count
+from operator import add, methodcaller
 
 from streamdoctor import jsonio, limits
-from streamdoctor.framing.events import Events, Framer, LineBuffer, all_start_with
+from streamdoctor.framing.events import Events, Framer, LineBuffer
 
 BOM = b"\xef\xbb\xbf"
 DONE = b"[DONE]"
+_AT_DATA = methodcaller("partition", b"\ndata: ")
 
 
 class Sse(Framer):
@@ -53,24 +55,25 @@ class Sse(Framer):
 
     def _read_uniform(self, block: bytes, out: Events) -> bool:
         """The fast case: every event is one data line, or every one is a name and a data line."""
-        lines = block.split(b"\n")[:-1]
-        step = 3 if block.startswith(b"event: ") else 2
-        data, names = lines[step - 2 :: step], lines[::step]
-        if (
-            b"\r" in block
-            or len(lines) % step
-            or any(lines[step - 1 :: step])
-            or not all_start_with(data, b"data: ")
-            or (step == 3 and not all_start_with(names, b"event: "))
-        ):
+        is_named = block.startswith(b"event: ")
+        field, height = (b"event: ", 3) if is_named else (b"data: ", 2)
+        data: Sequence[bytes]
+        data = events = block[len(field) : -2].split(b"\n\n" + field)
+        lines = height * len(events)
+        if b"\r" in block or not block.startswith(field) or block.count(b"\n") != lines:
             return False
-        out.data += [line[6:] for line in data]
-        out.names += [line[7:] for line in names] if step == 3 else [b""] * len(data)
-        sizes = islice(accumulate(map(len, lines)), step - 1, None, step)
-        out.ends += map(add, sizes, count(self._offset + step, step))
-        out.lines += range(self._line, self._line + len(lines), step)
+        names: Sequence[bytes] = [b""] * len(events)
+        if is_named:
+            names, marks, data = zip(*map(_AT_DATA, events), strict=True)
+            if not all(marks):
+                return False
+        out.names += names
+        out.data += data
+        frame = len(field) + 2
+        out.ends += map(add, accumulate(map(len, events)), count(self._offset + frame, frame))
+        out.lines += range(self._line, self._line + lines, height)
         self._offset = self._start = self._offset + len(block)
-        self._line += len(lines)
+        self._line += lines
         return True
 
     def _read_lines(self, block: bytes, out: Events) -> None:

@@ -8,12 +8,11 @@ from streamdoctor import jsonio
 from streamdoctor.engine.fixes import ALL_FIXES, Fixes
 from streamdoctor.engine.reading import Reading
 from streamdoctor.engine.run import Run, Stop, StopKind, run
-from streamdoctor.engine.timing import timing
 from streamdoctor.errors import DoesNotApply
 from streamdoctor.faults.fault import Fault
 from streamdoctor.framing.body import FramedBody
 from streamdoctor.playback.streams import readings
-from streamdoctor.records import EngineName, Event, Finding, Problem, Record, Result, Timing
+from streamdoctor.records import EngineName, Event, Finding, Problem, Record, Result
 from streamdoctor.rules.catalogue import Occasion, judge_conduct, judge_stream
 from streamdoctor.settings import Settings
 from streamdoctor.trace.sources import Source
@@ -86,7 +85,6 @@ class Trial:
     reading: Reading
     fault: str | None
     stop: Stop | None
-    timing: Timing | None
 
     @classmethod
     def of(cls, reading: Reading, fault: Fault | None) -> "Trial":
@@ -101,7 +99,7 @@ class Trial:
             # These never end, so the consumer's timeout or its guard hook has to end them.
             stops: dict[str, StopKind] = {"stall": "timeout", "runaway": "hook-raises"}
             stop = Stop(stops[script.then], reading.events) if script.then in stops else None
-        return cls(reading, str(fault) if fault else None, stop, timing(reading))
+        return cls(reading, str(fault) if fault else None, stop)
 
     @property
     def occasion(self) -> Occasion:
@@ -128,7 +126,7 @@ class Trial:
             tool_calls=got.tool_calls(),
             code=got.code(),
             usage=got.usage,
-            timing=self.timing,
+            timing=self.reading.timing,
             span=ran.span,
             lifecycle=ran.conduct.lifecycle(),
         )

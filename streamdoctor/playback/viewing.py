@@ -7,7 +7,6 @@ from itertools import groupby, pairwise
 
 from streamdoctor import jsonio, limits
 from streamdoctor.engine.reading import Reading
-from streamdoctor.engine.timing import content_times
 from streamdoctor.excerpt import printable, shorten
 from streamdoctor.framing.body import FramedBody
 from streamdoctor.jsonio import Json
@@ -79,7 +78,8 @@ class Viewing:
 
     def _clock(self, reading: Reading, findings: list[Finding]) -> Json:
         chunks = (item for item in reading.trace.body() if isinstance(item, Chunks))
-        content, ended = content_times(reading), reading.right.ended
+        content = [reading.times[event - 1] for run in reading.content for event in run]
+        ended = reading.right.ended
         end = max(reading.end.time or 0.0, reading.times[-1])
         until = reading.times[ended.event - 1] if ended and ended.event else end
         gaps = ((stop - start, start) for start, stop in pairwise([*content, until]))

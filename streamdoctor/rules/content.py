@@ -31,8 +31,7 @@ def character_split(seen: Seen) -> Iterator[Hit]:
     """
     yield from seen.noted("character-split")
     for part in seen.reading.right.values:
-        text = _streamed(part)
-        if not text.isascii() and (half := jsonio.SURROGATE.search(text)):
+        if half := jsonio.first_surrogate(_streamed(part)):
             event = _event_at(part, half.start())
             yield Hit("a delta holds half of a surrogate pair", event, severity="warning")
 

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
+from streamdoctor.engine.pace import WAIT_SECONDS
 from streamdoctor.engine.reading import Reading
-from streamdoctor.engine.timing import content_times, gaps_between
 from streamdoctor.excerpt import plural
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.seen import Seen
 
 _KEEP_ALIVES = (None, "ping", "keepalive", "keep-alive", "heartbeat", "message")
-_AT_ONCE_SECONDS = 0.001
-_WAIT_SECONDS = 0.5
 _FEWEST_EVENTS = 16
 
 
@@ -23,11 +21,10 @@ def stream_stalled(seen: Seen) -> Iterator[Hit]:
     show progress, as while the provider runs a tool.
     """
     reading, longest = seen.reading, seen.settings.stall_seconds
-    times = content_times(reading)
-    if not times:
+    if not reading.pace:
         return
     last, stalls = reading.content[-1][-1], []
-    if len(times) > 1 and max(gaps_between(times)) >= longest:
+    if reading.pace.longest_gap >= longest:
         for before, after in pairwise(chain.from_iterable(reading.content)):
             stalls += _stall(reading, before, after, reading.times[after - 1], longest)
     # What follows the last content is a stall too, up to the terminal event or the body's end.
@@ -51,16 +48,13 @@ def proxy_buffering(seen: Seen) -> Iterator[Hit]:
     fires when there are 16 or more deltas, four in five come within a millisecond of the one
     before, and waits of half a second or more take up four fifths of the time.
     """
-    times = content_times(seen.reading)
-    if len(times) < _FEWEST_EVENTS or times[-1] < 2 * _WAIT_SECONDS:
+    pace = seen.reading.pace
+    if not pace or pace.gaps + 1 < _FEWEST_EVENTS or pace.last < 2 * WAIT_SECONDS:
         return
-    gaps = gaps_between(times)
-    if sum(map(_AT_ONCE_SECONDS.__gt__, gaps)) < 0.8 * len(gaps):
-        return
-    waits = list(filter(_WAIT_SECONDS.__le__, chain(times[:1], gaps)))
-    if sum(waits) >= 0.8 * times[-1]:
+    waits = [pace.first] * (pace.first >= WAIT_SECONDS) + pace.waits
+    if pace.at_once >= 0.8 * pace.gaps and sum(waits) >= 0.8 * pace.last:
         message = (
-            f"{len(times):,} deltas came in {plural(len(waits), 'burst')}, "
+            f"{pace.gaps + 1:,} deltas came in {plural(len(waits), 'burst')}, "
             f"after waits of up to {max(waits):.1f} s"
         )
         yield Hit(message, seen.reading.content[0][0])

@@ -92,15 +92,14 @@ class _Lines:
 
     def _read_uniform(self, block: bytes) -> Chunks | None:
         """The fast case: every line is a chunk of text with a time."""
-        listed = block.replace(b"\n", b",\n")
-        count = len(listed) - len(block) + 1
         try:
-            lines = orjson.loads(b"[%b]" % listed)
+            lines = map(orjson.loads, block.split(b"\n"))
             kinds, times, texts = zip(*map(_CHUNK_FIELDS, lines), strict=True)
             data, seconds = list(map(str.encode, texts)), list(map(float, times))
         except (ValueError, KeyError, TypeError):
             return None
-        if kinds.count("chunk") != count or len(lines) != count:
+        count = len(kinds)
+        if kinds.count("chunk") != count:
             return None
         first, self._number = self._number + 1, self._number + count
         return Chunks(data, seconds, list(range(first, first + count)))
