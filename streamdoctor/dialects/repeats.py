@@ -1,6 +1,7 @@
 """The fast case: a run of events that differ from the one before in their delta's text alone."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -41,20 +42,21 @@ def read_repeats(
 ) -> list[str]:
     """The deltas of the events from `start` that repeat `model`, the one before. It is spoilt."""
     texts: list[str] = []
-    names, data, name = events.names, events.data, events.names[start - 1]
     varying = [key for key in unread if key in model and key != path[0]]
-    holder, leaf, loads = _holder(model, path), path[-1], orjson.loads
-    try:
-        for at in range(start, len(data)):
-            text = value = loads(data[at])
+    holder, leaf = _holder(model, path), path[-1]
+    following = map(events.data.__getitem__, range(start, len(events)))
+    with suppress(ValueError, LookupError, TypeError):
+        for value in map(orjson.loads, following):
+            text = value
             for step in path:
                 text = text[step]
             holder[leaf] = text
             for key in varying:
                 model[key] = value[key]
-            if value != model or type(text) is not str or not text or names[at] != name:
+            if value != model or type(text) is not str or not text:
                 break
             texts.append(text)
-    except (ValueError, LookupError, TypeError):
-        pass
+    name, *names = events.names[start - 1 : start + len(texts)]
+    if names.count(name) < len(names):
+        del texts[next(at for at, other in enumerate(names) if other != name) :]
     return texts

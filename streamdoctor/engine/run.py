@@ -90,6 +90,8 @@ class _Pipeline:
             spans=(WatchedSpan(span=span, ended_by=ended_by, call_failed=failed),),
             corruptions=self._got.corruptions(self._right()),
         )
+        # These refer back to this object, and would keep its values until the next collection.
+        del self._stream, self._span
         return Run(self._got, outcome, span, conduct)
 
     async def _consume(self) -> None:

@@ -59,9 +59,13 @@ def runaway_output(seen: Seen) -> Iterator[Hit]:
     Models in JSON mode can do this until the token limit. A read timeout never fires, since bytes
     keep coming.
     """
-    long_blank = re.compile(rf"(?<!\s)\s{{{seen.settings.runaway_characters},}}")
+    least = seen.settings.runaway_characters
+    long_blank, stride = re.compile(rf"(?<!\s)\s{{{least},}}"), max(1, least // 8)
     for part in seen.reading.right.values:
-        if blank := long_blank.search(_streamed(part) or part.value()):
+        text = _streamed(part) or part.value()
+        # Such a run shows in a sample of the text too, which is quicker to search.
+        is_likely = re.search(rf"\s{{{least // stride}}}", text[::stride])
+        if blank := is_likely and long_blank.search(text):
             size, event = blank.end() - blank.start(), _event_at(part, blank.start())
             yield Hit(f"{size:,} whitespace characters come in a row", event)
 
@@ -94,7 +98,7 @@ def tool_call_lost(seen: Seen) -> Iterator[Hit]:
         yield Hit(message, right.finished.event)
         return
     for part in right.parts("text"):
-        text = right.value(part)
+        text = part.value()
         markup = _TOOL_MARKUP.search(text) if "<" in text or "[TOOL" in text else None
         if markup and not text.count("```", 0, markup.start()) % 2:
             event, shown = _event_at(part, markup.end() - 1), text[markup.start() :][:80].strip()
