@@ -23,8 +23,7 @@ class MarkerMerge:
         self._pieces = [snapshot.text]
 
     def value(self) -> str:
-        self._pieces = ["".join(self._pieces)]
-        return self._pieces[0]
+        return "".join(self._pieces)
 
 
 class PrefixMerge(MarkerMerge):
@@ -53,6 +52,10 @@ class PrefixMerge(MarkerMerge):
             self._take(snapshot.text, snapshot.event, is_snapshot=True)
         else:
             self._pieces, self.size = [snapshot.text], len(snapshot.text)
+
+    def value(self) -> str:
+        self._pieces = [super().value()]
+        return self._pieces[0]
 
     def _take(self, piece: str, event: int, *, is_snapshot: bool) -> None:
         start = self._start(len(piece))

@@ -69,13 +69,16 @@ class Replay:
         if stream:
             findings += judge_stream(stream, replace(trial.occasion, reading=stream), self.settings)
         for engine in self.engines:
-            ran = self.run(trial, engine)
-            yield trial.result(engine, ran)
-            occasion = replace(trial.occasion, subject=engine)
-            found = judge_conduct(ran.conduct, occasion, self.settings)
-            is_just_compared = engine == "legacy" and "reference" in self.engines
-            findings += map(_uncounted, found) if is_just_compared else found
+            result, found = self._judged(trial, engine)
+            findings += found
+            yield result
         yield from findings
+
+    def _judged(self, trial: "Trial", engine: EngineName) -> tuple[Result, list[Finding]]:
+        ran = self.run(trial, engine)
+        found = judge_conduct(ran.conduct, replace(trial.occasion, subject=engine), self.settings)
+        is_just_compared = engine == "legacy" and "reference" in self.engines
+        return trial.result(engine, ran), [*map(_uncounted, found)] if is_just_compared else found
 
 
 @dataclass(frozen=True)
