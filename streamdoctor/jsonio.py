@@ -56,8 +56,8 @@ def plain(value: Any) -> Any:
 def first_surrogate(text: str) -> re.Match[str] | None:
     # Encoding is many times quicker than searching.
     try:
-        if not text.isascii():
-            text.encode()
+        for start in () if text.isascii() else range(0, len(text), limits.MIB):
+            text[start : start + limits.MIB].encode()
     except UnicodeEncodeError:
         return _SURROGATE.search(text)
     return None

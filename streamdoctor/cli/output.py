@@ -54,6 +54,11 @@ class Output:
         for writer in self._writers:
             writer.add(record)
 
+    def add_all(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self.add(record)
+            del record  # A long result should not outlive the making of the next.
+
     def compared(self, source: str, index: int) -> None:
         if self._tally.add_stream(source, index):
             for writer in self._writers:

@@ -94,8 +94,7 @@ def replay(
             paths=tuple(paths),
         )
         with Output("jsonl" if json else format, reports, shown, paths) as output:
-            for record in program_records(program, faults or [], settings, scheduler):
-                output.add(record)
+            output.add_all(program_records(program, faults or [], settings, scheduler))
         return
 
     from streamdoctor.playback.fan_out import fan_out
@@ -110,5 +109,4 @@ def replay(
         Output("jsonl" if json else format, reports, shown, paths) as output,
         progress(len(sources)) as done,
     ):
-        for record in fan_out(job, sources, jobs=jobs, scheduler=scheduler, done=done):
-            output.add(record)
+        output.add_all(fan_out(job, sources, jobs=jobs, scheduler=scheduler, done=done))

@@ -72,6 +72,7 @@ class Replay:
             result, found = self._judged(trial, engine)
             findings += found
             yield result
+            del result  # It may be most of the memory in use.
         yield from findings
 
     def _judged(self, trial: "Trial", engine: EngineName) -> tuple[Result, list[Finding]]:

@@ -10,7 +10,7 @@ from streamdoctor.excerpt import line_diff, printable, shorten, where_they_part
 from streamdoctor.records import Difference, Finding
 
 WIDTH = 80
-_SOURCE_LINE = re.compile(r" *(\d+) \| ?(.*)")
+_NUMBERED = re.compile(r"(\d+) \| (.*)")
 
 
 class Line(NamedTuple):
@@ -56,7 +56,7 @@ def finding_lines(finding: Finding, faults: Sequence[str | None] = ()) -> list[L
     heading = f"{finding.severity}[{finding.rule}]:"
     lines = _wrapped(heading, SEVERITY_STYLES[finding.severity], finding.message + times, "bold")
     lines += _wrapped("  -->", "blue", _place(finding, faults or [finding.fault]))
-    lines += map(_evidence, finding.evidence)
+    lines += map(_source_line if finding.location else _evidence, map(printable, finding.evidence))
     if not finding.counted:
         lines += _wrapped("   = note:", "blue", "in the legacy engine; --engine legacy fails on it")
     lines += _wrapped("   = help:", "blue", finding.help)
@@ -121,9 +121,13 @@ def _place(finding: Finding, faults: Sequence[str | None]) -> str:
 
 
 def _evidence(text: str) -> Line:
-    if numbered := _SOURCE_LINE.fullmatch(text):
-        return Line(f"{numbered[1]:>2} | ", "blue", printable(numbered[2]))
     return Line("   |  ", "blue", printable(text), _DIFF_STYLES.get(text[:2], ""))
+
+
+def _source_line(text: str) -> Line:
+    """In a program, the evidence starts with the line at fault, after its number."""
+    numbered = _NUMBERED.fullmatch(text)
+    return Line(f"{numbered[1]:>2} |  ", "blue", numbered[2]) if numbered else _evidence(text)
 
 
 def _wrapped(lead: str, lead_style: str, text: str, style: str = "") -> list[Line]:

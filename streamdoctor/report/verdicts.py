@@ -90,7 +90,9 @@ def event_line(event: Event) -> Line:
 def summary_lines(summary: Summary, *, is_diff: bool) -> Iterator[Line]:
     counts = [plural(summary.errors, "error"), plural(summary.warnings, "warning")]
     counts = [plural(summary.differences, "difference")] if is_diff else counts
-    counts += [f"{summary.uncounted:,} more in the legacy engine"] * bool(summary.uncounted)
+    counts += [f"{plural(summary.uncounted, 'finding')} in the legacy engine"] * bool(
+        summary.uncounted
+    )
     counts += [f"{plural(summary.skipped, 'other file')} skipped"] * bool(summary.skipped)
     counts += [f"{summary.problems:,} could not be done"] * bool(summary.problems)
     lead = f"{plural(summary.streams, 'stream')}: "

@@ -120,7 +120,8 @@ def location(stack: list[Json]) -> str | None:
 
 def evidence(stack: list[Json]) -> tuple[str, ...]:
     """The line itself, then its callers, since a shared helper hides which of them is at fault."""
-    source = [printable(shorten(place["source"].strip(), 100)) for place in stack[:1]]
+    texts = ((place["line"], place["source"].strip()) for place in stack[:1])
+    source = [printable(f"{line} | {shorten(text, 100)}") for line, text in texts if text]
     callers = [p for p in stack[1:] if p["function"] != "<module>" or p is stack[1]]
     called = [f"called from {location([p])} in {printable(p['function'])}" for p in callers]
-    return (*filter(None, source), *called)
+    return (*source, *called)
