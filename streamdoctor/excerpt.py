@@ -63,7 +63,7 @@ def where_they_part(first: str, second: str, width: int = 56) -> tuple[str, str]
 
 def line_diff(old: str, new: str) -> list[str]:
     """A unified diff of bounded size, with whitespace made visible on the changed lines."""
-    lines = list(_diff_lines(old.split("\n"), new.split("\n")))
+    lines = list(_diff_lines(*(text.split("\n") if text else [] for text in (old, new))))
     if len(lines) > _DIFF_LINES + 1:
         lines[_DIFF_LINES:] = [f"… and {len(lines) - _DIFF_LINES:,} more lines"]
     return lines
