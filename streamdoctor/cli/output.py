@@ -8,16 +8,16 @@ from typing import Self, TextIO
 
 import typer
 
+from streamdoctor.cli.progress import clear_line
 from streamdoctor.errors import StreamdoctorError, reason, unknown
 from streamdoctor.excerpt import defused, plural, printable, printable_lines
 from streamdoctor.playback.tally import Tally
 from streamdoctor.records import Problem, Record
 from streamdoctor.report.writer import FORMATS, Context, writer_for
 
-_FILES_FOR_A_BAR = 20
-
 
 def complain(message: str) -> None:
+    clear_line()
     print(defused(f"error: {printable(message)}"), file=sys.stderr)
 
 
@@ -29,6 +29,7 @@ class Output:
     ) -> None:
         self._tally = Tally(context.fail_on)
         self._files = ExitStack()
+        self._on_terminal = sys.stdout.isatty()
         wanted = [_report(report) for report in reports or ()]
         for given in inputs:
             for _, path in wanted:
@@ -51,8 +52,12 @@ class Output:
         if isinstance(record, Problem):
             complain(f"{record.source}: {record.message}")
         self._tally.add(record)
+        if self._on_terminal:
+            clear_line()
         for writer in self._writers:
             writer.add(record)
+        if self._on_terminal:
+            sys.stdout.flush()
 
     def add_all(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -79,23 +84,6 @@ class Output:
             return self._files.enter_context(path.open("w", encoding="utf-8", errors="replace"))
         except OSError as error:
             raise StreamdoctorError(f"cannot write {path}: {reason(error)}") from None
-
-
-@contextmanager
-def progress(files: int) -> Iterator[Callable[[int], object]]:
-    """A function to tell of finished files. It draws a bar if standard error is a terminal."""
-    if files < _FILES_FOR_A_BAR or not sys.stderr.isatty():
-        yield lambda done: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task("replaying", total=files)
-        yield lambda done: bar.advance(task, done)
 
 
 @contextmanager

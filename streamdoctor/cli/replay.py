@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from streamdoctor.cli import options as o
-from streamdoctor.cli.output import Output, progress
+from streamdoctor.cli.output import Output
+from streamdoctor.cli.progress import progress
 from streamdoctor.records import Severity
 from streamdoctor.report.writer import Context
 from streamdoctor.settings import Bounds

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from streamdoctor import jsonio
 from streamdoctor.cli.options import EngineChoice, engine_replay
-from streamdoctor.cli.output import Output, progress
+from streamdoctor.cli.output import Output
+from streamdoctor.cli.progress import progress
 from streamdoctor.diff.pairing import differences, name_of
 from streamdoctor.diff.selection import Selection
 from streamdoctor.engine.fixes import Fix

@@ -31,7 +31,8 @@ def view(
     streamdoctor replay calls --fault all -o runs -- python app.py
     streamdoctor view runs -o runs.html
     """
-    from streamdoctor.cli.output import complain, destination, progress
+    from streamdoctor.cli.output import complain, destination
+    from streamdoctor.cli.progress import progress
     from streamdoctor.playback.config import load_settings
     from streamdoctor.playback.fan_out import fan_out
     from streamdoctor.playback.viewing import Viewing

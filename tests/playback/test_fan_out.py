@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -32,6 +32,25 @@ def test_all_cores_give_the_output_of_one(cli, streams):
     assert alone == together
     assert (alone.code, alone.records("summary")[0]["streams"]) == (2, FILES)
     assert cli("diff", "day", "--jobs", 1) == cli("diff", "day", "--jobs", 2)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_bar_that_leaves_nothing_behind(streams):
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-m", "streamdoctor", "replay", streams]
+    env = os.environ | {"TERM": "xterm", "NO_COLOR": "1"}
+    written = b""
+    with (
+        subprocess.Popen(command, stdout=theirs, stderr=theirs, env=env),
+        os.fdopen(ours, "rb", 0) as pty,
+    ):
+        os.close(theirs)
+        with suppress(OSError):
+            while data := pty.read(1 << 16):
+                written += data
+    left = b"\n".join(line.rpartition(b"\r\x1b[K")[2] for line in written.split(b"\n"))
+    assert b"replaying" in written and b"replaying" not in left
+    assert left.count(b": openai-chat, ") == FILES
 
 
 def test_even_a_bug_in_one_file_does_not_stop_the_rest():
