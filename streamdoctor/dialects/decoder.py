@@ -14,7 +14,7 @@ from streamdoctor.framing.sse import DONE
 from streamdoctor.jsonio import Json
 from streamdoctor.records import Severity
 
-_KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
+KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
 _MOST_UNREAD = 100
 
 
@@ -105,7 +105,7 @@ class Decoder:
             self.dialect.read_done()
         elif name == "error":
             self._read_value(name, text)
-        elif text and name not in _KEEP_ALIVES and text not in _KEEP_ALIVES:
+        elif text and name not in KEEP_ALIVES and text not in KEEP_ALIVES:
             self._note_type(name)
             values = _values_in(text)
             detail = f"holds {len(values)} JSON values" if len(values) > 1 else "is not JSON"

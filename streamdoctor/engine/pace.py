@@ -45,7 +45,7 @@ class Pace:
 
 def pace_of(times: Sequence[float], content: Iterable[range]) -> Pace | None:
     pace = None
-    for run in content if times else ():
+    for run in content:
         if pace is None:
             pace, run = Pace(times[run.start - 1], times[run.start - 1]), run[1:]
         for start in run[::_SLICE]:

@@ -83,7 +83,7 @@ class Reading:
 
     @cached_property
     def pace(self) -> Pace | None:
-        return pace_of(self.times, self.content)
+        return pace_of(self.times, self.content) if self.times else None
 
     @property
     def timing(self) -> Timing | None:

@@ -38,9 +38,8 @@ class Framer:
     name: ClassVar[str]
     content_type: ClassVar[str]
 
-    # Set by `flush`: the body stopped inside an event, or after a whole but unterminated one.
+    # Set by `flush`: the body stopped inside an event.
     cut = False
-    unterminated = False
 
     def feed(self, data: bytes, out: Events) -> None:
         raise NotImplementedError

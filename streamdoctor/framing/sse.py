@@ -48,7 +48,6 @@ class Sse(Framer):
         rest = self._buffer.rest()
         self._read_lines(rest, out)
         if self._stray or _is_whole(b"\n".join(self._data)):
-            self.unterminated = bool(self._data)
             self._dispatch(out)
         else:
             self.cut = bool(self._data or self._name)

@@ -37,7 +37,7 @@ class Replay:
             if reading.trace.is_run or (reading.end.facts and None in self.faults):
                 from streamdoctor.playback.program_verdicts import judge_saved
 
-                yield from judge_saved(reading.trace, reading.end, self.settings)
+                yield from judge_saved(reading, reading.end, self.settings)
 
     def judge(self, reading: Reading) -> Iterator[Record]:
         # What a fault does to the stream is no finding. What the stream held already is reported

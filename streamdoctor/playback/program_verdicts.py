@@ -8,7 +8,7 @@ from streamdoctor.jsonio import Json
 from streamdoctor.records import Problem, ProgramResult, Record
 from streamdoctor.rules.catalogue import Occasion, judge_conduct
 from streamdoctor.settings import Settings
-from streamdoctor.trace.model import End, Trace
+from streamdoctor.trace.model import End
 from streamdoctor.trace.probed_run import ProbedRun
 from streamdoctor.trace.spans import MISSHAPEN
 
@@ -36,10 +36,9 @@ def judge(sent: Reading, facts: Iterable[Json], settings: Settings) -> Iterator[
         yield replace(finding, line=None, rerun=run.get("rerun"))
 
 
-def judge_saved(trace: Trace, end: End, settings: Settings) -> Iterator[Record]:
+def judge_saved(sent: Reading, end: End, settings: Settings) -> Iterator[Record]:
     """For a run saved by `replay -o`, or a recording that `record --` added facts to."""
-    sent = Reading(trace)
     try:
         yield from list(judge(sent, end.facts, settings))
     except MISSHAPEN:
-        yield Problem(source=trace.source, message="the facts of its run are damaged")
+        yield Problem(source=sent.trace.source, message="the facts of its run are damaged")

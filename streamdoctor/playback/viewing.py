@@ -43,7 +43,7 @@ class Viewing:
         if not reading.trace.is_run:
             yield from Replay(settings=self.settings).judge(reading)
         if reading.trace.is_run or reading.end.facts:
-            yield from judge_saved(reading.trace, reading.end, self.settings)
+            yield from judge_saved(reading, reading.end, self.settings)
 
     def _entry(self, reading: Reading, records: list[Record]) -> Json:
         trace, right = reading.trace, reading.right

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from streamdoctor.dialects.updates import Failed
 from streamdoctor.engine.reading import Reading
 from streamdoctor.excerpt import plural, quote, shorten
+from streamdoctor.framing.sse import BOM
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.seen import Seen
 
@@ -24,7 +25,7 @@ def not_a_stream(seen: Seen) -> Iterator[Hit]:
 
 
 def what_it_is(reading: Reading) -> str:
-    start = reading.head.removeprefix(b"\xef\xbb\xbf").strip()
+    start = reading.head.removeprefix(BOM).strip()
     if not start:
         return "empty"
     if start.startswith((b"{", b"[")):

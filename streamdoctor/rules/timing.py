@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
+from streamdoctor.dialects.decoder import KEEP_ALIVES
 from streamdoctor.engine.pace import WAIT_SECONDS
 from streamdoctor.engine.reading import Reading
 from streamdoctor.excerpt import plural
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.seen import Seen
 
-_KEEP_ALIVES = (None, "ping", "keepalive", "keep-alive", "heartbeat", "message")
+_NO_PROGRESS = (None, "message", *KEEP_ALIVES)
 _FEWEST_EVENTS = 16
 
 
@@ -66,7 +67,7 @@ def _stall(
     """The longest wait after content event `before` in which no event showed progress."""
     if until - reading.times[before - 1] < longest:
         return []
-    progress = (n for n in range(before + 1, after) if reading.event_type(n) not in _KEEP_ALIVES)
+    progress = (n for n in range(before + 1, after) if reading.event_type(n) not in _NO_PROGRESS)
     resumed = next(progress, None)
     gap = (reading.times[resumed - 1] if resumed else until) - reading.times[before - 1]
     return [(gap, before)] if gap >= longest else []

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from streamdoctor.engine.reading import Reading
 from streamdoctor.errors import StreamdoctorError
 from streamdoctor.playback.program_verdicts import judge_saved
 from streamdoctor.records import Lifecycle, Problem, Skipped
@@ -173,7 +174,7 @@ def test_saved_runs_give_the_same_records_without_the_program(tmp_path):
     live = replay(tmp_path, ASK, source, expect="text", save_to=tmp_path / "runs")
     (tmp_path / "app.py").unlink()
     ((trace, end),) = saved_runs(tmp_path / "runs")
-    later = Replayed(list(judge_saved(trace, end, Settings())))
+    later = Replayed(list(judge_saved(Reading(trace), end, Settings())))
     assert [replace(record, source="chat.sse") for record in later.records] == live.records
     assert later.rules == ["merge-corrupts", "response-unclosed"]
     assert "127.0.0.1:PORT" in later.result.output
@@ -181,5 +182,5 @@ def test_saved_runs_give_the_same_records_without_the_program(tmp_path):
 
 
 def test_damaged_facts_are_a_problem():
-    (problem,) = judge_saved(chat(), End(facts=({"what": "open", "id": []},)), Settings())
+    (problem,) = judge_saved(Reading(chat()), End(facts=({"what": "open", "id": []},)), Settings())
     assert "damaged" in problem.message
