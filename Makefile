@@ -33,7 +33,7 @@ test-install: .venv/.tools  ## build, then install and try the wheel; TRIALS=--a
 
 fuzz: .venv/.tools
 	FUZZ_EXAMPLES=$${FUZZ_EXAMPLES:-10000} $(PYTEST) -n auto -m hypothesis \
-		tests/framing tests/dialects tests/engine tests/trace
+		tests/framing tests/dialects tests/subjects tests/storage
 
 bench: .venv/.tools  ## needs node, a package index and 1 GB of disk
 	@echo "| Measure | Measured | Target | Met |"; echo "|---|---|---|---|"

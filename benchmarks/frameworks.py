@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 
 from benchmarks.environments import OFFLINE, python_with
-from streamdoctor.playback.program import Program
-from streamdoctor.playback.programs import replay_into
-from streamdoctor.records import Finding, Problem, ProgramResult
-from streamdoctor.settings import Bounds, Settings
-from streamdoctor.trace.load import load
-from streamdoctor.trace.sources import find
+from streamdoctor.model.records import Finding, Problem, ProgramResult
+from streamdoctor.model.settings import Bounds, Settings
+from streamdoctor.runner.programs import replay_into
+from streamdoctor.storage.load import load
+from streamdoctor.storage.sources import find
+from streamdoctor.subjects.program import Program
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples" / "programs"

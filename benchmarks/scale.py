@@ -13,11 +13,11 @@ import streamdoctor
 from benchmarks import streams
 from benchmarks.table import best_seconds, row
 from streamdoctor.diff.selection import Selection
-from streamdoctor.playback.comparing import BothEngines
-from streamdoctor.playback.engines import Replay
 from streamdoctor.report.diagnostics import change_lines
-from streamdoctor.trace.outfile import OutFile
-from streamdoctor.trace.sources import find
+from streamdoctor.runner.comparing import BothEngines
+from streamdoctor.runner.engines import Replay
+from streamdoctor.storage.outfile import OutFile
+from streamdoctor.storage.sources import find
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 CLI = [sys.executable, "-m", "streamdoctor"]

@@ -65,9 +65,9 @@ def recording_proxy(upstream_port: int) -> Iterator[Proxy]:
 
 def recorded(folder: Path) -> dict[str, tuple[list[bytes], str]]:
     """The chunks and the ending of each recording, by its request's body."""
-    from streamdoctor.trace.load import load
-    from streamdoctor.trace.model import Chunks, End
-    from streamdoctor.trace.sources import find
+    from streamdoctor.model.trace import Chunks, End
+    from streamdoctor.storage.load import load
+    from streamdoctor.storage.sources import find
 
     found = {}
     for source in find([folder]):

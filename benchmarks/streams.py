@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from streamdoctor import jsonio
 from streamdoctor.dialects.encoders import ENCODERS, Draft, DraftPart
 from streamdoctor.framing import sse
-from streamdoctor.trace import recording
-from streamdoctor.trace.model import Chunks, End, Response, Trace
+from streamdoctor.model import jsonio
+from streamdoctor.model.trace import Chunks, End, Response, Trace
+from streamdoctor.storage import recording
 
 _WORDS = (
     "the tide turns at six and ferry leaves from north pier unless wind picks up a of to in it is "

@@ -9,8 +9,8 @@ from pathlib import Path
 import streamdoctor
 from streamdoctor.dialects.encoders import Draft, DraftPart, chat, responses
 from streamdoctor.framing import sse
-from streamdoctor.trace import recording
-from streamdoctor.trace.model import Chunks, End, Request, Response, Trace, held
+from streamdoctor.model.trace import Chunks, End, Request, Response, Trace, held
+from streamdoctor.storage import recording
 
 FOLDER = Path(__file__).parent
 MODEL = "demo-model"

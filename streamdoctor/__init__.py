@@ -11,8 +11,8 @@ from streamdoctor.version import __version__
 
 if TYPE_CHECKING:
     from streamdoctor.api import Report, replay
-    from streamdoctor.errors import StreamdoctorError
-    from streamdoctor.records import (
+    from streamdoctor.model.errors import StreamdoctorError
+    from streamdoctor.model.records import (
         Finding,
         Lifecycle,
         ProgramResult,
@@ -42,7 +42,7 @@ __all__ = [
 _MODULES = {
     "replay": "api",
     "Report": "api",
-    "StreamdoctorError": "errors",
+    "StreamdoctorError": "model.errors",
     "watch": "watching.wrappers",
 }
 
@@ -51,4 +51,5 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'streamdoctor' has no attribute {name!r}")
-        return getattr(import_module(f"streamdoctor.{_MODULES.get(name, 'records')}"), name)
+        module = _MODULES.get(name, "model.records")
+        return getattr(import_module(f"streamdoctor.{module}"), name)

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from streamdoctor.engine.fixes import Fix
-from streamdoctor.errors import StreamdoctorError, unknown
-from streamdoctor.faults.fault import expand
-from streamdoctor.playback.engines import Replay
-from streamdoctor.playback.fan_out import guarded
-from streamdoctor.records import EngineName, Finding, Problem, ProgramResult, Result
+from streamdoctor.model.errors import StreamdoctorError, unknown
+from streamdoctor.model.records import EngineName, Finding, Problem, ProgramResult, Result
+from streamdoctor.model.settings import Settings
 from streamdoctor.rules.catalogue import rule_named
-from streamdoctor.settings import Settings
-from streamdoctor.trace.sources import find
+from streamdoctor.runner.engines import Replay
+from streamdoctor.runner.fan_out import guarded
+from streamdoctor.scenarios.faults.fault import expand
+from streamdoctor.storage.sources import find
+from streamdoctor.subjects.engine.fixes import Fix
 
 _ENGINES: dict[str, tuple[EngineName, ...]] = {
     "reference": ("reference",),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from streamdoctor.playback.in_test import StreamReplay
+    from streamdoctor.runner.in_test import StreamReplay
 
 _FIXTURE = "stream_replay"
 _REPLAY = pytest.StashKey["StreamReplay"]()
@@ -42,7 +42,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if metafunc.definition.get_closest_marker("streamdoctor") is None:
         return
-    from streamdoctor.playback.servings import faults_for
+    from streamdoctor.scenarios.recorded import faults_for
 
     _use_fixture(metafunc.fixturenames)
     with _reported():
@@ -64,8 +64,8 @@ def stream_replay(
     request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
 ) -> Iterator["StreamReplay"]:
     """Serves recordings in place of the provider, and fails the test on a leak or a lying span."""
-    from streamdoctor.playback.in_test import StreamReplay
-    from streamdoctor.settings import Bounds
+    from streamdoctor.model.settings import Bounds
+    from streamdoctor.runner.in_test import StreamReplay
 
     options = _options(request.node)
     replay = request.node.stash[_REPLAY] = StreamReplay(
@@ -102,10 +102,10 @@ def _use_fixture(names: list[str]) -> None:
 
 
 def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) -> None:
-    from streamdoctor.records import Finding, ProgramResult
+    from streamdoctor.model.records import Finding, ProgramResult
+    from streamdoctor.model.settings import Settings
     from streamdoctor.report.text import diagnostic
     from streamdoctor.rules.catalogue import rule_named
-    from streamdoctor.settings import Settings
 
     ignored = frozenset(rule_named(name).name for name in _listed(options.ignore))
     failures = []
@@ -136,7 +136,7 @@ def _listed(names: str | Iterable[str]) -> list[str]:
 
 @contextlib.contextmanager
 def _reported() -> Iterator[None]:
-    from streamdoctor.errors import DoesNotApply, StreamdoctorError
+    from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 
     try:
         yield

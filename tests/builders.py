@@ -2,11 +2,11 @@
 
 import json
 
-from streamdoctor.engine.reading import Reading
+from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing import eventstream
-from streamdoctor.playback.engines import Replay
-from streamdoctor.records import Finding, Result
-from streamdoctor.trace.model import Chunks, End, Trace, held
+from streamdoctor.model.records import Finding, Result
+from streamdoctor.model.trace import Chunks, End, Trace, held
+from streamdoctor.runner.engines import Replay
 
 DONE = "[DONE]"
 SECOND_IMPORT = ("import", " os", "\n", "import", " sys")

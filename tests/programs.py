@@ -6,11 +6,11 @@ import sys
 import textwrap
 from dataclasses import dataclass
 
-from streamdoctor.playback.program import Program
-from streamdoctor.playback.programs import replay_into
-from streamdoctor.records import Finding, Problem, ProgramResult
-from streamdoctor.settings import Bounds, Settings
-from streamdoctor.trace.model import Chunks, End, Trace, held
+from streamdoctor.model.records import Finding, Problem, ProgramResult
+from streamdoctor.model.settings import Bounds, Settings
+from streamdoctor.model.trace import Chunks, End, Trace, held
+from streamdoctor.runner.programs import replay_into
+from streamdoctor.subjects.program import Program
 
 # Set this to try the probe in another interpreter, with the dev group's HTTP clients installed.
 PYTHON = os.environ.get("PROBED_PYTHON", sys.executable)

@@ -12,10 +12,10 @@ import pytest
 import typer
 
 from streamdoctor.cli.app import app
-from streamdoctor.playback.config import load_settings
+from streamdoctor.cli.config import load_settings
+from streamdoctor.model.settings import Settings
 from streamdoctor.report import reference
 from streamdoctor.report.schema import schema
-from streamdoctor.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "samples/README.md", *sorted((ROOT / "docs").glob("*.md"))]

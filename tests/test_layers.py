@@ -2,38 +2,67 @@
 
 import ast
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "streamdoctor"
+# From the bottom up, as docs/architecture.md has them from the top down.
 LAYERS = [
-    {"version", "errors", "limits", "jsonio", "excerpt", "records", "settings"},
-    {"probe"},
-    {"trace"},
-    {"framing", "watching"},
+    {"version", "probes"},
+    {"model"},
+    {"framing"},
     {"dialects"},
-    {"engine"},
-    {"faults"},
-    {"rules", "diff", "live"},
+    {"decoding"},
+    {"scenarios"},
+    {"storage"},
+    {"net", "rules", "diff"},
+    {"subjects"},
+    {"runner"},
     {"report"},
-    {"playback"},
-    {"cli", "api", "pytest_plugin"},
+    {"cli", "api", "pytest_plugin", "watching"},
     {"__init__", "__main__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
-PURE = {"framing", "dialects", "engine", "faults", "rules", "diff"}
-IO_MODULES = {"asyncio", "httpx", "os", "pathlib", "socket", "subprocess", "sys", "time"}
+PURE = {"model", "framing", "dialects", "decoding", "scenarios", "rules", "diff"}
+IO_MODULES = {"asyncio", "httpx", "os", "pathlib", "psutil", "socket", "subprocess", "sys", "time"}
+IO_PARTS = {"storage", "net"}
+
+
+def imports_in(source, package):
+    """Each imported name in full, as a list of its words, however the import is spelt."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from ([*module.split("."), alias.name] for alias in node.names)
 
 
 def imports(part):
     root = PACKAGE / part
     for file in root.rglob("*.py") if root.is_dir() else [root.with_suffix(".py")]:
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.split(".") for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                yield from ([*node.module.split("."), alias.name] for alias in node.names)
+        package = ".".join(file.parent.relative_to(PACKAGE.parent).parts)
+        yield from imports_in(file.read_text(encoding="utf-8"), package)
+
+
+def parts_used_by(part):
+    return {name[1] for name in imports(part) if name[0] == "streamdoctor"} - {part}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import streamdoctor.cli.app",
+        "from streamdoctor import cli",
+        "from ..cli import app",
+        "def late():\n    from .. import cli",
+    ],
+)
+def test_an_import_is_seen_in_any_spelling(source):
+    (name,) = imports_in(source, "streamdoctor.model")
+    assert name[:2] == ["streamdoctor", "cli"]
 
 
 def test_every_part_has_a_layer():
@@ -42,14 +71,15 @@ def test_every_part_has_a_layer():
 
 @pytest.mark.parametrize("part", sorted(RANK))
 def test_a_part_imports_only_from_below(part):
-    used = {name[1] for name in imports(part) if name[0] == "streamdoctor"} - {part}
-    assert {name for name in used if RANK[name] >= RANK[part] + (RANK[part] == 0)} == set()
+    assert {name for name in parts_used_by(part) if RANK[name] >= RANK[part]} == set()
 
 
 @pytest.mark.parametrize("part", sorted(PURE))
 def test_a_pure_part_does_no_io(part):
     assert {name[0] for name in imports(part)} & IO_MODULES == set()
+    assert parts_used_by(part) & IO_PARTS == set()
 
 
-def test_the_probe_needs_only_the_standard_library():
-    assert {name[0] for name in imports("probe")} - sys.stdlib_module_names == set()
+def test_the_probes_need_only_the_standard_library():
+    outside = {name[0] for name in imports("probes")} - {"streamdoctor"}
+    assert outside - sys.stdlib_module_names == set()

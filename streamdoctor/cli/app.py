@@ -10,7 +10,7 @@ import typer
 
 from streamdoctor.cli import diff, explain, export, record, replay, serve, shrink, view
 from streamdoctor.cli.output import complain
-from streamdoctor.errors import StreamdoctorError, reason
+from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.version import __version__
 
 app = typer.Typer(

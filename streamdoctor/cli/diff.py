@@ -7,9 +7,9 @@ import typer
 
 from streamdoctor.cli import options as o
 from streamdoctor.cli.output import Output
-from streamdoctor.errors import StreamdoctorError
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.settings import Bounds
 from streamdoctor.report.writer import Context
-from streamdoctor.settings import Bounds
 
 
 def diff(
@@ -60,7 +60,7 @@ def diff(
     """
     from streamdoctor.cli.sides import Comparison
     from streamdoctor.diff.selection import Selection
-    from streamdoctor.playback.program import Program
+    from streamdoctor.subjects.program import Program
 
     command = o.command_of(context)
     selection = Selection(_fields(only_field), _fields(ignore_field))

@@ -34,8 +34,8 @@ def export(
     streamdoctor export calls --to otlp -o spans.json
     """
     from streamdoctor.cli.output import destination
-    from streamdoctor.playback import exporting
-    from streamdoctor.playback.streams import only_stream
+    from streamdoctor.runner import exporting
+    from streamdoctor.runner.streams import only_stream
 
     if to == "otlp":
         blocks = exporting.spans(path, index, content=span_content)

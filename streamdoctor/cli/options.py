@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from streamdoctor.engine.fixes import Fix
-from streamdoctor.errors import StreamdoctorError
-from streamdoctor.records import EngineName
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.records import EngineName
+from streamdoctor.subjects.engine.fixes import Fix
 
 if TYPE_CHECKING:
-    from streamdoctor.playback.engines import Replay
+    from streamdoctor.runner.engines import Replay
 
 ENGINES = "The built-in engines"
 PROGRAM = "Your program"
@@ -25,7 +25,7 @@ def complete_rule(incomplete: str) -> list[str]:
 
 
 def _complete_fault(incomplete: str) -> list[str]:
-    from streamdoctor.faults.fault import KINDS
+    from streamdoctor.scenarios.faults.fault import KINDS
 
     return [name for name in ("all", *KINDS) if name.startswith(incomplete)]
 
@@ -179,8 +179,8 @@ def engine_replay(
     *,
     span_content: bool = False,
 ) -> "Replay":
-    from streamdoctor.faults.fault import expand
-    from streamdoctor.playback.engines import Replay
+    from streamdoctor.runner.engines import Replay
+    from streamdoctor.scenarios.faults.fault import expand
 
     if engine == "reference":
         refuse("mends the legacy engine, which is not run; add --engine legacy", fix=fixes)

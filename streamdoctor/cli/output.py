@@ -9,10 +9,10 @@ from typing import Self, TextIO
 import typer
 
 from streamdoctor.cli.progress import clear_line
-from streamdoctor.errors import StreamdoctorError, reason, unknown
-from streamdoctor.excerpt import defused, plural, printable, printable_lines
-from streamdoctor.playback.tally import Tally
-from streamdoctor.records import Problem, Record
+from streamdoctor.model.errors import StreamdoctorError, reason, unknown
+from streamdoctor.model.excerpt import defused, plural, printable, printable_lines
+from streamdoctor.model.records import Problem, Record
+from streamdoctor.report.tally import Tally
 from streamdoctor.report.writer import FORMATS, Context, writer_for
 
 
@@ -92,7 +92,7 @@ def destination(
 ) -> Iterator[Callable[[bytes], object]]:
     """A function that writes bytes to the file, or to standard output if there is none."""
     if path is not None and str(path) != "-":
-        from streamdoctor.trace.outfile import OutFile
+        from streamdoctor.storage.outfile import OutFile
 
         check_free(path, force=force, read_from=read_from)
         with OutFile(path, overwrite=force or not path.is_file()) as file:

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from streamdoctor.cli.options import refuse
-from streamdoctor.engine.reading import Reading
-from streamdoctor.errors import StreamdoctorError
-from streamdoctor.excerpt import plural
-from streamdoctor.playback.program import Program
-from streamdoctor.playback.programs import replay_into
-from streamdoctor.playback.streams import to_serve
-from streamdoctor.records import ProgramResult, Record
-from streamdoctor.settings import Settings
-from streamdoctor.trace.model import Trace
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.excerpt import plural
+from streamdoctor.model.records import ProgramResult, Record
+from streamdoctor.model.settings import Settings
+from streamdoctor.model.trace import Trace
+from streamdoctor.runner.programs import replay_into
+from streamdoctor.runner.streams import to_serve
+from streamdoctor.subjects.program import Program
 
 
 def program_records(

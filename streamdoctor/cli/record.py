@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from streamdoctor.cli.options import Force
-from streamdoctor.errors import StreamdoctorError, reason
+from streamdoctor.model.errors import StreamdoctorError, reason
 
 _ONE = "One request"
 _PROXY = "A command or a standing proxy"
@@ -97,11 +97,11 @@ def record(
     """
     import asyncio
 
-    from streamdoctor.live import sessions
-    from streamdoctor.live.capture import Capture
-    from streamdoctor.live.headers import parse_header
-    from streamdoctor.live.recorder import Folder
-    from streamdoctor.live.upstream import parse_url
+    from streamdoctor.net.capture import Capture
+    from streamdoctor.net.headers import parse_header
+    from streamdoctor.net.recorder import Folder
+    from streamdoctor.net.upstream import parse_url
+    from streamdoctor.runner import recording as sessions
 
     words = source or []
     form = _form(words, listen)

@@ -9,9 +9,9 @@ import typer
 from streamdoctor.cli import options as o
 from streamdoctor.cli.output import Output
 from streamdoctor.cli.progress import progress
-from streamdoctor.records import Severity
+from streamdoctor.model.records import Severity
+from streamdoctor.model.settings import Bounds
 from streamdoctor.report.writer import Context
-from streamdoctor.settings import Bounds
 
 
 def replay(
@@ -71,14 +71,14 @@ def replay(
     streamdoctor replay chat.jsonl --fault all -- python app.py
     streamdoctor replay chat.jsonl --fault close --target mylib:stream
     """
-    from streamdoctor.playback.config import load_settings
+    from streamdoctor.cli.config import load_settings
 
     command = o.command_of(context)
     settings = load_settings(Path.cwd(), ignore or (), fail_on)
     shown = Context(fail_on=settings.fail_on, show=show, runs_program=bool(command or target))
     if command or target:
         from streamdoctor.cli.programs import program_records
-        from streamdoctor.playback.program import Program
+        from streamdoctor.subjects.program import Program
 
         o.refuse("is for the engines, and not a program", engine=engine, fix=fixes, events=events)
         program = Program(
@@ -98,8 +98,8 @@ def replay(
             output.add_all(program_records(program, faults or [], settings, scheduler))
         return
 
-    from streamdoctor.playback.fan_out import fan_out
-    from streamdoctor.trace.sources import find
+    from streamdoctor.runner.fan_out import fan_out
+    from streamdoctor.storage.sources import find
 
     o.refuse(
         "needs a program: add -- COMMAND", expect=expect, output=save_to, python=python, speed=speed

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from streamdoctor.errors import StreamdoctorError
-from streamdoctor.records import Problem
-from streamdoctor.settings import Bounds
-from streamdoctor.trace.model import Trace
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.records import Problem
+from streamdoctor.model.settings import Bounds
+from streamdoctor.model.trace import Trace
 
 
 def serve(
@@ -46,7 +46,7 @@ def serve(
     streamdoctor serve chat.jsonl --port 8765 --fault cut@5
     OPENAI_BASE_URL=http://127.0.0.1:8765/v1 node app.js
     """
-    from streamdoctor.live import standing
+    from streamdoctor.runner import serving as standing
 
     if speed is not None and not speed > 0:
         raise StreamdoctorError("--speed must be more than 0; leave it out to send at once")
@@ -59,7 +59,7 @@ def serve(
 
 def _traces(paths: list[str]) -> list[Trace]:
     """A server with a recording missing would answer out of order, so any problem stops it."""
-    from streamdoctor.playback.streams import to_serve
+    from streamdoctor.runner.streams import to_serve
 
     found = list(to_serve(paths))
     for item in found:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamdoctor.cli import options as o
-from streamdoctor.errors import StreamdoctorError
-from streamdoctor.excerpt import plural, printable
-from streamdoctor.settings import Bounds, Settings
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.excerpt import plural, printable
+from streamdoctor.model.settings import Bounds, Settings
 
 if TYPE_CHECKING:
-    from streamdoctor.playback.program import Program
-    from streamdoctor.playback.shrink.shrinker import Judge
+    from streamdoctor.runner.shrink.shrinker import Judge
+    from streamdoctor.subjects.program import Program
 
 
 def shrink(
@@ -48,16 +48,16 @@ def shrink(
     streamdoctor shrink big.jsonl --rule merge-corrupts -o small.sse
     streamdoctor shrink big.jsonl --rule merge-corrupts -o small.sse -- python app.py
     """
+    from streamdoctor.cli.config import load_settings
     from streamdoctor.cli.output import check_free, destination
-    from streamdoctor.engine.reading import Reading
-    from streamdoctor.playback import exporting
-    from streamdoctor.playback.config import load_settings
-    from streamdoctor.playback.program import Program
-    from streamdoctor.playback.shrink.shrinker import Shrinker
-    from streamdoctor.playback.streams import only_stream
+    from streamdoctor.decoding.reading import Reading
+    from streamdoctor.model.names import plain_name
     from streamdoctor.rules.catalogue import rule_named
-    from streamdoctor.trace.compression import plain_name
-    from streamdoctor.trace.recording import lines_of
+    from streamdoctor.runner import exporting
+    from streamdoctor.runner.shrink.shrinker import Shrinker
+    from streamdoctor.runner.streams import only_stream
+    from streamdoctor.storage.recording import lines_of
+    from streamdoctor.subjects.program import Program
 
     command, rule = o.command_of(context), rule_named(rule).name
     settings = replace(load_settings(Path.cwd()), ignore=frozenset())
@@ -88,6 +88,6 @@ def shrink(
 
 
 def _by_program(program: "Program", faults: list[str], settings: Settings) -> "Judge":
-    from streamdoctor.playback.programs import replay_into
+    from streamdoctor.runner.programs import replay_into
 
     return lambda reading: replay_into([reading.trace], faults, program, settings)

@@ -6,23 +6,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamdoctor import jsonio
 from streamdoctor.cli.options import EngineChoice, engine_replay
 from streamdoctor.cli.output import Output
 from streamdoctor.cli.progress import progress
 from streamdoctor.diff.pairing import differences, name_of
 from streamdoctor.diff.selection import Selection
-from streamdoctor.engine.fixes import Fix
-from streamdoctor.errors import StreamdoctorError
-from streamdoctor.excerpt import plural, printable
-from streamdoctor.jsonio import Json
-from streamdoctor.playback import saved
-from streamdoctor.playback.comparing import BothEngines, OneSide
-from streamdoctor.playback.fan_out import fan_out
-from streamdoctor.playback.program import Program
-from streamdoctor.records import Finding, Problem, ProgramResult, Record, Skipped
-from streamdoctor.settings import Settings
-from streamdoctor.trace.sources import Source, find
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.excerpt import plural, printable
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Skipped
+from streamdoctor.model.settings import Settings
+from streamdoctor.runner.comparing import BothEngines, OneSide
+from streamdoctor.runner.fan_out import fan_out
+from streamdoctor.storage import results as saved
+from streamdoctor.storage.sources import Source, find
+from streamdoctor.subjects.engine.fixes import Fix
+from streamdoctor.subjects.program import Program
 
 
 @dataclass

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from streamdoctor.cli import options as o
-from streamdoctor.errors import StreamdoctorError
-from streamdoctor.excerpt import plural, printable
-from streamdoctor.records import Problem
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.excerpt import plural, printable
+from streamdoctor.model.records import Problem
 
 
 def view(
@@ -31,13 +31,13 @@ def view(
     streamdoctor replay calls --fault all -o runs -- python app.py
     streamdoctor view runs -o runs.html
     """
+    from streamdoctor.cli.config import load_settings
     from streamdoctor.cli.output import complain, destination
     from streamdoctor.cli.progress import progress
-    from streamdoctor.playback.config import load_settings
-    from streamdoctor.playback.fan_out import fan_out
-    from streamdoctor.playback.viewing import Viewing
     from streamdoctor.report.page import Page, is_page
-    from streamdoctor.trace.sources import find
+    from streamdoctor.report.page.streams import Viewing
+    from streamdoctor.runner.fan_out import fan_out
+    from streamdoctor.storage.sources import find
 
     job = Viewing(load_settings(Path.cwd(), ignore or (), None))
     page, sources = Page(), list(find(paths))

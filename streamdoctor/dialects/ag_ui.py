@@ -2,9 +2,9 @@
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent, type_of
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Kind, Part
-from streamdoctor.excerpt import quote
-from streamdoctor.jsonio import Json
+from streamdoctor.model.excerpt import quote
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Kind, Part
 
 _STEMS: dict[str, tuple[Kind, str]] = {
     "TEXT_MESSAGE": ("text", "messageId"),

@@ -2,8 +2,8 @@
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Kind, Part
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Kind, Part
 
 _BLOCKS: dict[str, Kind] = {
     "text": "text",

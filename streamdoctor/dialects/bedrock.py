@@ -3,8 +3,8 @@
 from streamdoctor.dialects.anthropic import Anthropic
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Kind, Part
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Kind, Part
 
 _EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop")
 # InvokeModel, and dumps of an SDK's chunks, give each event as {name: fields}.

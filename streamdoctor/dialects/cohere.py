@@ -2,8 +2,8 @@
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent, type_of
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Part
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Part
 
 
 class Cohere(Dialect):

@@ -2,10 +2,10 @@
 
 from typing import Any, ClassVar
 
-from streamdoctor import jsonio
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Kind, Part
-from streamdoctor.jsonio import Json
+from streamdoctor.model import jsonio
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Kind, Part
 
 # An SSE event name, which may be empty, and its data.
 WireEvent = tuple[str, Json | bytes]

@@ -7,9 +7,9 @@ from typing import Literal
 from streamdoctor.dialects.anthropic import Anthropic
 from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.dialects.openai_chat import OpenAiChat
-from streamdoctor.dialects.updates import Kind
 from streamdoctor.framing.sse import DONE
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Kind
 
 _FAILURE = "The server had an error."
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Part
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Part
 
 # The gRPC transcoding can give enums as numbers.
 _REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: "OTHER"}

@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.framing.sse import DONE
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
 
 
 class Langflow(Dialect):

@@ -1,8 +1,8 @@
 """Ollama's /api/chat and /api/generate, in JSON lines."""
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent
-from streamdoctor.dialects.updates import Part
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Part
 
 
 class Ollama(Dialect):

@@ -1,10 +1,10 @@
 """OpenAI Chat Completions with its compatible vendors, and the legacy Completions."""
 
-from streamdoctor import jsonio
 from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Part
-from streamdoctor.jsonio import Json
+from streamdoctor.model import jsonio
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Part
 
 
 class OpenAiChat(Dialect):

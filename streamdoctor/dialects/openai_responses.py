@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Kind, Part
-from streamdoctor.excerpt import quote
-from streamdoctor.jsonio import Json
+from streamdoctor.model.excerpt import quote
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Kind, Part
 
 # For each event stem: its part's kind, its item's type, its sub-index, and its field in `.done`.
 _STEMS: dict[str, tuple[Kind, str, str, str]] = {

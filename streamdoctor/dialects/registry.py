@@ -13,7 +13,7 @@ from streamdoctor.dialects.openai_chat import OpenAiChat, OpenAiCompletions
 from streamdoctor.dialects.openai_responses import OpenAiResponses
 from streamdoctor.dialects.vercel_ui import VercelUi
 from streamdoctor.dialects.xaibo import Xaibo
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
 
 DIALECTS: tuple[type[Dialect], ...] = (
     OpenAiResponses,

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from streamdoctor import jsonio
-from streamdoctor.dialects.updates import (
+from streamdoctor.model import jsonio
+from streamdoctor.model.excerpt import where_they_part
+from streamdoctor.model.records import Severity
+from streamdoctor.model.updates import (
     Counted,
     Deltas,
     Dropped,
@@ -17,8 +19,6 @@ from streamdoctor.dialects.updates import (
     Started,
     Update,
 )
-from streamdoctor.excerpt import where_they_part
-from streamdoctor.records import Severity
 
 # Finish reasons of all providers, in lower case.
 _CUT_SHORT = frozenset(

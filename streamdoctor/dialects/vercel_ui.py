@@ -2,10 +2,10 @@
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.dialects.updates import Kind, Part
-from streamdoctor.excerpt import quote
 from streamdoctor.framing.sse import DONE
-from streamdoctor.jsonio import Json
+from streamdoctor.model.excerpt import quote
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Kind, Part
 
 # For each stem: its kind, and the fields that hold its id and its delta.
 _STEMS: dict[str, tuple[Kind, str, str]] = {

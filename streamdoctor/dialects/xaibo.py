@@ -3,7 +3,7 @@
 import re
 
 from streamdoctor.dialects.dialect import Dialect, as_text, type_of
-from streamdoctor.jsonio import Json
+from streamdoctor.model.jsonio import Json
 
 _EXCEPTION = re.compile(r"^([A-Za-z_][\w.]*)(?:: (.*))?$", re.MULTILINE)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from streamdoctor.jsonio import Json
-from streamdoctor.trace.span_values import steady_attributes
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.span_values import steady_attributes
 
 FIELDS = (
     *("code", "text", "reasoning", "refusal", "tool_calls", "usage", "outcome"),

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from streamdoctor.diff.fields import Change, changes
 from streamdoctor.diff.selection import Selection
-from streamdoctor.jsonio import Json
-from streamdoctor.records import Difference
-from streamdoctor.trace.compression import plain_name
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.names import plain_name
+from streamdoctor.model.records import Difference
 
 
 def differences(

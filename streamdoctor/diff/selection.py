@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from streamdoctor.diff.fields import FIELDS
-from streamdoctor.errors import unknown
+from streamdoctor.model.errors import unknown
 
 _INDEX = re.compile(r"\[.*\]", re.DOTALL)
 # The fields whose members are fixed, and so can be mistyped.

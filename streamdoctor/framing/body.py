@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from streamdoctor.framing import detect
 from streamdoctor.framing.events import Events, Framer
-from streamdoctor.trace.model import Chunks, End, Trace
+from streamdoctor.model.trace import Chunks, End, Trace
 
 T = TypeVar("T")
 

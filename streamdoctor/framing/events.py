@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from streamdoctor import limits
+from streamdoctor.model import limits
 
 
 class Events:

@@ -4,8 +4,8 @@ import binascii
 import struct
 from zlib import crc32
 
-from streamdoctor import jsonio, limits
 from streamdoctor.framing.events import Events, Framer
+from streamdoctor.model import jsonio, limits
 
 _PRELUDE = struct.Struct(">III")
 _STRING = 7

@@ -2,9 +2,9 @@
 
 import re
 
-from streamdoctor import jsonio
 from streamdoctor.framing.events import Events, Framer, LineBuffer
 from streamdoctor.framing.sse import BOM, DONE
+from streamdoctor.model import jsonio
 
 _STRUCTURE = re.compile(rb'[\[\]{}"]')
 _STRING_STOP = re.compile(rb'["\\]')

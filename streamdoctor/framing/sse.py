@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from itertools import accumulate, count
 from operator import add, methodcaller
 
-from streamdoctor import jsonio, limits
 from streamdoctor.framing.events import Events, Framer, LineBuffer
+from streamdoctor.model import jsonio, limits
 
 BOM = b"\xef\xbb\xbf"
 DONE = b"[DONE]"

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, TextIO
 
-from streamdoctor.excerpt import printable, shorten
-from streamdoctor.records import (
+from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.names import SUFFIXES
+from streamdoctor.model.records import (
     Difference,
     Finding,
     Problem,
@@ -20,7 +21,6 @@ from streamdoctor.records import (
 )
 from streamdoctor.report.diagnostics import difference_lines, distinct, finding_lines, stream_name
 from streamdoctor.report.writer import BaseWriter, Context
-from streamdoctor.trace.compression import SUFFIXES
 
 # `error` is whatever fails the run, whichever severity that takes.
 Level = Literal["error", "warning", "note"]

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from streamdoctor import jsonio
-from streamdoctor.excerpt import line_diff, printable, shorten, where_they_part
-from streamdoctor.records import Difference, Finding
+from streamdoctor.model import jsonio
+from streamdoctor.model.excerpt import line_diff, printable, shorten, where_they_part
+from streamdoctor.model.records import Difference, Finding
 
 WIDTH = 80
 _NUMBERED = re.compile(r"(\d+) \| (.*)")

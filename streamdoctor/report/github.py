@@ -2,8 +2,8 @@
 
 from typing import TextIO
 
-from streamdoctor.excerpt import defused, printable
-from streamdoctor.records import Record, Summary
+from streamdoctor.model.excerpt import defused, printable
+from streamdoctor.model.records import Record, Summary
 from streamdoctor.report import text
 from streamdoctor.report.checks import Checklist, Level, Place, place_of, problem_text
 from streamdoctor.report.writer import Context

@@ -2,8 +2,8 @@
 
 import re
 
-from streamdoctor import jsonio
-from streamdoctor.records import Problem, Record, Skipped, Summary
+from streamdoctor.model import jsonio
+from streamdoctor.model.records import Problem, Record, Skipped, Summary
 from streamdoctor.report.writer import BaseWriter
 
 # JSON lets these stand bare, but a terminal acts on them, and some line readers split at them.

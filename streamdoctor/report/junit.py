@@ -2,8 +2,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from streamdoctor.excerpt import printable
-from streamdoctor.records import Problem, Summary
+from streamdoctor.model.excerpt import printable
+from streamdoctor.model.records import Problem, Summary
 from streamdoctor.report.checks import Check, Checklist, problem_text
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from streamdoctor.excerpt import shorten
-from streamdoctor.records import Difference, Summary
+from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.records import Difference, Summary
 from streamdoctor.report.checks import Check, Checklist, Remark, problem_text
 from streamdoctor.report.diagnostics import change_lines, headline, stream_name, under
 from streamdoctor.report.verdicts import summary_lines

@@ -4,9 +4,9 @@ import json
 import os
 from urllib.parse import quote
 
-from streamdoctor.excerpt import printable
-from streamdoctor.jsonio import Json
-from streamdoctor.records import Finding, Summary
+from streamdoctor.model.excerpt import printable
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Finding, Summary
 from streamdoctor.report.checks import Checklist, Place, Remark, place_of, problem_text
 from streamdoctor.rules.catalogue import RULES
 from streamdoctor.version import __version__

@@ -4,7 +4,7 @@ import json
 
 from pydantic import TypeAdapter
 
-from streamdoctor.records import Difference, Event, Finding, ProgramResult, Result, Summary
+from streamdoctor.model.records import Difference, Event, Finding, ProgramResult, Result, Summary
 
 
 def schema() -> str:

@@ -5,8 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TextIO
 
-from streamdoctor.excerpt import defused
-from streamdoctor.records import Difference, Event, Finding, ProgramResult, Record, Result, Summary
+from streamdoctor.model.excerpt import defused
+from streamdoctor.model.records import (
+    Difference,
+    Event,
+    Finding,
+    ProgramResult,
+    Record,
+    Result,
+    Summary,
+)
 from streamdoctor.report import verdicts
 from streamdoctor.report.diagnostics import Line, difference_lines, distinct, finding_lines
 from streamdoctor.report.writer import BaseWriter, Context

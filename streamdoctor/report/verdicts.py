@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from streamdoctor import jsonio
-from streamdoctor.excerpt import plural, printable, quote, shorten
-from streamdoctor.records import Event, Finding, ProgramResult, Result, Summary, Timing
+from streamdoctor.model import jsonio
+from streamdoctor.model.excerpt import plural, printable, quote, shorten
+from streamdoctor.model.records import Event, Finding, ProgramResult, Result, Summary, Timing
 from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, stream_name
 
 _WORDS = {"error": "FAIL", "warning": "warn"}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TextIO
 
-from streamdoctor.records import Record, Severity, Summary
+from streamdoctor.model.records import Record, Severity, Summary
 
 # Each name is also a module here, with a class `Writer`.
 FORMATS = ("text", "jsonl", "junit", "github", "markdown", "sarif")

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from streamdoctor.engine.reading import Reading
-from streamdoctor.errors import unknown
-from streamdoctor.excerpt import printable
-from streamdoctor.records import Finding, Subject
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.errors import unknown
+from streamdoctor.model.excerpt import printable
+from streamdoctor.model.observation import Conduct
+from streamdoctor.model.records import Finding, Subject
+from streamdoctor.model.settings import Settings
 from streamdoctor.rules import (
     consumer,
     content,
@@ -21,8 +23,6 @@ from streamdoctor.rules import (
 )
 from streamdoctor.rules.rule import Hit, Rule, rules_in
 from streamdoctor.rules.seen import Seen
-from streamdoctor.settings import Settings
-from streamdoctor.trace.conduct import Conduct
 
 STREAM_RULES: tuple[Rule[Seen], ...] = (*rules_in(endings, framing, protocol, content, timing),)
 CONDUCT_RULES: tuple[Rule[Conduct], ...] = (*rules_in(merge, lifecycle, spans, consumer),)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from streamdoctor.model.observation import Conduct
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.trace.conduct import Conduct
 
 
 @rule("warning", "treat a stream as failed unless its terminal event says that it finished")

@@ -5,10 +5,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, chain, islice, tee
 
-from streamdoctor import jsonio
-from streamdoctor.dialects.updates import Deltas, Part
-from streamdoctor.engine.assembly import arguments
-from streamdoctor.excerpt import quote, shorten
+from streamdoctor.decoding.assembly import arguments
+from streamdoctor.model import jsonio
+from streamdoctor.model.excerpt import quote, shorten
+from streamdoctor.model.updates import Deltas, Part
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.seen import Seen
 

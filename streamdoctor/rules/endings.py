@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.dialects.updates import Failed
-from streamdoctor.engine.reading import Reading
-from streamdoctor.excerpt import plural, quote, shorten
+from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing.sse import BOM
+from streamdoctor.model.excerpt import plural, quote, shorten
+from streamdoctor.model.updates import Failed
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.seen import Seen
 

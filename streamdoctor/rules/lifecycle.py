@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from streamdoctor.model.observation import CAUSE_PHRASES, Conduct, Kind, Resource
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.trace.conduct import CAUSE_PHRASES, Conduct, Kind, Resource
 
 
 @rule("error", "read it inside `async with stream:`")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.excerpt import line_diff, quote, where_they_part
+from streamdoctor.model.excerpt import line_diff, quote, where_they_part
+from streamdoctor.model.observation import Conduct, Corruption, Departure
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.trace.conduct import Conduct, Corruption, Departure
 
 _WHY = {
     ("dropped", False): ("drops a delta from", "the text so far starts with it"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
-from streamdoctor.records import Severity
+from streamdoctor.model.records import Severity
 
 Facts = TypeVar("Facts")
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from streamdoctor.engine.reading import Reading
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.settings import Settings
 from streamdoctor.rules.rule import Hit
-from streamdoctor.settings import Settings
 
 
 class Seen(NamedTuple):

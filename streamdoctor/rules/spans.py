@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.excerpt import quote
-from streamdoctor.records import Span
+from streamdoctor.model.excerpt import quote
+from streamdoctor.model.observation import CAUSE_PHRASES, Conduct, WatchedSpan
+from streamdoctor.model.records import Span
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.trace.conduct import CAUSE_PHRASES, Conduct, WatchedSpan
 
 # What OpenTelemetry, OpenInference and openai-agents spans gain once there is an answer.
 _OUTCOME_ATTRIBUTES = (

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
-from streamdoctor.dialects.decoder import KEEP_ALIVES
-from streamdoctor.engine.pace import WAIT_SECONDS
-from streamdoctor.engine.reading import Reading
-from streamdoctor.excerpt import plural
+from streamdoctor.decoding.decoder import KEEP_ALIVES
+from streamdoctor.decoding.pace import WAIT_SECONDS
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.excerpt import plural
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.seen import Seen
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from streamdoctor import jsonio
-from streamdoctor.trace.importers.event_logs import WATCH_VERSION
+from streamdoctor.model import jsonio
+from streamdoctor.storage.importers.event_logs import WATCH_VERSION
 
 _DEEPEST = 32
 Parents = tuple[int, ...]

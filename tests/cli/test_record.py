@@ -10,11 +10,11 @@ import pytest
 import typer
 
 from streamdoctor.cli.record import record
-from streamdoctor.errors import StreamdoctorError
-from streamdoctor.live.providers import PROVIDERS
-from streamdoctor.trace.load import load
-from streamdoctor.trace.sources import find
-from tests.live.parts import (
+from streamdoctor.dialects.environment import PROVIDERS
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.storage.load import load
+from streamdoctor.storage.sources import find
+from tests.net.parts import (
     ASK,
     CHAT,
     CLI,

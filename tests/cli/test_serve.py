@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tests.live.parts import (
+from tests.net.parts import (
     CHAT,
     Client,
     Provider,

@@ -9,7 +9,7 @@ import pytest
 
 import streamdoctor
 from streamdoctor.dialects.encoders import ENCODERS, Draft, DraftPart
-from streamdoctor.playback.shrink.minimize import minimize
+from streamdoctor.runner.shrink.minimize import minimize
 from tests import builders as b
 
 SAMPLES = Path(__file__).parents[2] / "samples"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from streamdoctor.dialects.registry import DIALECTS
-from streamdoctor.records import ToolCall, Usage
+from streamdoctor.model.records import ToolCall, Usage
 from tests import builders as b
 
 STREAMS = b.every_dialect("The ", "tide ", "turns ", "at six.")

@@ -8,11 +8,11 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdoctor import jsonio
-from streamdoctor.dialects import repeats
-from streamdoctor.faults.fault import expand
+from streamdoctor.decoding import repeats
 from streamdoctor.framing import detect
-from streamdoctor.records import Finding, Result
+from streamdoctor.model import jsonio
+from streamdoctor.model.records import Finding, Result
+from streamdoctor.scenarios.faults.fault import expand
 from tests import builders as b
 from tests.mutations import mutated_bytes, mutated_events
 

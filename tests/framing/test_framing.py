@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdoctor import limits
-from streamdoctor.errors import LimitExceeded
 from streamdoctor.framing.events import Events
 from streamdoctor.framing.eventstream import EventStream
 from streamdoctor.framing.json_values import JsonArray, JsonDocuments, Ndjson
 from streamdoctor.framing.sse import Sse
+from streamdoctor.model import limits
+from streamdoctor.model.errors import LimitExceeded
 from tests.builders import frames
 
 

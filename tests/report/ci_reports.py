@@ -2,9 +2,9 @@
 
 import io
 
-from streamdoctor.excerpt import printable
-from streamdoctor.playback.tally import Tally
-from streamdoctor.records import Difference, Finding, Lifecycle, Problem, ProgramResult
+from streamdoctor.model.excerpt import printable
+from streamdoctor.model.records import Difference, Finding, Lifecycle, Problem, ProgramResult
+from streamdoctor.report.tally import Tally
 from streamdoctor.report.writer import Context, writer_for
 
 HOSTILE = [

@@ -3,7 +3,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from streamdoctor.records import Problem
+from streamdoctor.model.records import Problem
 from tests.report.ci_reports import HOSTILE, difference, everywhere, finding, report, result
 
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 from junitparser import Error, Failure, JUnitXml
 
-from streamdoctor.records import Problem
+from streamdoctor.model.records import Problem
 from tests.report.ci_reports import HOSTILE, difference, everywhere, finding, report, result
 
 

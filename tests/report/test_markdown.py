@@ -1,7 +1,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from streamdoctor.records import Problem
+from streamdoctor.model.records import Problem
 from tests.report.ci_reports import HOSTILE, difference, everywhere, finding, report, result
 
 READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdoctor.engine.assembly import Assembly
-from streamdoctor.engine.merges import MarkerMerge, PrefixMerge
-from streamdoctor.engine.reading import Reading
-from streamdoctor.playback.view_parts import parts_of
-from streamdoctor.trace.model import Chunks, End, Trace, held
+from streamdoctor.decoding.assembly import Assembly
+from streamdoctor.decoding.merges import MarkerMerge, PrefixMerge
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.trace import Chunks, End, Trace, held
+from streamdoctor.report.page.parts import parts_of
 from tests.report.pages import (
     SECOND_IMPORT,
     code_events,

@@ -5,7 +5,7 @@ from importlib.metadata import distribution
 import jsonschema
 import pytest
 
-from streamdoctor.records import Problem
+from streamdoctor.model.records import Problem
 from streamdoctor.rules.catalogue import RULES
 from tests.report.ci_reports import HOSTILE, difference, everywhere, finding, report, result
 

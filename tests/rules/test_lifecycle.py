@@ -1,7 +1,7 @@
 import pytest
 
+from streamdoctor.model.observation import Conduct, Resource
 from streamdoctor.rules.lifecycle import cleanup_skipped, iterator_unclosed, response_unclosed
-from streamdoctor.trace.conduct import Conduct, Resource
 
 RULES = {"response": response_unclosed, "iterator": iterator_unclosed, "cleanup": cleanup_skipped}
 

@@ -1,9 +1,9 @@
 import pytest
 
-from streamdoctor.records import Span
+from streamdoctor.model.observation import Conduct, WatchedSpan
+from streamdoctor.model.records import Span
 from streamdoctor.rules import spans
 from streamdoctor.rules.rule import rules_in
-from streamdoctor.trace.conduct import Conduct, WatchedSpan
 
 HIDES = ["span-hides-failure"]
 

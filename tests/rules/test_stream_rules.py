@@ -2,9 +2,9 @@
 
 import pytest
 
+from streamdoctor.model.settings import Settings
+from streamdoctor.model.trace import End, Response
 from streamdoctor.rules.catalogue import RULES, STREAM_RULES
-from streamdoctor.settings import Settings
-from streamdoctor.trace.model import End, Response
 from tests import builders as b
 
 CHAT = b.chat_events("one ", "two")

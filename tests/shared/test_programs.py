@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.environments import OFFLINE, ROOT, python_with
-from streamdoctor.trace.spans import span_trees
+from streamdoctor.model.spans import span_trees
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 PROGRAMS = SHARED / "programs"

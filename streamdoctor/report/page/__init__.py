@@ -8,9 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from streamdoctor import jsonio, limits
-from streamdoctor.jsonio import Json
-from streamdoctor.records import Problem, Skipped
+from streamdoctor.model import jsonio, limits
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Problem, Skipped
 from streamdoctor.report.checks import problem_text
 
 # They become one module, in this order, so each sees the names of those before it.

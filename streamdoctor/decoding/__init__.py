@@ -1,0 +1,1 @@
+"""A trace's bytes to a reading, and to the answer in it."""

@@ -1,0 +1,130 @@
+"""Updates folded into what a consumer ends up with."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from streamdoctor.decoding.merges import MarkerMerge
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import LimitExceeded
+from streamdoctor.model.observation import Corruption
+from streamdoctor.model.records import Outcome, ToolCall, Usage
+from streamdoctor.model.updates import (
+    Counted,
+    Deltas,
+    Dropped,
+    Ended,
+    Failed,
+    Finished,
+    Kind,
+    Opened,
+    Part,
+    Snapshot,
+    Started,
+    Update,
+)
+
+
+class Assembly:
+    def __init__(self, merge: type[MarkerMerge] = MarkerMerge) -> None:
+        self.merge = merge
+        self.values: dict[Part, MarkerMerge] = {}
+        self.usage = Usage()
+        self.cached_apart = 0
+        self.started: Started | None = None
+        self.finished: Finished | None = None
+        self.failed: Failed | None = None
+        self.ended: Ended | None = None
+
+    def apply(self, updates: Iterable[Update]) -> Self:
+        for update in updates:
+            match update:
+                case Deltas() if update.part in self.values:
+                    self.values[update.part].append(update)
+                case Snapshot() if update.part in self.values:
+                    self.values[update.part].replace(update)
+                case Opened():
+                    self.values[update.part] = self.merge()
+                case Dropped():
+                    self.values.pop(update.part, None)
+                case Counted():
+                    self.usage = Usage(update.input_tokens, update.output_tokens)
+                    self.cached_apart = update.cached_apart
+                case Started():
+                    self.started, self.finished, self.ended = update, None, None
+                case Finished():
+                    self.finished = update
+                case Failed():
+                    self.failed = self.failed or update
+                case Ended():
+                    self.ended = update
+        return self
+
+    def outcome(self, *, stopped: bool = False) -> Outcome:
+        """`stopped` means that the consumer left before the body was over."""
+        if self.failed:
+            return "failed"
+        if not self.ended:
+            return "aborted" if stopped else "truncated"
+        return "incomplete" if self.finished and self.finished.cut_short else "completed"
+
+    def parts(self, *kinds: Kind) -> list[Part]:
+        chosen = (part for part in self.values if part.kind in kinds)
+        return sorted(chosen, key=lambda part: part.rank)
+
+    def value(self, part: Part) -> str:
+        return jsonio.mended(self.values[part].value())
+
+    def joined(self, kind: Kind) -> str:
+        return "".join(map(self.value, self.parts(kind)))
+
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        calls = self.parts("call")
+        return tuple(ToolCall(p.id, p.name, arguments(p, self.value(p))) for p in calls)
+
+    def code(self) -> tuple[str, ...]:
+        return tuple(map(self.shown, self._code_parts()))
+
+    def shown(self, part: Part) -> str:
+        """The part's value, or the program in it if it is a call that carries one."""
+        text = self.value(part)
+        if not part.code_field:
+            return text
+        # A cut stream leaves the program's string open.
+        given = arguments(part, text)
+        given = arguments(part, text + '"}') if isinstance(given, str) else given
+        code = given.get(part.code_field, "") if isinstance(given, dict) else None
+        return code if isinstance(code, str) else text
+
+    def fields(self) -> Iterator[tuple[str, Part]]:
+        """Each part that shows in a result, with the name of its field there."""
+        for number, part in enumerate(self._code_parts()):
+            yield f"code[{number}]", part
+        for part in self.parts("text", "reasoning", "refusal"):
+            yield part.kind, part
+        for number, part in enumerate(self.parts("call")):
+            yield f"tool_calls[{number}].arguments", part
+
+    def corruptions(self, right: "Assembly") -> tuple[Corruption, ...]:
+        """The values that this merge got wrong. `right` was given the same updates."""
+        found = []
+        for field, part in self.fields():
+            if departure := self.values[part].departure:
+                got, wanted = self.shown(part), right.shown(part)
+                if got != wanted:
+                    found.append(
+                        Corruption(field=field, right=wanted, got=got, departure=departure)
+                    )
+        return tuple(found)
+
+    def _code_parts(self) -> list[Part]:
+        return [p for p in self.parts("code", "server-call") if p.kind == "code" or p.code_field]
+
+
+def arguments(part: Part, text: str) -> Any:
+    """A call's arguments, parsed. Those that do not parse stay a string."""
+    if not text:
+        return {} if part.syntax == "object" else ""
+    try:
+        return jsonio.loads_or(text, text)
+    except LimitExceeded:
+        return text

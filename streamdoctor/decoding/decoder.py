@@ -1,0 +1,146 @@
+"""Events to updates: parses each one, finds the dialect, and hands it over."""
+
+import json
+from typing import Any
+
+from streamdoctor.decoding import repeats
+from streamdoctor.dialects import registry
+from streamdoctor.dialects.dialect import Dialect, json_type, type_of
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.framing.events import Events
+from streamdoctor.framing.sse import DONE
+from streamdoctor.model import jsonio
+from streamdoctor.model.excerpt import quote
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Severity
+from streamdoctor.model.updates import Part
+
+KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
+_MOST_UNREAD = 100
+
+
+class Decoder:
+    def __init__(self, dialect: str | None = None) -> None:
+        self.out = Transcript()
+        self.dialect = registry.BY_NAME.get(dialect, Dialect)(self.out)
+        self.objects = 0
+        self.saw_done = False
+        # Where the type of event changes, and to what.
+        self.types: list[tuple[int, str]] = []
+        self._last_part: Part | None = None
+        self._unread: list[tuple[int, str, Json]] = []
+
+    def feed(self, events: Events) -> None:
+        out, first, at = self.out, self.out.event + 1, 0
+        while at < len(events):
+            out.event, writes, out.last_delta = first + at, out.writes, None
+            value = self._read(events.names[at].decode(errors="replace"), events.data[at])
+            at += 1
+            part = out.last_delta[0] if out.last_delta and out.writes == writes + 1 else None
+            # Two plain deltas in a row promise more.
+            if value and part and part is self._last_part:
+                at += self._read_repeats(events, at, value)
+            self._last_part = part
+        for place, rule, detail in events.flaws:
+            out.event = first + place
+            out.odd(rule, detail)
+        out.event = first + len(events) - 1
+        out.seal()
+
+    def close(self) -> None:
+        self.dialect.close()
+        self.out.seal()
+
+    def _read_repeats(self, events: Events, start: int, model: Json) -> int:
+        assert self.out.last_delta
+        part, text = self.out.last_delta
+        path = repeats.path_to(text, model)
+        texts = (
+            repeats.read_repeats(events, start, model, path, self.dialect.unread) if path else []
+        )
+        if texts:
+            self.out.append_each(part, texts)
+        return len(texts)
+
+    def _read(self, name: str, data: bytes) -> Json | None:
+        try:
+            value = jsonio.loads(data)
+        except ValueError:
+            self._read_text(name, data.decode(errors="replace").strip())
+            return None
+        if not data.isascii() and not _is_utf8(data):
+            self.out.odd("character-split", "an event is not valid UTF-8")
+        self._read_value(name, value)
+        return value if isinstance(value, dict) else None
+
+    def _read_value(self, name: str, value: Any) -> None:
+        if isinstance(value, dict):
+            self.objects += 1
+            self._note_type(type_of(value) or type_of(value, "event_type") or name)
+            if self.dialect.name is None:
+                self._recognise(name, value)
+            self.dialect.read(name, value)
+            return
+        self._note_type(name)
+        if name == "error":
+            self.out.fail(value)
+        elif self.dialect.name and value is not None and name in ("", "message"):
+            self.out.odd("field-wrong-type", f"the event is {json_type(value)}, not an object")
+
+    def _recognise(self, name: str, value: Json) -> None:
+        """The events before the first that shows the dialect are then read in it too."""
+        out, event = self.out, self.out.event
+        if found := registry.recognise(name, value):
+            self.dialect = found(out)
+            for number, earlier_name, earlier in [] if out.failed else self._unread:
+                out.event = number
+                self.dialect.read(earlier_name, earlier)
+            out.event = event
+        elif len(self._unread) < _MOST_UNREAD:
+            self._unread.append((event, name, value))
+
+    def _read_text(self, name: str, text: str) -> None:
+        if text.startswith(DONE.decode()):
+            self._note_type(DONE.decode())
+            self.saw_done = True
+            self.dialect.read_done()
+        elif name == "error":
+            self._read_value(name, text)
+        elif text and name not in KEEP_ALIVES and text not in KEEP_ALIVES:
+            self._note_type(name)
+            values = _values_in(text)
+            detail = f"holds {len(values)} JSON values" if len(values) > 1 else "is not JSON"
+            severity: Severity | None = "warning" if len(values) > 1 else None
+            self.out.odd(
+                "event-not-json", f"an event {detail}", (quote(text, 64),), severity=severity
+            )
+            for value in values:
+                self._read_value(name, value)
+        else:
+            self._note_type(name)
+
+    def _note_type(self, kind: str) -> None:
+        if not self.types or self.types[-1][1] != kind:
+            self.types.append((self.out.event, kind[:100]))
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _values_in(text: str) -> list[Any]:
+    """The JSON values that were run together in `text`; none unless it is wholly made of them."""
+    values, at, scan = [], 0, json.JSONDecoder().raw_decode
+    try:
+        while at < len(text):
+            start, at = at, scan(text, at)[1]
+            values.append(jsonio.loads(text[start:at]))
+            while at < len(text) and text[at].isspace():
+                at += 1
+    except (ValueError, RecursionError):
+        return []
+    return values if all(isinstance(value, dict) for value in values) else []

@@ -1,0 +1,147 @@
+"""One pass over a trace, kept small: the facts that both engines and all stream rules work from."""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from streamdoctor.decoding.assembly import Assembly
+from streamdoctor.decoding.decoder import Decoder
+from streamdoctor.decoding.pace import Pace, pace_of
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.framing.body import Batch, FramedBody
+from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.records import Outcome, Timing
+from streamdoctor.model.trace import Trace
+from streamdoctor.model.updates import Deltas, Failed, Snapshot, Update, packed
+
+
+class Reading:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        # The time of each event, if the trace has times.
+        self.times = array("f")
+        # The size of the largest event, and its number.
+        self.largest = (0, 0)
+        self._lines: list[tuple[int, Sequence[int]]] = []
+
+        body, decoder = FramedBody(trace), Decoder(trace.dialect)
+        for batch in body:
+            if batch.events:
+                self._note(batch, decoder.out.event + 1)
+                decoder.feed(batch.events)
+        decoder.close()
+
+        self.framer, self.head, self.end = body.framer, body.head, body.end
+        self.silence = body.silence
+        self.events = decoder.out.event
+        self.oddities = decoder.out.oddities
+        self.updates: list[Update] = decoder.out.updates
+        self.has_json = decoder.objects > 0
+        self.is_stream = self._is_stream(decoder.dialect)
+        self._types = decoder.types
+        self.dialect: type[Dialect] = type(decoder.dialect) if self.is_stream else Dialect
+        self._settle(decoder)
+
+    @property
+    def status(self) -> int:
+        return self.trace.response.status if self.trace.response else 200
+
+    @cached_property
+    def right(self) -> Assembly:
+        """What the whole stream holds."""
+        return Assembly().apply(self.updates)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.right.outcome(stopped=self.was_left)
+
+    @property
+    def was_left(self) -> bool:
+        """The recording stops because its client or its recorder did."""
+        return self.end.how in ("client-left", "interrupted")
+
+    @cached_property
+    def content(self) -> list[range]:
+        """The events that bring content, as runs of consecutive numbers."""
+        runs: list[range] = []
+        for update in self.updates:
+            if isinstance(update, Deltas) and _is_run(update.events):
+                runs.append(range(update.events[0], update.events[-1] + 1))
+            elif isinstance(update, Deltas):
+                runs += (range(event, event + 1) for event in update.events)
+            elif isinstance(update, Snapshot) and update is update.part.history[0]:
+                runs.append(range(update.event, update.event + 1))
+        joined: list[range] = []
+        for run in sorted(runs, key=lambda run: run.start):
+            if joined and run.start <= joined[-1].stop:
+                joined[-1] = range(joined[-1].start, max(run.stop, joined[-1].stop))
+            else:
+                joined.append(run)
+        return joined
+
+    @cached_property
+    def pace(self) -> Pace | None:
+        return pace_of(self.times, self.content) if self.times else None
+
+    @property
+    def timing(self) -> Timing | None:
+        if self.pace:
+            return self.pace.timing(self.right.usage.output_tokens)
+        return Timing(None, None, None) if self.times else None
+
+    def event_type(self, event: int) -> str | None:
+        at = bisect_right(self._types, event, key=lambda change: change[0])
+        return (self._types[at - 1][1] or None) if at else None
+
+    def line(self, event: int) -> int | None:
+        at = bisect_right(self._lines, event, key=lambda block: block[0])
+        if not at or event > self.events:
+            return None
+        first, lines = self._lines[at - 1]
+        return lines[event - first] or None
+
+    def _note(self, batch: Batch, first: int) -> None:
+        sizes = list(map(len, batch.events.data))
+        if (size := max(sizes)) > self.largest[0]:
+            self.largest = size, first + sizes.index(size)
+        if batch.times and len(self.times) == first - 1:
+            self.times.extend(batch.times)
+        lines = packed(batch.lines) if batch.lines else bytes(len(sizes))
+        self._lines.append((first, lines))
+
+    def _is_stream(self, dialect: Dialect) -> bool:
+        if self.framer.name == "sse":
+            return True
+        if self.framer.name in ("ndjson", "json") and self.events + self.framer.cut <= 1:
+            # One JSON document, unless that is how this dialect streams.
+            return dialect.framing == "ndjson" or (self.framer.cut and self.trace.has_boundaries)
+        return self.framer.name != "none" and (
+            bool(dialect.name) or self.framer.name != "json-array"
+        )
+
+    def _settle(self, decoder: Decoder) -> None:
+        """Add what the transport says to what the events said."""
+        out = decoder.out
+        if not self.is_stream:
+            failures = (update for update in self.updates if isinstance(update, Failed))
+            self.updates[:] = [replace(failure, event=0) for failure in failures]
+            self.oddities.clear()
+            self.events = out.event = 0
+        if len(self.times) != self.events:
+            self.times = array("f")
+        if self.status >= 300 and not out.failed:
+            text = shorten(self.head.decode(errors="replace").strip(), 200)
+            out.fail({"code": self.status, "message": text or "the body is empty"})
+        # Nothing is known of an unknown dialect's terminal event, so a clean end must do.
+        ended_cleanly = self.end.how == "complete" and not self.framer.cut
+        if self.is_stream and self.events and not self.dialect.name and ended_cleanly:
+            out.end()
+        if self.framer.name != "sse" and not decoder.saw_done and out.ended:
+            # A dump of parsed chunks never has the sentinel.
+            self.oddities.pop("terminator-missing", None)
+
+
+def _is_run(events: Sequence[int]) -> bool:
+    return isinstance(events, range) and events.step == 1

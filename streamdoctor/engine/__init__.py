@@ -1,1 +1,0 @@
-"""The merges, the stream pipeline that runs them, and its span."""

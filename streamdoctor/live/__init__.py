@@ -1,1 +1,0 @@
-"""Sockets and child processes: the recording proxy, the stand-in server and the runner."""

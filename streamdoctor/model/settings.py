@@ -1,0 +1,25 @@
+"""What the user can tune, with the defaults."""
+
+from dataclasses import dataclass
+
+from streamdoctor.model.records import Severity
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Each field is also a key of `[tool.streamdoctor]`, with hyphens."""
+
+    ignore: frozenset[str] = frozenset()
+    fail_on: Severity = "error"
+    stall_seconds: float = 10.0
+    runaway_characters: int = 512
+    oversized_event_bytes: int = 64 * 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounds:
+    """Where the server ends a `stall` and a `runaway`, and the runner a program."""
+
+    stall_seconds: float = 10.0
+    runaway_bytes: int = 2_000_000
+    program_seconds: float = 60.0

@@ -1,0 +1,61 @@
+"""A span's values, without what changes from one run or folder to the next."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from streamdoctor.model.jsonio import Json
+
+# These are matched against a name's words, joined by dots: `ai.response.ms.to.first.chunk`.
+_CHANGING_NAME = re.compile(
+    r"^(?:code|host|process|thread)\."
+    r"|(?:^|\.)(?:time|timestamp|duration|latency|elapsed|ttft|ttfb|per\.second|ms\.to|stacktrace"
+    r"|traceback)(?:\.|$)"
+    r"|(?:^|\.)(?:port|pid|cwd|ms|ns|seconds|at|created)$"
+)
+_ID_NAME = re.compile(r"(?:^|\.)(?:id|uuid)$")
+_CHANGING_TEXT = [
+    (re.compile(pattern), stand_in)
+    for pattern, stand_in in (
+        (r"(?s)Traceback \(most recent call last\):.*|\n\s+at \S.*", "<stack trace>"),
+        (r"https?://(?:localhost|127\.[\d.]+|\[::1\])[^\s\"'\\)]*", "<local url>"),
+        (r"(?<=[\w\]]):\d{4,5}\b|(?<=port[= ])\d+|(?<=127\.0\.0\.1', )\d+", ""),
+        (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?", "<time>"),
+        (r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b0x[0-9a-f]{6,}\b", "<id>"),
+        (r"(?<![0-9a-zA-Z])[0-9a-f]{16,}\b", "<id>"),
+        (r"\b1\d{9}(?:\d{3}|\.\d+)?\b|\b\d+\.\d+ ?(?:ms|s|seconds)\b", "<time>"),
+        (r"(?<![\w:/<.])(?:/|[A-Z]:\\+)(?!v\d|api/)(?:[\w.@+-]+[/\\]+)+[\w.@+-]*", "<path>"),
+    )
+]
+
+
+def steady_text(text: str) -> str:
+    for pattern, stand_in in _CHANGING_TEXT:
+        text = pattern.sub(stand_in, text)
+    return text
+
+
+def steady_attributes(attributes: Mapping[str, Any], prefix: str = "") -> Json:
+    """Sorted, with nested objects as dotted names, and with nothing for a null."""
+    steady: Json = {}
+    for name, value in sorted(attributes.items()):
+        words = _words(name)
+        if value is None or _CHANGING_NAME.search(words):
+            continue
+        if isinstance(value, dict):
+            steady |= steady_attributes(value, f"{prefix}{name}.")
+        else:
+            steady[prefix + name] = "<id>" if _ID_NAME.search(words) else _steady(value)
+    return steady
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", ".", name).lower()
+
+
+def _steady(value: Any) -> Any:
+    if isinstance(value, dict):
+        return steady_attributes(value)
+    if isinstance(value, list):
+        return list(map(_steady, value))
+    return steady_text(value) if isinstance(value, str) else value

@@ -1,0 +1,100 @@
+"""One streamed call, whatever file it came from."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from streamdoctor.model.jsonio import Json
+
+# `torn` is a recording with no end line: its recorder was killed, or the file was cut.
+Ending = Literal["complete", "cut", "client-left", "interrupted", "torn", "stalled"]
+# Seconds from the request, if known, and the bytes.
+TimedChunk = tuple[float | None, bytes]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Header names are in lower case. `body` is None when it was not kept."""
+
+    method: str
+    url: str
+    headers: dict[str, str] = field(default_factory=dict)
+    body: str | None = None
+
+
+@dataclass(frozen=True)
+class Response:
+    """`time`, like every time in a trace, is in seconds from the request."""
+
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+    time: float | None = None
+
+
+class Chunks(NamedTuple):
+    """Consecutive reads of a body, after content decoding, in columns."""
+
+    data: list[bytes]
+    times: list[float] | None = None
+    # The line of the file that holds each chunk.
+    lines: list[int] | None = None
+
+
+@dataclass(frozen=True)
+class End:
+    """How the body ended, and what the file says after it."""
+
+    how: Ending = "complete"
+    time: float | None = None
+    # Why, if it is known: the upstream's error, or the exception in an event log.
+    detail: str | None = None
+    # (rule, message) for what is wrong with the file and not with the stream.
+    flaws: tuple[tuple[str, str], ...] = ()
+    # What the probe saw the consumer do.
+    facts: tuple[Json, ...] = ()
+
+
+Body = Callable[[], Iterator[Chunks | End]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    """`body()` reads lazily and may be called again. It yields Chunks, then exactly one End."""
+
+    body: Body
+    request: Request | None = None
+    response: Response | None = None
+    # The path as given, its name within the folder that was given, and the place in that file.
+    source: str = ""
+    name: str = ""
+    index: int = 0
+    # The chunks are the reads that really happened, and not just blocks of a file.
+    has_boundaries: bool = False
+    # A line of the body is this many lines further down in the file. None: lines do not map.
+    line_offset: int | None = None
+    # Set where the container, and not the body, decides the dialect.
+    dialect: str | None = None
+    # False for a call that neither asked for a stream nor got one.
+    streamed: bool = True
+    # False for one of the calls that a cassette or a log lists.
+    alone: bool = True
+    # The file is a saved run of a program: its facts are judged, and its body is not.
+    is_run: bool = False
+
+
+def held(*items: Chunks | End) -> Body:
+    """A body that is already in memory."""
+    return lambda: iter(items)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Script:
+    """What the stand-in server sends for one trace under one fault."""
+
+    trace: Trace
+    response: Response
+    # Each goes out as one HTTP chunk.
+    chunks: list[TimedChunk]
+    then: Literal["end", "cut", "stall", "runaway"] = "end"
+    # What a runaway sends after `chunks`, for ever.
+    endless: Callable[[], Iterable[bytes]] = tuple

@@ -1,0 +1,13 @@
+"""Progress and warnings for whoever runs a server."""
+
+import contextlib
+import sys
+
+from streamdoctor.model.excerpt import defused, printable
+
+
+def say(line: str) -> None:
+    """A standard error that is closed or full must not end the streams."""
+    with contextlib.suppress(OSError):
+        sys.stderr.write(defused(f"streamdoctor: {printable(line)}\n"))
+        sys.stderr.flush()

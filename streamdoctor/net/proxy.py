@@ -1,0 +1,101 @@
+"""The recording proxy: each chunk goes to disk, then to the client."""
+
+import asyncio
+import math
+import time
+
+import httpx
+
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.net.dialing import Unreachable
+from streamdoctor.net.headers import CALL_HEADER
+from streamdoctor.net.link import Broken
+from streamdoctor.net.notices import say
+from streamdoctor.net.recorder import Folder, Recording, public_request
+from streamdoctor.net.server import Connection, Incoming
+from streamdoctor.net.upstream import Caller, Reply, beneath
+from streamdoctor.storage.redact import scrub
+
+
+class Proxy:
+    """With `for_probe`, responses are numbered, and `secrets` gathers what facts must not hold."""
+
+    def __init__(
+        self, folder: Folder, caller: Caller, *, keep_bodies: bool, for_probe: bool
+    ) -> None:
+        self.calls = 0
+        self.secrets: set[str] = set()
+        self._folder = folder
+        self._caller = caller
+        self._keep_bodies = keep_bodies
+        self._for_probe = for_probe
+        self._interrupted_at = -math.inf
+
+    def note_interrupt(self) -> None:
+        """From now on, the client of a call that is in flight leaves because of a signal."""
+        self._interrupted_at = time.monotonic()
+
+    async def relay(self, upstream: httpx.URL, request: Incoming, client: Connection) -> None:
+        self.calls += 1
+        mark = [(CALL_HEADER, str(self.calls))] if self._for_probe else []
+        try:
+            _check_forwardable(request)
+            url = beneath(upstream, request.target)
+        except StreamdoctorError as error:
+            self._refuse(400, str(error), request, client)
+            return
+        recording, secrets = self._begin(request, url)
+        reply = None
+        try:
+            async with self._caller.call(
+                request.method, url, request.headers, request.body
+            ) as reply:
+                self._warn_of_surprises(url, reply)
+                recording.response(reply.status, reply.headers)
+                client.start(reply.status, reply.headers + mark)
+                await reply.copy(recording.chunk, client)
+        except Unreachable as error:
+            recording.discard()
+            self._refuse(502, scrub(str(error), secrets), request, client)
+        except Broken as error:
+            self._folder.end(recording, "cut", str(error))
+            if reply is None:
+                self._refuse(502, scrub(str(error), secrets), request, client)
+        except asyncio.CancelledError:
+            by_choice = client.client_left and recording.began > self._interrupted_at
+            self._folder.end(recording, "client-left" if by_choice else "interrupted")
+            raise
+        else:
+            self._folder.end(recording, "complete")
+            client.finish()
+
+    def _begin(self, request: Incoming, url: httpx.URL) -> tuple[Recording, frozenset[str]]:
+        public, secrets = public_request(
+            request.method, str(url), request.headers, request.body, keep_body=self._keep_bodies
+        )
+        if self._for_probe:
+            self.secrets |= secrets
+        return self._folder.begin(public, secrets), secrets
+
+    def _refuse(self, status: int, message: str, request: Incoming, client: Connection) -> None:
+        say(f"error: {message}")
+        client.refuse(status, request.path, message)
+
+    def _warn_of_surprises(self, url: httpx.URL, reply: Reply) -> None:
+        if reply.status == 404 and "/v1/v1/" in url.path:
+            say("warning: the path has /v1 twice; leave it off --upstream")
+        if (coding := dict(reply.headers).get("content-encoding", "identity")) != "identity":
+            say(f"warning: the upstream sent {coding} unasked; the body is kept undecoded")
+
+
+def _check_forwardable(request: Incoming) -> None:
+    if request.header("authorization").startswith("AWS4-") or "X-Amz-Signature=" in request.target:
+        raise StreamdoctorError(
+            "a request signed with AWS SigV4 cannot be recorded: the signature covers the proxy's "
+            "address, so AWS would refuse it; set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key "
+            "(botocore 1.45 sends one over HTTPS alone; then use `streamdoctor record URL`)"
+        )
+    if request.header("upgrade").lower() == "websocket":
+        raise StreamdoctorError(
+            "a WebSocket cannot be recorded; give that client the provider's own address"
+        )

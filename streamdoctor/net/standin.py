@@ -1,0 +1,161 @@
+"""A server that stands in for a provider, and answers from recordings."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.settings import Bounds
+from streamdoctor.model.trace import Script
+from streamdoctor.net.headers import CALL_HEADER, end_to_end
+from streamdoctor.net.inflate import Inflater
+from streamdoctor.net.matching import Matcher, Miss
+from streamdoctor.net.server import Connection, Incoming, bind, serving, url_of
+
+_OTLP_PATH = "/v1/traces"
+_RUNAWAY_BUFFER_BYTES = 64 * 1024
+_DEFAULT_BOUNDS = Bounds()
+
+
+@dataclass
+class Call:
+    """One request, numbered from 1. Either a script answered it, or `miss` says why none did."""
+
+    number: int
+    method: str
+    path: str
+    script: Script | None = None
+    miss: str | None = None
+    bytes_sent: int = 0
+    # The client hung up before the server had ended the response.
+    client_left: bool = False
+    # The client was still there when a stall or a runaway came to its bound.
+    reached_bound: bool = False
+
+
+class StandIn:
+    """Serves from a thread of its own, within a `with` block.
+
+    `speed` multiplies the recorded pace; with None, chunks go out at once. `on_call` is called
+    in the server's thread as each call ends.
+    """
+
+    def __init__(
+        self,
+        scripts: list[Script],
+        bounds: Bounds = _DEFAULT_BOUNDS,
+        speed: float | None = None,
+        mark_calls: bool = False,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        on_call: Callable[[Call], None] = lambda call: None,
+    ) -> None:
+        self.calls: list[Call] = []
+        # The content type and the inflated body of each OTLP export.
+        self.otlp: list[tuple[str, bytes]] = []
+        self._matcher = Matcher(scripts)
+        self._bounds = bounds
+        self._speed = speed
+        self._mark_calls = mark_calls
+        self._address = host, port
+        self._on_call = on_call
+
+    def __enter__(self) -> Self:
+        self._listener = bind(*self._address)
+        self.url = url_of(self._listener)
+        # The standard loop, whichever one the process that hosts this server has chosen.
+        self._loop = asyncio.SelectorEventLoop()
+        self._stop = asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name="streamdoctor", daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join()
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve())
+
+    async def _serve(self) -> None:
+        async with serving(self._listener, self._answer):
+            await self._stop.wait()
+
+    async def _answer(self, request: Incoming, client: Connection) -> None:
+        if (request.method, request.path) == ("POST", _OTLP_PATH):
+            self._take_spans(request, client)
+            return
+        call = Call(len(self.calls) + 1, request.method, request.path)
+        self.calls.append(call)
+        mark = [(CALL_HEADER, str(call.number))] if self._mark_calls else []
+        try:
+            call.script = self._matcher.choose(request)
+            await self._perform(call.script, call, client, mark)
+        except Miss as miss:
+            call.miss = str(miss)
+            client.refuse(404, request.path, call.miss, ("x-should-retry", "false"), *mark)
+        finally:
+            call.client_left = client.client_left
+            self._on_call(call)
+
+    def _take_spans(self, request: Incoming, client: Connection) -> None:
+        content_type = request.header("content-type")
+        try:
+            body = b"".join(Inflater(request.header("content-encoding")).feed(request.body))
+        except StreamdoctorError as error:
+            client.refuse(400, request.path, str(error))
+            return
+        self.otlp.append((content_type, body))
+        if "json" in content_type:
+            client.reply(200, "application/json", b"{}")
+        else:
+            client.reply(200, "application/x-protobuf", b"")
+
+    async def _perform(
+        self, script: Script, call: Call, client: Connection, mark: list[tuple[str, str]]
+    ) -> None:
+        began = time.monotonic()
+        response = script.response
+        await self._wait_until(began, response.time)
+        if not 200 <= response.status <= 999:
+            return  # A HAR file gives status 0 to a call that was never answered.
+        unsent = ("content-length", "content-encoding", CALL_HEADER)
+        client.start(response.status, end_to_end(response.headers.items(), *unsent) + mark)
+        for moment, data in script.chunks:
+            await self._wait_until(began, moment)
+            await _send(data, call, client)
+        if script.then == "end":
+            client.finish()
+        elif script.then == "stall":
+            await asyncio.sleep(self._bounds.stall_seconds)
+            call.reached_bound = True
+        elif script.then == "runaway":
+            await self._run_away(script, call, client)
+
+    async def _run_away(self, script: Script, call: Call, client: Connection) -> None:
+        # Megabytes fit in the default buffers, so a client that had stopped could reach the bound.
+        client.shrink_buffers(_RUNAWAY_BUFFER_BYTES)
+        bound = call.bytes_sent + self._bounds.runaway_bytes
+        for data in script.endless():
+            await _send(data, call, client)
+            await asyncio.sleep(0)
+            if call.bytes_sent >= bound:
+                call.reached_bound = True
+                return
+
+    async def _wait_until(self, began: float, moment: float | None) -> None:
+        """Always yields, so that one fast client cannot starve the others."""
+        if self._speed is None or moment is None:
+            await asyncio.sleep(0)
+        else:
+            await asyncio.sleep(began + moment / self._speed - time.monotonic())
+
+
+async def _send(data: bytes, call: Call, client: Connection) -> None:
+    call.bytes_sent += len(data)
+    client.put(data)
+    await client.drain()

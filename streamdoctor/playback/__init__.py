@@ -1,1 +1,0 @@
-"""Running traces through the engines or a program: one, many, or again and again."""

@@ -1,0 +1,90 @@
+"""Whose code a frame runs, and where in the program that is."""
+
+import functools
+import linecache
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from types import CodeType, FrameType
+
+PROGRAM = "program"
+DEEPEST_STACK = 4
+
+Place = dict[str, object]
+
+_INSTALLED = re.compile(r"[\\/](?:site|dist)-packages[\\/]([^\\/.]+)")
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_STREAMDOCTOR = os.path.abspath(os.path.join(__file__, "..", "..", "..")) + os.sep
+# They run the program's code, and have no part in its streams.
+_RUNNERS = {"_pytest", "pluggy", "pytest", "pytest_asyncio", "xdist", "execnet", "anyio", "uvloop"}
+
+
+@functools.cache
+def owner(filename: str) -> str | None:
+    """PROGRAM, an installed library's name, or None for Python's own code and streamdoctor's."""
+    if filename.startswith(_STREAMDOCTOR):
+        return None
+    if installed := _INSTALLED.findall(filename):
+        return None if installed[-1] in _RUNNERS else str(installed[-1])
+    is_generated = filename.startswith("<") and filename not in ("<string>", "<stdin>")
+    return None if is_generated or filename.startswith(_STANDARD_LIBRARY) else PROGRAM
+
+
+def frame_owner(frame: FrameType) -> str | None:
+    filename = frame.f_code.co_filename
+    # Both `python -c` and the methods that dataclasses write are "<string>".
+    if filename == "<string>" and frame.f_globals.get("__name__") != "__main__":
+        return None
+    return owner(filename)
+
+
+def stack(frame: FrameType | None = None) -> Iterator[FrameType]:
+    """From the innermost frame outwards."""
+    frame = frame or sys._getframe().f_back
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def callers() -> list[FrameType]:
+    """The stack without the probe's frames.
+
+    A frame that held itself would keep the program's variables alive until a collection.
+    """
+    return [frame for frame in stack() if frame_owner(frame)]
+
+
+def place(code: CodeType, line: int | None = None) -> Place:
+    line = line or code.co_firstlineno
+    return {
+        "file": _shown(code.co_filename),
+        "line": line,
+        "function": code.co_name,
+        "source": linecache.getline(code.co_filename, line).rstrip()[:200],
+    }
+
+
+def program_lines(frames: Iterable[FrameType]) -> list[tuple[CodeType, int]]:
+    lines = [(frame.f_code, frame.f_lineno) for frame in frames if frame_owner(frame) == PROGRAM]
+    return lines[:DEEPEST_STACK]
+
+
+def libraries(frames: Iterable[FrameType]) -> list[str]:
+    """Those between here and the program's own code, from the one that the program called."""
+    names = []
+    for name in map(frame_owner, frames):
+        if name == PROGRAM:
+            break
+        if name:
+            names.append(name)
+    return list(dict.fromkeys(reversed(names)))
+
+
+@functools.cache
+def _shown(filename: str) -> str:
+    try:
+        relative = os.path.relpath(filename)
+    except (ValueError, OSError):
+        return filename
+    return filename if relative.startswith(os.pardir) else relative.replace(os.sep, "/")

@@ -1,0 +1,66 @@
+"""Each part of a stream as its pieces, with what either merge did with each.
+
+The page shows a value at any event by following these actions, so it holds no merge of its own.
+"""
+
+from collections.abc import Iterator
+
+from streamdoctor.decoding.merges import PrefixMerge
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.jsonio import Json, mended
+from streamdoctor.model.updates import Deltas, Dropped, Opened, Part, Snapshot
+
+APPENDED, REPLACED, DROPPED = "a", "r", "d"
+
+
+class _WatchedMerge(PrefixMerge):
+    def take(self, piece: Deltas | Snapshot) -> str:
+        """Sizes tell most actions apart, which saves joining the value at every event."""
+        before = self.size
+        if isinstance(piece, Deltas):
+            self.append(piece)
+        else:
+            self.replace(piece)
+        if before and self.size == before + len(piece.text):
+            return APPENDED
+        if self.size == len(piece.text) and self.value() == piece.text:
+            return APPENDED if isinstance(piece, Deltas) and not before else REPLACED
+        return DROPPED
+
+
+def parts_of(reading: Reading) -> Iterator[Json]:
+    fields = {part: field for field, part in reading.right.fields()}
+    withdrawn = {u.part: u.event for u in reading.updates if isinstance(u, Dropped)}
+    for update in reading.updates:
+        if isinstance(update, Opened) and (update.part.history or update.part.name):
+            part = update.part
+            yield {
+                "field": fields.get(part, part.kind),
+                "name": printable(shorten(part.name)),
+                "opened": update.event,
+                "withdrawn": withdrawn.get(part),
+                **_steps(part),
+            }
+
+
+def _steps(part: Part) -> Json:
+    pieces, merge = list(_one_by_one(part)), _WatchedMerge()
+    prefix = "".join(map(merge.take, pieces))
+    return {
+        "events": [piece.event for piece in pieces],
+        "pieces": [piece.text for piece in pieces],
+        "marker": "".join(APPENDED if isinstance(p, Deltas) else REPLACED for p in pieces),
+        "prefix": prefix,
+        "parting": merge.departure and merge.departure.event,
+        "is_corrupted": mended(merge.value()) != mended(part.value()),
+    }
+
+
+def _one_by_one(part: Part) -> Iterator[Deltas | Snapshot]:
+    for update in part.history:
+        if isinstance(update, Snapshot):
+            yield update
+        else:
+            for event, text in zip(update.events, update.pieces(), strict=True):
+                yield Deltas(event, part, text, (len(text),), (event,))

@@ -1,0 +1,142 @@
+"""What the page shows of each stream or run. Nothing of the request or the headers is in it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from heapq import nlargest
+from itertools import groupby, pairwise
+
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.framing.body import FramedBody
+from streamdoctor.model import jsonio, limits
+from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Result
+from streamdoctor.model.settings import Settings
+from streamdoctor.model.trace import Chunks
+from streamdoctor.report.diagnostics import stream_name
+from streamdoctor.report.page.parts import parts_of
+from streamdoctor.report.page.program import program_of, span_tree
+from streamdoctor.runner.engines import Replay
+from streamdoctor.runner.program_verdicts import judge_saved
+from streamdoctor.runner.streams import readings
+from streamdoctor.storage.sources import Source
+
+_LONGEST_EVENT = 100_000
+_RAW_BYTES = 32 * limits.MIB
+_SHORTEST_PAUSE = 1.0
+_MOST_PAUSES = 50
+
+
+@dataclass(frozen=True)
+class Viewing:
+    """Gives each stream or saved run of a file as the JSON that the page's scripts read."""
+
+    settings: Settings
+
+    def __call__(self, source: Source) -> Iterator[Json | Problem]:
+        for reading in readings(source):
+            records = list(self._records(reading))
+            yield from (record for record in records if isinstance(record, Problem))
+            yield self._entry(reading, records)
+
+    def _records(self, reading: Reading) -> Iterator[Record]:
+        if not reading.trace.is_run:
+            yield from Replay(settings=self.settings).judge(reading)
+        if reading.trace.is_run or reading.end.facts:
+            yield from judge_saved(reading, reading.end, self.settings)
+
+    def _entry(self, reading: Reading, records: list[Record]) -> Json:
+        trace, right = reading.trace, reading.right
+        findings = [record for record in records if isinstance(record, Finding)]
+        results = [record for record in records if isinstance(record, Result | ProgramResult)]
+        program = next((result for result in results if isinstance(result, ProgramResult)), None)
+        run = program if trace.is_run else None
+        # A saved run's chunks have the times of the recording, and not those of the run.
+        is_timed = bool(reading.times) and not trace.is_run
+        return {
+            "name": stream_name(*((run.name, run.index) if run else (trace.name, trace.index))),
+            "source": printable(trace.source),
+            "fault": run and run.fault and printable(run.fault),
+            "dialect": reading.dialect.name,
+            "model": right.started and right.started.model,
+            "status": reading.status,
+            "outcome": run.outcome if run else reading.outcome,
+            "failure": right.failed and printable(shorten(right.failed.message, 400)),
+            "ending": reading.end.how,
+            "usage": right.usage,
+            "findings": jsonio.plain(findings),
+            "consumers": [*map(_consumer, results)],
+            "program": program and program_of(program, reading.end.facts),
+            "count": reading.events,
+            "types": [*_type_runs(reading)],
+            "marks": [*_marks(reading)],
+            "parts": [*parts_of(reading)],
+            "clock": self._clock(reading, findings) if is_timed else None,
+            "body": None if reading.events else reading.head.decode(errors="replace"),
+            "raw": [*_raw_events(reading)],
+        }
+
+    def _clock(self, reading: Reading, findings: list[Finding]) -> Json:
+        chunks = (item for item in reading.trace.body() if isinstance(item, Chunks))
+        content = [reading.times[event - 1] for run in reading.content for event in run]
+        ended = reading.right.ended
+        end = max(reading.end.time or 0.0, reading.times[-1])
+        until = reading.times[ended.event - 1] if ended and ended.event else end
+        gaps = ((stop - start, start) for start, stop in pairwise([*content, until]))
+        has_stalled = any(finding.rule == "stream-stalled" for finding in findings)
+        return {
+            "events": [round(time, 6) for time in reading.times],
+            "chunks": [round(time, 6) for item in chunks for time in item.times or ()],
+            "first_token": content[0] if content else None,
+            "end": end,
+            "pauses": [
+                {
+                    "start": start,
+                    "end": start + seconds,
+                    "is_stall": has_stalled and seconds >= self.settings.stall_seconds,
+                }
+                for seconds, start in nlargest(_MOST_PAUSES, gaps)
+                if seconds >= _SHORTEST_PAUSE
+            ],
+        }
+
+
+def _consumer(result: Result | ProgramResult) -> Json:
+    spans = (result.span,) if isinstance(result, Result) else result.spans
+    return {
+        "subject": result.subject,
+        "lifecycle": result.lifecycle,
+        "spans": [*map(span_tree, spans)],
+    }
+
+
+def _type_runs(reading: Reading) -> Iterator[Json]:
+    for name, run in groupby(range(1, reading.events + 1), reading.event_type):
+        events = list(run)
+        yield {"name": printable(shorten(name or "data")), "first": events[0], "last": events[-1]}
+
+
+def _marks(reading: Reading) -> Iterator[Json]:
+    right = reading.right
+    reason = printable(shorten(right.finished.reason, 40)) if right.finished else ""
+    marks = (
+        (right.started, "started"),
+        (right.finished, f"finished: {reason}"),
+        (right.failed, "failed"),
+        (right.ended, "terminal event"),
+    )
+    for update, label in marks:
+        if update:
+            yield {"event": update.event, "label": label, "is_failure": update is right.failed}
+
+
+def _raw_events(reading: Reading) -> Iterator[str]:
+    """The data of each event, until there is too much for a page."""
+    room = _RAW_BYTES
+    for batch in FramedBody(reading.trace) if reading.events else ():
+        for data in batch.events.data:
+            text = shorten(data.decode(errors="replace"), _LONGEST_EVENT)
+            room -= len(text)
+            if room < 0:
+                return
+            yield text

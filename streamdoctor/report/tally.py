@@ -1,0 +1,86 @@
+"""Records to the summary and the exit code."""
+
+from collections import Counter
+
+from streamdoctor.model.records import (
+    SEVERITIES,
+    Difference,
+    Finding,
+    Problem,
+    ProgramResult,
+    Record,
+    Result,
+    Severity,
+    Skipped,
+    Summary,
+    fails,
+)
+
+_PERCENTILES = (50, 90, 99)
+
+
+class Tally:
+    """With `fail_on` None, findings never fail the run."""
+
+    def __init__(self, fail_on: Severity | None) -> None:
+        self._fail_on = fail_on
+        self._streams: set[tuple[str, int]] = set()
+        self._kinds = Counter[str]()
+        self._rules, self._dialects, self._models = Counter[str](), Counter[str](), Counter[str]()
+        self._current: tuple[str, str] = ("unknown", "unknown")
+        self._first_token: list[float] = []
+
+    def add(self, record: Record) -> None:
+        match record:
+            case Result() | ProgramResult():
+                self._add_result(record)
+            case Finding(counted=False):
+                self._kinds["uncounted"] += 1
+            case Finding():
+                self._kinds[record.severity] += 1
+                self._rules[record.rule] += 1
+                self._dialects[self._current[0]] += 1
+                self._models[self._current[1]] += 1
+            case Difference() | Problem() | Skipped():
+                self._kinds[record.type] += 1
+
+    def summary(self) -> Summary:
+        times = sorted(self._first_token)
+        # By nearest rank, so that each is a time that was measured.
+        percentiles = {f"p{p}": times[(p * len(times) - 1) // 100] for p in _PERCENTILES if times}
+        return Summary(
+            streams=len(self._streams),
+            errors=self._kinds["error"],
+            warnings=self._kinds["warning"],
+            differences=self._kinds["difference"],
+            infos=self._kinds["info"],
+            uncounted=self._kinds["uncounted"],
+            skipped=self._kinds["skipped"],
+            problems=self._kinds["problem"],
+            by_rule=dict(self._rules.most_common()),
+            by_dialect=dict(self._dialects.most_common()),
+            by_model=dict(self._models.most_common()),
+            time_to_first_token=percentiles or None,
+        )
+
+    def exit_code(self) -> int:
+        if self._kinds["problem"] or not self._streams:
+            return 2
+        failing = (s for s in SEVERITIES if self._fail_on and fails(s, self._fail_on))
+        return int(any(self._kinds[kind] for kind in ("difference", *failing)))
+
+    def add_stream(self, source: str, index: int) -> bool:
+        """Whether it is new."""
+        is_new = (source, index) not in self._streams
+        self._streams.add((source, index))
+        return is_new
+
+    def _add_result(self, result: Result | ProgramResult) -> None:
+        model = result.model if isinstance(result, Result) else None
+        self._current = result.dialect or "unknown", model or "unknown"
+        is_new = self.add_stream(result.source, result.index)
+        first_token = (
+            isinstance(result, Result) and result.timing and result.timing.time_to_first_token
+        )
+        if is_new and isinstance(first_token, float):
+            self._first_token.append(first_token)

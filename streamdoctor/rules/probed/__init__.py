@@ -1,0 +1,1 @@
+"""What a probe's facts show, worked out once for the rules that need it."""

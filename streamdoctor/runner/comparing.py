@@ -1,0 +1,68 @@
+"""The jobs that `diff` runs on each file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from streamdoctor.diff.fields import changes
+from streamdoctor.diff.pairing import difference
+from streamdoctor.diff.selection import Selection
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import NotAStream
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Difference, Problem, ProgramResult, Result
+from streamdoctor.runner.engines import Replay
+from streamdoctor.runner.streams import readings
+from streamdoctor.storage import results as saved
+from streamdoctor.storage.sources import Source
+
+
+@dataclass(frozen=True)
+class BothEngines:
+    """Gives each stream's place, and then how the legacy result differs from the reference."""
+
+    replay: Replay
+    selection: Selection
+
+    def __call__(self, source: Source) -> Iterator[Json | Difference | Problem]:
+        for reading in readings(source):
+            if reading.trace.is_run:
+                raise NotAStream("it is a saved run of a program; give two of them to compare")
+            for trial in self.replay.trials(reading):
+                if isinstance(trial, Problem):
+                    yield trial
+                    continue
+                legacy = self.replay.run(trial, "legacy")
+                old = jsonio.plain(trial.result("legacy", legacy))
+                new = jsonio.plain(trial.result("reference", self.replay.run(trial, "reference")))
+                partings = {
+                    wrong.field: wrong.departure.event
+                    for wrong in reversed(legacy.conduct.corruptions)
+                    if wrong.departure
+                }
+                yield {"source": new["source"], "index": new["index"]}
+                for change in changes(old, new):
+                    if self.selection.keeps(change.field):
+                        yield difference(
+                            old, change, partings.get(change.field, legacy.conduct.event)
+                        )
+
+
+@dataclass(frozen=True)
+class OneSide:
+    """Gives a file's results as plain JSON, whether it holds streams, results or spans."""
+
+    replay: Replay
+
+    def __call__(self, source: Source) -> Iterator[Json | Problem]:
+        if source.named and source.name.endswith((".jsonl", ".json")) and not any(source.blocks()):
+            raise NotAStream("it is empty")
+        if source.named and saved.is_output(source):
+            yield from saved.results_in(source)
+        elif spans := saved.spans_in(source):
+            yield spans
+        else:
+            for record in self.replay(source):
+                if isinstance(record, Result | ProgramResult):
+                    yield jsonio.plain(record)
+                elif isinstance(record, Problem):
+                    yield record

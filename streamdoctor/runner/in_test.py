@@ -1,0 +1,153 @@
+"""A replay inside the process of a test, with the same server, probe and rules."""
+
+import contextlib
+import gc
+import os
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from streamdoctor.dialects import environment as providers
+from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Record
+from streamdoctor.model.settings import Bounds, Settings
+from streamdoctor.model.trace import Trace
+from streamdoctor.net.standin import StandIn
+from streamdoctor.probes.python import consuming, log, session
+from streamdoctor.probes.python.consuming import Consumed
+from streamdoctor.runner.program_verdicts import judge
+from streamdoctor.scenarios.faults.fault import Fault
+from streamdoctor.scenarios.recorded import Serving, faults_for
+from streamdoctor.storage import sources
+from streamdoctor.storage.load import load
+from streamdoctor.subjects.program_run import run_fact, server_facts
+
+
+class StreamReplay:
+    """What the `stream_replay` fixture gives."""
+
+    def __init__(
+        self,
+        fault: Fault | None,
+        folders: Sequence[Path],
+        bounds: Bounds,
+        set_variable: Callable[[str, str], None],
+    ) -> None:
+        self._fault = fault
+        self._folders = folders
+        self._bounds = bounds
+        self._set_variable = set_variable
+        self._exits = contextlib.ExitStack()
+        self._server: StandIn | None = None
+        self._servings: list[Serving] = []
+        self._facts: list[Json] = []
+        self._has_consumed = False
+
+    def serve(self, *paths: str | os.PathLike[str], fault: str | None = None) -> None:
+        """Answer from these recordings, and point the base-URL variables at the server.
+
+        The fault strikes the last of them.
+        """
+        if self._server:
+            raise StreamdoctorError("a test has one server; give all its recordings at once")
+        if fault == "all":
+            raise StreamdoctorError("`all` is several runs, so give it to the marker's `faults`")
+        self._fault = faults_for([fault], can_stop=True)[0] if fault else self._fault
+        traces = [trace for path in paths for trace in self._load(Path(path))]
+        if not traces:
+            raise StreamdoctorError("there is no recording to serve")
+        self._servings = [*map(Serving.of, traces[:-1]), Serving.of(traces[-1], self._fault)]
+        scripts = [serving.script for serving in self._servings]
+        self._server = self._exits.enter_context(StandIn(scripts, self._bounds, mark_calls=True))
+        for name, value in providers.stand_in_environment(self.url, os.environ).items():
+            self._set_variable(name, value)
+
+    @property
+    def url(self) -> str:
+        """The server's origin, without `/v1`."""
+        return self._serving_server().url
+
+    @property
+    def fault(self) -> str | None:
+        """Such as `cut` or `close@last`. None on the clean run."""
+        return str(self._fault) if self._fault else None
+
+    @property
+    def is_whole(self) -> bool:
+        """A consumer gets the whole answer in this run: it is clean, or a legal variation."""
+        return self._struck().is_healthy
+
+    @property
+    def text(self) -> str:
+        """The text that is sent in this run."""
+        return self._struck().reading.right.joined("text")
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        """The programs for a code interpreter that are sent in this run."""
+        return self._struck().reading.right.code()
+
+    def consume(self, stream: Iterable[Any]) -> Consumed:
+        """Read to the end, or close where the fault says. An exception is kept, not raised."""
+        self._has_consumed = True
+        if self._fault and self._fault.kind in ("cancel", "timeout"):
+            raise DoesNotApply(f"`{self._fault}` does not apply: the iterator is not async")
+        return consuming.consume(stream)
+
+    async def aconsume(self, stream: AsyncIterable[Any]) -> Consumed:
+        """The same for an async iterator, which can also be cancelled or timed out."""
+        self._has_consumed = True
+        return await consuming.consume_async(stream)
+
+    @contextlib.contextmanager
+    def watching(self, *, allow_network: bool) -> Iterator[None]:
+        session.begin(log.Options(self._facts.append, allow_network))
+        try:
+            yield
+        except Exception:
+            self._check_fault_was_applied()
+            raise
+        finally:
+            gc.collect()
+            session.end()
+        self._check_fault_was_applied()
+
+    def _check_fault_was_applied(self) -> None:
+        """Only streamdoctor's own consumer can stop. Any other just meets a stall."""
+        if self._fault and self._fault.group == "consumer" and not self._has_consumed:
+            raise DoesNotApply(f"`{self._fault}` does not apply without consume() or aconsume()")
+
+    def records(self, settings: Settings) -> list[Record]:
+        server, struck = self._serving_server(), self._struck()
+        consumed = next((f for f in reversed(self._facts) if f["what"] == "consumed"), {})
+        if not any(call.script for call in server.calls):
+            miss = next(
+                (call.miss for call in server.calls), "a client made earlier has another URL"
+            )
+            raise StreamdoctorError(f"the test made no call that a recording answers: {miss}")
+        served = server_facts(server, self._servings, self._bounds)
+        facts = [*self._facts, *served, run_fact(struck, consumed) | {"exit_code": 0}]
+        return list(judge(struck.reading, facts, settings))
+
+    def close(self) -> None:
+        self._exits.close()
+
+    def _serving_server(self) -> StandIn:
+        if self._server is None:
+            raise StreamdoctorError(
+                "nothing is served: call serve(PATH), or give the marker a path"
+            )
+        return self._server
+
+    def _struck(self) -> Serving:
+        self._serving_server()
+        return self._servings[-1]
+
+    def _load(self, path: Path) -> Iterator[Trace]:
+        found = next((folder / path for folder in self._folders if (folder / path).exists()), path)
+        for source in sources.find([str(found)]):
+            try:
+                yield from load(source)
+            except StreamdoctorError as error:
+                raise StreamdoctorError(f"{source.path}: {error}") from None

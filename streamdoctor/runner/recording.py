@@ -1,0 +1,205 @@
+"""The two ways to run the proxy: standing, and around a command."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from streamdoctor.dialects import environment as providers
+from streamdoctor.model.errors import StreamdoctorError, reason
+from streamdoctor.model.excerpt import plural
+from streamdoctor.net import signals
+from streamdoctor.net.dialing import origin
+from streamdoctor.net.notices import say
+from streamdoctor.net.proxy import Proxy
+from streamdoctor.net.recorder import Folder
+from streamdoctor.net.server import bind, serving, url_of
+from streamdoctor.net.upstream import Caller, parse_url
+from streamdoctor.storage.recording import append_facts
+from streamdoctor.storage.redact import public_url, scrub
+from streamdoctor.subjects import process as runner
+
+_OPEN_FILES = 10_240
+_GRACE_SECONDS = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    folder: Folder
+    upstream: httpx.URL | None
+    keep_bodies: bool
+
+    @contextlib.contextmanager
+    def proxy(self, *, for_probe: bool = False) -> Iterator[Proxy]:
+        with self.folder, Caller() as caller:
+            yield Proxy(self.folder, caller, keep_bodies=self.keep_bodies, for_probe=for_probe)
+
+    def conclude(self) -> None:
+        folder = self.folder
+        lost = f"; {folder.failures:,} could not be written in full" if folder.failures else ""
+        say(f"{plural(folder.recorded, 'recording')} in {folder.path}{lost}")
+
+
+async def stand(session: Session, host: str, port: int) -> int:
+    """Record until asked to stop. Returns the exit code."""
+    assert session.upstream
+    _allow_many_files()
+    with bind(host, port) as listener:
+        url = url_of(listener)
+        if origin(session.upstream).replace("//localhost:", "//127.0.0.1:") == url:
+            raise StreamdoctorError("--upstream is the proxy's own address")
+        greeting = f"listening on {url}, recording {public_url(str(session.upstream))}"
+        with session.proxy() as proxy:
+            async with serving(listener, partial(proxy.relay, session.upstream)):
+                await signals.stopped(lambda: say(f"{greeting}; Ctrl-C stops"))
+    session.conclude()
+    return 2 if session.folder.failures else 0
+
+
+async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
+    """Record the calls that a command makes. Returns its exit code."""
+    with contextlib.ExitStack() as cleanup:
+        facts_path = _place_for_facts(cleanup) if probe else None
+        environ = os.environ | providers.no_proxy(os.environ)
+        if facts_path:
+            environ |= runner.probe_environment(facts_path, allow_network=True, content=False)
+        with session.proxy(for_probe=probe) as proxy:
+            async with contextlib.AsyncExitStack() as servers:
+                routes = await _open_routes(session, proxy, servers)
+                code = await _run(command, environ | routes, proxy)
+        if facts_path:
+            _keep_facts(session.folder, facts_path, code, proxy.secrets)
+    if proxy.calls:
+        session.conclude()
+    else:
+        say(
+            "warning: no call was seen, so nothing was recorded; the program must take its "
+            f"address from one of {', '.join(routes)}, or else be pointed at `record --listen`"
+        )
+    return code
+
+
+async def _open_routes(
+    session: Session, proxy: Proxy, servers: contextlib.AsyncExitStack
+) -> dict[str, str]:
+    """Listen once for each upstream, and return the variables that lead there."""
+
+    async def listen(upstream: httpx.URL) -> str:
+        listener = bind("127.0.0.1", 0)
+        await servers.enter_async_context(serving(listener, partial(proxy.relay, upstream)))
+        return url_of(listener)
+
+    if session.upstream:
+        return providers.base_urls(await listen(session.upstream))
+    routes = {}
+    for provider in providers.PROVIDERS:
+        try:
+            route = route_of(provider, os.environ)
+        except StreamdoctorError as error:
+            say(f"warning: {error}, so calls to it are not recorded")
+            continue
+        if route:
+            upstream, rest = route
+            routes[provider.variable] = await listen(upstream) + rest
+    return routes
+
+
+def route_of(
+    provider: providers.Provider, environ: Mapping[str, str]
+) -> tuple[httpx.URL, str] | None:
+    """Where the program's calls would have gone, split into an upstream and what follows it.
+
+    The path stays with the program, since some SDKs decide by it what to add.
+    """
+    if value := environ.get(provider.variable, "").strip():
+        url = parse_url(provider.address(value), provider.variable)
+        return url.copy_with(raw_path=b"/"), url.raw_path.decode().removesuffix("/")
+    return (httpx.URL(provider.origin), provider.suffix) if provider.origin else None
+
+
+async def _run(command: Sequence[str], environ: Mapping[str, str], proxy: Proxy) -> int:
+    received: asyncio.Queue[int] = asyncio.Queue()
+
+    def on_signal(number: int) -> None:
+        proxy.note_interrupt()
+        received.put_nowait(number)
+
+    with signals.on_stop(on_signal):
+        try:
+            child = await asyncio.create_subprocess_exec(*command, env=environ, close_fds=False)
+        except OSError as error:
+            raise StreamdoctorError(f"cannot run {command[0]}: {reason(error)}") from None
+        _allow_many_files()
+        forwarder = asyncio.create_task(_forward(received, child))
+        code = await child.wait()
+        forwarder.cancel()
+    return code if code >= 0 else signals.KILLED_BY - code
+
+
+async def _forward(received: asyncio.Queue[int], child: asyncio.subprocess.Process) -> None:
+    """Pass on the signals that the child has not had. A second one would break its cleanup."""
+    while True:
+        number = await received.get()
+        if number == signal.SIGINT and _is_in_foreground():
+            continue
+        # The signal may have gone to the whole process group.
+        await asyncio.sleep(_GRACE_SECONDS)
+        with contextlib.suppress(ProcessLookupError):
+            child.send_signal(number)
+
+
+def _is_in_foreground() -> bool:
+    """Then the terminal sends Ctrl-C to the child as well."""
+    if sys.platform == "win32":
+        return True
+    with contextlib.suppress(OSError), Path(os.ctermid()).open("rb") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def _place_for_facts(cleanup: contextlib.ExitStack) -> Path | None:
+    try:
+        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="streamdoctor-"))
+    except OSError as error:
+        say(f"warning: the program is not probed: {reason(error)}")
+        return None
+    return Path(scratch, "facts.jsonl")
+
+
+def _keep_facts(folder: Folder, facts_path: Path, code: int, secrets: set[str]) -> None:
+    facts = runner.read_facts(facts_path)
+    if facts and folder.last_stream:
+        facts.append({"what": "run", "exit_code": code})
+        try:
+            append_facts(folder.last_stream, _scrubbed(facts, secrets))
+        except StreamdoctorError as error:
+            folder.fail(error)
+
+
+def _scrubbed(value: Any, secrets: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {scrub(key, secrets): _scrubbed(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item, secrets) for item in value]
+    return scrub(value, secrets) if isinstance(value, str) else value
+
+
+def _allow_many_files() -> None:
+    """A stream takes two sockets and a file, and the usual soft limit is 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            with contextlib.suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,112 @@
+"""Finding the least stream that still gives a rule, and nothing that the original did not."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.dialects.encoders import ENCODERS, Draft
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.records import Finding, Problem, Record
+from streamdoctor.model.settings import Settings
+from streamdoctor.model.trace import Chunks, End, Response, Trace, held
+from streamdoctor.rules.catalogue import Occasion, judge_stream
+from streamdoctor.runner.shrink import rebuild
+from streamdoctor.runner.shrink.prune import Pruner
+from streamdoctor.scenarios.faults.pieces import Piece, Pieces
+
+# Runs a stream through the engines or the user's program.
+Judge = Callable[[Reading], Iterable[Record]]
+
+
+@dataclass
+class Shrinker:
+    original: Reading
+    rule: str
+    judge: Judge
+    settings: Settings
+    # The result will be saved as a recording, so it can keep times, a status and a broken end.
+    as_recording: bool
+
+    def smallest(self) -> Trace:
+        if not self.original.events:
+            raise StreamdoctorError("the body has no events to take out")
+        wanted = self._wanted()
+        pieces = Pieces(self.original)
+        if pieces.framing == "json-array":
+            pieces.framing = "sse"
+        holds = lru_cache(64)(partial(self._holds, wanted))
+        if encode := ENCODERS.get(self.original.dialect.name):
+
+            def written(draft: Draft) -> tuple[Piece, ...]:
+                return tuple(pieces.written(event, None) for event in encode(draft))
+
+            draft = rebuild.draft_of(self.original)
+            if holds(written(draft)):
+                return self._trace(written(rebuild.smallest(draft, lambda d: holds(written(d)))))
+        pruner = Pruner(pieces)
+        if holds(tuple(pruner.everything())):
+            return self._trace(pruner.smallest(lambda events: holds(tuple(events))))
+        hint = "" if self.as_recording else "; a name in .jsonl keeps times and how it ended"
+        raise StreamdoctorError(
+            f"`{self.rule}` is lost when the events are written afresh for sharing{hint}"
+        )
+
+    def _wanted(self) -> Finding:
+        records = list(self.judge(self.original))
+        findings = [record for record in records if isinstance(record, Finding)]
+        for record in records:
+            if isinstance(record, Problem):
+                raise StreamdoctorError(record.message)
+            if isinstance(record, Finding) and record.rule == self.rule:
+                return record
+        others = ", ".join(dict.fromkeys(finding.rule for finding in findings)) or "no finding"
+        raise StreamdoctorError(f"it does not give `{self.rule}`; it gives {others}")
+
+    @cached_property
+    def _openings(self) -> set[str | None]:
+        """A stream starts as the original did, or as its encoder starts one."""
+        return {self.original.event_type(1), "response.created", "message_start"}
+
+    @cached_property
+    def _flaws(self) -> set[str]:
+        return self._flaws_of(self.original)
+
+    def _holds(self, wanted: Finding, events: tuple[Piece, ...]) -> bool:
+        reading = Reading(self._trace(events))
+        is_valid = (
+            reading.dialect is self.original.dialect
+            and reading.right.outcome() == self.original.right.outcome()
+            and reading.event_type(1) in self._openings
+            and self._flaws_of(reading) <= self._flaws
+        )
+        return is_valid and any(
+            isinstance(record, Finding) and _likeness(record) == _likeness(wanted)
+            for record in self.judge(reading)
+        )
+
+    def _flaws_of(self, reading: Reading) -> set[str]:
+        settings = replace(self.settings, ignore=frozenset())
+        found = judge_stream(reading, Occasion("", 0, None, "stream"), settings)
+        # A bare body cannot say that its client left, so it will be truncated.
+        left = ["stream-truncated"] * (reading.outcome == "aborted")
+        return {*left, *(finding.rule for finding in found)}
+
+    def _trace(self, events: Iterable[Piece]) -> Trace:
+        events = list(events)
+        times = [piece.time for piece in events if piece.time is not None and self.as_recording]
+        chunks = Chunks([p.raw for p in events], times if len(times) == len(events) else None)
+        end, trace = self.original.end, self.original.trace
+        if not self.as_recording:
+            return Trace(body=held(chunks, End()), source=trace.source, name=trace.name)
+        return Trace(
+            body=held(chunks, End(end.how, end.time if times else None)),
+            response=Response(self.original.status),
+            source=trace.source,
+            name=trace.name,
+        )
+
+
+def _likeness(finding: Finding) -> tuple[object, ...]:
+    """What must stay the same, so that shrinking does not slip to another bug."""
+    return finding.rule, finding.subject, finding.severity, finding.location, not finding.event

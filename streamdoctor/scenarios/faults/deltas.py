@@ -1,0 +1,69 @@
+"""Finding the events that carry one delta and nothing else, and writing more like them."""
+
+import copy
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamdoctor.decoding import repeats
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.updates import Counted, Deltas, Opened, Part, Started
+from streamdoctor.scenarios.faults.pieces import Piece, Pieces
+
+
+class Delta(NamedTuple):
+    event: int
+    part: Part
+    text: str
+    # The event's data, and where `text` is in it.
+    value: Json
+    path: repeats.Path
+
+    def saying(self, text: str, pieces: Pieces) -> Piece:
+        value, piece = copy.deepcopy(self.value), pieces.events[self.event - 1]
+        repeats.put(value, self.path, text)
+        return pieces.written((piece.name, value), piece.time)
+
+
+def plain_deltas(pieces: Pieces) -> list[Delta]:
+    """The deltas whose event can be sent twice without anything else happening twice."""
+    found: dict[int, tuple[Part, str] | None] = {}
+    for update in pieces.reading.updates:
+        if isinstance(update, Deltas):
+            for event, text in zip(update.events, update.pieces(), strict=True):
+                found[event] = None if event in found else (update.part, text)
+    for update in pieces.reading.updates:
+        opens_text = isinstance(update, Opened) and not update.part.kind.endswith("call")
+        if not opens_text and not isinstance(update, Deltas | Started | Counted):
+            found[update.event] = None
+    deltas = list(_located(pieces, found))
+    if not deltas:
+        raise DoesNotApply("the stream has no event that is just a delta")
+    return deltas
+
+
+def _located(pieces: Pieces, found: dict[int, tuple[Part, str] | None]) -> Iterator[Delta]:
+    for event in sorted(found):
+        if (delta := found[event]) is None:
+            continue
+        value = jsonio.loads_or(pieces.events[event - 1].data)
+        path = repeats.path_to(delta[1], value) if isinstance(value, dict) else None
+        # The start of a block may hold text too, and must not be repeated.
+        if path and "start" not in (pieces.reading.event_type(event) or "").lower():
+            yield Delta(event, *delta, value, path)
+
+
+def renumbered(events: list[Piece], pieces: Pieces, start: int = 0) -> list[Piece]:
+    """Make `sequence_number` count on by one from `events[start - 1]`, where events have one."""
+    last = jsonio.loads_or(events[max(start, 1) - 1].data)
+    first = last.get("sequence_number") if isinstance(last, dict) else None
+    if not isinstance(first, int):
+        return events
+    numbered = events[:start]
+    for number, piece in enumerate(events[start:], first + bool(start)):
+        value = jsonio.loads_or(piece.data)
+        if isinstance(value, dict) and value.get("sequence_number", number) != number:
+            piece = pieces.written((piece.name, {**value, "sequence_number": number}), piece.time)
+        numbered.append(piece)
+    return numbered

@@ -1,0 +1,65 @@
+"""Legal variations: the same stream said in another way, so the result must not change."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+
+from streamdoctor.framing import sse
+from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.model.trace import Script, TimedChunk
+from streamdoctor.scenarios.faults.deltas import Delta, plain_deltas, renumbered
+from streamdoctor.scenarios.faults.pieces import Pieces
+
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+
+
+def rechunk(clean: Script, pieces: Pieces, event: int) -> Script:
+    """Reads end inside a field name, a value, a character and a blank line, and never after one."""
+    chunks: list[TimedChunk] = []
+    carried = b""
+    for time, raw in pieces.timed(pieces.events, rest=True):
+        wide = _NOT_ASCII.search(raw)
+        cuts = {3, len(raw) // 2, wide.end() if wide else 0, len(raw) - 1}
+        for start, end in pairwise([0, *sorted(at for at in cuts if 0 < at < len(raw))]):
+            chunks.append((time, carried + raw[start:end]))
+            carried = b""
+        carried += raw[-1:]
+    return replace(clean, chunks=[*chunks, (chunks[-1][0] if chunks else None, carried)])
+
+
+def reframe(clean: Script, pieces: Pieces, event: int) -> Script:
+    """The other line ending, and comments between events."""
+    if pieces.framing not in ("sse", "ndjson"):
+        raise DoesNotApply("the body has no lines to reframe")
+    newline = b"\n" if b"\r\n" in pieces.reading.head else b"\r\n"
+    has_comments = pieces.framing == "sse" and pieces.reading.dialect.allows_comments
+    events = []
+    for piece in pieces.events:
+        raw = sse.encode(piece.name, piece.data) if pieces.framing == "sse" else piece.data + b"\n"
+        raw = b": keep-alive\n\n" * has_comments + raw
+        events.append(piece._replace(raw=raw.replace(b"\n", newline)))
+    return replace(clean, chunks=pieces.timed(events, rest=True))
+
+
+def split_deltas(clean: Script, pieces: Pieces, event: int) -> Script:
+    """Wherever a value's first character comes again, it becomes a delta of its own."""
+    deltas = plain_deltas(pieces)
+    splits: dict[int, tuple[Delta, list[str]]] = {}
+    for delta in deltas:
+        start = delta.part.history[0]
+        kept = delta.text[0] if delta.event == start.event else ""
+        texts = re.split(f"({re.escape(start.text[0])})", delta.text[len(kept) :], maxsplit=4)
+        if len(texts) > 1:
+            splits[delta.event] = delta, list(filter(None, [kept + texts[0], *texts[1:]]))
+    if not splits:
+        # The empty string is a prefix of any text.
+        delta = min(deltas, key=lambda delta: abs(delta.event - event))
+        half = (len(delta.text) + 1) // 2
+        splits[delta.event] = delta, [delta.text[:half], "", *filter(None, [delta.text[half:]])]
+    events = []
+    for number, piece in enumerate(pieces.events, 1):
+        if number in splits:
+            events += [splits[number][0].saying(text, pieces) for text in splits[number][1]]
+        else:
+            events.append(piece)
+    return replace(clean, chunks=pieces.timed(renumbered(events, pieces), rest=True))

@@ -1,0 +1,1 @@
+"""Files: recordings, saved results, other tools' formats, and keeping credentials out."""

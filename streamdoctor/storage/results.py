@@ -1,0 +1,110 @@
+"""Files that hold results and no stream: saved `--json` output, and exported spans."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from streamdoctor.framing.events import Events
+from streamdoctor.framing.json_values import JsonDocuments
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import StreamdoctorError, reason
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.names import SUFFIXES
+from streamdoctor.storage.compression import pack_tightly
+from streamdoctor.storage.importers import recordings
+from streamdoctor.storage.importers.documents import from_json
+from streamdoctor.storage.sources import Source
+
+_TYPES = ("result", "finding", "summary", "event")
+_RECORD = re.compile(rb'"type"\s*:\s*"(?:result|finding|summary|event)"|"lifecycle"\s*:')
+_SPANS = re.compile(rb'"resourceSpans"|"object"\s*:\s*"trace(?:\.span)?"|"span_id"\s*:')
+_HEAD_BYTES = 1 << 16
+
+
+def is_output(source: Source) -> bool:
+    head = _head(source)
+    if not (head.startswith((b"{", b"[")) and _RECORD.search(head)):
+        return False
+    first: Json = next((document for _, document in _documents(source)), {})
+    return first.get("type") in _TYPES and bool(first.keys() & {"source", "streams"})
+
+
+def results_in(source: Source) -> Iterator[Json]:
+    for line, record in _documents(source):
+        if record.get("type") == "result":
+            if not _is_result(record):
+                raise StreamdoctorError(f"line {line} is not a whole `result` record")
+            yield record
+
+
+def spans_in(source: Source) -> Json | None:
+    """The file's spans as a result of their own, if that is what it holds."""
+    head = _head(source)
+    if not (head.startswith((b"{", b"[")) and _SPANS.search(head)) or recordings.recognises(head):
+        return None
+    from streamdoctor.model.spans import span_trees
+
+    trees = span_trees([document for _, document in _documents(source)])
+    if trees is None:
+        return None
+    place = {"source": source.path, "name": source.name, "index": 0, "fault": None}
+    return {"type": "result", **place, "subject": "spans", "spans": jsonio.plain(trees)}
+
+
+def write_baseline(path: Path, results: Iterable[Json]) -> None:
+    """The old baseline stays whole until the new one is."""
+    spare = path.with_name(f".{path.name}.new")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        data = b"".join(jsonio.dumps(result) + b"\n" for result in results)
+        if path.name.endswith(SUFFIXES):
+            data = pack_tightly(path.name, data)
+        spare.write_bytes(data)
+        spare.replace(path)
+    except OSError as error:
+        raise StreamdoctorError(f"cannot write {path}: {reason(error)}") from None
+
+
+def _head(source: Source) -> bytes:
+    return next(source.blocks(), b"")[:_HEAD_BYTES].removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def _documents(source: Source) -> Iterator[tuple[int, Json]]:
+    """One object to a line, each over many lines as jq prints them, or all in one array."""
+    text = source.whole().removeprefix(codecs.BOM_UTF8)
+    if re.match(rb"\s*\[", text):
+        yield from ((1, each) for each in from_json(text) if isinstance(each, dict))
+        return
+    found: Iterable[tuple[int, bytes]] = enumerate(text.split(b"\n"), 1)
+    if re.match(rb"\s*\{\s*\n", text):
+        framer, events = JsonDocuments(), Events()
+        framer.feed(text, events)
+        framer.flush(events)
+        found = [*zip(events.lines, events.data, strict=True)]
+        found += [(text.count(b"\n") + 1, b"{")] * framer.cut
+    for line, data in found:
+        document = jsonio.loads_or(data) if data.strip() else {}
+        if not isinstance(document, dict):
+            conflict = "; resolve the merge conflict" if data.startswith(b"<<<<<<<") else ""
+            raise StreamdoctorError(f"line {line} is not a JSON object{conflict}")
+        if document:
+            yield line, document
+
+
+def _is_result(record: Json) -> bool:
+    wanted = {"source": str, "subject": str, "index": int, "fault": str | None}
+    has_place = all(isinstance(record.get(key), kind) for key, kind in wanted.items())
+    return (
+        has_place and _are_spans([record.get("span") or {}]) and _are_spans(record.get("spans", []))
+    )
+
+
+def _are_spans(spans: Any) -> bool:
+    return isinstance(spans, list) and all(
+        isinstance(span, dict)
+        and isinstance(span.get("attributes", {}), dict)
+        and _are_spans(span.get("children", []))
+        for span in spans
+    )

@@ -1,0 +1,168 @@
+"""From the paths that a user gives to files, and from a file to its plain bytes."""
+
+import codecs
+import io
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from streamdoctor.model import limits
+from streamdoctor.model.errors import LimitExceeded, StreamdoctorError, reason
+from streamdoctor.storage import compression
+
+BLOCK_BYTES = 1 << 17
+_URL = re.compile(r"[a-z][a-z0-9]+://")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file. It is small to pickle, so that a worker can read it for itself."""
+
+    path: str
+    # Its path within the folder that was given, or else its own name.
+    name: str
+    # The user named this file, and did not just name its folder.
+    named: bool = True
+    size: int = 0
+    # The bytes of a pipe, which can be read only once.
+    piped: bytes | None = None
+    # Why it cannot be read, if that was clear when it was found.
+    error: str | None = None
+    # What a relative path is relative to, for a worker that was started somewhere else.
+    folder: str = field(default_factory=os.getcwd)
+
+    def blocks(self) -> Iterator[bytes]:
+        """The content, decompressed, and as UTF-8 if it was saved in a wider encoding."""
+        if self.error:
+            raise StreamdoctorError(self.error)
+        try:
+            with self._open() as file:
+                head, blocks = peek(iter(lambda: file.read(BLOCK_BYTES), b""))
+                if compression.is_compressed(head):
+                    head, blocks = peek(compression.inflate(blocks))
+                encoding = _wide_encoding(head)
+                if encoding:
+                    texts = codecs.iterdecode(blocks, encoding, "replace")
+                    blocks = (text.encode() for text in texts)
+                yield from blocks
+        except OSError as error:
+            raise StreamdoctorError(f"cannot read it: {reason(error)}") from None
+
+    def whole(self) -> bytes:
+        return _joined(self.blocks(), "a file that is parsed whole")
+
+    def _open(self) -> IO[bytes]:
+        if self.piped is not None:
+            return io.BytesIO(self.piped)
+        if _URL.match(self.path):
+            from streamdoctor.storage import remote
+
+            return remote.open_url(self.path)
+        return Path(self.folder, self.path).open("rb")
+
+
+def find(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
+    """Every file under the paths, in a stable order. Hidden files in a folder are left out."""
+    for given in paths:
+        path = os.fspath(given)
+        try:
+            yield from _find(path)
+        except (OSError, StreamdoctorError) as error:
+            yield Source(path, path, error=_explained(path, error))
+
+
+def _find(path: str) -> Iterator[Source]:
+    if path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise StreamdoctorError("nothing is piped to standard input")
+        yield Source(path, path, piped=_drained(sys.stdin.buffer))
+    elif _URL.match(path):
+        from streamdoctor.storage import remote
+
+        files = (Source(url, name, named, size) for url, name, size, named in remote.files(path))
+        # The order and the hidden files are those of a local folder.
+        shown = (
+            file for file in files if file.named or not any(map(_is_hidden, file.name.split("/")))
+        )
+        yield from sorted(shown, key=lambda file: list(map(_natural, file.name.split("/"))))
+    elif Path(path).is_dir():
+        yield from _walk(path, "")
+    elif Path(path).is_file():
+        yield Source(path, Path(path).name, size=Path(path).stat().st_size)
+    else:
+        with open(path, "rb") as pipe:  # noqa: PTH123 - Path("") would mean "."
+            yield Source(path, Path(path).name, piped=_drained(pipe))
+
+
+def _walk(folder: str, prefix: str) -> Iterator[Source]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: _natural(entry.name))
+    except OSError as error:
+        yield Source(folder, prefix, error=f"cannot read it: {reason(error)}")
+        return
+    for entry in entries:
+        if _is_hidden(entry.name):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from _walk(entry.path, f"{prefix}{entry.name}/")
+        elif entry.is_file():
+            yield Source(entry.path, prefix + entry.name, False, entry.stat().st_size)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("node_modules", "__pycache__")
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """Call 1000 comes after call 999."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _explained(path: str, error: Exception) -> str:
+    if not isinstance(error, FileNotFoundError):
+        return reason(error)
+    import shutil
+    from difflib import get_close_matches
+
+    if shutil.which(path):
+        return "no such file or folder; if it is the program to run, put -- before it"
+    folder = Path(path).parent
+    names = [file.name for file in folder.glob("*")] if not _URL.match(path) else []
+    close = get_close_matches(Path(path).name, names, 1, 0.75)
+    return "no such file or folder" + (f"; did you mean {folder / close[0]}?" if close else "")
+
+
+def _drained(pipe: IO[bytes]) -> bytes:
+    # Not spooled to a file, since `curl -v` output holds credentials.
+    return _joined(iter(lambda: pipe.read(BLOCK_BYTES), b""), "piped input")
+
+
+def _joined(blocks: Iterable[bytes], what: str) -> bytes:
+    held = bytearray()
+    for block in blocks:
+        held += block
+        if len(held) > limits.DOCUMENT_BYTES:
+            limit = limits.DOCUMENT_BYTES // limits.MIB
+            raise LimitExceeded(f"it is larger than the limit of {limit} MiB for {what}")
+    return bytes(held)
+
+
+def peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first block, and all the blocks."""
+    head = next(blocks, b"")
+    return head, chain([head] if head else [], blocks)
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if re.match(rb"(?:[\t-~]\0){4}", head):
+        return "utf-16-le"
+    return "utf-16-be" if re.match(rb"(?:\0[\t-~]){4}", head) else None

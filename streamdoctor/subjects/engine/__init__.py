@@ -1,0 +1,1 @@
+"""The built-in pipeline, with or without the legacy engine's five defects."""

@@ -1,0 +1,154 @@
+"""Running a stream through the pipeline, and watching from outside what becomes of it."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from streamdoctor.decoding.assembly import Assembly
+from streamdoctor.decoding.merges import MarkerMerge, PrefixMerge
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.observation import Cause, Conduct, Kind, Resource, WatchedSpan
+from streamdoctor.model.records import Outcome, Span
+from streamdoctor.subjects.engine.fixes import Fix, Fixes
+from streamdoctor.subjects.engine.provider import ProviderError, Response, Step, provide
+from streamdoctor.subjects.engine.span import CallSpan
+from streamdoctor.subjects.engine.steps import failure_of, steps_of
+from streamdoctor.subjects.engine.stream import Stream
+
+StopKind = Literal["hook-raises", "map-raises", "flat-map-raises", "close", "cancel", "timeout"]
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A transform raises on event N; the others come once the consumer has it."""
+
+    kind: StopKind
+    event: int
+
+
+class TransformError(Exception):
+    pass
+
+
+class Cancelled(BaseException):
+    """As asyncio's CancelledError, which would cost a replay the import of asyncio."""
+
+
+class TimedOut(Cancelled):
+    """A cancellation by the model's own timeout. Unlike a caller's, it is a failure."""
+
+    kind = "timeout"
+
+
+@dataclass(frozen=True)
+class Run:
+    got: Assembly
+    outcome: Outcome
+    span: Span
+    conduct: Conduct
+
+
+def run(reading: Reading, fixes: Fixes, stop: Stop | None = None, *, content: bool = False) -> Run:
+    return _Pipeline(reading, fixes, stop, content).run()
+
+
+class _Pipeline:
+    def __init__(self, reading: Reading, fixes: Fixes, stop: Stop | None, content: bool) -> None:
+        self._reading, self._fixes, self._stop = reading, fixes, stop
+        self._got = Assembly(MarkerMerge if Fix.MARKER_MERGE in fixes else PrefixMerge)
+        self._received: list[Step] = []
+        self._exported: list[tuple[Span, Cause]] = []
+        self._cleanups = 0
+        self._span = CallSpan(reading, lambda *ended: self._exported.append(ended), content=content)
+        self._response = Response(steps_of(reading, stop.event if stop else None))
+        self._iterator = provide(self._response, fixes, self._span.record_error)
+        self._stream = Stream(
+            self._iterator,
+            fixes,
+            flat_map=lambda step: [self._transform("flat-map-raises", step)],
+            map=lambda step: self._transform("map-raises", step),
+            hook=lambda step: self._transform("hook-raises", step),
+            cleanups=[self._clean_up],
+        )
+
+    def run(self) -> Run:
+        error = _drive(self._consume(), self._interruption)
+        resources = self._observe()
+        # What the garbage collector would get round to.
+        _drive(self._iterator.aclose(), lambda: None)
+        self._span.end("finalizer")
+
+        span, ended_by = self._exported[0]
+        saw_failure = any(step.failure for step in self._received)
+        failed = saw_failure or isinstance(error, Exception | TimedOut)
+        outcome = self._got.outcome(stopped=self._stop is not None or self._reading.was_left)
+        last = self._stop.event if self._stop else failure_of(self._reading)[0]
+        conduct = Conduct(
+            outcome=outcome,
+            event=min(last, self._reading.events) or None,
+            resources=resources,
+            spans=(WatchedSpan(span=span, ended_by=ended_by, call_failed=failed),),
+            corruptions=self._got.corruptions(self._right()),
+        )
+        # These refer back to this object, and would keep its values until the next collection.
+        del self._stream, self._span
+        return Run(self._got, outcome, span, conduct)
+
+    async def _consume(self) -> None:
+        async for step in self._stream:
+            self._got.apply(step.updates)
+            self._received.append(step)
+            if self._stop == Stop("close", step.event):
+                await self._stream.aclose()
+
+    def _transform(self, kind: StopKind, step: Step) -> Step:
+        if self._stop == Stop(kind, step.event):
+            raise TransformError(f"{kind} at event {step.event}")
+        return step
+
+    def _interruption(self) -> Cancelled | None:
+        event = self._received[-1].event if self._received else 0
+        if self._stop == Stop("timeout", event):
+            return TimedOut("no event came in time")
+        return Cancelled() if self._stop == Stop("cancel", event) else None
+
+    def _clean_up(self, error: BaseException | None) -> None:
+        self._cleanups += 1
+        self._span.record_response(self._got)
+        if isinstance(error, ProviderError | TimedOut):
+            if Fix.MARK_SPAN in self._fixes:
+                self._span.record_error(error)
+        elif isinstance(error, Exception):
+            self._span.record_error(error)
+        self._span.end("explicit")
+
+    def _observe(self) -> tuple[Resource, ...]:
+        def resource(kind: Kind, label: str, done: bool, otherwise: Cause) -> Resource:
+            return Resource(kind=kind, label=label, closed_by="explicit" if done else otherwise)
+
+        is_released = getattr(self._iterator, "ag_frame", None) is None
+        return (
+            resource("cleanup", "the stream's cleanup hook", self._cleanups == 1, "never"),
+            resource("iterator", "the provider's iterator", is_released, "collector"),
+            resource("response", "the response", self._response.is_closed, "collector"),
+        )
+
+    def _right(self) -> Assembly:
+        if self._stop is None:
+            return self._reading.right
+        return Assembly().apply(update for step in self._received for update in step.updates)
+
+
+def _drive(
+    coroutine: Coroutine[Any, Any, None], interruption: Callable[[], Cancelled | None]
+) -> BaseException | None:
+    """The smallest event loop: each wait ends at once, or is cancelled. Gives what was raised."""
+    try:
+        coroutine.send(None)
+        while True:
+            cancel = interruption()
+            coroutine.throw(cancel) if cancel else coroutine.send(None)
+    except StopIteration:
+        return None
+    except (ProviderError, TransformError, Cancelled) as error:
+        return error

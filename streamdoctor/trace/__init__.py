@@ -1,1 +1,0 @@
-"""The facts about one call, their file format, and importers of other formats."""

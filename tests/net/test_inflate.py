@@ -1,0 +1,32 @@
+import gzip
+import zlib
+
+import pytest
+
+from streamdoctor.model import limits
+from streamdoctor.model.errors import LimitExceeded
+from streamdoctor.net.inflate import Inflater
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000])
+@pytest.mark.parametrize(
+    ("coding", "packed"),
+    [
+        ("GZIP", gzip.compress(b"one ") + gzip.compress(b"two")),
+        ("deflate", zlib.compress(b"one two")),
+    ],
+    ids=["two gzip members", "deflate"],
+)
+def test_the_body_is_the_same_however_it_is_cut(coding, packed, step):
+    inflater = Inflater(coding)
+    reads = [packed[start : start + step] for start in range(0, len(packed), step)]
+    assert b"".join(piece for data in reads for piece in inflater.feed(data)) == b"one two"
+    assert not inflater.is_midway
+
+
+def test_a_dense_body_comes_in_bounded_pieces_up_to_the_limit(monkeypatch):
+    packed = gzip.compress(bytes(3 * limits.MIB))
+    assert list(map(len, Inflater("gzip").feed(packed))) == [limits.MIB] * 3
+    monkeypatch.setattr(limits, "INFLATED_BYTES", limits.MIB)
+    with pytest.raises(LimitExceeded):
+        list(Inflater("gzip").feed(packed))
