@@ -1,35 +1,100 @@
 """Files that a release wrote. They are never changed, and every later release must open them."""
 
+import json
+import shutil
+import sys
 from pathlib import Path
 
-import streamdoctor
+import pytest
 
 FROZEN = Path(__file__).parent / "frozen"
+V1 = FROZEN / "v1"
+V1_RULES = (V1 / "rules.txt").read_text().split()
+V1_FILES = sorted([*V1.glob("recordings/*"), *V1.glob("runs/*"), V1 / "watch.jsonl"])
 PROGRAM = "import os\nimport sys\n\nprint(os.cpu_count(), sys.platform)"
 
 
-def test_a_version_1_recording():
-    report = streamdoctor.replay(FROZEN / "recording-v1.jsonl", engine="reference")
-    (result,) = report.results
-    assert (result.code, result.text, result.events) == ((PROGRAM,), "There are 8 cores.", 31)
-    assert result.timing.time_to_first_token > 0.3 and not report.findings
+@pytest.fixture
+def v1(tmp_path):
+    """The command runs in a copy of the folder, as it did when the files were made."""
+    shutil.copytree(V1, tmp_path, dirs_exist_ok=True)
 
 
-def test_a_compressed_version_1_recording():
-    assert streamdoctor.replay(FROZEN / "recording-v1.jsonl.zst").results[0].text.endswith("later.")
+def without_added_fields(new, old):
+    """A span's attributes are its data, so one more of them is a change."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        kept = {key: without_added_fields(new[key], old[key]) for key in old if key in new}
+        if "attributes" in kept:
+            kept["attributes"] = new["attributes"]
+        return kept
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return [without_added_fields(*pair) for pair in zip(new, old, strict=True)]
+    return new
 
 
-def test_a_version_1_watch_log():
-    result = streamdoctor.replay(FROZEN / "watch-v1.jsonl").results[0]
-    assert (result.outcome, result.text) == ("aborted", "High tide at Oban is at")
+@pytest.mark.parametrize("path", V1_FILES, ids=lambda path: path.name)
+def test_a_file_gives_the_records_that_its_release_gave(path, cli, v1):
+    name = path.name.partition(".")[0]
+    lines = (V1 / f"expected/{name}.jsonl").read_bytes().splitlines()
+    expected = [json.loads(line) for line in lines]
+    command = ["replay", path.relative_to(V1).as_posix(), "--json"]
+
+    ran = cli(*command)
+    later_rules = {finding["rule"] for finding in ran.records("finding")} - set(V1_RULES)
+    if later_rules:
+        ran = cli(*command, *(f"--ignore={rule}" for rule in later_rules))
+
+    records = [json.loads(line) for line in ran.out.splitlines()]
+    assert without_added_fields(records, expected) == expected
+    assert ran.code == min(expected[-1]["errors"], 1)
 
 
-def test_a_version_1_saved_run():
-    report = streamdoctor.replay(FROZEN / "run-v1.jsonl")
-    assert report.program_results[0].lifecycle.response_closed is False
-    assert [(f.rule, f.fault) for f in report.findings] == [("response-unclosed", "runaway")]
+def test_the_engines_still_match_their_baseline(cli, v1):
+    command = ["diff", "baselines/engines.jsonl", "chat.sse", "--fault=all", "--engine=both"]
+    ran = cli(*command)
+    assert ran.code == 0, ran.out + ran.err
+    assert cli(*command, "--fix=marker-merge").code == 1
 
 
-def test_a_version_1_baseline(cli):
+def test_a_leaky_program_still_matches_its_baseline(cli, v1):
+    options = ["--fault=all", "--stall-seconds=0.2", "--runaway-bytes=50000"]
+    program = [sys.executable, "programs/leaky.py"]
+    ran = cli("diff", "baselines/leaky.jsonl", "chat.sse", *options, "--", *program)
+    assert ran.code == 0, ran.out + ran.err
+
+
+def test_a_saved_run_still_matches_the_baseline_of_its_program(cli, v1):
+    ran = cli("diff", "baselines/leaky.jsonl", "runs/leak", "--json")
+    # The baseline has every fault, and only two runs were saved.
+    assert {difference["field"] for difference in ran.records("difference")} == {"result"}
+    assert {"cut", "runaway"}.isdisjoint(each["fault"] for each in ran.records("difference"))
+
+
+def test_a_recording_keeps_its_values_and_times(cli):
+    ran = cli("replay", FROZEN / "recording-v1.jsonl", "--engine=reference", "--json")
+    (result,) = ran.records("result")
+    assert result["code"] == [PROGRAM]
+    assert (result["text"], result["events"]) == ("There are 8 cores.", 31)
+    assert result["timing"]["time_to_first_token"] > 0.3 and not ran.records("finding")
+
+
+def test_a_recording_compressed_with_zstd_opens(cli):
+    ran = cli("replay", FROZEN / "recording-v1.jsonl.zst", "--json")
+    assert ran.records("result")[0]["text"].endswith("later.")
+
+
+def test_a_watch_log_of_an_abandoned_stream_opens(cli):
+    result = cli("replay", FROZEN / "watch-v1.jsonl", "--json").records("result")[0]
+    assert (result["outcome"], result["text"]) == ("aborted", "High tide at Oban is at")
+
+
+def test_a_saved_run_on_the_openai_sdk_shows_its_leak(cli):
+    ran = cli("replay", FROZEN / "run-v1.jsonl", "--json")
+    assert ran.records("result")[0]["lifecycle"]["response_closed"] is False
+    found = [(f["rule"], f["fault"]) for f in ran.records("finding") if f["rule"] in V1_RULES]
+    assert found == [("response-unclosed", "runaway")]
+
+
+def test_a_baseline_tells_its_stream_from_another(cli):
     assert cli("diff", FROZEN / "baseline-v1.jsonl", FROZEN / "recording-v1.jsonl").code == 0
     assert cli("diff", FROZEN / "baseline-v1.jsonl", FROZEN / "watch-v1.jsonl").code == 1
