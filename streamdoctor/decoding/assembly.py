@@ -1,10 +1,13 @@
 """Updates folded into what a consumer ends up with."""
 
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 from streamdoctor.decoding.merges import MarkerMerge
 from streamdoctor.model import jsonio
+from streamdoctor.model.answer import Answer, Failure, Finish, Kind, Part, Tokens
 from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.observation import Corruption
 from streamdoctor.model.records import Outcome, ToolCall, Usage
@@ -15,19 +18,21 @@ from streamdoctor.model.updates import (
     Ended,
     Failed,
     Finished,
-    Kind,
     Opened,
-    Part,
     Snapshot,
     Started,
+    StreamedPart,
     Update,
 )
+
+# The finish reasons that speak of a limit. Any other that cuts an answer short is a filter.
+_LIMIT = re.compile("length|token|limit|exceeded|incomplete|timeout", re.IGNORECASE)
 
 
 class Assembly:
     def __init__(self, merge: type[MarkerMerge] = MarkerMerge) -> None:
         self.merge = merge
-        self.values: dict[Part, MarkerMerge] = {}
+        self.values: dict[StreamedPart, MarkerMerge] = {}
         self.usage = Usage()
         self.cached_apart = 0
         self.started: Started | None = None
@@ -67,11 +72,23 @@ class Assembly:
             return "aborted" if stopped else "truncated"
         return "incomplete" if self.finished and self.finished.cut_short else "completed"
 
-    def parts(self, *kinds: Kind) -> list[Part]:
+    def answer(self, usage: Tokens | None) -> Answer:
+        """Parts with nothing in them are left out."""
+        parts = map(self._part, sorted(self.values, key=lambda part: part.rank))
+        return Answer(
+            parts=tuple(part for part in parts if part.value or part.name or part.signature),
+            finish=self._finish(),
+            usage=usage,
+            failure=Failure(self.failed.code, self.failed.message) if self.failed else None,
+            id=self.started.id if self.started else None,
+            model=self.started.model if self.started else None,
+        )
+
+    def parts(self, *kinds: Kind) -> list[StreamedPart]:
         chosen = (part for part in self.values if part.kind in kinds)
         return sorted(chosen, key=lambda part: part.rank)
 
-    def value(self, part: Part) -> str:
+    def value(self, part: StreamedPart) -> str:
         return jsonio.mended(self.values[part].value())
 
     def joined(self, kind: Kind) -> str:
@@ -84,7 +101,7 @@ class Assembly:
     def code(self) -> tuple[str, ...]:
         return tuple(map(self.shown, self._code_parts()))
 
-    def shown(self, part: Part) -> str:
+    def shown(self, part: StreamedPart) -> str:
         """The part's value, or the program in it if it is a call that carries one."""
         text = self.value(part)
         if not part.code_field:
@@ -95,7 +112,7 @@ class Assembly:
         code = given.get(part.code_field, "") if isinstance(given, dict) else None
         return code if isinstance(code, str) else text
 
-    def fields(self) -> Iterator[tuple[str, Part]]:
+    def fields(self) -> Iterator[tuple[str, StreamedPart]]:
         """Each part that shows in a result, with the name of its field there."""
         for number, part in enumerate(self._code_parts()):
             yield f"code[{number}]", part
@@ -116,11 +133,30 @@ class Assembly:
                     )
         return tuple(found)
 
-    def _code_parts(self) -> list[Part]:
+    def _finish(self) -> Finish | None:
+        if self.failed or not self.ended:
+            return None
+        if not self.finished or not self.finished.cut_short:
+            return "stop"
+        return "length" if _LIMIT.search(self.finished.reason) else "filter"
+
+    def _part(self, streamed: StreamedPart) -> Part:
+        value = self.shown(streamed)
+        if streamed.code_field:
+            return Part("code", value)
+        part = Part(streamed.kind, value, signature=streamed.signature)
+        if streamed.kind in ("call", "server-call"):
+            part = replace(part, id=streamed.id, name=streamed.name)
+            if streamed.syntax == "object" and not value:
+                return replace(part, value="{}")
+        deltas = streamed.deltas()
+        return part.with_deltas(deltas) if "".join(deltas) == value else part
+
+    def _code_parts(self) -> list[StreamedPart]:
         return [p for p in self.parts("code", "server-call") if p.kind == "code" or p.code_field]
 
 
-def arguments(part: Part, text: str) -> Any:
+def arguments(part: StreamedPart, text: str) -> Any:
     """A call's arguments, parsed. Those that do not parse stay a string."""
     if not text:
         return {} if part.syntax == "object" else ""

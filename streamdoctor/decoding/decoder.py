@@ -5,15 +5,16 @@ from typing import Any
 
 from streamdoctor.decoding import repeats
 from streamdoctor.dialects import registry
-from streamdoctor.dialects.dialect import Dialect, json_type, type_of
+from streamdoctor.dialects.dialect import UNKNOWN
+from streamdoctor.dialects.reader import json_type, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.framing.events import Events
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model import jsonio
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.records import Severity
-from streamdoctor.model.updates import Part
+from streamdoctor.model.updates import StreamedPart
 
 KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
 _MOST_UNREAD = 100
@@ -22,12 +23,13 @@ _MOST_UNREAD = 100
 class Decoder:
     def __init__(self, dialect: str | None = None) -> None:
         self.out = Transcript()
-        self.dialect = registry.BY_NAME.get(dialect, Dialect)(self.out)
+        self.dialect = registry.BY_NAME.get(dialect, UNKNOWN)
+        self._reader = self.dialect.reader(self.out)
         self.objects = 0
         self.saw_done = False
         # Where the type of event changes, and to what.
         self.types: list[tuple[int, str]] = []
-        self._last_part: Part | None = None
+        self._last_part: StreamedPart | None = None
         self._unread: list[tuple[int, str, Json]] = []
 
     def feed(self, events: Events) -> None:
@@ -41,14 +43,14 @@ class Decoder:
             if value and part and part is self._last_part:
                 at += self._read_repeats(events, at, value)
             self._last_part = part
-        for place, rule, detail in events.flaws:
+        for place, anomaly, detail in events.anomalies:
             out.event = first + place
-            out.odd(rule, detail)
+            out.note(anomaly, detail)
         out.event = first + len(events) - 1
         out.seal()
 
     def close(self) -> None:
-        self.dialect.close()
+        self._reader.close()
         self.out.seal()
 
     def _read_repeats(self, events: Events, start: int, model: Json) -> int:
@@ -56,7 +58,7 @@ class Decoder:
         part, text = self.out.last_delta
         path = repeats.path_to(text, model)
         texts = (
-            repeats.read_repeats(events, start, model, path, self.dialect.unread) if path else []
+            repeats.read_repeats(events, start, model, path, self._reader.unread) if path else []
         )
         if texts:
             self.out.append_each(part, texts)
@@ -69,7 +71,7 @@ class Decoder:
             self._read_text(name, data.decode(errors="replace").strip())
             return None
         if not data.isascii() and not _is_utf8(data):
-            self.out.odd("character-split", "an event is not valid UTF-8")
+            self.out.note(Anomaly.NOT_UTF8, "an event is not valid UTF-8")
         self._read_value(name, value)
         return value if isinstance(value, dict) else None
 
@@ -79,22 +81,22 @@ class Decoder:
             self._note_type(type_of(value) or type_of(value, "event_type") or name)
             if self.dialect.name is None:
                 self._recognise(name, value)
-            self.dialect.read(name, value)
+            self._reader.read(name, value)
             return
         self._note_type(name)
         if name == "error":
             self.out.fail(value)
         elif self.dialect.name and value is not None and name in ("", "message"):
-            self.out.odd("field-wrong-type", f"the event is {json_type(value)}, not an object")
+            self.out.note(Anomaly.WRONG_TYPE, f"the event is {json_type(value)}, not an object")
 
     def _recognise(self, name: str, value: Json) -> None:
         """The events before the first that shows the dialect are then read in it too."""
         out, event = self.out, self.out.event
         if found := registry.recognise(name, value):
-            self.dialect = found(out)
+            self.dialect, self._reader = found, found.reader(out)
             for number, earlier_name, earlier in [] if out.failed else self._unread:
                 out.event = number
-                self.dialect.read(earlier_name, earlier)
+                self._reader.read(earlier_name, earlier)
             out.event = event
         elif len(self._unread) < _MOST_UNREAD:
             self._unread.append((event, name, value))
@@ -103,17 +105,18 @@ class Decoder:
         if text.startswith(DONE.decode()):
             self._note_type(DONE.decode())
             self.saw_done = True
-            self.dialect.read_done()
+            self._reader.read_done()
         elif name == "error":
             self._read_value(name, text)
         elif text and name not in KEEP_ALIVES and text not in KEEP_ALIVES:
             self._note_type(name)
             values = _values_in(text)
-            detail = f"holds {len(values)} JSON values" if len(values) > 1 else "is not JSON"
-            severity: Severity | None = "warning" if len(values) > 1 else None
-            self.out.odd(
-                "event-not-json", f"an event {detail}", (quote(text, 64),), severity=severity
-            )
+            evidence = (quote(text, 64),)
+            if len(values) > 1:
+                detail = f"an event holds {len(values)} JSON values"
+                self.out.note(Anomaly.SEVERAL_JSON_VALUES, detail, evidence)
+            else:
+                self.out.note(Anomaly.NOT_JSON, "an event is not JSON", evidence)
             for value in values:
                 self._read_value(name, value)
         else:

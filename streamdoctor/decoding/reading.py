@@ -9,8 +9,9 @@ from functools import cached_property
 from streamdoctor.decoding.assembly import Assembly
 from streamdoctor.decoding.decoder import Decoder
 from streamdoctor.decoding.pace import Pace, pace_of
-from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.dialect import UNKNOWN, Dialect
 from streamdoctor.framing.body import Batch, FramedBody
+from streamdoctor.model.answer import Answer, Tokens
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.records import Outcome, Timing
 from streamdoctor.model.trace import Trace
@@ -36,12 +37,14 @@ class Reading:
         self.framer, self.head, self.end = body.framer, body.head, body.end
         self.silence = body.silence
         self.events = decoder.out.event
-        self.oddities = decoder.out.oddities
+        self.anomalies = decoder.out.anomalies
         self.updates: list[Update] = decoder.out.updates
+        self.has_sentinel = decoder.saw_done
+        self._cached, self._reasoning = decoder.out.cached_tokens, decoder.out.reasoning_tokens
         self.has_json = decoder.objects > 0
         self.is_stream = self._is_stream(decoder.dialect)
         self._types = decoder.types
-        self.dialect: type[Dialect] = type(decoder.dialect) if self.is_stream else Dialect
+        self.dialect = decoder.dialect if self.is_stream else UNKNOWN
         self._settle(decoder)
 
     @property
@@ -52,6 +55,10 @@ class Reading:
     def right(self) -> Assembly:
         """What the whole stream holds."""
         return Assembly().apply(self.updates)
+
+    @cached_property
+    def answer(self) -> Answer:
+        return self.right.answer(self._tokens())
 
     @property
     def outcome(self) -> Outcome:
@@ -102,6 +109,17 @@ class Reading:
         first, lines = self._lines[at - 1]
         return lines[event - first] or None
 
+    def _tokens(self) -> Tokens | None:
+        usage = self.right.usage
+        if usage.input_tokens is None and usage.output_tokens is None:
+            return None
+        read, written = usage.input_tokens or 0, usage.output_tokens or 0
+        if self.dialect.counts_cached_apart:
+            read += self._cached
+        if self.dialect.counts_reasoning_apart:
+            written += self._reasoning
+        return Tokens(read, written, self._cached, self._reasoning)
+
     def _note(self, batch: Batch, first: int) -> None:
         sizes = list(map(len, batch.events.data))
         if (size := max(sizes)) > self.largest[0]:
@@ -127,7 +145,7 @@ class Reading:
         if not self.is_stream:
             failures = (update for update in self.updates if isinstance(update, Failed))
             self.updates[:] = [replace(failure, event=0) for failure in failures]
-            self.oddities.clear()
+            self.anomalies.clear()
             self.events = out.event = 0
         if len(self.times) != self.events:
             self.times = array("f")
@@ -138,9 +156,6 @@ class Reading:
         ended_cleanly = self.end.how == "complete" and not self.framer.cut
         if self.is_stream and self.events and not self.dialect.name and ended_cleanly:
             out.end()
-        if self.framer.name != "sse" and not decoder.saw_done and out.ended:
-            # A dump of parsed chunks never has the sentinel.
-            self.oddities.pop("terminator-missing", None)
 
 
 def _is_run(events: Sequence[int]) -> bool:

@@ -1,10 +1,13 @@
 """AG-UI: runs whose messages and tool calls are opened, filled and ended by id."""
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent, type_of
+from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.reader import Reader, type_of
 from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Kind, Part
+from streamdoctor.model.updates import StreamedPart
 
 _STEMS: dict[str, tuple[Kind, str]] = {
     "TEXT_MESSAGE": ("text", "messageId"),
@@ -14,15 +17,12 @@ _STEMS: dict[str, tuple[Kind, str]] = {
 }
 
 
-class AgUi(Dialect):
-    name = "ag-ui"
-    operation = "invoke_agent"
-    terminal = "RUN_FINISHED"
+class AgUiReader(Reader):
     unread = ("timestamp", "rawEvent")
 
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._open: dict[tuple[Kind, str], Part] = {}
+        self._open: dict[tuple[Kind, str], StreamedPart] = {}
         self._last: dict[Kind, str] = {}
 
     @staticmethod
@@ -37,10 +37,6 @@ class AgUi(Dialect):
             self._read_run(step, value)
         elif not stem:
             self.read_error(name, value)
-
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        return [("", {"type": "RUN_ERROR", "message": message, "code": "server_error"})]
 
     def _read_run(self, step: str, value: Json) -> None:
         if step == "STARTED":
@@ -66,13 +62,26 @@ class AgUi(Dialect):
         id = self._last[kind] = self.string(value, id_key) or self._last.get(kind, "")
         part = self._open.get((kind, id))
         if part is None and step not in ("START", "CHUNK"):
-            self.out.odd("delta-before-start", f"an event is for {quote(id)}, which is not open")
+            self.out.note(Anomaly.PART_NOT_OPEN, f"an event is for {quote(id)}, which is not open")
         if step == "END":
             if part := self._open.pop((kind, id), None):
                 part.awaits_close = False
             return
         if part is None:
             name = self.string(value, "toolCallName")
-            part = self.out.open(Part(kind, id or None, name, awaits_close=step == "START"))
+            part = self.out.open(StreamedPart(kind, id or None, name, awaits_close=step == "START"))
             self._open[kind, id] = part
         self.out.append(part, self.string(value, "delta"))
+
+
+def error_events(message: str) -> list[WireEvent]:
+    return [("", {"type": "RUN_ERROR", "message": message, "code": "server_error"})]
+
+
+DIALECT = Dialect(
+    name="ag-ui",
+    operation="invoke_agent",
+    terminal="RUN_FINISHED",
+    error_events=error_events,
+    reader=AgUiReader,
+)

@@ -1,136 +1,88 @@
-"""What a dialect is, and typed access to JSON that nothing has checked."""
+"""A dialect: all that is known of one provider's protocol."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.api import Api
+from streamdoctor.dialects.reader import Reader
+from streamdoctor.framing import eventstream, sse
 from streamdoctor.model import jsonio
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.errors import CannotHold
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Kind, Part
 
-# An SSE event name, which may be empty, and its data.
+# An event's name, which may be empty, and its data.
 WireEvent = tuple[str, Json | bytes]
 
-_JSON_TYPES = {
-    str: "a string",
-    int: "an integer",
-    float: "a number",
-    bool: "a boolean",
-    list: "an array",
-    dict: "an object",
-}
+
+class Writer(Protocol):
+    """The encoder of a dialect. A module with these functions is one."""
+
+    def fit(self, answer: Answer) -> Answer:
+        """The nearest answer that the dialect can hold. It never changes the kind of a part."""
+
+    def events(self, answer: Answer) -> list[WireEvent]:
+        """The stream of an answer that fits, as the API's own provider sends it."""
+
+    def document(self, answer: Answer) -> Json:
+        """The same as an unstreamed reply. The answer has a `finish`."""
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Dialect:
-    """Reads one stream. This base is the unknown dialect, which understands errors alone.
-
-    What `read` does with an event must not depend on the text of its delta, beyond whether it is
-    empty: the decoder does not call it for events that differ from the last in that text alone.
-    """
-
-    name: ClassVar[str | None] = None
+    name: str | None
+    reader: type[Reader]
+    writer: Writer | None = None
+    # None for a protocol that each application serves at a path of its own.
+    api: Api | None = None
+    # How it reports a failure in mid-stream, given the message.
+    error_events: Callable[[str], list[WireEvent]] | None = None
     # For the span: gen_ai.provider.name and gen_ai.operation.name.
-    provider: ClassVar[str | None] = None
-    operation: ClassVar[str] = "chat"
+    provider: str | None = None
+    operation: str = "chat"
     # What should end the stream, for messages.
-    terminal: ClassVar[str] = "a terminal event"
-    # How its servers frame it: whether `event:` repeats a JSON key, and whether [DONE] ends it.
-    framing: ClassVar[str] = "sse"
-    names_events_by: ClassVar[str | None] = None
-    has_sentinel: ClassVar[bool] = False
+    terminal: str = "a terminal event"
+    # How its servers frame it: "sse", "ndjson" or "eventstream".
+    framing: str = "sse"
+    line_end: bytes = b"\n"
+    allows_comments: bool = True
+    # The keys of an event that `event:` repeats, and that count the events.
+    names_events_by: str | None = None
+    numbers_events_by: str | None = None
+    # `[DONE]` ends the stream.
+    has_sentinel: bool = False
+    # Its input count leaves out cached tokens; its output count leaves out reasoning.
+    counts_cached_apart: bool = False
+    counts_reasoning_apart: bool = False
     # False for what is only ever a log, and so cannot be served.
-    is_on_wire: ClassVar[bool] = True
-    allows_comments: ClassVar[bool] = True
-    # Top-level keys that vary between deltas, and that `read` does not need after the first.
-    unread: ClassVar[tuple[str, ...]] = ()
+    is_on_wire: bool = True
 
-    def __init__(self, out: Transcript) -> None:
-        self.out = out
-        self._only: dict[Kind, Part] = {}
+    def encode(self, answer: Answer) -> list[WireEvent]:
+        """Events that decode to exactly this answer. Raises CannotHold if there are none."""
+        if self.writer is None:
+            raise CannotHold(f"streamdoctor cannot write {self.name or 'an unknown dialect'}")
+        if lost := _first_change(answer, self.writer.fit(answer)):
+            raise CannotHold(f"{self.name} cannot hold this answer's {lost}")
+        return self.writer.events(answer)
 
-    @staticmethod
-    def recognises(name: str, value: Json) -> bool:
-        return False
-
-    def read(self, name: str, value: Json) -> None:
-        self.read_error(name, value)
-
-    def read_done(self) -> None:
-        """The `[DONE]` sentinel came."""
-
-    def close(self) -> None:
-        """The body is over."""
-
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        """How this provider reports a failure in mid-stream, where a fault can write that."""
-        return []
-
-    def read_error(self, name: str, value: Json) -> bool:
-        error = value.get("error") or (name == "error" and (value or "an empty error event"))
-        if error or value.get("object") == "error":
-            self.out.fail(error or value)
-            return True
-        return False
-
-    def append_to_only(self, kind: Kind, text: str) -> None:
-        """For protocols with no parts, in which all the text of a kind is one value."""
-        if text:
-            if kind not in self._only:
-                self._only[kind] = self.out.open(Part(kind))
-            self.out.append(self._only[kind], text)
-
-    def add_whole(self, part: Part, value: Any) -> None:
-        """A part that comes in one piece, as text or as parsed JSON."""
-        self.out.snapshot(self.out.open(part), as_text(value))
-
-    def count(self, usage: Json, input_key: str, output_key: str) -> None:
-        if usage:
-            self.out.count(self.integer(usage, input_key), self.integer(usage, output_key))
-
-    def string(self, owner: Json, key: str) -> str:
-        value = owner.get(key)
-        return value if type(value) is str else self._absent(key, value, str) or ""
-
-    def integer(self, owner: Json, key: str) -> int | None:
-        value = owner.get(key)
-        if type(value) is float and value.is_integer():
-            value = int(value)
-        if type(value) is int:
-            return value if abs(value) < 2**63 else None
-        self._absent(key, value, int)
-        return None
-
-    def object(self, owner: Json, *keys: str) -> Json:
-        for key in keys:
-            value = owner.get(key)
-            owner = value if type(value) is dict else self._absent(key, value, dict) or {}
-        return owner
-
-    def objects(self, owner: Json, key: str) -> list[Json]:
-        value = owner.get(key)
-        if type(value) is not list:
-            self._absent(key, value, list)
-            return []
-        return [
-            item for item in value if type(item) is dict or self._absent(f"{key}[]", item, dict)
-        ]
-
-    def _absent(self, key: str, value: Any, expected: type) -> Any:
-        if value is not None:
-            detail = f"`{key}` is {json_type(value)}, where {_JSON_TYPES[expected]} belongs"
-            self.out.odd("field-wrong-type", detail)
+    def frame(self, event: WireEvent) -> bytes:
+        """The event's bytes on the wire."""
+        name, value = event
+        data = value if isinstance(value, bytes) else jsonio.dumps(value)
+        if self.framing == "eventstream":
+            return eventstream.encode(name, data)
+        if self.framing == "ndjson":
+            return data + self.line_end
+        return sse.encode(name, data).replace(b"\n", self.line_end)
 
 
-def json_type(value: Any) -> str:
-    return _JSON_TYPES.get(type(value), "null")
+UNKNOWN = Dialect(name=None, reader=Reader)
 
 
-def as_text(value: Any) -> str:
-    return (
-        value if isinstance(value, str) else "" if value is None else jsonio.dumps(value).decode()
-    )
-
-
-def type_of(value: Json, key: str = "type") -> str:
-    kind = value.get(key)
-    return kind if isinstance(kind, str) else ""
+def _first_change(answer: Answer, fitted: Answer) -> str | None:
+    for part in answer.parts:
+        if part not in fitted.parts:
+            return part.kind
+    changed = (name for name, value in vars(answer).items() if getattr(fitted, name) != value)
+    return next(changed, None)

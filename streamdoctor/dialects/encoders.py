@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from streamdoctor.dialects.anthropic import Anthropic
+from streamdoctor.dialects.anthropic import errors as anthropic_errors
 from streamdoctor.dialects.dialect import WireEvent
-from streamdoctor.dialects.openai_chat import OpenAiChat
+from streamdoctor.dialects.openai_chat import errors as chat_errors
 from streamdoctor.framing.sse import DONE
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Kind
 
 _FAILURE = "The server had an error."
 
@@ -118,7 +118,7 @@ def chat(draft: Draft) -> Iterator[WireEvent]:
         yield "", chunk(role | delta)
         role = {}
     if draft.outcome == "failed":
-        yield from OpenAiChat.error_events(_FAILURE)
+        yield from chat_errors.error_events(_FAILURE)
     elif draft.outcome != "truncated":
         reason = "tool_calls" if draft.has_call else "stop"
         tokens = _tokens(draft)
@@ -149,7 +149,7 @@ def _chat_deltas(draft: Draft) -> Iterator[Json]:
 def anthropic(draft: Draft) -> Iterator[WireEvent]:
     yield from ((event["type"], event) for event in _anthropic(draft))
     if draft.outcome == "failed":
-        yield from Anthropic.error_events(_FAILURE)
+        yield from anthropic_errors.error_events(_FAILURE)
 
 
 def _anthropic(draft: Draft) -> Iterator[Json]:

@@ -1,22 +1,20 @@
 """Gemini's Interactions API: numbered steps, each started, filled and stopped."""
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.api import Api
+from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.gemini.errors import error_body
+from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Part
+from streamdoctor.model.updates import StreamedPart
 
 
-class GeminiInteractions(Dialect):
-    name = "gemini-interactions"
-    provider = "gcp.gemini"
-    operation = "generate_content"
-    terminal = "interaction.completed"
-    names_events_by = "event_type"
+class GeminiInteractionsReader(Reader):
     unread = ("event_id",)
 
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._calls: dict[int | None, tuple[Part, str]] = {}
+        self._calls: dict[int | None, tuple[StreamedPart, str]] = {}
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -39,17 +37,11 @@ class GeminiInteractions(Dialect):
             case kind:
                 self.read_error(kind, value)
 
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        return [
-            ("error", {"event_type": "error", "error": {"code": "api_error", "message": message}})
-        ]
-
     def _read_step(self, index: int | None, step: Json) -> None:
         if type_of(step) == "function_call":
             self._stop(index)
             id, name = self.string(step, "id") or None, self.string(step, "name")
-            part = self.out.open(Part("call", id, name, syntax="object", awaits_close=True))
+            part = self.out.open(StreamedPart("call", id, name, syntax="object", awaits_close=True))
             self._calls[index] = part, as_text(step.get("arguments") or None)
         elif type_of(step) == "model_output":
             for content in self.objects(step, "content"):
@@ -79,3 +71,24 @@ class GeminiInteractions(Dialect):
         status = self.string(interaction, "status")
         self.out.finish(status, cut_short=status == "budget_exceeded")
         self.out.end()
+
+
+def error_events(message: str) -> list[WireEvent]:
+    return [("error", {"event_type": "error", "error": {"code": "api_error", "message": message}})]
+
+
+DIALECT = Dialect(
+    name="gemini-interactions",
+    provider="gcp.gemini",
+    operation="generate_content",
+    terminal="interaction.completed",
+    names_events_by="event_type",
+    error_events=error_events,
+    reader=GeminiInteractionsReader,
+    api=Api(
+        name="interactions",
+        path_ending="/interactions",
+        usual_path="/v1beta/interactions",
+        error_body=error_body,
+    ),
+)

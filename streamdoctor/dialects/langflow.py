@@ -1,14 +1,12 @@
 """Langflow's Responses endpoint: `response.chunk` objects with a top-level delta."""
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.reader import Reader
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model.jsonio import Json
 
 
-class Langflow(Dialect):
-    name = "langflow"
-    terminal = "a finish reason or [DONE]"
-    has_sentinel = True
+class LangflowReader(Reader):
     unread = ("created",)
 
     @staticmethod
@@ -34,7 +32,16 @@ class Langflow(Dialect):
     def read_done(self) -> None:
         self.out.end()
 
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        chunk = {"id": "0", "object": "response.chunk", "delta": {"content": message}}
-        return [("", {**chunk, "status": "failed", "finish_reason": "error"}), ("", DONE)]
+
+def error_events(message: str) -> list[WireEvent]:
+    chunk = {"id": "0", "object": "response.chunk", "delta": {"content": message}}
+    return [("", {**chunk, "status": "failed", "finish_reason": "error"}), ("", DONE)]
+
+
+DIALECT = Dialect(
+    name="langflow",
+    terminal="a finish reason or [DONE]",
+    has_sentinel=True,
+    error_events=error_events,
+    reader=LangflowReader,
+)

@@ -1,39 +1,74 @@
-"""Every dialect. The first to recognise an event reads the rest of its stream."""
+"""Every dialect, and finding one by an event or by a request's path."""
 
-from streamdoctor.dialects.ag_ui import AgUi
-from streamdoctor.dialects.anthropic import Anthropic
-from streamdoctor.dialects.bedrock import BedrockAnthropic, BedrockConverse
-from streamdoctor.dialects.cohere import Cohere, CohereV1
+import re
+
+from streamdoctor.dialects import (
+    ag_ui,
+    anthropic,
+    bedrock,
+    cohere,
+    gemini,
+    gemini_interactions,
+    langflow,
+    ollama,
+    openai_chat,
+    openai_responses,
+    vercel_ui,
+    xaibo,
+)
 from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.dialects.gemini import Gemini
-from streamdoctor.dialects.gemini_interactions import GeminiInteractions
-from streamdoctor.dialects.langflow import Langflow
-from streamdoctor.dialects.ollama import Ollama
-from streamdoctor.dialects.openai_chat import OpenAiChat, OpenAiCompletions
-from streamdoctor.dialects.openai_responses import OpenAiResponses
-from streamdoctor.dialects.vercel_ui import VercelUi
-from streamdoctor.dialects.xaibo import Xaibo
+from streamdoctor.model import jsonio
 from streamdoctor.model.jsonio import Json
 
-DIALECTS: tuple[type[Dialect], ...] = (
-    OpenAiResponses,
-    BedrockAnthropic,
-    Anthropic,
-    Langflow,
-    OpenAiCompletions,
-    Gemini,
-    GeminiInteractions,
-    AgUi,
-    Cohere,
-    CohereV1,
-    BedrockConverse,
-    VercelUi,
-    Ollama,
-    OpenAiChat,
-    Xaibo,
+# The first to recognise an event reads the rest of its stream.
+DIALECTS: tuple[Dialect, ...] = (
+    openai_responses.DIALECT,
+    bedrock.ANTHROPIC,
+    anthropic.DIALECT,
+    langflow.DIALECT,
+    openai_chat.COMPLETIONS,
+    gemini.DIALECT,
+    gemini_interactions.DIALECT,
+    ag_ui.DIALECT,
+    cohere.DIALECT,
+    cohere.V1,
+    bedrock.CONVERSE,
+    vercel_ui.DIALECT,
+    ollama.DIALECT,
+    openai_chat.DIALECT,
+    xaibo.DIALECT,
 )
 BY_NAME = {dialect.name: dialect for dialect in DIALECTS}
+APIS = tuple(dialect.api for dialect in DIALECTS if dialect.api)
 
 
-def recognise(name: str, value: Json) -> type[Dialect] | None:
-    return next((dialect for dialect in DIALECTS if dialect.recognises(name, value)), None)
+def recognise(name: str, value: Json) -> Dialect | None:
+    return next((each for each in DIALECTS if each.reader.recognises(name, value)), None)
+
+
+def dialect_at(path: str) -> Dialect | None:
+    """The dialect whose API has this path."""
+    for dialect in DIALECTS:
+        if dialect.api and re.search(f"(?:{dialect.api.path_ending})$", path.rstrip("/")):
+            return dialect
+    return None
+
+
+def api_name(path: str) -> str:
+    """The API that a path belongs to. For a path that no provider owns, its last segment."""
+    dialect = dialect_at(path)
+    if dialect and dialect.api:
+        return dialect.api.name
+    return path.rstrip("/").rpartition("/")[2]
+
+
+def usual_path(name: str | None) -> str | None:
+    dialect = BY_NAME.get(name)
+    return dialect.api.usual_path if dialect and dialect.api else None
+
+
+def error_body(path: str, status: int, message: str) -> bytes:
+    """An error that the client of the API at `path` shows to its user. Most copy OpenAI's."""
+    api = (dialect_at(path) or openai_chat.DIALECT).api
+    assert api
+    return jsonio.dumps(api.error_body(status, message))

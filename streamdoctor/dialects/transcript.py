@@ -1,11 +1,10 @@
 """Where a dialect writes what each event means."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from streamdoctor.model import jsonio
+from streamdoctor.model.anomalies import Anomaly, Occurrence
 from streamdoctor.model.excerpt import where_they_part
-from streamdoctor.model.records import Severity
 from streamdoctor.model.updates import (
     Counted,
     Deltas,
@@ -14,9 +13,9 @@ from streamdoctor.model.updates import (
     Failed,
     Finished,
     Opened,
-    Part,
     Snapshot,
     Started,
+    StreamedPart,
     Update,
 )
 
@@ -40,32 +39,24 @@ _FAILURES = frozenset(
 )
 
 
-@dataclass(slots=True)
-class Oddity:
-    """The first breach of a protocol rule, and how many there were."""
-
-    event: int
-    detail: str
-    evidence: tuple[str, ...] = ()
-    severity: Severity | None = None
-    count: int = 1
-
-
 class Transcript:
     """The updates of one stream so far. Those of one part are in order."""
 
     def __init__(self) -> None:
         self.updates: list[Update] = []
-        self.parts: list[Part] = []
-        self.oddities: dict[str, Oddity] = {}
+        self.parts: list[StreamedPart] = []
+        self.anomalies: dict[Anomaly, Occurrence] = {}
+        # Of the tokens counted, those read from a cache or written to one, and those of reasoning.
+        self.cached_tokens = 0
+        self.reasoning_tokens = 0
         self.event = 0
         self.started = False
         self.ended = False
         self.failed = False
         # How many things were written, and the last delta among them.
         self.writes = 0
-        self.last_delta: tuple[Part, str] | None = None
-        self._runs: dict[Part, tuple[Deltas, list[str], list[int]]] = {}
+        self.last_delta: tuple[StreamedPart, str] | None = None
+        self._runs: dict[StreamedPart, tuple[Deltas, list[str], list[int]]] = {}
         self._counted: Counted | None = None
         self._attempt_start = 0
 
@@ -80,35 +71,36 @@ class Transcript:
         attempt, self._attempt_start = self.parts[self._attempt_start :], len(self.parts)
         if self.ended:
             detail = "a second response follows the terminal event"
-            self.odd("stream-restarted", detail, severity="warning")
+            self.note(Anomaly.OPENS_AGAIN, detail)
             return
         if any(part.history for part in attempt):
-            self.odd("stream-restarted", "the stream starts again; what came before is discarded")
+            detail = "the stream starts again; what came before is discarded"
+            self.note(Anomaly.OPENS_AGAIN_OVER_CONTENT, detail)
         else:
-            self.odd("stream-restarted", "the opening event comes twice", severity="warning")
+            self.note(Anomaly.OPENS_AGAIN, "the opening event comes twice")
         self.drop(attempt)
 
-    def open(self, part: Part) -> Part:
+    def open(self, part: StreamedPart) -> StreamedPart:
         self.parts.append(part)
         self._write(Opened(self.event, part))
         return part
 
-    def drop(self, parts: list[Part]) -> None:
+    def drop(self, parts: list[StreamedPart]) -> None:
         for part in parts:
             part.awaits_close = False
             self._write(Dropped(self.event, part))
 
-    def append(self, part: Part, text: str) -> None:
+    def append(self, part: StreamedPart, text: str) -> None:
         if text:
             if self.ended:
-                self.odd("content-after-finish", "content comes after the stream has finished")
+                self.note(Anomaly.CONTENT_AFTER_END, "content comes after the stream has finished")
             self.writes += 1
             self.last_delta = part, text
             pieces, events = self._run(part)
             pieces.append(text)
             events.append(self.event)
 
-    def append_each(self, part: Part, texts: list[str]) -> None:
+    def append_each(self, part: StreamedPart, texts: list[str]) -> None:
         """One delta from each of the next events."""
         self.event += 1
         pieces, events = self._run(part)
@@ -116,22 +108,22 @@ class Transcript:
         events += range(self.event, self.event + len(texts))
         self.event = events[-1]
 
-    def value(self, part: Part) -> str:
+    def value(self, part: StreamedPart) -> str:
         self._seal(part)
         return part.value()
 
-    def snapshot(self, part: Part, text: str, *, own: bool = False) -> None:
+    def snapshot(self, part: StreamedPart, text: str, *, own: bool = False) -> None:
         """A snapshot wins over the deltas before it, unless it is empty."""
         if not text:
             if part.history:
-                self.odd("final-snapshot-mismatch", f"a snapshot of the {part.kind} is empty")
+                self.note(Anomaly.SNAPSHOT_DIFFERS, f"a snapshot of the {part.kind} is empty")
             return
         so_far = self.value(part)
         if so_far and not _same(part, so_far, text):
             streamed, final = where_they_part(so_far, text)
             detail = f"a snapshot of the {part.kind} differs from what was streamed"
-            self.odd(
-                "final-snapshot-mismatch", detail, (f"deltas    {streamed}", f"snapshot  {final}")
+            self.note(
+                Anomaly.SNAPSHOT_DIFFERS, detail, (f"deltas    {streamed}", f"snapshot  {final}")
             )
         if own or text != so_far:
             snapshot = Snapshot(self.event, part, text, own)
@@ -173,22 +165,12 @@ class Transcript:
             self.ended = True
             self._write(Ended(self.event))
 
-    def odd(
-        self,
-        rule: str,
-        detail: str,
-        evidence: tuple[str, ...] = (),
-        *,
-        severity: Severity | None = None,
-    ) -> None:
+    def note(self, anomaly: Anomaly, detail: str, evidence: tuple[str, ...] = ()) -> None:
         self.writes += 1
-        first = self.oddities.get(rule)
-        if first is None:
-            self.oddities[rule] = Oddity(self.event, detail, evidence, severity)
-        elif severity is None and first.severity:
-            self.oddities[rule] = Oddity(self.event, detail, evidence, None, first.count + 1)
+        if anomaly in self.anomalies:
+            self.anomalies[anomaly].count += 1
         else:
-            first.count += 1
+            self.anomalies[anomaly] = Occurrence(self.event, detail, evidence)
 
     def changed_state(self) -> None:
         """The event did something that it would do again, so the next one must be read in full."""
@@ -203,7 +185,7 @@ class Transcript:
         self.writes += 1
         self.updates.append(update)
 
-    def _run(self, part: Part) -> tuple[list[str], list[int]]:
+    def _run(self, part: StreamedPart) -> tuple[list[str], list[int]]:
         if part not in self._runs:
             deltas = Deltas(self.event, part)
             self._runs[part] = deltas, [], []
@@ -211,12 +193,12 @@ class Transcript:
             part.history.append(deltas)
         return self._runs[part][1:]
 
-    def _seal(self, part: Part) -> None:
+    def _seal(self, part: StreamedPart) -> None:
         if run := self._runs.pop(part, None):
             run[0].fill(run[1], run[2])
 
 
-def _same(part: Part, streamed: str, final: str) -> bool:
+def _same(part: StreamedPart, streamed: str, final: str) -> bool:
     if streamed == final or jsonio.mended(streamed) == final:
         return True
     is_json = part.kind.endswith("call") and part.syntax != "free"

@@ -1,11 +1,14 @@
 """The UI message stream of Vercel's AI SDK."""
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.framing.sse import DONE
+from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Kind, Part
+from streamdoctor.model.updates import StreamedPart
 
 # For each stem: its kind, and the fields that hold its id and its delta.
 _STEMS: dict[str, tuple[Kind, str, str]] = {
@@ -15,14 +18,10 @@ _STEMS: dict[str, tuple[Kind, str, str]] = {
 }
 
 
-class VercelUi(Dialect):
-    name = "vercel-ui"
-    terminal = "finish or [DONE]"
-    has_sentinel = True
-
+class VercelUiReader(Reader):
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._open: dict[tuple[Kind, str], Part] = {}
+        self._open: dict[tuple[Kind, str], StreamedPart] = {}
         self._step_start = 0
 
     @staticmethod
@@ -57,20 +56,16 @@ class VercelUi(Dialect):
     def read_done(self) -> None:
         self.out.end()
 
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        return [("", {"type": "error", "errorText": message}), ("", DONE)]
-
     def _read_part(self, stem: str, step: str, value: Json) -> None:
         kind, id_key, delta_key = _STEMS[stem]
         id = self.string(value, id_key)
         part = self._open.get((kind, id))
         if part is None:
             if step in ("delta", "end"):
-                self.out.odd(
-                    "delta-before-start", f"an event is for {quote(id)}, which is not open"
+                self.out.note(
+                    Anomaly.PART_NOT_OPEN, f"an event is for {quote(id)}, which is not open"
                 )
-            part = Part(kind, id or None, self.string(value, "toolName"), awaits_close=True)
+            part = StreamedPart(kind, id or None, self.string(value, "toolName"), awaits_close=True)
             part.kind = "server-call" if kind == "call" and value.get("providerExecuted") else kind
             part.syntax = "free" if value.get("inputEncoding") == "text" else "json"
             self._open[kind, id] = self.out.open(part)
@@ -80,3 +75,16 @@ class VercelUi(Dialect):
             if step == "available" or not part.history:
                 self.out.snapshot(part, as_text(value.get("input")))
             self._open.pop((kind, id)).awaits_close = False
+
+
+def error_events(message: str) -> list[WireEvent]:
+    return [("", {"type": "error", "errorText": message}), ("", DONE)]
+
+
+DIALECT = Dialect(
+    name="vercel-ui",
+    terminal="finish or [DONE]",
+    has_sentinel=True,
+    error_events=error_events,
+    reader=VercelUiReader,
+)

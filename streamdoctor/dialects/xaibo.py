@@ -2,18 +2,14 @@
 
 import re
 
-from streamdoctor.dialects.dialect import Dialect, as_text, type_of
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.model.jsonio import Json
 
 _EXCEPTION = re.compile(r"^([A-Za-z_][\w.]*)(?:: (.*))?$", re.MULTILINE)
 
 
-class Xaibo(Dialect):
-    name = "xaibo"
-    terminal = "a result"
-    framing = "ndjson"
-    is_on_wire = False
-
+class XaiboReader(Reader):
     def read(self, name: str, value: Json) -> None:
         result = value.get("result")
         match type_of(value, "event_type"):
@@ -42,3 +38,12 @@ def _text_of(chunk: object) -> str:
         case {"type": "content_block_delta", "delta": {"text": str(text)}}:
             return text
     return ""
+
+
+DIALECT = Dialect(
+    name="xaibo",
+    terminal="a result",
+    framing="ndjson",
+    is_on_wire=False,
+    reader=XaiboReader,
+)

@@ -3,12 +3,13 @@
 from typing import ClassVar
 
 from streamdoctor.model import limits
+from streamdoctor.model.anomalies import Anomaly
 
 
 class Events:
     """Consecutive events, in columns, so that a batch costs no object per event."""
 
-    __slots__ = ("data", "ends", "flaws", "lines", "names")
+    __slots__ = ("anomalies", "data", "ends", "lines", "names")
 
     def __init__(self) -> None:
         self.names: list[bytes] = []
@@ -16,8 +17,8 @@ class Events:
         # Where each event ends, as an offset in the body, and the line that it starts on.
         self.ends: list[int] = []
         self.lines: list[int] = []
-        # (place in this batch, rule, detail) for framing that had to be read leniently.
-        self.flaws: list[tuple[int, str, str]] = []
+        # (place in this batch, anomaly, detail) for framing that had to be read leniently.
+        self.anomalies: list[tuple[int, Anomaly, str]] = []
 
     def __len__(self) -> int:
         return len(self.data)
@@ -28,8 +29,8 @@ class Events:
         self.ends.append(end)
         self.lines.append(line)
 
-    def flag_last(self, rule: str, detail: str) -> None:
-        self.flaws.append((len(self) - 1, rule, detail))
+    def note_on_last(self, anomaly: Anomaly, detail: str) -> None:
+        self.anomalies.append((len(self) - 1, anomaly, detail))
 
 
 class Framer:

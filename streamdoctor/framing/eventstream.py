@@ -6,6 +6,7 @@ from zlib import crc32
 
 from streamdoctor.framing.events import Events, Framer
 from streamdoctor.model import jsonio, limits
+from streamdoctor.model.anomalies import Anomaly
 
 _PRELUDE = struct.Struct(">III")
 _STRING = 7
@@ -36,7 +37,7 @@ class EventStream(Framer):
             if not starts_frame(self._held):
                 # Without a length there is no way to find the next frame.
                 out.add(b"", b"{}", self._offset + _PRELUDE.size, 0)
-                out.flag_last("frame-corrupt", "a frame's length fails its checksum")
+                out.note_on_last(Anomaly.BAD_CHECKSUM, "a frame's length fails its checksum")
                 self._lost = True
                 self._held.clear()
                 return
@@ -50,7 +51,7 @@ class EventStream(Framer):
             name, payload = _event(_headers(frame[12 : 12 + headers]), frame[12 + headers : -4])
             out.add(name, payload, self._offset, 0)
             if crc32(frame[:-4]).to_bytes(4) != frame[-4:]:
-                out.flag_last("frame-corrupt", "a frame fails its checksum")
+                out.note_on_last(Anomaly.BAD_CHECKSUM, "a frame fails its checksum")
 
     def flush(self, out: Events) -> None:
         self.cut = bool(self._held) or self._lost

@@ -11,6 +11,7 @@ from operator import add, methodcaller
 
 from streamdoctor.framing.events import Events, Framer, LineBuffer
 from streamdoctor.model import jsonio, limits
+from streamdoctor.model.anomalies import Anomaly
 
 BOM = b"\xef\xbb\xbf"
 DONE = b"[DONE]"
@@ -96,7 +97,7 @@ class Sse(Framer):
             starts_another = field != b"event" or bool(self._name)
             if starts_another and value and len(self._data) == 1 and _is_whole(self._data[0]):
                 self._dispatch(out)
-                out.flag_last("blank-line-missing", "no blank line ends this event")
+                out.note_on_last(Anomaly.NO_BLANK_LINE, "no blank line ends this event")
             if field == b"event":
                 self._name = value
             else:

@@ -4,6 +4,7 @@ StreamdoctorError
 ├── NotAStream       the input is some other kind of file
 ├── LimitExceeded    the input is past a limit in `limits.py`
 └── DoesNotApply     the fault cannot be made from this stream
+    └── CannotHold   the dialect has no way to say this answer
 """
 
 from collections.abc import Iterable
@@ -22,6 +23,10 @@ class LimitExceeded(StreamdoctorError):
 
 
 class DoesNotApply(StreamdoctorError):
+    pass
+
+
+class CannotHold(DoesNotApply):
     pass
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.jsonio import Json
 
 # `torn` is a recording with no end line: its recorder was killed, or the file was cut.
@@ -48,8 +49,8 @@ class End:
     time: float | None = None
     # Why, if it is known: the upstream's error, or the exception in an event log.
     detail: str | None = None
-    # (rule, message) for what is wrong with the file and not with the stream.
-    flaws: tuple[tuple[str, str], ...] = ()
+    # (anomaly, detail) for what is wrong with the file and not with the stream.
+    anomalies: tuple[tuple[Anomaly, str], ...] = ()
     # What the probe saw the consumer do.
     facts: tuple[Json, ...] = ()
 

@@ -7,18 +7,17 @@ from dataclasses import dataclass, field
 from io import StringIO
 from typing import Literal, Self
 
-# `call` holds the arguments of a tool that the client runs, and `server-call` those of one that
-# the provider runs.
-Kind = Literal["text", "reasoning", "refusal", "code", "call", "server-call"]
+from streamdoctor.model.answer import Kind
 
 
 @dataclass(eq=False, slots=True)
-class Part:
+class StreamedPart:
     """One value that arrives in pieces."""
 
     kind: Kind
     id: str | None = None
     name: str = ""
+    signature: str | None = None
     # Parts join in this order, and then in the order that they opened.
     rank: int = 0
     # What a call's arguments must be: JSON, JSON where nothing means {}, or any text.
@@ -28,6 +27,10 @@ class Part:
     # The protocol marks its end, and that mark has not come.
     awaits_close: bool = False
     history: list["Deltas | Snapshot"] = field(default_factory=list, repr=False)
+
+    def deltas(self) -> list[str]:
+        runs = (update for update in self.history if isinstance(update, Deltas))
+        return [piece for run in runs for piece in run.pieces()]
 
     def value(self) -> str:
         """The last snapshot, and every delta since."""
@@ -44,7 +47,7 @@ class Deltas:
     """Pieces to append to one part, none of them empty. They are joined to keep them small."""
 
     event: int
-    part: Part
+    part: StreamedPart
     text: str = ""
     sizes: Sequence[int] = ()
     events: Sequence[int] = ()
@@ -74,7 +77,7 @@ class Snapshot:
     """The part's whole value. `own` marks its own `.done` event, and not an enclosing object."""
 
     event: int
-    part: Part
+    part: StreamedPart
     text: str
     own: bool = False
 
@@ -89,7 +92,7 @@ class Started:
 @dataclass(slots=True)
 class Opened:
     event: int
-    part: Part
+    part: StreamedPart
 
 
 @dataclass(slots=True)
@@ -97,7 +100,7 @@ class Dropped:
     """The provider took the part back."""
 
     event: int
-    part: Part
+    part: StreamedPart
 
 
 @dataclass(slots=True)

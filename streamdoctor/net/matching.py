@@ -5,7 +5,7 @@ import hashlib
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from streamdoctor.dialects.apis import api_name, usual_path
+from streamdoctor.dialects.registry import api_name, usual_path
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.excerpt import plural

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from streamdoctor.dialects.apis import api_name
+from streamdoctor.dialects.registry import api_name
 from streamdoctor.model.errors import LimitExceeded, StreamdoctorError, reason
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.names import SUFFIXES

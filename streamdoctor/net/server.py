@@ -11,7 +11,7 @@ from typing import cast
 
 import h11
 
-from streamdoctor.dialects.apis import error_body
+from streamdoctor.dialects.registry import error_body
 from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError, reason
 

@@ -22,9 +22,9 @@ from streamdoctor.rules import (
     timing,
 )
 from streamdoctor.rules.rule import Hit, Rule, rules_in
-from streamdoctor.rules.seen import Seen
+from streamdoctor.rules.stream import Stream
 
-STREAM_RULES: tuple[Rule[Seen], ...] = (*rules_in(endings, framing, protocol, content, timing),)
+STREAM_RULES: tuple[Rule[Stream], ...] = (*rules_in(endings, framing, protocol, content, timing),)
 CONDUCT_RULES: tuple[Rule[Conduct], ...] = (*rules_in(merge, lifecycle, spans, consumer),)
 RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in CONDUCT_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}
@@ -48,7 +48,7 @@ def rule_named(name: str) -> Rule[Any]:
 
 
 def judge_stream(reading: Reading, occasion: Occasion, settings: Settings) -> list[Finding]:
-    return list(_judge(STREAM_RULES, Seen(reading, settings), occasion, settings))
+    return list(_judge(STREAM_RULES, Stream(reading, settings), occasion, settings))
 
 
 def judge_conduct(conduct: Conduct, occasion: Occasion, settings: Settings) -> list[Finding]:

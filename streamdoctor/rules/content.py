@@ -7,10 +7,11 @@ from itertools import accumulate, chain, islice, tee
 
 from streamdoctor.decoding.assembly import arguments
 from streamdoctor.model import jsonio
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote, shorten
-from streamdoctor.model.updates import Deltas, Part
+from streamdoctor.model.updates import Deltas, StreamedPart
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.rules.seen import Seen
+from streamdoctor.rules.stream import Stream
 
 _TOOL_REASONS = ("tool_calls", "tool_use", "tool_call", "tool-calls", "function_call")
 _TOOL_MARKUP = re.compile(
@@ -23,27 +24,27 @@ _SHORTEST_CUMULATIVE = 12
 
 
 @rule("error", "split deltas between characters, and send UTF-8")
-def character_split(seen: Seen) -> Iterator[Hit]:
+def character_split(stream: Stream) -> Iterator[Hit]:
     """An event is not UTF-8, or a delta holds half of a surrogate pair.
 
     Bad bytes are lost, and the openai and anthropic SDKs raise on them. Halves of a pair are
     joined again, so that is a warning, but printing or encoding such a delta raises in Python.
     """
-    yield from seen.noted("character-split")
-    for part in seen.reading.right.values:
+    yield from stream.noted(Anomaly.NOT_UTF8)
+    for part in stream.reading.right.values:
         if half := jsonio.first_surrogate(_streamed(part)):
             event = _event_at(part, half.start())
             yield Hit("a delta holds half of a surrogate pair", event, severity="warning")
 
 
 @rule("warning", "send only what is new; a client must not guess which it got")
-def snapshot_as_delta(seen: Seen) -> Iterator[Hit]:
+def snapshot_as_delta(stream: Stream) -> Iterator[Hit]:
     """Three or more growing deltas each start with the last, or whole arguments are sent again.
 
     The server sends the text so far where the protocol has only the new piece. It is reported and
     never repaired, because the guess that repairs it is the one behind `merge-corrupts`.
     """
-    for part in seen.reading.right.values:
+    for part in stream.reading.right.values:
         runs = _deltas(part)
         if growing := _cumulative(runs):
             shown = tuple(quote(piece, 60) for _, piece in growing[:3])
@@ -53,15 +54,15 @@ def snapshot_as_delta(seen: Seen) -> Iterator[Hit]:
 
 
 @rule("warning", "set a token limit, and close the stream when a guard on its length trips")
-def runaway_output(seen: Seen) -> Iterator[Hit]:
+def runaway_output(stream: Stream) -> Iterator[Hit]:
     """The model sent 512 or more whitespace characters in a row (`runaway-characters`).
 
     Models in JSON mode can do this until the token limit. A read timeout never fires, since bytes
     keep coming.
     """
-    least = seen.settings.runaway_characters
+    least = stream.settings.runaway_characters
     long_blank, stride = re.compile(rf"(?<!\s)\s{{{least},}}"), max(1, least // 8)
-    for part in seen.reading.right.values:
+    for part in stream.reading.right.values:
         text = _streamed(part) or part.value()
         # Such a run shows in a sample of the text too, which is quicker to search.
         is_likely = re.search(rf"\s{{{least // stride}}}", text[::stride])
@@ -71,13 +72,13 @@ def runaway_output(seen: Seen) -> Iterator[Hit]:
 
 
 @rule("error", "do not run the call; look for a lost or repeated fragment")
-def tool_arguments_invalid(seen: Seen) -> Iterator[Hit]:
+def tool_arguments_invalid(stream: Stream) -> Iterator[Hit]:
     """A function call in a completed stream has arguments that are not JSON.
 
     Empty arguments, custom tools, and calls that a token limit cut are not reported.
     """
-    right = seen.reading.right
-    for part in right.parts("call") if seen.reading.outcome == "completed" else ():
+    right = stream.reading.right
+    for part in right.parts("call") if stream.reading.outcome == "completed" else ():
         text = right.value(part)
         if part.syntax != "free" and text.strip() and arguments(part, text) == text:
             message = f"the arguments of {shorten(part.name, 32) or 'a call'} are not JSON"
@@ -85,13 +86,13 @@ def tool_arguments_invalid(seen: Seen) -> Iterator[Hit]:
 
 
 @rule("warning", "turn on the server's tool-call parser for this model")
-def tool_call_lost(seen: Seen) -> Iterator[Hit]:
+def tool_call_lost(stream: Stream) -> Iterator[Hit]:
     """The finish reason says that a tool was called but none was, or the text is a call's markup.
 
     The agent ends its turn with nothing done. Markup in a code fence is not reported.
     """
-    right = seen.reading.right
-    if right.parts("call", "server-call") or seen.reading.outcome != "completed":
+    right = stream.reading.right
+    if right.parts("call", "server-call") or stream.reading.outcome != "completed":
         return
     if right.finished and right.finished.reason.lower() in _TOOL_REASONS:
         message = f"the finish reason is {right.finished.reason}, but no call came"
@@ -105,15 +106,15 @@ def tool_call_lost(seen: Seen) -> Iterator[Hit]:
             yield Hit("a tool call came as text", event, evidence=(quote(shown, 64),))
 
 
-def _deltas(part: Part) -> list[Deltas]:
+def _deltas(part: StreamedPart) -> list[Deltas]:
     return [update for update in part.history if isinstance(update, Deltas)]
 
 
-def _streamed(part: Part) -> str:
+def _streamed(part: StreamedPart) -> str:
     return "".join(run.text for run in _deltas(part))
 
 
-def _event_at(part: Part, offset: int) -> int:
+def _event_at(part: StreamedPart, offset: int) -> int:
     """The event that brought the character at `offset` of the part's deltas."""
     for run in _deltas(part):
         if offset < len(run.text):

@@ -4,20 +4,21 @@ from collections.abc import Iterator
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing.sse import BOM
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import plural, quote, shorten
 from streamdoctor.model.updates import Failed
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.rules.seen import Seen
+from streamdoctor.rules.stream import Stream
 
 
 @rule("error", "check the URL, that the request asks for a stream, and any proxy between")
-def not_a_stream(seen: Seen) -> Iterator[Hit]:
+def not_a_stream(stream: Stream) -> Iterator[Hit]:
     """The body is HTML, one JSON document, plain text or nothing, where a stream belongs.
 
     An SSE reader finds no event in such a body and ends as if all were well. The usual causes are
     a login page, a base URL with no `/v1`, and a gateway that drops `"stream": true`.
     """
-    reading = seen.reading
+    reading = stream.reading
     if not reading.is_stream and reading.outcome == "truncated" and not _was_broken(reading):
         start = reading.head.decode(errors="replace").strip()
         evidence = (quote(start, 64),) if start else ()
@@ -34,19 +35,19 @@ def what_it_is(reading: Reading) -> str:
 
 
 @rule("error", "check the status before reading events, and record it on the span")
-def http_error(seen: Seen) -> Iterator[Hit]:
+def http_error(stream: Stream) -> Iterator[Hit]:
     """The server answered with an error status.
 
     The official SDKs raise on it, after retrying 408, 409, 429 and 5xx. A client that is written
     by hand may read the error body as a stream with no events.
     """
-    failed = seen.reading.right.failed
-    if seen.reading.status >= 300 and failed:
-        yield Hit(f"the server answered {seen.reading.status}", evidence=_said(failed))
+    failed = stream.reading.right.failed
+    if stream.reading.status >= 300 and failed:
+        yield Hit(f"the server answered {stream.reading.status}", evidence=_said(failed))
 
 
 @rule("error", "treat it as a failed call: raise, and mark the span")
-def in_band_error(seen: Seen) -> Iterator[Hit]:
+def in_band_error(stream: Stream) -> Iterator[Hit]:
     """The stream reports a failure under status 200.
 
     It may be an error event, object or field, `response.failed`, a failure finish reason, or one
@@ -65,7 +66,7 @@ def in_band_error(seen: Seen) -> Iterator[Hit]:
                 raise ModelError(event)
             text += getattr(event, "delta", "")
     """
-    reading = seen.reading
+    reading = stream.reading
     failed = reading.right.failed
     if failed and reading.status < 300:
         what = "the stream reports an error" if reading.is_stream else "the body is a JSON error"
@@ -75,7 +76,7 @@ def in_band_error(seen: Seen) -> Iterator[Hit]:
 
 
 @rule("error", "treat a stream with no terminal event as failed, and retry the call")
-def stream_truncated(seen: Seen) -> Iterator[Hit]:
+def stream_truncated(stream: Stream) -> Iterator[Hit]:
     """The body ends with no terminal event.
 
     Plain SDK iterators accept a clean end of the body, so a part of the answer passes for all of
@@ -93,7 +94,7 @@ def stream_truncated(seen: Seen) -> Iterator[Hit]:
         if finish_reason is None:
             raise Truncated
     """
-    reading = seen.reading
+    reading = stream.reading
     if reading.outcome != "truncated" or not (reading.is_stream or _was_broken(reading)):
         return
     how = "the connection broke" if reading.end.how == "cut" else "the stream stops"
@@ -104,47 +105,49 @@ def stream_truncated(seen: Seen) -> Iterator[Hit]:
 
 
 @rule("warning", "accept either ending in the client, and send both from the server")
-def terminator_missing(seen: Seen) -> Iterator[Hit]:
+def terminator_missing(stream: Stream) -> Iterator[Hit]:
     """A chat stream has only one of a finish reason and `[DONE]`, or the body breaks at its end.
 
     The answer is whole, but the Node SDK's helper throws with no finish reason, and clients that
     wait for `[DONE]` or for the end of the body hang or raise.
     """
-    reading = seen.reading
+    reading = stream.reading
     if reading.end.how == "complete":
-        yield from seen.noted("terminator-missing")
+        # A dump of parsed chunks never has the sentinel.
+        if reading.framer.name == "sse" or reading.has_sentinel:
+            yield from stream.noted(Anomaly.HALF_AN_ENDING)
     elif reading.end.how == "cut" and reading.outcome in ("completed", "incomplete"):
         yield Hit("the connection broke after the terminal event", reading.events)
 
 
 @rule("info", "raise the token limit, or tell the user that the answer is partial")
-def output_incomplete(seen: Seen) -> Iterator[Hit]:
+def output_incomplete(stream: Stream) -> Iterator[Hit]:
     """A token limit, a filter or a refusal ended the output.
 
     The stream is sound, but its text or tool arguments stop in the middle.
     """
-    finished = seen.reading.right.finished
-    if finished and seen.reading.outcome == "incomplete":
+    finished = stream.reading.right.finished
+    if finished and stream.reading.outcome == "incomplete":
         yield Hit(f"the output was stopped early: {shorten(finished.reason, 40)}", finished.event)
 
 
 @rule("warning", "what the file holds was replayed; record the call again for the rest")
-def file_torn(seen: Seen) -> Iterator[Hit]:
+def file_torn(stream: Stream) -> Iterator[Hit]:
     """A recording has no end line, stops inside a line, or its compression is cut short.
 
     Its recorder was killed, its disk was full, or the file was copied in part. This is about the
     file: the stream may have gone on.
     """
-    return seen.noted("file-torn")
+    return stream.noted(Anomaly.FILE_ENDS_EARLY)
 
 
 @rule("error", "restore the file from its source; lines were lost or added")
-def chunk_count_mismatch(seen: Seen) -> Iterator[Hit]:
+def chunk_count_mismatch(stream: Stream) -> Iterator[Hit]:
     """A recording or an event log holds another number of chunks than its last line counts.
 
     The replayed result is not what the client received.
     """
-    return seen.noted("chunk-count-mismatch")
+    return stream.noted(Anomaly.CHUNKS_MISCOUNTED)
 
 
 def _was_broken(reading: Reading) -> bool:

@@ -3,44 +3,45 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.rules.seen import Seen
+from streamdoctor.rules.stream import Stream
 
 
 @rule("error", "send one JSON value in each event; look for a proxy that cuts or joins them")
-def event_not_json(seen: Seen) -> Iterator[Hit]:
+def event_not_json(stream: Stream) -> Iterator[Hit]:
     """An event's data is neither one JSON value nor `[DONE]`.
 
     The SDKs raise on it, and whatever it held is lost. Several whole values that were run together
     are read, with a warning. A stream of plain text in an unknown dialect is not reported.
     """
-    if seen.reading.has_json:
-        yield from seen.noted("event-not-json")
+    if stream.reading.has_json:
+        yield from stream.noted(Anomaly.NOT_JSON, milder=Anomaly.SEVERAL_JSON_VALUES)
 
 
 @rule("warning", "end each event with a blank line; if this was pasted, save the original bytes")
-def blank_line_missing(seen: Seen) -> Iterator[Hit]:
+def blank_line_missing(stream: Stream) -> Iterator[Hit]:
     """Events follow each other with no blank line between them.
 
     A conforming reader joins them into one event that is not JSON. Pasting a body into a chat or
     a ticket often does this. The events are read as they were meant.
     """
-    return seen.noted("blank-line-missing")
+    return stream.noted(Anomaly.NO_BLANK_LINE)
 
 
 @rule("error", "capture the body as bytes; decoding it as text damages the frames")
-def frame_corrupt(seen: Seen) -> Iterator[Hit]:
+def frame_corrupt(stream: Stream) -> Iterator[Hit]:
     """A frame of an AWS event stream fails its checksum.
 
     The AWS SDKs raise on it. When the length is what is damaged, nothing after it can be read.
     Otherwise the frame is read as it is, with a warning.
     """
-    for hit in seen.noted("frame-corrupt"):
-        yield hit if seen.reading.framer.cut else replace(hit, severity="warning")
+    for hit in stream.noted(Anomaly.BAD_CHECKSUM):
+        yield hit if stream.reading.framer.cut else replace(hit, severity="warning")
 
 
 @rule("warning", "mend the server; typed clients reject such an event")
-def field_wrong_type(seen: Seen) -> Iterator[Hit]:
+def field_wrong_type(stream: Stream) -> Iterator[Hit]:
     """A field that the protocol defines has the wrong JSON type.
 
     The field is read as absent. Null, unknown fields and unknown events are always fine.
@@ -49,28 +50,28 @@ def field_wrong_type(seen: Seen) -> Iterator[Hit]:
 
         {"choices": [{"delta": {"content": 42}}]}
     """
-    return seen.noted("field-wrong-type")
+    return stream.noted(Anomaly.WRONG_TYPE)
 
 
 @rule("info", "make sure that no reader on the way has a line limit")
-def oversized_event(seen: Seen) -> Iterator[Hit]:
+def oversized_event(stream: Stream) -> Iterator[Hit]:
     """An event is larger than 64 KiB (`oversized-event-bytes`).
 
     This is legal, and usual for images and final snapshots, but it is the default line limit of
     Go's `bufio.Scanner` and of asyncio's `StreamReader`.
     """
-    size, event = seen.reading.largest
-    if seen.reading.is_stream and size > seen.settings.oversized_event_bytes:
+    size, event = stream.reading.largest
+    if stream.reading.is_stream and size > stream.settings.oversized_event_bytes:
         yield Hit(f"an event of {size:,} bytes is too long for some line readers", event)
 
 
 @rule("info", "list its events with `streamdoctor replay --events`")
-def dialect_unknown(seen: Seen) -> Iterator[Hit]:
+def dialect_unknown(stream: Stream) -> Iterator[Hit]:
     """No known dialect has events like these.
 
     Only the framing and error events are checked. The outcome is `completed` if the body ends
     cleanly, since its terminal event is not known.
     """
-    reading = seen.reading
+    reading = stream.reading
     if reading.is_stream and reading.events and not (reading.dialect.name or reading.right.failed):
         yield Hit("the dialect is not known, so only the framing was checked", 1)

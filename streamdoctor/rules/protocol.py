@@ -2,86 +2,87 @@
 
 from collections.abc import Iterator
 
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.rules.seen import Seen
+from streamdoctor.rules.stream import Stream
 
 
 @rule("warning", "send the finish last; until then, read on to the end of the body")
-def content_after_finish(seen: Seen) -> Iterator[Hit]:
+def content_after_finish(stream: Stream) -> Iterator[Hit]:
     """Text or arguments come after the finish reason or the terminal event.
 
     A client that stops at the finish loses them. Usage and filter results may follow it, and so
     may content in Gemini.
     """
-    return seen.noted("content-after-finish")
+    return stream.noted(Anomaly.CONTENT_AFTER_END)
 
 
 @rule("error", "never retry upstream once bytes were passed on; fail the stream instead")
-def stream_restarted(seen: Seen) -> Iterator[Hit]:
+def stream_restarted(stream: Stream) -> Iterator[Hit]:
     """One body has a second opening event.
 
     A gateway retried and spliced the attempts, so a client that appends shows the start twice. The
     result holds the last attempt. Where nothing is discarded it is a warning: after a terminal
     event, and in chat, which has no opening event to be sure by.
     """
-    return seen.noted("stream-restarted")
+    return stream.noted(Anomaly.OPENS_AGAIN_OVER_CONTENT, milder=Anomaly.OPENS_AGAIN)
 
 
 @rule("warning", "open each item or block before its first delta")
-def delta_before_start(seen: Seen) -> Iterator[Hit]:
+def delta_before_start(stream: Stream) -> Iterator[Hit]:
     """An event is for an item, block or message that was never opened.
 
     The SDKs' stream helpers raise on it. Its content is kept.
     """
-    return seen.noted("delta-before-start")
+    return stream.noted(Anomaly.PART_NOT_OPEN)
 
 
 @rule("warning", "close every block before the terminal event")
-def block_never_closed(seen: Seen) -> Iterator[Hit]:
+def block_never_closed(stream: Stream) -> Iterator[Hit]:
     """The stream completes while an item, block or message is still open.
 
     Clients that act on the closing event never show the message or run the call, and AG-UI's
     client throws.
     """
-    right = seen.reading.right
+    right = stream.reading.right
     still_open = [part for part in right.values if part.awaits_close]
-    if still_open and right.ended and seen.reading.outcome == "completed":
+    if still_open and right.ended and stream.reading.outcome == "completed":
         message = f"the stream ends while a {still_open[0].kind} block is still open"
         yield Hit(message, right.ended.event, len(still_open))
 
 
 @rule("warning", "key parts by `output_index`, and not by id")
-def item_id_unstable(seen: Seen) -> Iterator[Hit]:
+def item_id_unstable(stream: Stream) -> Iterator[Hit]:
     """One Responses output item has several ids.
 
     A client that keys by id makes a new part of every delta, or cannot find the one to finish.
     """
-    return seen.noted("item-id-unstable")
+    return stream.noted(Anomaly.ITEM_ID_CHANGES)
 
 
 @rule("warning", "make the snapshot repeat the deltas; until then, never let an empty one erase")
-def final_snapshot_mismatch(seen: Seen) -> Iterator[Hit]:
+def final_snapshot_mismatch(stream: Stream) -> Iterator[Hit]:
     """A `.done` or terminal snapshot differs from the deltas, or the final `output` is empty.
 
     What the user watched is not what gets stored. The result holds the snapshot, unless that is
     empty. Arguments that parse to the same value agree.
     """
-    return seen.noted("final-snapshot-mismatch")
+    return stream.noted(Anomaly.SNAPSHOT_DIFFERS)
 
 
 @rule("warning", "number the calls from 0; in a client, start a new call at each new id")
-def tool_index_invalid(seen: Seen) -> Iterator[Hit]:
+def tool_index_invalid(stream: Stream) -> Iterator[Hit]:
     """A chat tool call's `index` is absent, skips a number, or is shared by two calls.
 
     Clients that use it as a list position raise, or merge two calls into one.
     """
-    return seen.noted("tool-index-invalid")
+    return stream.noted(Anomaly.CALL_INDEX_ODD)
 
 
 @rule("warning", "send a call's id and name once; in a client, set them and never append")
-def tool_identity_repeated(seen: Seen) -> Iterator[Hit]:
+def tool_identity_repeated(stream: Stream) -> Iterator[Hit]:
     """A later delta of a chat tool call states its id or name again.
 
     The openai SDK's helper appends them, and then calls `get_tideget_tide`.
     """
-    return seen.noted("tool-identity-repeated")
+    return stream.noted(Anomaly.CALL_IDENTITY_REPEATS)

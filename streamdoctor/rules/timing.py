@@ -8,20 +8,20 @@ from streamdoctor.decoding.pace import WAIT_SECONDS
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import plural
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.rules.seen import Seen
+from streamdoctor.rules.stream import Stream
 
 _NO_PROGRESS = (None, "message", *KEEP_ALIVES)
 _FEWEST_EVENTS = 16
 
 
 @rule("warning", "time out on the gap between deltas; keep-alives reset a read timeout")
-def stream_stalled(seen: Seen) -> Iterator[Hit]:
+def stream_stalled(stream: Stream) -> Iterator[Hit]:
     """The content pauses for 10 seconds or more (`stall-seconds`).
 
     The wait for the first content does not count, and neither does a pause in which other events
     show progress, as while the provider runs a tool.
     """
-    reading, longest = seen.reading, seen.settings.stall_seconds
+    reading, longest = stream.reading, stream.settings.stall_seconds
     if not reading.pace:
         return
     last, stalls = reading.content[-1][-1], []
@@ -42,14 +42,14 @@ def stream_stalled(seen: Seen) -> Iterator[Hit]:
 
 
 @rule("warning", "turn off response buffering and compression in the proxy (X-Accel-Buffering: no)")
-def proxy_buffering(seen: Seen) -> Iterator[Hit]:
+def proxy_buffering(stream: Stream) -> Iterator[Hit]:
     """Long waits alternate with many events at once.
 
     Something between the model and the client holds the stream back until a buffer is full. It
     fires when there are 16 or more deltas, four in five come within a millisecond of the one
     before, and waits of half a second or more take up four fifths of the time.
     """
-    pace = seen.reading.pace
+    pace = stream.reading.pace
     if not pace or pace.gaps + 1 < _FEWEST_EVENTS or pace.last < 2 * WAIT_SECONDS:
         return
     waits = [pace.first] * (pace.first >= WAIT_SECONDS) + pace.waits
@@ -58,7 +58,7 @@ def proxy_buffering(seen: Seen) -> Iterator[Hit]:
             f"{pace.gaps + 1:,} deltas came in {plural(len(waits), 'burst')}, "
             f"after waits of up to {max(waits):.1f} s"
         )
-        yield Hit(message, seen.reading.content[0][0])
+        yield Hit(message, stream.reading.content[0][0])
 
 
 def _stall(

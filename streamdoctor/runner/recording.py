@@ -15,6 +15,7 @@ from typing import Any
 import httpx
 
 from streamdoctor.dialects import environment as providers
+from streamdoctor.dialects.api import Variable
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.excerpt import plural
 from streamdoctor.net import signals
@@ -101,7 +102,7 @@ async def _open_routes(
     if session.upstream:
         return providers.base_urls(await listen(session.upstream))
     routes = {}
-    for provider in providers.PROVIDERS:
+    for provider in providers.VARIABLES:
         try:
             route = route_of(provider, os.environ)
         except StreamdoctorError as error:
@@ -109,19 +110,17 @@ async def _open_routes(
             continue
         if route:
             upstream, rest = route
-            routes[provider.variable] = await listen(upstream) + rest
+            routes[provider.name] = await listen(upstream) + rest
     return routes
 
 
-def route_of(
-    provider: providers.Provider, environ: Mapping[str, str]
-) -> tuple[httpx.URL, str] | None:
+def route_of(provider: Variable, environ: Mapping[str, str]) -> tuple[httpx.URL, str] | None:
     """Where the program's calls would have gone, split into an upstream and what follows it.
 
     The path stays with the program, since some SDKs decide by it what to add.
     """
-    if value := environ.get(provider.variable, "").strip():
-        url = parse_url(provider.address(value), provider.variable)
+    if value := environ.get(provider.name, "").strip():
+        url = parse_url(provider.address(value), provider.name)
         return url.copy_with(raw_path=b"/"), url.raw_path.decode().removesuffix("/")
     return (httpx.URL(provider.origin), provider.suffix) if provider.origin else None
 

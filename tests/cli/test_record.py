@@ -10,7 +10,7 @@ import pytest
 import typer
 
 from streamdoctor.cli.record import record
-from streamdoctor.dialects.environment import PROVIDERS
+from streamdoctor.dialects.environment import VARIABLES
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.storage.load import load
 from streamdoctor.storage.sources import find
@@ -169,7 +169,7 @@ def test_an_unchanged_sdk_program_is_recorded_with_the_probes_facts(tmp_path, fi
 
 def test_each_variable_leads_to_the_upstream_that_it_held(tmp_path):
     with Provider(sending(b"one\n")) as one, Provider(sending(b"two\n")) as two, dead_url() as dead:
-        env = {provider.variable: dead for provider in PROVIDERS}
+        env = {provider.name: dead for provider in VARIABLES}
         env |= {"OPENAI_BASE_URL": one.url + "/api/v1", "ANTHROPIC_BASE_URL": two.url}
         program = plain_program("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")
         done = run("record", "-o", tmp_path, "--compress", "--no-probe", *program, env=env)
@@ -178,7 +178,7 @@ def test_each_variable_leads_to_the_upstream_that_it_held(tmp_path):
     traces = [trace for source in find([tmp_path]) for trace in load(source)]
     assert [trace.name for trace in traces] == ["001-chat.jsonl.zst", "002-chat.jsonl.zst"]
     body, end = traces[1].body()
-    assert (body.data, end.how, end.flaws, end.facts) == ([b"two\n"], "complete", (), ())
+    assert (body.data, end.how, end.anomalies, end.facts) == ([b"two\n"], "complete", (), ())
 
 
 def test_a_program_that_makes_no_call_is_told_so(tmp_path):

@@ -19,7 +19,7 @@ def decode(kind, *pieces):
     for piece in pieces:
         framer.feed(piece, events)
     framer.flush(events)
-    return events.names, events.data, events.ends, events.lines, events.flaws, framer.cut
+    return events.names, events.data, events.ends, events.lines, events.anomalies, framer.cut
 
 
 def cut(body, offsets):

@@ -1,9 +1,9 @@
 import pytest
 
-from streamdoctor.dialects.environment import DUMMY_KEY, PROVIDERS, no_proxy, stand_in_environment
+from streamdoctor.dialects.environment import DUMMY_KEY, VARIABLES, no_proxy, stand_in_environment
 from streamdoctor.runner.recording import route_of
 
-BY_NAME = {provider.variable: provider for provider in PROVIDERS}
+BY_NAME = {provider.name: provider for provider in VARIABLES}
 
 
 def route(variable, value=None):

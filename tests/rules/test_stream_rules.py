@@ -25,8 +25,8 @@ def paced(time_of):
     return timed(events, map(time_of, range(len(events))))
 
 
-def flawed(rule):
-    return b.trace(b.sse(*CHAT), end=End(flaws=((rule, "said by the importer"),)))
+def flawed(anomaly):
+    return b.trace(b.sse(*CHAT), end=End(anomalies=((anomaly, "said by the importer"),)))
 
 
 def with_id(events, at, id):
@@ -43,8 +43,8 @@ CASES = {
     "stream-truncated": (b.sse(*CHAT[:-2]), b.trace(b.sse(*CHAT[:-2]), end=End("client-left"))),
     "terminator-missing": (b.sse(*CHAT[:-1]), b.trace(b.sse(*CHAT[:-1]), end=End("client-left"))),
     "output-incomplete": (b.chat("a", finish="length"), b.chat("a", finish="stop")),
-    "file-torn": (flawed("file-torn"), b.sse(*CHAT)),
-    "chunk-count-mismatch": (flawed("chunk-count-mismatch"), b.sse(*CHAT)),
+    "file-torn": (flawed(Anomaly.FILE_ENDS_EARLY), b.sse(*CHAT)),
+    "chunk-count-mismatch": (flawed(Anomaly.CHUNKS_MISCOUNTED), b.sse(*CHAT)),
     "event-not-json": (b.sse(CHAT[0], '{"choices": [', *CHAT[1:]), b.sse(CHAT[0], "", *CHAT[1:])),
     "blank-line-missing": (
         b.named(*ANTHROPIC).replace(b"\n\n", b"\n"),

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.trace import Chunks, Request, Response
 from streamdoctor.storage import redact
@@ -54,7 +55,7 @@ def test_bytes_boundaries_and_times_come_back_exactly(tmp_path_factory, chunks, 
     written(path, chunks)
     trace, got, end = read_back(path)
     assert got == [(number / 8, data) for number, data in enumerate(chunks)]
-    assert (trace.request, end.how, end.flaws) == (REQUEST, "complete", ())
+    assert (trace.request, end.how, end.anomalies) == (REQUEST, "complete", ())
 
 
 @given(chunk_lists.filter(bool), st.data())
@@ -89,7 +90,7 @@ def test_a_recording_that_was_never_closed_has_every_chunk_and_says_so(tmp_path,
     _, got, end = read_back(tmp_path / name)
     writer.close()
     assert [data for _, data in got] == [b"one", b"two"]
-    assert (end.how, end.flaws[0][0]) == ("torn", "file-torn")
+    assert (end.how, end.anomalies[0][0]) == ("torn", Anomaly.FILE_ENDS_EARLY)
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.zst", "a.jsonl.gz"])
@@ -108,7 +109,7 @@ def edited(tmp_path, edit):
 
 def test_a_torn_last_line_loses_only_itself(tmp_path):
     _, got, end = edited(tmp_path, lambda lines: [*lines[:4], lines[4][:20]])
-    assert (len(got), end.flaws[0][1]) == (
+    assert (len(got), end.anomalies[0][1]) == (
         1,
         "the recording is not whole: line 5 stops in the middle",
     )
@@ -116,8 +117,8 @@ def test_a_torn_last_line_loses_only_itself(tmp_path):
 
 def test_a_lost_line_is_noticed(tmp_path):
     assert (
-        edited(tmp_path, lambda lines: lines[:3] + lines[4:])[2].flaws[0][0]
-        == "chunk-count-mismatch"
+        edited(tmp_path, lambda lines: lines[:3] + lines[4:])[2].anomalies[0][0]
+        == Anomaly.CHUNKS_MISCOUNTED
     )
 
 

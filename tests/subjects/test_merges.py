@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamdoctor.decoding.merges import PrefixMerge
-from streamdoctor.model.updates import Deltas, Part, Snapshot
+from streamdoctor.model.updates import Deltas, Snapshot, StreamedPart
 from tests import builders as b
 
 LEGACY = {"engines": ("legacy",)}
@@ -21,7 +21,7 @@ def old_heuristic(pieces):
 
 @given(st.lists(st.lists(st.text("ab", min_size=1, max_size=5), min_size=1)), st.booleans())
 def test_the_linear_prefix_merge_gives_what_the_heuristic_does(runs, has_done):
-    merge, part, pieces = PrefixMerge(), Part("code"), []
+    merge, part, pieces = PrefixMerge(), StreamedPart("code"), []
     for run in runs:
         merge.append(Deltas(1, part).fill(run, list(range(len(pieces), len(pieces) + len(run)))))
         pieces += run

@@ -9,7 +9,7 @@ from streamdoctor.decoding.merges import PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.jsonio import Json, mended
-from streamdoctor.model.updates import Deltas, Dropped, Opened, Part, Snapshot
+from streamdoctor.model.updates import Deltas, Dropped, Opened, Snapshot, StreamedPart
 
 APPENDED, REPLACED, DROPPED = "a", "r", "d"
 
@@ -44,7 +44,7 @@ def parts_of(reading: Reading) -> Iterator[Json]:
             }
 
 
-def _steps(part: Part) -> Json:
+def _steps(part: StreamedPart) -> Json:
     pieces, merge = list(_one_by_one(part)), _WatchedMerge()
     prefix = "".join(map(merge.take, pieces))
     return {
@@ -57,7 +57,7 @@ def _steps(part: Part) -> Json:
     }
 
 
-def _one_by_one(part: Part) -> Iterator[Deltas | Snapshot]:
+def _one_by_one(part: StreamedPart) -> Iterator[Deltas | Snapshot]:
     for update in part.history:
         if isinstance(update, Snapshot):
             yield update

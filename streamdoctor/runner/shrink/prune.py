@@ -8,7 +8,7 @@ from typing import Any
 from streamdoctor.decoding import repeats
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
-from streamdoctor.model.updates import Deltas, Part
+from streamdoctor.model.updates import Deltas, StreamedPart
 from streamdoctor.runner.shrink.minimize import minimize
 from streamdoctor.runner.shrink.public import public
 from streamdoctor.scenarios.faults.deltas import plain_deltas
@@ -28,7 +28,7 @@ class Pruner:
             value = jsonio.loads_or(piece.data)
             data = public(value) if isinstance(value, dict) else piece.data
             self._events[number] = pieces.written((piece.name, data), piece.time)
-        self._deltas: dict[Part, dict[int, str]] = defaultdict(dict)
+        self._deltas: dict[StreamedPart, dict[int, str]] = defaultdict(dict)
         for update in pieces.reading.updates:
             if isinstance(update, Deltas):
                 self._deltas[update.part].update(zip(update.events, update.pieces(), strict=True))
@@ -78,7 +78,7 @@ class Pruner:
             piece if changed == value else self._pieces.written((piece.name, changed), piece.time)
         )
 
-    def _say(self, part: Part, number: int, path: repeats.Path, text: str) -> None:
+    def _say(self, part: StreamedPart, number: int, path: repeats.Path, text: str) -> None:
         piece = self._events[number]
         value = jsonio.loads(piece.data)
         repeats.put(value, path, text)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.encoders import Draft, DraftPart
 from streamdoctor.model import jsonio
-from streamdoctor.model.updates import Deltas, Part
+from streamdoctor.model.updates import Deltas, StreamedPart
 from streamdoctor.runner.shrink.minimize import minimize
 
 Pieces = list[str]
@@ -67,7 +67,7 @@ def _fewer_characters(pieces: Pieces, holds: Callable[[Pieces], bool]) -> Pieces
     return spelled(minimize(characters, lambda kept: holds(spelled(kept))))
 
 
-def _pieces(part: Part) -> tuple[str, ...]:
+def _pieces(part: StreamedPart) -> tuple[str, ...]:
     runs = [update.pieces() for update in part.history if isinstance(update, Deltas)]
     return tuple(piece for run in runs for piece in run) or tuple(filter(None, [part.value()]))
 

@@ -29,9 +29,10 @@ def stall(clean: Script, pieces: Pieces, event: int) -> Script:
 
 
 def error(clean: Script, pieces: Pieces, event: int) -> Script:
-    events = pieces.reading.dialect.error_events(_MESSAGE)
-    if not events:
+    error_events = pieces.reading.dialect.error_events
+    if error_events is None:
         raise DoesNotApply("the shape of this dialect's errors is not known")
+    events = error_events(_MESSAGE)
     before, time = _before(pieces, event), pieces.events[event - 1].time
     sent = renumbered([*before, *(pieces.written(e, time) for e in events)], pieces, len(before))
     return replace(clean, chunks=pieces.timed(sent), then="end")

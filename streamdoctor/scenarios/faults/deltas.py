@@ -8,13 +8,13 @@ from streamdoctor.decoding import repeats
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Counted, Deltas, Opened, Part, Started
+from streamdoctor.model.updates import Counted, Deltas, Opened, Started, StreamedPart
 from streamdoctor.scenarios.faults.pieces import Piece, Pieces
 
 
 class Delta(NamedTuple):
     event: int
-    part: Part
+    part: StreamedPart
     text: str
     # The event's data, and where `text` is in it.
     value: Json
@@ -28,7 +28,7 @@ class Delta(NamedTuple):
 
 def plain_deltas(pieces: Pieces) -> list[Delta]:
     """The deltas whose event can be sent twice without anything else happening twice."""
-    found: dict[int, tuple[Part, str] | None] = {}
+    found: dict[int, tuple[StreamedPart, str] | None] = {}
     for update in pieces.reading.updates:
         if isinstance(update, Deltas):
             for event, text in zip(update.events, update.pieces(), strict=True):
@@ -43,7 +43,7 @@ def plain_deltas(pieces: Pieces) -> list[Delta]:
     return deltas
 
 
-def _located(pieces: Pieces, found: dict[int, tuple[Part, str] | None]) -> Iterator[Delta]:
+def _located(pieces: Pieces, found: dict[int, tuple[StreamedPart, str] | None]) -> Iterator[Delta]:
     for event in sorted(found):
         if (delta := found[event]) is None:
             continue
@@ -55,15 +55,18 @@ def _located(pieces: Pieces, found: dict[int, tuple[Part, str] | None]) -> Itera
 
 
 def renumbered(events: list[Piece], pieces: Pieces, start: int = 0) -> list[Piece]:
-    """Make `sequence_number` count on by one from `events[start - 1]`, where events have one."""
+    """Number the events on from `events[start - 1]`, where the dialect numbers them."""
+    key = pieces.reading.dialect.numbers_events_by
+    if key is None:
+        return events
     last = jsonio.loads_or(events[max(start, 1) - 1].data)
-    first = last.get("sequence_number") if isinstance(last, dict) else None
+    first = last.get(key) if isinstance(last, dict) else None
     if not isinstance(first, int):
         return events
     numbered = events[:start]
     for number, piece in enumerate(events[start:], first + bool(start)):
         value = jsonio.loads_or(piece.data)
-        if isinstance(value, dict) and value.get("sequence_number", number) != number:
-            piece = pieces.written((piece.name, {**value, "sequence_number": number}), piece.time)
+        if isinstance(value, dict) and value.get(key, number) != number:
+            piece = pieces.written((piece.name, {**value, key: number}), piece.time)
         numbered.append(piece)
     return numbered

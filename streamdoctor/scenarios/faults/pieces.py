@@ -6,10 +6,12 @@ from itertools import accumulate, pairwise, zip_longest
 from typing import NamedTuple
 
 from streamdoctor.decoding.reading import Reading
-from streamdoctor.dialects.dialect import WireEvent, type_of
+from streamdoctor.dialects.dialect import WireEvent
+from streamdoctor.dialects.reader import type_of
 from streamdoctor.framing import eventstream, sse
 from streamdoctor.framing.events import Events
 from streamdoctor.model import jsonio
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Chunks, TimedChunk
 
@@ -79,7 +81,7 @@ class Pieces:
         """No client can read a dump of parsed chunks, or events whose blank lines were lost."""
         dialect = self.reading.dialect
         is_dump = self.framing in ("ndjson", "json") and dialect.name and dialect.framing == "sse"
-        if not is_dump and "blank-line-missing" not in self.reading.oddities:
+        if not is_dump and Anomaly.NO_BLANK_LINE not in self.reading.anomalies:
             return
         self.framing = "sse"
         events: list[WireEvent] = [(piece.name, piece.data) for piece in self.events]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.errors import NotAStream
 from streamdoctor.model.trace import Chunks, End, Trace
 from streamdoctor.storage.compression import EndsEarly
@@ -35,7 +36,9 @@ def load(source: Source) -> Iterator[Trace]:
         try:
             yield from (Chunks([block]) for block in source.blocks())
         except EndsEarly as error:
-            yield End("torn", flaws=(("file-torn", f"the file is not whole: {error}"),))
+            yield End(
+                "torn", anomalies=((Anomaly.FILE_ENDS_EARLY, f"the file is not whole: {error}"),)
+            )
         else:
             yield End()
 

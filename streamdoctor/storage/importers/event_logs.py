@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from streamdoctor.model import jsonio
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.jsonio import Json
@@ -75,10 +76,10 @@ def _trace(call: list[Entry]) -> Trace:
 def _end(last: Json, summary: Json | None, yields: int) -> End:
     if last.get("event_type") in ("call", "yield"):
         return End("torn", detail="the log has no result: the call hung, or its process died")
-    flaws = []
+    anomalies = []
     if summary and summary.get("chunks") != yields:
         counted = jsonio.dumps(summary.get("chunks")).decode()
         message = f"the log holds {plural(yields, 'yield')}, and its result counts {counted}"
-        flaws.append(("chunk-count-mismatch", message))
+        anomalies.append((Anomaly.CHUNKS_MISCOUNTED, message))
     left = summary and summary.get("closed_early")
-    return End("client-left" if left else "complete", flaws=tuple(flaws))
+    return End("client-left" if left else "complete", anomalies=tuple(anomalies))

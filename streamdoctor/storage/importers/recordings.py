@@ -10,6 +10,7 @@ from typing import Any, get_args
 import orjson
 
 from streamdoctor.model import jsonio, limits
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.jsonio import Json
@@ -156,14 +157,18 @@ class _Lines:
         self.dialect, self.is_run = _text(line.get("dialect")), bool(line.get("run"))
 
     def _ending(self, damage: str | None) -> End:
-        flaws = []
+        anomalies = []
         if damage or not self._end:
             cause = damage or "it has no end line, so its recorder was killed or the file was cut"
-            flaws.append(("file-torn", f"the recording is not whole: {cause}"))
+            anomalies.append((Anomaly.FILE_ENDS_EARLY, f"the recording is not whole: {cause}"))
         if self._declared not in (None, self._chunks):
             held = plural(self._chunks, "chunk")
-            flaws.append(("chunk-count-mismatch", f"the file holds {held} of {self._declared:,}"))
-        return replace(self._end or End("torn"), flaws=tuple(flaws), facts=tuple(self._facts))
+            anomalies.append(
+                (Anomaly.CHUNKS_MISCOUNTED, f"the file holds {held} of {self._declared:,}")
+            )
+        return replace(
+            self._end or End("torn"), anomalies=tuple(anomalies), facts=tuple(self._facts)
+        )
 
 
 def _chunk_bytes(line: Json) -> bytes:

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.updates import Deltas, Update
 from streamdoctor.subjects.engine.provider import ProviderError, Step
 
@@ -25,11 +26,11 @@ def steps_of(reading: Reading, alone: int | None) -> list[Step]:
 
 def failure_of(reading: Reading) -> tuple[int, ProviderError | None]:
     """The event at which a careful client would raise, and what it would raise."""
-    failed, unparsed = reading.right.failed, reading.oddities.get("event-not-json")
+    failed, unparsed = reading.right.failed, reading.anomalies.get(Anomaly.NOT_JSON)
     if failed:
         kind = str(reading.status) if reading.status >= 300 else failed.code or "provider_error"
         return failed.event, ProviderError(kind, failed.message)
-    if unparsed and unparsed.severity is None and reading.dialect.name:
+    if unparsed and reading.dialect.name:
         return unparsed.event, ProviderError("invalid_event", unparsed.detail)
     if reading.outcome == "truncated":
         return reading.events + 1, ProviderError("truncated", "the stream has no terminal event")

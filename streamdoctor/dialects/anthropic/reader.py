@@ -1,9 +1,11 @@
-"""Anthropic Messages: numbered content blocks, each started, filled and stopped."""
+"""Reading its events."""
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Kind, Part
+from streamdoctor.model.updates import StreamedPart
 
 _BLOCKS: dict[str, Kind] = {
     "text": "text",
@@ -21,17 +23,12 @@ _DELTAS = {
 _CODE_FIELDS = {"code_execution": "code", "bash_code_execution": "command"}
 
 
-class Anthropic(Dialect):
-    name = "anthropic"
-    provider = "anthropic"
-    terminal = "message_stop"
-    names_events_by = "type"
-
+class AnthropicReader(Reader):
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
         # None stands for a block with no value of interest, such as a tool's result.
-        self._blocks: dict[int | None, Part | None] = {}
-        self._inputs: dict[Part, str] = {}
+        self._blocks: dict[int | None, StreamedPart | None] = {}
+        self._inputs: dict[StreamedPart, str] = {}
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -64,10 +61,6 @@ class Anthropic(Dialect):
         for part in list(self._inputs):
             self._keep_input(part)
 
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        return [("error", {"type": "error", "error": {"type": "api_error", "message": message}})]
-
     def _read_start(self, message: Json) -> None:
         if self.out.started:
             self.out.restart()
@@ -87,12 +80,12 @@ class Anthropic(Dialect):
             self.integer(usage, "input_tokens"), self.integer(usage, "output_tokens"), cached
         )
 
-    def _open(self, block: Json) -> Part | None:
+    def _open(self, block: Json) -> StreamedPart | None:
         kind = _BLOCKS.get(type_of(block))
         if kind is None:
             return None
         id, name = self.string(block, "id") or None, self.string(block, "name")
-        part = self.out.open(Part(kind, id, name, syntax="object", awaits_close=True))
+        part = self.out.open(StreamedPart(kind, id, name, syntax="object", awaits_close=True))
         if kind in ("text", "reasoning"):
             self.out.append(part, self.string(block, type_of(block)))
         elif block.get("input"):
@@ -105,16 +98,16 @@ class Anthropic(Dialect):
         if type_of(delta) in _DELTAS:
             block_type, key = _DELTAS[type_of(delta)]
             if index not in self._blocks:
-                self.out.odd("delta-before-start", f"a delta is for block {index}, never started")
+                self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for block {index}, never started")
                 self._blocks[index] = self._open({"type": block_type})
             if part := self._blocks[index]:
                 self.out.append(part, self.string(delta, key))
 
-    def _stop(self, part: Part) -> None:
+    def _stop(self, part: StreamedPart) -> None:
         part.awaits_close = False
         self._keep_input(part)
 
-    def _keep_input(self, part: Part) -> None:
+    def _keep_input(self, part: StreamedPart) -> None:
         """The input in a block's start stands only if no delta brings another."""
         given = self._inputs.pop(part, "")
         if not part.history:

@@ -1,24 +1,21 @@
-"""OpenAI Chat Completions with its compatible vendors, and the legacy Completions."""
+"""Reading its events."""
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model import jsonio
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Part
+from streamdoctor.model.updates import StreamedPart
 
 
-class OpenAiChat(Dialect):
-    name = "openai-chat"
-    provider = "openai"
-    terminal = "a finish reason or [DONE]"
-    has_sentinel = True
+class OpenAiChatReader(Reader):
     unread = ("id", "created", "obfuscation", "timings", "p", "nonce")
 
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._calls: dict[int | None, Part] = {}
-        self._calls_by_id: dict[str, Part] = {}
-        self._last_call: Part | None = None
+        self._calls: dict[int | None, StreamedPart] = {}
+        self._calls_by_id: dict[str, StreamedPart] = {}
+        self._last_call: StreamedPart | None = None
         self._id = ""
         self._has_model = self._has_finish = self._has_done = False
 
@@ -49,17 +46,12 @@ class OpenAiChat(Dialect):
     def read_done(self) -> None:
         self._has_done = True
         if not self._has_finish and not self.out.failed:
-            self.out.odd("terminator-missing", "[DONE] comes with no finish reason before it")
+            self.out.note(Anomaly.HALF_AN_ENDING, "[DONE] comes with no finish reason before it")
         self.out.end()
 
     def close(self) -> None:
         if self._has_finish and not self._has_done and not self.out.failed:
-            self.out.odd("terminator-missing", "the stream has a finish reason but no [DONE]")
-
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        error = {"message": message, "type": "server_error", "param": None, "code": "server_error"}
-        return [("", {"error": error})]
+            self.out.note(Anomaly.HALF_AN_ENDING, "the stream has a finish reason but no [DONE]")
 
     def read_choice(self, choice: Json) -> None:
         delta = self.object(choice, "delta")
@@ -85,7 +77,7 @@ class OpenAiChat(Dialect):
         is_new = is_opening and self._id and value.get("id") not in (self._id, "", None)
         if is_new and self.out.parts and not (choice.get("finish_reason") or value.get("usage")):
             detail = "a chunk opens a reply again, under another id"
-            self.out.odd("stream-restarted", detail, severity="warning")
+            self.out.note(Anomaly.OPENS_AGAIN, detail)
 
     def _read_finish(self, choice: Json) -> None:
         self.read_error("", choice)
@@ -117,14 +109,16 @@ class OpenAiChat(Dialect):
         id, name = self.string(call, "id"), self.string(function, "name")
         part = self._known_call(self.integer(call, "index"), id, name)
         if part and name and not id and self._is_another(part, function):
-            self.out.odd("tool-index-invalid", "two tool calls share an index, and have no ids")
+            self.out.note(Anomaly.CALL_INDEX_ODD, "two tool calls share an index, and have no ids")
             part = None
         if part is None:
             part = self._open_call(self.integer(call, "index"), id, name)
             part.syntax = "free" if call.get("custom") else "json"
         else:
             if (id and id == part.id) or (name and name == part.name):
-                self.out.odd("tool-identity-repeated", "a later delta repeats a call's id or name")
+                self.out.note(
+                    Anomaly.CALL_IDENTITY_REPEATS, "a later delta repeats a call's id or name"
+                )
             part.id = part.id or id or None
             if name and name != part.name:
                 part.name += name
@@ -132,43 +126,40 @@ class OpenAiChat(Dialect):
         self._last_call = part
         arguments = function.get("input" if part.syntax == "free" else "arguments")
         if isinstance(arguments, dict):
-            self.out.odd("field-wrong-type", "`arguments` is an object, where a string belongs")
+            self.out.note(Anomaly.WRONG_TYPE, "`arguments` is an object, where a string belongs")
         self.out.append(part, as_text(arguments))
 
-    def _is_another(self, part: Part, function: Json) -> bool:
+    def _is_another(self, part: StreamedPart, function: Json) -> bool:
         """Other arguments begin, and those of `part` are whole."""
         given = type_of(function, "arguments")
         so_far = self.out.value(part) if given.startswith("{") else given
         return so_far != given and isinstance(jsonio.loads_or(so_far), dict)
 
-    def _known_call(self, index: int | None, id: str, name: str) -> Part | None:
+    def _known_call(self, index: int | None, id: str, name: str) -> StreamedPart | None:
         if index is None:
-            self.out.odd("tool-index-invalid", "a tool call has no index")
+            self.out.note(Anomaly.CALL_INDEX_ODD, "a tool call has no index")
             return self._calls_by_id.get(id) if id else None if name else self._last_call
         part = self._calls.get(index)
         if part and id and part.id and id != part.id and (name or id in self._calls_by_id):
-            self.out.odd("tool-index-invalid", f"two tool calls share index {index}")
+            self.out.note(Anomaly.CALL_INDEX_ODD, f"two tool calls share index {index}")
             return self._calls_by_id.get(id)
         if part is None and not id and not name and self._last_call:
-            self.out.odd(
-                "tool-index-invalid", f"arguments come for index {index}, which no call has"
+            self.out.note(
+                Anomaly.CALL_INDEX_ODD, f"arguments come for index {index}, which no call has"
             )
             return self._last_call
         return part
 
-    def _open_call(self, index: int | None, id: str, name: str) -> Part:
+    def _open_call(self, index: int | None, id: str, name: str) -> StreamedPart:
         if index is not None and index not in self._calls and index != len(self._calls):
             detail = f"a tool call has index {index}, where {len(self._calls)} comes next"
-            self.out.odd("tool-index-invalid", detail)
-        part = self.out.open(Part("call", id or None, name, rank=index or 0))
+            self.out.note(Anomaly.CALL_INDEX_ODD, detail)
+        part = self.out.open(StreamedPart("call", id or None, name, rank=index or 0))
         self._calls[index] = self._calls_by_id[id] = part
         return part
 
 
-class OpenAiCompletions(OpenAiChat):
-    name = "openai-completions"
-    operation = "text_completion"
-
+class OpenAiCompletionsReader(OpenAiChatReader):
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
         choices = value.get("choices")

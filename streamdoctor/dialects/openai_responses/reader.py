@@ -1,13 +1,15 @@
-"""The OpenAI Responses API: numbered output items, whose values are streamed and then repeated."""
+"""Reading its events."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text, type_of
+from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Kind, Part
+from streamdoctor.model.updates import StreamedPart
 
 # For each event stem: its part's kind, its item's type, its sub-index, and its field in `.done`.
 _STEMS: dict[str, tuple[Kind, str, str, str]] = {
@@ -40,15 +42,11 @@ class _Item:
     index: int
     type: str
     id: str
-    parts: dict[Slot, Part] = field(default_factory=dict)
+    parts: dict[Slot, StreamedPart] = field(default_factory=dict)
     is_done: bool = False
 
 
-class OpenAiResponses(Dialect):
-    name = "openai-responses"
-    provider = "openai"
-    terminal = "response.completed"
-    names_events_by = "type"
+class OpenAiResponsesReader(Reader):
     unread = ("sequence_number", "obfuscation", "logprobs")
 
     def __init__(self, out: Transcript) -> None:
@@ -77,16 +75,6 @@ class OpenAiResponses(Dialect):
             self.read_error("error" if kind.endswith("error") else name, value)
         elif not stem:
             self._read_response(step, self.object(value, "response"))
-
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        error = {"type": "server_error", "code": "server_error", "message": message, "param": None}
-        response = {"id": "resp_0", "object": "response", "status": "failed", "output": []}
-        failed = {"type": "response.failed", "response": {**response, "error": error}}
-        return [
-            ("error", {"type": "error", "sequence_number": 0, "error": error}),
-            ("response.failed", {**failed, "sequence_number": 0}),
-        ]
 
     def _read_response(self, step: str, response: Json) -> None:
         if step == "created" and self._created:
@@ -150,7 +138,7 @@ class OpenAiResponses(Dialect):
         for item in self._added:
             streamed[item.type].append(item)
         if not output and status == "completed" and any(p.history for p in self.out.parts):
-            self.out.odd("final-snapshot-mismatch", "the final `output` is empty")
+            self.out.note(Anomaly.SNAPSHOT_DIFFERS, "the final `output` is empty")
         final: dict[str, list[tuple[int, Json]]] = defaultdict(list)
         for index, given in enumerate(output):
             final[type_of(given)].append((index, given))
@@ -217,7 +205,7 @@ class OpenAiResponses(Dialect):
         if item is None:
             # A resumed stream starts in the middle.
             if self._created:
-                self.out.odd("delta-before-start", "an event is for an item that was never added")
+                self.out.note(Anomaly.PART_NOT_OPEN, "an event is for an item that was never added")
             item = self._add(index, item_type, id)
         self._check_id(item, id)
         return item
@@ -243,11 +231,13 @@ class OpenAiResponses(Dialect):
     def _check_id(self, item: _Item, id: str) -> None:
         if id and item.id and id != item.id:
             detail = f"output item {item.index} changes its id"
-            self.out.odd("item-id-unstable", detail, (f"{quote(item.id, 28)} → {quote(id, 28)}",))
+            self.out.note(
+                Anomaly.ITEM_ID_CHANGES, detail, (f"{quote(item.id, 28)} → {quote(id, 28)}",)
+            )
 
-    def _part(self, item: _Item, slot: Slot) -> Part:
+    def _part(self, item: _Item, slot: Slot) -> StreamedPart:
         if slot not in item.parts:
-            part = Part(slot[0], rank=item.index, awaits_close=not item.is_done)
+            part = StreamedPart(slot[0], rank=item.index, awaits_close=not item.is_done)
             part.syntax = "free" if item.type == "custom_tool_call" else "json"
             item.parts[slot] = self.out.open(part)
         return item.parts[slot]

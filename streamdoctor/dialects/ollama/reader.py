@@ -1,15 +1,11 @@
-"""Ollama's /api/chat and /api/generate, in JSON lines."""
+"""Reading its events."""
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.reader import Reader
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Part
+from streamdoctor.model.updates import StreamedPart
 
 
-class Ollama(Dialect):
-    name = "ollama"
-    provider = "ollama"
-    terminal = '"done": true'
-    framing = "ndjson"
+class OllamaReader(Reader):
     unread = ("created_at",)
 
     @staticmethod
@@ -27,13 +23,11 @@ class Ollama(Dialect):
         )
         for call in self.objects(message, "tool_calls"):
             function = self.object(call, "function")
-            part = Part("call", self.string(call, "id") or None, self.string(function, "name"))
+            part = StreamedPart(
+                "call", self.string(call, "id") or None, self.string(function, "name")
+            )
             self.add_whole(part, function.get("arguments"))
         if value.get("done") is True:
             self.count(value, "prompt_eval_count", "eval_count")
             self.out.finish(self.string(value, "done_reason"))
             self.out.end()
-
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        return [("", {"error": message})]

@@ -1,12 +1,13 @@
-"""Gemini's streamGenerateContent: whole responses, each with the next parts."""
+"""Reading its events."""
 
 import re
 from typing import Any
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent, as_text
+from streamdoctor.dialects.reader import Reader, as_text
 from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Part
+from streamdoctor.model.updates import StreamedPart
 
 # The gRPC transcoding can give enums as numbers.
 _REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: "OTHER"}
@@ -14,18 +15,12 @@ _PATH_STEP = re.compile(r"\.([^.\[]+)|\[(\d{1,9})\]|\[['\"](.*?)['\"]\]")
 _MOST_STEPS = 64
 
 
-class Gemini(Dialect):
-    name = "gemini"
-    provider = "gcp.gemini"
-    operation = "generate_content"
-    terminal = "a finishReason"
-    # It never sends an SSE comment, and its SDK raises on one.
-    allows_comments = False
+class GeminiReader(Reader):
     unread = ("createTime",)
 
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._call: Part | None = None
+        self._call: StreamedPart | None = None
         self._arguments: Json = {}
         self._unfinished: set[str] = set()
         self._has_finish = False
@@ -54,10 +49,6 @@ class Gemini(Dialect):
         if self._has_finish:
             self.out.end()
 
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        return [("", {"error": {"code": 500, "message": message, "status": "INTERNAL"}})]
-
     def _finish(self, reason: Any, *, blocked: bool = False) -> None:
         if reason and not as_text(reason).endswith("_UNSPECIFIED"):
             self._has_finish = True
@@ -69,7 +60,7 @@ class Gemini(Dialect):
             "reasoning" if part.get("thought") else "text", self.string(part, "text")
         )
         if code := self.object(part, "executableCode"):
-            self.add_whole(Part("code"), self.string(code, "code"))
+            self.add_whole(StreamedPart("code"), self.string(code, "code"))
         if part.get("functionCall") is not None:
             self._read_call(self.object(part, "functionCall"))
 
@@ -77,7 +68,7 @@ class Gemini(Dialect):
         if name := self.string(call, "name"):
             self._end_call()
             id = self.string(call, "id") or None
-            self._call = self.out.open(Part("call", id, name, syntax="object"))
+            self._call = self.out.open(StreamedPart("call", id, name, syntax="object"))
         self._arguments.update(self.object(call, "args"))
         for partial in self.objects(call, "partialArgs"):
             self._read_partial(partial)
@@ -94,7 +85,7 @@ class Gemini(Dialect):
             if not 0 < len(steps) <= _MOST_STEPS or not _place(
                 self._arguments, steps, value, joins
             ):
-                self.out.odd("field-wrong-type", "a `jsonPath` does not fit the arguments so far")
+                self.out.note(Anomaly.WRONG_TYPE, "a `jsonPath` does not fit the arguments so far")
         (self._unfinished.add if partial.get("willContinue") else self._unfinished.discard)(path)
 
     def _end_call(self) -> None:

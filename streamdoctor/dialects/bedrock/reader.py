@@ -1,10 +1,12 @@
-"""Amazon Bedrock: its own Converse events, and Anthropic's passed through InvokeModel."""
+"""Reading its events."""
 
-from streamdoctor.dialects.anthropic import Anthropic
-from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.anthropic.reader import AnthropicReader
+from streamdoctor.dialects.reader import Reader
 from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Kind, Part
+from streamdoctor.model.updates import StreamedPart
 
 _EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop")
 # InvokeModel, and dumps of an SDK's chunks, give each event as {name: fields}.
@@ -12,30 +14,18 @@ _WRAPPERS = ("", "chunk")
 _CODE_TOOL = "nova_code_interpreter"
 
 
-class BedrockAnthropic(Anthropic):
-    name = "bedrock-anthropic"
-    provider = "aws.bedrock"
-    framing = "eventstream"
-
+class BedrockAnthropicReader(AnthropicReader):
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
-        return name == "chunk" and Anthropic.recognises(name, value)
-
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        return BedrockConverse.error_events(message)
+        return name == "chunk" and AnthropicReader.recognises(name, value)
 
 
-class BedrockConverse(Dialect):
-    name = "bedrock-converse"
-    provider = "aws.bedrock"
-    terminal = "messageStop"
-    framing = "eventstream"
+class BedrockConverseReader(Reader):
     unread = ("p",)
 
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._blocks: dict[tuple[int | None, str], Part] = {}
+        self._blocks: dict[tuple[int | None, str], StreamedPart] = {}
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -68,10 +58,6 @@ class BedrockConverse(Dialect):
             case _:
                 self.read_error("error" if name.endswith("Exception") else name, value)
 
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        return [("modelStreamErrorException", {"message": message})]
-
     def _read_delta(self, index: int | None, delta: Json) -> None:
         self._append(index, "text", self.string(delta, "text"))
         self._append(
@@ -79,19 +65,19 @@ class BedrockConverse(Dialect):
         )
         if tool := self.object(delta, "toolUse"):
             if (index, "tool") not in self._blocks:
-                self.out.odd("delta-before-start", f"a delta is for block {index}, never started")
+                self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for block {index}, never started")
                 self._open_tool(index, {})
             self.out.append(self._blocks[index, "tool"], self.string(tool, "input"))
 
     def _append(self, index: int | None, kind: Kind, text: str) -> None:
         if text:
             if (index, kind) not in self._blocks:
-                self._blocks[index, kind] = self.out.open(Part(kind))
+                self._blocks[index, kind] = self.out.open(StreamedPart(kind))
             self.out.append(self._blocks[index, kind], text)
 
     def _open_tool(self, index: int | None, tool: Json) -> None:
         id, name = self.string(tool, "toolUseId") or None, self.string(tool, "name")
         is_server = tool.get("type") == "server_tool_use" or name == _CODE_TOOL
-        part = Part("server-call" if is_server else "call", id, name, awaits_close=True)
+        part = StreamedPart("server-call" if is_server else "call", id, name, awaits_close=True)
         part.code_field = "snippet" if name == _CODE_TOOL else None
         self._blocks[index, "tool"] = self.out.open(part)

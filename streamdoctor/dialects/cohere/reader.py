@@ -1,20 +1,16 @@
-"""Cohere's chat streams: version 2 in SSE, and version 1 in JSON lines."""
+"""Reading its events."""
 
-from streamdoctor.dialects.dialect import Dialect, WireEvent, type_of
+from streamdoctor.dialects.reader import Reader, type_of
 from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.updates import Part
+from streamdoctor.model.updates import StreamedPart
 
 
-class Cohere(Dialect):
-    name = "cohere"
-    provider = "cohere"
-    terminal = "message-end"
-    names_events_by = "type"
-
+class CohereReader(Reader):
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._calls: dict[int | None, Part] = {}
+        self._calls: dict[int | None, StreamedPart] = {}
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -48,27 +44,17 @@ class Cohere(Dialect):
             case _:
                 self.read_error(kind, value)
 
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        delta = {"error": message, "finish_reason": "ERROR", "usage": {}}
-        return [("message-end", {"type": "message-end", "delta": delta})]
-
     def _read_call(self, kind: str, index: int | None, call: Json) -> None:
         function = self.object(call, "function")
         if kind == "tool-call-start" or index not in self._calls:
             if kind != "tool-call-start":
-                self.out.odd("delta-before-start", f"a delta is for call {index}, never started")
+                self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for call {index}, never started")
             id, name = self.string(call, "id") or None, self.string(function, "name")
-            self._calls[index] = self.out.open(Part("call", id, name, awaits_close=True))
+            self._calls[index] = self.out.open(StreamedPart("call", id, name, awaits_close=True))
         self.out.append(self._calls[index], self.string(function, "arguments"))
 
 
-class CohereV1(Dialect):
-    name = "cohere-v1"
-    provider = "cohere"
-    terminal = "stream-end"
-    framing = "ndjson"
-
+class CohereV1Reader(Reader):
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
         return "is_finished" in value or type_of(value, "event_type") == "stream-start"
@@ -85,11 +71,8 @@ class CohereV1(Dialect):
             self.out.end()
         elif kind == "tool-calls-generation":
             for call in self.objects(value, "tool_calls"):
-                self.add_whole(Part("call", name=self.string(call, "name")), call.get("parameters"))
+                self.add_whole(
+                    StreamedPart("call", name=self.string(call, "name")), call.get("parameters")
+                )
         elif kind in ("text-generation", "") and not self.read_error(name, value):
             self.append_to_only("text", self.string(value, "text"))
-
-    @staticmethod
-    def error_events(message: str) -> list[WireEvent]:
-        end = {"is_finished": True, "event_type": "stream-end", "finish_reason": "ERROR"}
-        return [("", {**end, "response": {"text": message}})]

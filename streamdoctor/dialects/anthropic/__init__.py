@@ -1,0 +1,24 @@
+"""Anthropic Messages: numbered content blocks, each started, filled and stopped."""
+
+from streamdoctor.dialects.anthropic.errors import error_body, error_events
+from streamdoctor.dialects.anthropic.reader import AnthropicReader
+from streamdoctor.dialects.api import Api, Variable
+from streamdoctor.dialects.dialect import Dialect
+
+DIALECT = Dialect(
+    name="anthropic",
+    provider="anthropic",
+    terminal="message_stop",
+    names_events_by="type",
+    error_events=error_events,
+    counts_cached_apart=True,
+    reader=AnthropicReader,
+    api=Api(
+        name="messages",
+        path_ending="/messages|:(streamR|r)awPredict",
+        usual_path="/v1/messages",
+        error_body=error_body,
+        variables=(Variable("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),),
+        keys=(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),),
+    ),
+)

@@ -1,0 +1,42 @@
+"""Amazon Bedrock: its own Converse events, and Anthropic's passed through InvokeModel."""
+
+from streamdoctor.dialects.api import Api, Variable
+from streamdoctor.dialects.bedrock.errors import error_events
+from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
+from streamdoctor.dialects.dialect import Dialect
+
+ANTHROPIC = Dialect(
+    name="bedrock-anthropic",
+    provider="aws.bedrock",
+    terminal="message_stop",
+    names_events_by="type",
+    error_events=error_events,
+    counts_cached_apart=True,
+    reader=BedrockAnthropicReader,
+    framing="eventstream",
+    api=Api(
+        name="invoke",
+        path_ending="/invoke(-with-response-stream)?",
+        usual_path="/model/M/invoke-with-response-stream",
+    ),
+)
+CONVERSE = Dialect(
+    name="bedrock-converse",
+    provider="aws.bedrock",
+    terminal="messageStop",
+    framing="eventstream",
+    error_events=error_events,
+    counts_cached_apart=True,
+    reader=BedrockConverseReader,
+    api=Api(
+        name="converse",
+        path_ending="/converse(-stream)?",
+        usual_path="/model/M/converse-stream",
+        variables=(Variable("AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),),
+        keys=(
+            # Not a bearer token, which botocore refuses to send over plain HTTP.
+            ("AWS_ACCESS_KEY_ID", "AWS_PROFILE"),
+            ("AWS_SECRET_ACCESS_KEY", "AWS_PROFILE"),
+        ),
+    ),
+)

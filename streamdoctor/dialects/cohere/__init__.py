@@ -1,0 +1,35 @@
+"""Cohere's chat streams: version 2 in SSE, and version 1 in JSON lines."""
+
+from streamdoctor.dialects.api import Api, Variable
+from streamdoctor.dialects.cohere.errors import error_events, v1_error_events
+from streamdoctor.dialects.cohere.reader import CohereReader, CohereV1Reader
+from streamdoctor.dialects.dialect import Dialect
+
+DIALECT = Dialect(
+    name="cohere",
+    provider="cohere",
+    terminal="message-end",
+    names_events_by="type",
+    error_events=error_events,
+    reader=CohereReader,
+    api=Api(
+        name="cohere",
+        path_ending="/v2/chat",
+        usual_path="/v2/chat",
+        variables=(Variable("CO_API_URL", "https://api.cohere.com"),),
+        keys=(("CO_API_KEY",),),
+    ),
+)
+V1 = Dialect(
+    name="cohere-v1",
+    provider="cohere",
+    terminal="stream-end",
+    framing="ndjson",
+    error_events=v1_error_events,
+    reader=CohereV1Reader,
+    api=Api(
+        name="cohere-v1",
+        path_ending="/v1/chat",
+        usual_path="/v1/chat",
+    ),
+)

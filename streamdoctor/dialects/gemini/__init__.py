@@ -1,0 +1,29 @@
+"""Gemini's streamGenerateContent: whole responses, each with the next parts."""
+
+from streamdoctor.dialects.api import Api, Variable
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.gemini.errors import error_body, error_events
+from streamdoctor.dialects.gemini.reader import GeminiReader
+
+DIALECT = Dialect(
+    name="gemini",
+    provider="gcp.gemini",
+    operation="generate_content",
+    terminal="a finishReason",
+    allows_comments=False,  # It never sends an SSE comment, and its SDK raises on one.
+    error_events=error_events,
+    counts_reasoning_apart=True,
+    line_end=b"\r\n",
+    reader=GeminiReader,
+    api=Api(
+        name="gemini",
+        path_ending=":(streamG|g)enerateContent",
+        usual_path="/v1/models/M:streamGenerateContent",
+        error_body=error_body,
+        variables=(
+            Variable("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
+            Variable("GOOGLE_VERTEX_BASE_URL"),
+        ),
+        keys=(("GEMINI_API_KEY", "GOOGLE_API_KEY"),),
+    ),
+)

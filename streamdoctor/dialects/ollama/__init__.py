@@ -1,0 +1,22 @@
+"""Ollama's /api/chat and /api/generate, in JSON lines."""
+
+from streamdoctor.dialects.api import Api, Variable
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.ollama.errors import error_body, error_events
+from streamdoctor.dialects.ollama.reader import OllamaReader
+
+DIALECT = Dialect(
+    name="ollama",
+    provider="ollama",
+    terminal='"done": true',
+    framing="ndjson",
+    error_events=error_events,
+    reader=OllamaReader,
+    api=Api(
+        name="ollama",
+        path_ending="/api/(chat|generate)",
+        usual_path="/api/chat",
+        error_body=error_body,
+        variables=(Variable("OLLAMA_HOST", "http://127.0.0.1:11434", bare_port=11434),),
+    ),
+)

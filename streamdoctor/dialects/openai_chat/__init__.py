@@ -1,0 +1,45 @@
+"""OpenAI Chat Completions with its compatible vendors, and the legacy Completions."""
+
+from streamdoctor.dialects.api import Api, Variable
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.openai_chat.errors import error_body, error_events
+from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader, OpenAiCompletionsReader
+
+DIALECT = Dialect(
+    name="openai-chat",
+    provider="openai",
+    terminal="a finish reason or [DONE]",
+    has_sentinel=True,
+    error_events=error_events,
+    reader=OpenAiChatReader,
+    api=Api(
+        name="chat",
+        path_ending="/chat/completions",
+        usual_path="/v1/chat/completions",
+        error_body=error_body,
+        variables=(
+            Variable("OPENAI_BASE_URL", "https://api.openai.com", "/v1"),
+            Variable("OPENAI_API_BASE", suffix="/v1"),
+            Variable("AZURE_OPENAI_ENDPOINT"),
+        ),
+        keys=(
+            ("OPENAI_API_KEY",),
+            ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+        ),
+    ),
+)
+COMPLETIONS = Dialect(
+    name="openai-completions",
+    provider="openai",
+    terminal="a finish reason or [DONE]",
+    has_sentinel=True,
+    error_events=error_events,
+    reader=OpenAiCompletionsReader,
+    operation="text_completion",
+    api=Api(
+        name="completions",
+        path_ending="(?<!/chat)/completions",
+        usual_path="/v1/completions",
+        error_body=error_body,
+    ),
+)

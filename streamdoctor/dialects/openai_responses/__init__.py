@@ -1,0 +1,23 @@
+"""The OpenAI Responses API: numbered output items, whose values are streamed and then repeated."""
+
+from streamdoctor.dialects.api import Api
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.openai_chat.errors import error_body
+from streamdoctor.dialects.openai_responses.errors import error_events
+from streamdoctor.dialects.openai_responses.reader import OpenAiResponsesReader
+
+DIALECT = Dialect(
+    name="openai-responses",
+    provider="openai",
+    terminal="response.completed",
+    names_events_by="type",
+    error_events=error_events,
+    numbers_events_by="sequence_number",
+    reader=OpenAiResponsesReader,
+    api=Api(
+        name="responses",
+        path_ending="/responses",
+        usual_path="/v1/responses",
+        error_body=error_body,
+    ),
+)
