@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import End, Response
 from streamdoctor.rules.catalogue import RULES, STREAM_RULES
