@@ -9,7 +9,7 @@ PYTEST := $(BIN)/python -m pytest -q
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-browser test-shared test-install fuzz bench docs pictures frameworks
+.PHONY: demo test lint test-browser test-shared test-install fuzz bench compare docs pictures frameworks
 
 demo: .venv/.product  ## install, and show a prefix merge corrupting code
 	$(BIN)/streamdoctor replay samples/second-import.jsonl
@@ -38,6 +38,9 @@ fuzz: .venv/.tools
 bench: .venv/.tools  ## needs node, a package index and 1 GB of disk
 	@echo "| Measure | Measured | Target | Met |"; echo "|---|---|---|---|"
 	@for part in speed scale proxy load; do $(BIN)/python -m benchmarks.$$part || exit; done
+
+compare: .venv/.tools  ## with the last release; FOLDERS adds streams, RELEASE is an installed one
+	$(BIN)/python -m benchmarks.compare_release $(if $(RELEASE),--release $(RELEASE)) $(FOLDERS)
 
 docs: .venv/.product  ## the pages that come from the source
 	$(BIN)/streamdoctor explain --markdown > docs/rules.md
