@@ -9,6 +9,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,12 +20,10 @@ from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.trace import Ending
 from streamdoctor.net import signals
-from streamdoctor.net.dialing import Unreachable
-from streamdoctor.net.link import Broken
 from streamdoctor.net.notices import say
 from streamdoctor.net.recorder import Recording, public_request
 from streamdoctor.net.server import Headers
-from streamdoctor.net.upstream import Caller
+from streamdoctor.net.upstream import Broken, Caller, Unreachable
 from streamdoctor.storage.redact import scrub
 from streamdoctor.version import __version__
 
@@ -57,9 +56,9 @@ class Capture:
         async def copy(recording: Recording, echo: _Echo) -> None:
             async with caller.call(method, url, headers, body or b"") as reply:
                 recording.response(reply.status, reply.headers)
-                await reply.copy(recording.chunk, echo)
+                await reply.copy(partial(_pass_on, recording, echo))
 
-        with Caller() as caller:
+        async with Caller() as caller:
             recording = Recording(self.path, public, _report)
             recording.open(secrets, overwrite=self.overwrite)
             return await _record(recording, secrets, copy)
@@ -120,7 +119,7 @@ async def _record(
 
 
 class _Unsafe(StreamdoctorError):
-    pass
+    """Recording the input could put a credential on disk."""
 
 
 class _Echo:
@@ -130,20 +129,20 @@ class _Echo:
         self._descriptor = sys.stdout.fileno()
         self._is_terminal = os.isatty(self._descriptor)
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-        self._unwritten = b""
 
-    def put(self, data: bytes) -> bool:
+    async def write(self, data: bytes) -> None:
         if self._is_terminal:
             lines = self._decoder.decode(data).replace("\r\n", "\n").split("\n")
             text = "\n".join(map(printable, lines))
             data = text.encode(sys.stdout.encoding, "backslashreplace")
-        self._unwritten += data
-        return False
-
-    async def drain(self) -> None:
-        data, self._unwritten = self._unwritten, b""
         while data:
-            data = data[await _blocking(os.write, self._descriptor, data) :]
+            written = await _blocking(os.write, self._descriptor, data)
+            data = data[written:]
+
+
+async def _pass_on(recording: Recording, echo: _Echo, data: bytes) -> None:
+    recording.chunk(data)
+    await echo.write(data)
 
 
 async def _copy_standard_input(recording: Recording, echo: _Echo) -> None:
@@ -152,9 +151,7 @@ async def _copy_standard_input(recording: Recording, echo: _Echo) -> None:
         raise _Unsafe("the input has curl's notes, which may hold credentials; leave out 2>&1")
     data = await _past_curl_heads(data, recording, echo)
     while data:
-        recording.chunk(data)
-        echo.put(data)
-        await echo.drain()
+        await _pass_on(recording, echo, data)
         data = await _read()
 
 
@@ -164,8 +161,7 @@ async def _past_curl_heads(data: bytes, recording: Recording, echo: _Echo) -> by
     while data.startswith(b"HTTP/"):
         if head := _CURL_HEAD.match(data):
             last = head
-            echo.put(head[0])
-            await echo.drain()
+            await echo.write(head[0])
             data = data[head.end() :] or await _read()
         elif len(data) <= limits.REQUEST_HEAD_BYTES and (more := await _read()):
             data += more

@@ -7,13 +7,11 @@ import time
 import httpx
 
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.net.dialing import Unreachable
 from streamdoctor.net.headers import CALL_HEADER
-from streamdoctor.net.link import Broken
 from streamdoctor.net.notices import say
 from streamdoctor.net.recorder import Folder, Recording, public_request
 from streamdoctor.net.server import Connection, Incoming
-from streamdoctor.net.upstream import Caller, Reply, beneath
+from streamdoctor.net.upstream import Broken, Caller, Reply, Unreachable, beneath
 from streamdoctor.storage.redact import scrub
 
 
@@ -45,6 +43,12 @@ class Proxy:
             self._refuse(400, str(error), request, client)
             return
         recording, secrets = self._begin(request, url)
+
+        async def pass_on(data: bytes) -> None:
+            recording.chunk(data)
+            client.put(data)
+            await client.drain()
+
         reply = None
         try:
             async with self._caller.call(
@@ -53,7 +57,7 @@ class Proxy:
                 self._warn_of_surprises(url, reply)
                 recording.response(reply.status, reply.headers)
                 client.start(reply.status, reply.headers + mark)
-                await reply.copy(recording.chunk, client)
+                await reply.copy(pass_on)
         except Unreachable as error:
             recording.discard()
             self._refuse(502, scrub(str(error), secrets), request, client)

@@ -11,9 +11,9 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.settings import Bounds
 from streamdoctor.model.trace import Script
 from streamdoctor.net.headers import CALL_HEADER, end_to_end
-from streamdoctor.net.inflate import Inflater
 from streamdoctor.net.matching import Matcher, Miss
 from streamdoctor.net.server import Connection, Incoming, bind, serving, url_of
+from streamdoctor.storage.compression import Inflater
 
 _OTLP_PATH = "/v1/traces"
 _RUNAWAY_BUFFER_BYTES = 64 * 1024

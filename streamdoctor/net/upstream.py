@@ -1,27 +1,33 @@
 """Calling the real provider."""
 
 import contextlib
-import functools
-import time
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
-from itertools import chain
+import os
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Self
 
 import httpx
 
 from streamdoctor.model.errors import StreamdoctorError, reason
-from streamdoctor.net.dialing import dial, login, origin, proxy_for
 from streamdoctor.net.headers import end_to_end
-from streamdoctor.net.inflate import Inflater
-from streamdoctor.net.link import Broken, Link, Sink
 from streamdoctor.net.server import Headers
+from streamdoctor.storage.compression import Inflater
 from streamdoctor.storage.redact import public_url
 
-_IDLE_LINKS = 32
+_CONNECT_SECONDS = 30.0
+# A model may think for any length of time, so only connecting is timed.
+_TIMEOUT = httpx.Timeout(None, connect=_CONNECT_SECONDS)
 # Servers drop an idle connection after 5 s or more, and a request must not cross with that.
-_IDLE_SECONDS = 4.0
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=4.0)
+
+
+class Unreachable(StreamdoctorError):
+    """The request was never sent."""
+
+
+class Broken(StreamdoctorError):
+    """The request was sent, and the answer stopped short."""
 
 
 def parse_url(text: str, name: str) -> httpx.URL:
@@ -33,13 +39,18 @@ def parse_url(text: str, name: str) -> httpx.URL:
     raise StreamdoctorError(f"{name} must be a valid URL that starts with http:// or https://")
 
 
+def origin(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
 def beneath(upstream: httpx.URL, target: str) -> httpx.URL:
     """Add a request's path and query to an upstream. Nothing in `target` can lead elsewhere."""
     prefix = upstream.raw_path.partition(b"?")[0].rstrip(b"/")
     path, _, query = target.encode().partition(b"?")
-    query = b"&".join(filter(None, [upstream.query, query]))
+    if queries := [each for each in (upstream.query, query) if each]:
+        path += b"?" + b"&".join(queries)
     with contextlib.suppress(httpx.InvalidURL):
-        url = upstream.copy_with(raw_path=prefix + path + (b"?" + query if query else b""))
+        url = upstream.copy_with(raw_path=prefix + path)
         if url.raw_path.startswith(prefix + b"/"):
             return url
     raise StreamdoctorError(f"the request's path is not one beneath {public_url(str(upstream))}")
@@ -48,92 +59,126 @@ def beneath(upstream: httpx.URL, target: str) -> httpx.URL:
 class Reply:
     """A response as it is recorded and passed on: inflated, and framed afresh."""
 
-    def __init__(self, link: Link, status: int, headers: Headers) -> None:
-        self._link = link
-        self._inflater = Inflater(dict(headers).get("content-encoding", ""))
-        undone = ["content-encoding"] if self._inflater.is_active else []
-        self.status = status
-        self.headers = end_to_end(headers, "content-length", *undone)
+    def __init__(self, response: httpx.Response) -> None:
+        self._response = response
+        self._inflater = Inflater(response.headers.get("content-encoding", ""))
+        outdated = ["content-length"]
+        if self._inflater.is_active:
+            outdated.append("content-encoding")
+        headers = [(name.decode(), value.decode("latin-1")) for name, value in response.headers.raw]
+        self.headers = end_to_end(headers, *outdated)
+        self.status = response.status_code
 
-    async def copy(self, record: Callable[[bytes], None], sink: Sink) -> None:
-        """Record each chunk, and only then pass it on. Raises Broken."""
-        await self._link.read_body(_Tee(self._inflater, record, sink))
-        if self._inflater.is_midway:
-            raise Broken("the compressed body stops in the middle")
-
-
-@dataclass(frozen=True, slots=True)
-class _Tee:
-    inflater: Inflater
-    record: Callable[[bytes], None]
-    sink: Sink
-
-    def put(self, data: bytes) -> bool:
-        has_room = True
-        for piece in self.inflater.feed(data):
-            self.record(piece)
-            has_room = self.sink.put(piece)
-        return has_room
-
-    async def drain(self) -> None:
-        await self.sink.drain()
+    async def copy(self, pass_on: Callable[[bytes], Awaitable[None]]) -> None:
+        """Hand over each chunk as it arrives. Raises Broken."""
+        try:
+            async for data in self._response.aiter_raw():
+                for piece in self._inflater.feed(data):
+                    await pass_on(piece)
+            self._inflater.finish()
+        except httpx.RemoteProtocolError:
+            raise Broken("the connection closed early") from None
+        except (httpx.TransportError, ssl.SSLError, StreamdoctorError) as error:
+            raise Broken(_cause(error)) from None
 
 
 class Caller:
-    """Keeps connections alive between calls, within a `with` block."""
+    """Keeps connections alive between calls, within an `async with` block.
 
-    def __enter__(self) -> Self:
+    It uses httpx's transports and not its client, which adds headers, keeps cookies, parses
+    redirects, and fails on a proxy variable that the call would not have used.
+    """
+
+    async def __aenter__(self) -> Self:
         try:
             self._tls = httpx.create_ssl_context()
         except OSError as error:
             raise StreamdoctorError(f"cannot load SSL_CERT_FILE: {reason(error)}") from None
-        # For each origin, its idle connections and since when, the newest last.
-        self._idle: dict[str, list[tuple[Link, float]]] = defaultdict(list)
-        self._proxy_for = functools.cache(lambda origin: proxy_for(httpx.URL(origin)))
+        self._transports: dict[httpx.URL | None, httpx.AsyncHTTPTransport] = {}
+        # The first transport imports its libraries, which must not count as a call's time.
+        self._transport_through(None)
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        for link, _ in chain.from_iterable(self._idle.values()):
-            link.close()
+    async def __aexit__(self, *exception: object) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
 
     @contextlib.asynccontextmanager
     async def call(
         self, method: str, url: httpx.URL, headers: Headers, body: bytes
     ) -> AsyncIterator[Reply]:
         """Raises Unreachable or Broken. Redirects are passed back, and never followed."""
-        name = origin(url)
-        proxy = self._proxy_for(name)
-        target, headers = url.raw_path, _sent_headers(method, url, headers, body)
-        if proxy and url.scheme == "http":
-            target, headers = name.encode() + target, headers + login("proxy-authorization", proxy)
-        link = self._take_idle(name) or await dial(url, proxy, self._tls)
+        response = await self._send(_request(method, url, headers, body))
         try:
-            try:
-                head = await link.ask(method, target, headers, body)
-            except Broken as error:
-                raise Broken(f"{name} gave no response: {error}") from None
-            yield Reply(link, *head)
+            yield Reply(response)
         finally:
-            self._release(name, link)
+            await response.aclose()
 
-    def _take_idle(self, name: str) -> Link | None:
-        while self._idle[name]:
-            link, since = self._idle[name].pop()
-            if link.is_reusable and time.monotonic() - since < _IDLE_SECONDS:
-                return link
-            link.close()
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        place, proxy = origin(request.url), _proxy_for(request.url)
+        try:
+            return await self._transport_through(proxy).handle_async_request(request)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, UnicodeError) as error:
+            if proxy:
+                place += f" through {origin(proxy)}"
+            raise Unreachable(f"cannot reach {place}: {_cause(error)}") from None
+        except (httpx.TransportError, ssl.SSLError) as error:
+            raise Broken(f"{place} gave no response: {_cause(error)}") from None
+
+    def _transport_through(self, proxy: httpx.URL | None) -> httpx.AsyncHTTPTransport:
+        if proxy not in self._transports:
+            route = None
+            if proxy:
+                route = httpx.Proxy(
+                    proxy, ssl_context=self._tls if proxy.scheme == "https" else None
+                )
+            transport = httpx.AsyncHTTPTransport(self._tls, limits=_LIMITS, proxy=route)
+            self._transports[proxy] = transport
+        return self._transports[proxy]
+
+
+def _request(method: str, url: httpx.URL, headers: Headers, body: bytes) -> httpx.Request:
+    passed = end_to_end(headers, "host", "accept-encoding", "content-length", "expect")
+    encoded = [(name.encode(), value.encode("latin-1")) for name, value in passed]
+    encoded.append((b"accept-encoding", b"identity"))
+    extensions = {"timeout": _TIMEOUT.as_dict()}
+    request = httpx.Request(method, url, headers=encoded, content=body, extensions=extensions)
+    if url.userinfo:
+        return next(httpx.BasicAuth(url.username, url.password).auth_flow(request))
+    return request
+
+
+def _proxy_for(url: httpx.URL) -> httpx.URL | None:
+    """As HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY say, or else the system's settings."""
+    proxies = urllib.request.getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode()))):
         return None
+    try:
+        return parse_url(address if "://" in address else f"http://{address}", "the proxy")
+    except StreamdoctorError:
+        variables = f"{url.scheme.upper()}_PROXY or ALL_PROXY"
+        raise Unreachable(f"the proxy in {variables} must be an http:// or https:// URL") from None
 
-    def _release(self, name: str, link: Link) -> None:
-        if link.is_reusable and len(self._idle[name]) < _IDLE_LINKS:
-            self._idle[name].append((link, time.monotonic()))
-        else:
-            link.close()
 
-
-def _sent_headers(method: str, url: httpx.URL, headers: Headers, body: bytes) -> Headers:
-    own = [("host", url.netloc.decode()), ("accept-encoding", "identity")]
-    own += login("authorization", url)
-    if body or method not in ("GET", "HEAD"):
-        own.append(("content-length", str(len(body))))
-    return own + end_to_end(headers, *dict(own), "content-length", "expect")
+def _cause(error: BaseException) -> str:
+    """httpx wraps the system's error in several others, most of which say nothing."""
+    match error:
+        case httpx.ConnectTimeout():
+            return f"no connection within {_CONNECT_SECONDS:g} s"
+        case httpx.ProxyError():
+            return f"the proxy answered {error}"
+        case httpx.RemoteProtocolError():
+            # Its own message quotes what came, which may hold a credential.
+            return "the connection closed early, or what came is not HTTP/1.1"
+        case ssl.SSLCertVerificationError():
+            return f"{error.verify_message}; to trust a private CA, set SSL_CERT_FILE"
+        case ConnectionError(errno=int(number)):
+            return os.strerror(number)
+        case StreamdoctorError() | OSError(errno=int()):
+            return reason(error)
+        case ExceptionGroup():
+            return _cause(error.exceptions[0])
+    if inner := error.__cause__ or error.__context__:
+        return _cause(inner)
+    return reason(error)

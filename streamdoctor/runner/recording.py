@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,12 +19,11 @@ from streamdoctor.dialects.api import Variable
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.excerpt import plural
 from streamdoctor.net import signals
-from streamdoctor.net.dialing import origin
 from streamdoctor.net.notices import say
 from streamdoctor.net.proxy import Proxy
 from streamdoctor.net.recorder import Folder
 from streamdoctor.net.server import bind, serving, url_of
-from streamdoctor.net.upstream import Caller, parse_url
+from streamdoctor.net.upstream import Caller, origin, parse_url
 from streamdoctor.storage.recording import append_facts
 from streamdoctor.storage.redact import public_url, scrub
 from streamdoctor.subjects import process as runner
@@ -39,10 +38,11 @@ class Session:
     upstream: httpx.URL | None
     keep_bodies: bool
 
-    @contextlib.contextmanager
-    def proxy(self, *, for_probe: bool = False) -> Iterator[Proxy]:
-        with self.folder, Caller() as caller:
-            yield Proxy(self.folder, caller, keep_bodies=self.keep_bodies, for_probe=for_probe)
+    @contextlib.asynccontextmanager
+    async def proxy(self, *, for_probe: bool = False) -> AsyncIterator[Proxy]:
+        with self.folder:
+            async with Caller() as caller:
+                yield Proxy(self.folder, caller, keep_bodies=self.keep_bodies, for_probe=for_probe)
 
     def conclude(self) -> None:
         folder = self.folder
@@ -59,9 +59,11 @@ async def stand(session: Session, host: str, port: int) -> int:
         if origin(session.upstream).replace("//localhost:", "//127.0.0.1:") == url:
             raise StreamdoctorError("--upstream is the proxy's own address")
         greeting = f"listening on {url}, recording {public_url(str(session.upstream))}"
-        with session.proxy() as proxy:
-            async with serving(listener, partial(proxy.relay, session.upstream)):
-                await signals.stopped(lambda: say(f"{greeting}; Ctrl-C stops"))
+        async with (
+            session.proxy() as proxy,
+            serving(listener, partial(proxy.relay, session.upstream)),
+        ):
+            await signals.stopped(lambda: say(f"{greeting}; Ctrl-C stops"))
     session.conclude()
     return 2 if session.folder.failures else 0
 
@@ -73,10 +75,9 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
         environ = os.environ | providers.no_proxy(os.environ)
         if facts_path:
             environ |= runner.probe_environment(facts_path, allow_network=True, content=False)
-        with session.proxy(for_probe=probe) as proxy:
-            async with contextlib.AsyncExitStack() as servers:
-                routes = await _open_routes(session, proxy, servers)
-                code = await _run(command, environ | routes, proxy)
+        async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
+            routes = await _open_routes(session, proxy, servers)
+            code = await _run(command, environ | routes, proxy)
         if facts_path:
             _keep_facts(session.folder, facts_path, code, proxy.secrets)
     if proxy.calls:

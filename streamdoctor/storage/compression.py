@@ -11,11 +11,12 @@ from streamdoctor.model.errors import StreamdoctorError
 
 _GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _GZIP_WINDOW = 31
-_STEP = 1 << 18
+_GZIP_OR_ZLIB_WINDOW = 47
+PIECE_BYTES = 1 << 18
 
 
 class EndsEarly(StreamdoctorError):
-    """Raised after everything that the file does hold was yielded."""
+    """Raised after everything that the data does hold was yielded."""
 
 
 def _zstd() -> ModuleType:
@@ -30,35 +31,61 @@ def is_compressed(head: bytes) -> bool:
     return head.startswith((_GZIP_MAGIC, _ZSTD_MAGIC))
 
 
-def inflate(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Decompress in bounded steps, through any number of members or frames."""
-    decoder: Any = None
-    read = written = 0
-    for data in blocks:
-        read += len(data)
-        pending = True
-        while pending:
-            if decoder is None:
-                is_gzip = data.startswith(_GZIP_MAGIC[:1])
-                decoder = (
-                    zlib.decompressobj(_GZIP_WINDOW) if is_gzip else _zstd().ZstdDecompressor()
-                )
-            try:
-                piece = decoder.decompress(data, _STEP)
-            except (zlib.error, _zstd().ZstdError) as error:
-                raise EndsEarly(f"the compressed data is damaged ({error})") from None
-            written += len(piece)
-            limits.check_inflated_size(written, read)
-            if piece:
+class Inflater:
+    """Decompresses in bounded pieces as the bytes arrive, through any number of members.
+
+    Bytes in no content encoding, or in one that is not known here, pass through.
+    """
+
+    def __init__(self, content_encoding: str = "gzip") -> None:
+        self.is_active = content_encoding.strip().lower() in ("gzip", "x-gzip", "deflate")
+        self._decoder: Any = None
+        self._compressed = 0
+        self._inflated = 0
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        if not self.is_active:
+            yield data
+            return
+        self._compressed += len(data)
+        has_more = bool(data)
+        while has_more:
+            self._decoder = self._decoder or _decoder_for(data)
+            if piece := self._next_piece(data):
                 yield piece
-            if decoder.eof:
-                data, decoder = decoder.unused_data, None
-                pending = bool(data)
+            if self._decoder.eof:
+                data, self._decoder = self._decoder.unused_data, None
+                has_more = bool(data)
             else:
-                data = getattr(decoder, "unconsumed_tail", b"")
-                pending = bool(piece or data)
-    if decoder is not None:
-        raise EndsEarly("the compressed data stops in the middle")
+                # zlib hands back the input that it has not reached, and Zstandard keeps it.
+                data = getattr(self._decoder, "unconsumed_tail", b"")
+                has_more = bool(piece or data)
+
+    def finish(self) -> None:
+        if self._decoder:
+            raise EndsEarly("the compressed data stops in the middle")
+
+    def _next_piece(self, data: bytes) -> bytes:
+        try:
+            piece: bytes = self._decoder.decompress(data, PIECE_BYTES)
+        except (zlib.error, _zstd().ZstdError) as error:
+            raise EndsEarly(f"the compressed data is damaged ({error})") from None
+        self._inflated += len(piece)
+        limits.check_inflated_size(self._inflated, self._compressed)
+        return piece
+
+
+def _decoder_for(start: bytes) -> Any:
+    if _ZSTD_MAGIC.startswith(start[:4]):
+        return _zstd().ZstdDecompressor()
+    return zlib.decompressobj(_GZIP_OR_ZLIB_WINDOW)
+
+
+def inflate(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    inflater = Inflater()
+    for block in blocks:
+        yield from inflater.feed(block)
+    inflater.finish()
 
 
 class Packer:
@@ -82,4 +109,5 @@ class Packer:
 def pack_tightly(name: str, data: bytes) -> bytes:
     if name.endswith(".gz"):
         return zlib.compress(data, 9, wbits=_GZIP_WINDOW)
-    return bytes(_zstd().compress(data, 19 if len(data) < limits.MIB // 4 else 9))
+    level = 19 if len(data) < limits.MIB // 4 else 9
+    return bytes(_zstd().compress(data, level))

@@ -94,25 +94,25 @@ def _exiting_on_sigterm() -> Iterator[None]:
 
 
 def _end_with_children(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        if process.poll() is None:
-            subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
-    else:
-        # Any of them may lead a process group of its own.
-        descendants = list(_descendants(process.pid)) if process.poll() is None else []
-        for group in (process.pid, *descendants):
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(group, signal.SIGKILL)
+    descendants = _descendants(process.pid) if process.poll() is None else []
+    for pid in (process.pid, *descendants):
+        with contextlib.suppress(OSError):
+            if sys.platform != "win32":
+                # Any of them may lead a process group, which outlives its leader.
+                os.killpg(pid, signal.SIGKILL)
+            elif pid != process.pid:
+                os.kill(pid, signal.SIGTERM)
+    process.kill()
     process.wait()
 
 
-def _descendants(pid: int) -> Iterator[int]:
-    """Where /proc lists them, and otherwise none."""
-    with contextlib.suppress(OSError):
-        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-            for child in map(int, listing.read_text().split()):
-                yield child
-                yield from _descendants(child)
+def _descendants(pid: int) -> list[int]:
+    import psutil
+
+    try:
+        return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    except psutil.Error:
+        return []
 
 
 def _tail(file: IO[bytes], size: int) -> str:

@@ -48,10 +48,12 @@ def proxy_to(upstream, folder, keep_bodies=True):
     listener, ready, done = bind("127.0.0.1", 0), Future(), Future()
 
     async def serve():
-        with session.proxy() as proxy:
-            async with serving(listener, partial(proxy.relay, httpx.URL(upstream))):
-                ready.set_result(url_of(listener))
-                await asyncio.wrap_future(done)
+        async with (
+            session.proxy() as proxy,
+            serving(listener, partial(proxy.relay, httpx.URL(upstream))),
+        ):
+            ready.set_result(url_of(listener))
+            await asyncio.wrap_future(done)
 
     with ThreadPoolExecutor(1) as thread:
         served = thread.submit(asyncio.run, serve())
@@ -218,6 +220,20 @@ def test_only_the_configured_upstream_is_called_whatever_the_request_names(throu
     assert other.seen == []
     assert [path for path, *_ in client.seen[:2]] == ["/base" + CHAT] * 2
     assert address not in [headers["host"] for _, headers, *_ in client.seen]
+
+
+def test_a_cookie_is_not_sent_back_for_the_client(through):
+    client = through(sending(b"x", set_cookie="session=1"))
+    assert client.ask().read() == client.ask().read() == b"x"
+    assert "cookie" not in client.seen[1][1]
+
+
+def test_a_header_outside_ascii_passes_both_ways_beside_a_login(tmp_path):
+    with Provider(sending(b"x", x_name="caf\xe9")) as provider:
+        upstream = provider.url.replace("//", "//me:pw@")
+        with proxy_to(upstream, tmp_path) as url:
+            reply = httpx.post(url + CHAT, headers={"x-name": b"caf\xe9"}, trust_env=False)
+    assert provider.seen[0][1]["x-name"] == reply.headers["x-name"] == "caf\xe9"
 
 
 def test_a_redirect_is_passed_back(through):

@@ -1,8 +1,6 @@
 """A whole HTTP exchange from another tool, as a trace with no credentials in it."""
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,16 +24,15 @@ def exchange(
 ) -> Trace:
     public, secrets = redact.public_request(*request) if request else (None, frozenset())
     response = Response(status, redact.public_headers(headers))
-    body, end = _decoded(body, {name.lower(): value for name, value in headers})
+    encoding = {name.lower(): value for name, value in headers}.get("content-encoding", "")
+    body, end = _inflated(body, encoding)
     scrubber = BodyScrubber(secrets)
     scrubber.in_error = status >= 300
     body = b"".join(data for _, data in scrubber.feed(None, body) + scrubber.flush())
-    encoding = next((value for name, value in headers if name.lower() == "content-encoding"), "")
     is_brotli = encoding == "br" and "\ufffd" in body[:256].decode(errors="replace")[:64]
+    is_unreadable = is_brotli and public and is_streamed(public, response)
     return Trace(
-        body=_refuse_brotli
-        if is_brotli and public and is_streamed(public, response)
-        else held(Chunks([body]), end),
+        body=_refuse_brotli if is_unreadable else held(Chunks([body]), end),
         request=public,
         response=response,
         line_offset=line_offset,
@@ -68,7 +65,9 @@ def body_bytes(body: Any) -> bytes:
     """From bytes, text, or a body that the other tool stored as parsed JSON."""
     if isinstance(body, str):
         return body.encode("utf-8", "surrogatepass")
-    return body if isinstance(body, bytes) else b"" if body is None else jsonio.dumps(body)
+    if body is None:
+        return b""
+    return body if isinstance(body, bytes) else jsonio.dumps(body)
 
 
 def _refuse_brotli() -> Iterator[Chunks | End]:
@@ -81,18 +80,17 @@ def _text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _decoded(body: bytes, headers: dict[str, str]) -> tuple[bytes, End]:
+def _inflated(body: bytes, encoding: str) -> tuple[bytes, End]:
     # Some tools decode the body and keep the header, so the bytes decide.
-    if headers.get("content-encoding") == "deflate":
-        with suppress(zlib.error):
-            inflater = zlib.decompressobj()
-            return inflater.decompress(body, len(body) * 200), End()
-    if not compression.is_compressed(body):
+    is_marked = compression.is_compressed(body)
+    if not is_marked and encoding != "deflate":
         return body, End()
-    pieces = []
+    inflated = bytearray()
     try:
         for piece in compression.inflate([body]):
-            pieces.append(piece)
+            inflated += piece
     except compression.EndsEarly as error:
-        return b"".join(pieces), End("cut", detail=str(error))
-    return b"".join(pieces), End()
+        if inflated or is_marked:
+            return bytes(inflated), End("cut", detail=str(error))
+        return body, End()
+    return bytes(inflated), End()

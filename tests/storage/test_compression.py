@@ -5,7 +5,7 @@ import pytest
 
 from streamdoctor.model import limits
 from streamdoctor.model.errors import LimitExceeded
-from streamdoctor.net.inflate import Inflater
+from streamdoctor.storage.compression import PIECE_BYTES, EndsEarly, Inflater
 
 
 @pytest.mark.parametrize("step", [1, 7, 1000])
@@ -21,12 +21,15 @@ def test_the_body_is_the_same_however_it_is_cut(coding, packed, step):
     inflater = Inflater(coding)
     reads = [packed[start : start + step] for start in range(0, len(packed), step)]
     assert b"".join(piece for data in reads for piece in inflater.feed(data)) == b"one two"
-    assert not inflater.is_midway
+    inflater.finish()
+    list(inflater.feed(packed[:5]))
+    with pytest.raises(EndsEarly, match="stops in the middle"):
+        inflater.finish()
 
 
 def test_a_dense_body_comes_in_bounded_pieces_up_to_the_limit(monkeypatch):
     packed = gzip.compress(bytes(3 * limits.MIB))
-    assert list(map(len, Inflater("gzip").feed(packed))) == [limits.MIB] * 3
+    assert list(map(len, Inflater("gzip").feed(packed))) == [PIECE_BYTES] * 12
     monkeypatch.setattr(limits, "INFLATED_BYTES", limits.MIB)
     with pytest.raises(LimitExceeded):
         list(Inflater("gzip").feed(packed))
