@@ -1,4 +1,4 @@
-"""Answers of every sort, their bytes in a dialect, and a loopback server that gives them to SDKs."""
+"""Answers of every sort, their bytes in a dialect, and a loopback server for SDKs."""
 
 import json
 from contextlib import contextmanager
@@ -7,11 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from threading import Thread
 
-import builders as b
 from hypothesis import strategies as st
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer, Failure, Part, Tokens
+from tests import builders as b
 
 AWKWARD = (
     *("\n", "\n\n", "\r\n", "\r", " ", "data: ", "event: error", "[DONE]", ": ping", "null"),

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-import answers as a
 import pytest
 from hypothesis import given, settings
 
 from streamdoctor.dialects.registry import DIALECTS
 from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.errors import CannotHold
+from tests import answers as a
 
 each_writer = pytest.mark.parametrize(
     "dialect", [each for each in DIALECTS if each.writer], ids=lambda dialect: dialect.name
