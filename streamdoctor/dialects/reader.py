@@ -68,6 +68,13 @@ class Reader:
         if usage:
             self.out.count(self.integer(usage, input_key), self.integer(usage, output_key))
 
+    def count_details(self, usage: Json, input_key: str, output_key: str) -> None:
+        """The cached and reasoning counts, in OpenAI's shape. Vendors fill these loosely."""
+        if cached := _detail(usage.get(input_key), "cached_tokens"):
+            self.out.cached_tokens = cached
+        if reasoning := _detail(usage.get(output_key), "reasoning_tokens"):
+            self.out.reasoning_tokens = reasoning
+
     def string(self, owner: Json, key: str) -> str:
         value = owner.get(key)
         return value if type(value) is str else self._absent(key, value, str) or ""
@@ -100,6 +107,11 @@ class Reader:
         if value is not None:
             detail = f"`{key}` is {json_type(value)}, where {_JSON_TYPES[expected]} belongs"
             self.out.note(Anomaly.WRONG_TYPE, detail)
+
+
+def _detail(details: Any, key: str) -> int:
+    count = details.get(key) if isinstance(details, dict) else None
+    return count if type(count) is int else 0
 
 
 def json_type(value: Any) -> str:

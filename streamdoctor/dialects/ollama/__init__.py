@@ -2,6 +2,7 @@
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.ollama import writer
 from streamdoctor.dialects.ollama.errors import error_body, error_events
 from streamdoctor.dialects.ollama.reader import OllamaReader
 
@@ -12,6 +13,7 @@ DIALECT = Dialect(
     framing="ndjson",
     error_events=error_events,
     reader=OllamaReader,
+    writer=writer,
     api=Api(
         name="ollama",
         path_ending="/api/(chat|generate)",

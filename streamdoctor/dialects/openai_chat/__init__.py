@@ -2,6 +2,7 @@
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.openai_chat import writer
 from streamdoctor.dialects.openai_chat.errors import error_body, error_events
 from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader, OpenAiCompletionsReader
 
@@ -12,6 +13,7 @@ DIALECT = Dialect(
     has_sentinel=True,
     error_events=error_events,
     reader=OpenAiChatReader,
+    writer=writer,
     api=Api(
         name="chat",
         path_ending="/chat/completions",

@@ -39,9 +39,8 @@ class OpenAiChatReader(Reader):
                 self._notice_restart(value, choice)
                 self.read_choice(choice)
                 self._read_finish(choice)
-                self.count(self.object(choice, "usage"), "prompt_tokens", "completion_tokens")
-        usage = self.object(value, "usage") or self.object(value, "x_groq", "usage")
-        self.count(usage, "prompt_tokens", "completion_tokens")
+                self._read_usage(self.object(choice, "usage"))
+        self._read_usage(self.object(value, "usage") or self.object(value, "x_groq", "usage"))
 
     def read_done(self) -> None:
         self._has_done = True
@@ -65,6 +64,11 @@ class OpenAiChatReader(Reader):
             self._read_call(call)
         if function := self.object(delta, "function_call"):
             self._read_call({"index": 0, "function": function})
+
+    def _read_usage(self, usage: Json) -> None:
+        if usage:
+            self.count(usage, "prompt_tokens", "completion_tokens")
+            self.count_details(usage, "prompt_tokens_details", "completion_tokens_details")
 
     def _notice_restart(self, value: Json, choice: Json) -> None:
         """Vendors repeat the role, and others change the id, but only a new reply does both."""

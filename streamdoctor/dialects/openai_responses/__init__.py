@@ -3,6 +3,7 @@
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.openai_chat.errors import error_body
+from streamdoctor.dialects.openai_responses import writer
 from streamdoctor.dialects.openai_responses.errors import error_events
 from streamdoctor.dialects.openai_responses.reader import OpenAiResponsesReader
 
@@ -14,6 +15,7 @@ DIALECT = Dialect(
     error_events=error_events,
     numbers_events_by="sequence_number",
     reader=OpenAiResponsesReader,
+    writer=writer,
     api=Api(
         name="responses",
         path_ending="/responses",

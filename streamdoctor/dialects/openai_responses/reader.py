@@ -35,6 +35,7 @@ _CONTENT: dict[str, tuple[Kind, str]] = {
 _TERMINALS = ("completed", "incomplete", "failed", "done", "cancelled")
 
 Slot = tuple[Kind, str, int]
+_FIRST_SUMMARY: Slot = ("reasoning", "summary_index", 0)
 
 
 @dataclass(eq=False)
@@ -88,7 +89,9 @@ class OpenAiResponsesReader(Reader):
         status = self.string(response, "status")
         status = status if step in ("completed", "done") and status in _TERMINALS else step
         self._read_output(self.objects(response, "output"), status)
-        self.count(self.object(response, "usage"), "input_tokens", "output_tokens")
+        usage = self.object(response, "usage")
+        self.count(usage, "input_tokens", "output_tokens")
+        self.count_details(usage, "input_tokens_details", "output_tokens_details")
         if (status == "failed" or response.get("error")) and not self.out.failed:
             self.out.fail(response.get("error") or "the response failed")
         reason = self.string(self.object(response, "incomplete_details"), "reason")
@@ -179,6 +182,14 @@ class OpenAiResponsesReader(Reader):
                 continue
             for slot, text in texts.items():
                 self.out.snapshot(self._part(item, slot), text)
+        if item.type == "reasoning":
+            self._sign(item, type_of(given, "encrypted_content"))
+
+    def _sign(self, item: _Item, signature: str) -> None:
+        """The final `output` encrypts the reasoning again. The done item's signature stands."""
+        if signature and not any(part.signature for part in item.parts.values()):
+            last_slot = next(reversed(item.parts), _FIRST_SUMMARY)
+            self._part(item, last_slot).signature = signature
 
     def _values(self, given: Json) -> dict[Slot, str]:
         if type_of(given) in _SINGLE:
@@ -197,6 +208,8 @@ class OpenAiResponsesReader(Reader):
     def _name(self, item: _Item, given: Json) -> None:
         part = self._part(item, (_SINGLE[item.type][0], "", 0))
         part.id = self.string(given, "call_id") or part.id
+        if item.type == "mcp_call":
+            part.id = part.id or item.id or None
         part.name = self.string(given, "name") or part.name
 
     def _item(self, value: Json, item_type: str) -> _Item:

@@ -1,0 +1,179 @@
+"""Writing an answer as a response: one output item for each part."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from streamdoctor.dialects import nearest
+from streamdoctor.dialects.dialect import WireEvent
+from streamdoctor.dialects.openai_chat.errors import fit_failure
+from streamdoctor.dialects.openai_responses.errors import error_object
+from streamdoctor.model.answer import Answer, Kind, Part, Tokens
+from streamdoctor.model.jsonio import Json
+
+# For each kind: the stem of its events, and the field that holds its value in `.done`.
+_STEMS: dict[Kind, tuple[str, str]] = {
+    "text": ("output_text", "text"),
+    "refusal": ("refusal", "refusal"),
+    "reasoning": ("reasoning_summary_text", "text"),
+    "code": ("code_interpreter_call_code", "code"),
+    "call": ("function_call_arguments", "arguments"),
+    "server-call": ("mcp_call_arguments", "arguments"),
+}
+_ID_PREFIXES = {"text": "msg", "refusal": "msg", "reasoning": "rs", "code": "ci", "call": "fc"}
+_INCOMPLETE_REASONS = {"length": "max_output_tokens", "filter": "content_filter"}
+_CREATED = 1767225600
+
+
+def fit(answer: Answer) -> Answer:
+    """It holds every kind of part. Usage is in the terminal event."""
+    answer = fit_failure(answer)
+    parts = (part for part in answer.parts if part.value or part.name or part.signature)
+    return replace(
+        answer,
+        parts=tuple(nearest.with_call_ids(parts, {"call": "call_", "server-call": "mcp_"})),
+        usage=None if answer.outcome == "truncated" else answer.usage,
+        id=answer.id or "resp_1",
+        model=answer.model or nearest.MODEL,
+    )
+
+
+def events(answer: Answer) -> list[WireEvent]:
+    return [
+        (name, {"type": name, "sequence_number": number, **fields})
+        for number, (name, fields) in enumerate(_unnumbered(answer))
+    ]
+
+
+def document(answer: Answer) -> Json:
+    response = _begun_response(answer)
+    response["status"] = answer.outcome
+    response["output"] = [_done_item(answer, index) for index in range(len(answer.parts))]
+    if answer.usage:
+        response["usage"] = _usage(answer.usage)
+    if answer.failure:
+        response["error"] = {"code": answer.failure.code, "message": answer.failure.message}
+    elif answer.finish in _INCOMPLETE_REASONS:
+        response["incomplete_details"] = {"reason": _INCOMPLETE_REASONS[answer.finish]}
+    return response
+
+
+def _unnumbered(answer: Answer) -> Iterator[tuple[str, Json]]:
+    yield "response.created", {"response": _begun_response(answer)}
+    yield "response.in_progress", {"response": _begun_response(answer)}
+    for index, part in enumerate(answer.parts):
+        added = _item(part, index, "", "in_progress")
+        yield "response.output_item.added", {"output_index": index, "item": added}
+        place = {"item_id": added["id"], "output_index": index}
+        for step, fields in _inside_item(part):
+            yield f"response.{step}", place | fields
+        done = _done_item(answer, index)
+        yield "response.output_item.done", {"output_index": index, "item": done}
+    if answer.failure:
+        yield "error", {"error": error_object(answer.failure.message, answer.failure.code)}
+    if answer.outcome != "truncated":
+        yield f"response.{answer.outcome}", {"response": document(answer)}
+
+
+def _inside_item(part: Part) -> Iterator[tuple[str, Json]]:
+    match part.kind:
+        case "text" | "refusal":
+            yield from _bracketed(part, "content_part", {"content_index": 0})
+        case "reasoning" if part.value:
+            yield from _bracketed(part, "reasoning_summary_part", {"summary_index": 0})
+        case "call":
+            yield from _value_events(part, {})
+        case "code":
+            yield "code_interpreter_call.in_progress", {}
+            yield from _value_events(part, {})
+            yield "code_interpreter_call.interpreting", {}
+            yield "code_interpreter_call.completed", {}
+        case "server-call":
+            yield "mcp_call.in_progress", {}
+            yield from _value_events(part, {})
+            yield "mcp_call.completed", {}
+
+
+def _bracketed(part: Part, bracket: str, place: Json) -> Iterator[tuple[str, Json]]:
+    yield f"{bracket}.added", {**place, "part": _content(part.kind, "")}
+    yield from _value_events(part, place)
+    yield f"{bracket}.done", {**place, "part": _content(part.kind, part.value)}
+
+
+def _value_events(part: Part, place: Json) -> Iterator[tuple[str, Json]]:
+    stem, done_field = _STEMS[part.kind]
+    steps = [("delta", "delta", delta) for delta in part.deltas]
+    for step, field, text in [*steps, ("done", done_field, part.value)]:
+        fields = {**place, field: text}
+        if part.kind == "text":
+            fields["logprobs"] = []
+        yield f"{stem}.{step}", fields
+
+
+def _done_item(answer: Answer, index: int) -> Json:
+    part = answer.parts[index]
+    was_cut_short = answer.outcome == "incomplete" and index == len(answer.parts) - 1
+    item = _item(part, index, part.value, "incomplete" if was_cut_short else "completed")
+    if part.kind == "reasoning" and part.signature:
+        item["encrypted_content"] = part.signature
+    return item
+
+
+def _item(part: Part, index: int, value: str, status: str) -> Json:
+    if part.kind == "server-call":
+        call = {"name": part.name, "arguments": value, "server_label": "server"}
+        return {"id": part.id, "type": "mcp_call", "status": status, **call}
+    id = f"{_ID_PREFIXES[part.kind]}_{index}"
+    if part.kind == "call":
+        call = {"name": part.name, "arguments": value}
+        return {"id": id, "type": "function_call", "status": status, "call_id": part.id, **call}
+    if part.kind == "code":
+        run = {"code": value, "container_id": "cntr_1", "outputs": []}
+        return {"id": id, "type": "code_interpreter_call", "status": status, **run}
+    content = [_content(part.kind, value)] if value else []
+    if part.kind == "reasoning":
+        return {"id": id, "type": "reasoning", "summary": content}
+    return {"id": id, "type": "message", "status": status, "content": content, "role": "assistant"}
+
+
+def _content(kind: Kind, value: str) -> Json:
+    if kind == "reasoning":
+        return {"type": "summary_text", "text": value}
+    if kind == "refusal":
+        return {"type": "refusal", "refusal": value}
+    return {"type": "output_text", "annotations": [], "logprobs": [], "text": value}
+
+
+def _begun_response(answer: Answer) -> Json:
+    """Most of these fields repeat the request, and have the values of one that sets none."""
+    return {
+        "id": answer.id,
+        "object": "response",
+        "created_at": _CREATED,
+        "status": "in_progress",
+        "error": None,
+        "incomplete_details": None,
+        "instructions": None,
+        "max_output_tokens": None,
+        "model": answer.model,
+        "output": [],
+        "parallel_tool_calls": True,
+        "previous_response_id": None,
+        "temperature": 1.0,
+        "text": {"format": {"type": "text"}},
+        "tool_choice": "auto",
+        "tools": [],
+        "top_p": 1.0,
+        "truncation": "disabled",
+        "usage": None,
+        "metadata": {},
+    }
+
+
+def _usage(tokens: Tokens) -> Json:
+    return {
+        "input_tokens": tokens.input,
+        "input_tokens_details": {"cached_tokens": tokens.cached, "cache_write_tokens": 0},
+        "output_tokens": tokens.output,
+        "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
+        "total_tokens": tokens.input + tokens.output,
+    }
