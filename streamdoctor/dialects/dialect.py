@@ -46,6 +46,8 @@ class Dialect:
     # How its servers frame it: "sse", "ndjson" or "eventstream".
     framing: str = "sse"
     line_end: bytes = b"\n"
+    # Characters that it writes as \u escapes, though JSON allows them as they are.
+    escapes: str = ""
     allows_comments: bool = True
     # The keys of an event that `event:` repeats, and that count the events.
     names_events_by: str | None = None
@@ -70,6 +72,8 @@ class Dialect:
         """The event's bytes on the wire."""
         name, value = event
         data = value if isinstance(value, bytes) else jsonio.dumps(value)
+        for character in self.escapes:
+            data = data.replace(character.encode(), b"\\u%04x" % ord(character))
         if self.framing == "eventstream":
             return eventstream.encode(name, data)
         if self.framing == "ndjson":

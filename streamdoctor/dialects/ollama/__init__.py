@@ -11,6 +11,8 @@ DIALECT = Dialect(
     provider="ollama",
     terminal='"done": true',
     framing="ndjson",
+    # Go escapes all but the last. Ollama's Python SDK takes each of the last three for a line end.
+    escapes="<>&\u2028\u2029\x85",
     error_events=error_events,
     reader=OllamaReader,
     writer=writer,
