@@ -9,6 +9,14 @@ from streamdoctor.model.errors import StreamdoctorError, reason, unknown
 from streamdoctor.model.records import Severity
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules.catalogue import rule_named
+from streamdoctor.storage.encoding import as_utf8
+
+# What each key should hold, for the message when it does not.
+_EXPECTED = {
+    "ignore": "a list of rules",
+    "fail-on": "'error', 'warning' or 'info'",
+    "stall-seconds": "a valid number",
+}
 
 
 def load_settings(
@@ -28,9 +36,10 @@ def load_settings(
 
 def _table(path: Path) -> Any:
     try:
-        text = path.read_bytes().decode("utf-8-sig", "replace")
+        data = path.read_bytes()
     except OSError as error:
         raise StreamdoctorError(reason(error)) from None
+    text = b"".join(as_utf8(data, [data])).decode(errors="replace")
     if "tool.streamdoctor" not in text:
         return {}
     import tomllib
@@ -57,10 +66,9 @@ def _validated(table: Any) -> Settings:
     try:
         settings = TypeAdapter(Settings).validate_python({keys[k]: v for k, v in table.items()})
     except ValidationError as error:
-        first = error.errors()[0]
-        key = str(first["loc"][0]).replace("_", "-")
-        wanted = first["msg"].removeprefix("Input ").replace("valid frozenset", "list of rules")
-        raise StreamdoctorError(f"`{key}` {wanted}") from None
+        key = str(error.errors()[0]["loc"][0]).replace("_", "-")
+        expected = _EXPECTED.get(key, "a valid integer")
+        raise StreamdoctorError(f"`{key}` should be {expected}") from None
     for name in sorted(settings.ignore):
         rule_named(name)
     return settings

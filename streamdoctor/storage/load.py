@@ -1,6 +1,5 @@
 """From a file to its traces. The format is known by the content, never by the name."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
@@ -21,7 +20,7 @@ _HEAD_BYTES = 1 << 15
 
 
 def load(source: Source) -> Iterator[Trace]:
-    head = next(source.blocks(), b"")[:_HEAD_BYTES].removeprefix(codecs.BOM_UTF8)
+    head = source.head()[:_HEAD_BYTES]
     importer = next(importer for importer in IMPORTERS if importer.recognises(head))
     for index, trace in enumerate(importer.load(source)):
         yield replace(trace, source=source.path, name=source.name, index=index)

@@ -39,7 +39,9 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        if error.name == "fsspec" or "s3fs" in str(error):
+        # fsspec raises its own error from that of a backend which is missing.
+        missing = {error.name, getattr(error.__cause__, "name", None)}
+        if missing & {"fsspec", "s3fs"}:
             raise missing_extra("reading a URL", "remote") from None
         raise StreamdoctorError(reason(error)) from None
     except OSError:

@@ -1,6 +1,5 @@
 """Files that hold results and no stream: saved `--json` output, and exported spans."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -68,12 +67,12 @@ def write_baseline(path: Path, results: Iterable[Json]) -> None:
 
 
 def _head(source: Source) -> bytes:
-    return next(source.blocks(), b"")[:_HEAD_BYTES].removeprefix(codecs.BOM_UTF8).lstrip()
+    return source.head()[:_HEAD_BYTES].lstrip()
 
 
 def _documents(source: Source) -> Iterator[tuple[int, Json]]:
     """One object to a line, each over many lines as jq prints them, or all in one array."""
-    text = source.whole().removeprefix(codecs.BOM_UTF8)
+    text = source.whole()
     if re.match(rb"\s*\[", text):
         yield from ((1, each) for each in from_json(text) if isinstance(each, dict))
         return

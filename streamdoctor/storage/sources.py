@@ -1,25 +1,29 @@
 """From the paths that a user gives to files, and from a file to its plain bytes."""
 
-import codecs
 import io
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from streamdoctor.framing.eventstream import starts_frame
 from streamdoctor.model import limits
 from streamdoctor.model.errors import LimitExceeded, StreamdoctorError, reason
-from streamdoctor.storage import compression
+from streamdoctor.storage import compression, remote
+from streamdoctor.storage.encoding import as_utf8
 
 BLOCK_BYTES = 1 << 17
+_SMALL_FILE_BYTES = limits.MIB
 _URL = re.compile(r"[a-z][a-z0-9]+://")
 
 
-@dataclass(frozen=True)
+# Compared by identity, so that a file which is found again is read again.
+@dataclass(frozen=True, eq=False)
 class Source:
     """One file. It is small to pickle, so that a worker can read it for itself."""
 
@@ -37,21 +41,23 @@ class Source:
     folder: str = field(default_factory=os.getcwd)
 
     def blocks(self) -> Iterator[bytes]:
-        """The content, decompressed, and as UTF-8 if it was saved in a wider encoding."""
+        """The content, decompressed, and in UTF-8 unless it is a binary AWS event stream."""
         if self.error:
             raise StreamdoctorError(self.error)
         try:
             with self._open() as file:
-                head, blocks = peek(iter(lambda: file.read(BLOCK_BYTES), b""))
+                head, blocks = _peek(iter(lambda: file.read(BLOCK_BYTES), b""))
                 if compression.is_compressed(head):
-                    head, blocks = peek(compression.inflate(blocks))
-                encoding = _wide_encoding(head)
-                if encoding:
-                    texts = codecs.iterdecode(blocks, encoding, "replace")
-                    blocks = (text.encode() for text in texts)
+                    head, blocks = _peek(compression.inflate(blocks))
+                if not starts_frame(head):
+                    blocks = as_utf8(head, blocks)
                 yield from blocks
         except OSError as error:
             raise StreamdoctorError(f"cannot read it: {reason(error)}") from None
+
+    def head(self) -> bytes:
+        """The first block, by which the format is told."""
+        return next(self.blocks(), b"")
 
     def whole(self) -> bytes:
         return _joined(self.blocks(), "a file that is parsed whole")
@@ -59,11 +65,22 @@ class Source:
     def _open(self) -> IO[bytes]:
         if self.piped is not None:
             return io.BytesIO(self.piped)
-        if _URL.match(self.path):
-            from streamdoctor.storage import remote
+        if self.size <= _SMALL_FILE_BYTES:
+            return io.BytesIO(_small_file(self))
+        return _open_file(self)
 
-            return remote.open_url(self.path)
-        return Path(self.folder, self.path).open("rb")
+
+@lru_cache(maxsize=32)
+def _small_file(source: Source) -> bytes:
+    """Kept, since a file is read to tell its format and then again for each use of its body."""
+    with _open_file(source) as file:
+        return file.read()
+
+
+def _open_file(source: Source) -> IO[bytes]:
+    if _URL.match(source.path):
+        return remote.open_url(source.path)
+    return Path(source.folder, source.path).open("rb")
 
 
 def find(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
@@ -82,14 +99,7 @@ def _find(path: str) -> Iterator[Source]:
             raise StreamdoctorError("nothing is piped to standard input")
         yield Source(path, path, piped=_drained(sys.stdin.buffer))
     elif _URL.match(path):
-        from streamdoctor.storage import remote
-
-        files = (Source(url, name, named, size) for url, name, size, named in remote.files(path))
-        # The order and the hidden files are those of a local folder.
-        shown = (
-            file for file in files if file.named or not any(map(_is_hidden, file.name.split("/")))
-        )
-        yield from sorted(shown, key=lambda file: list(map(_natural, file.name.split("/"))))
+        yield from _find_remote(path)
     elif Path(path).is_dir():
         yield from _walk(path, "")
     elif Path(path).is_file():
@@ -97,6 +107,16 @@ def _find(path: str) -> Iterator[Source]:
     else:
         with open(path, "rb") as pipe:  # noqa: PTH123 - Path("") would mean "."
             yield Source(path, Path(path).name, piped=_drained(pipe))
+
+
+def _find_remote(url: str) -> list[Source]:
+    """The order and the hidden files are those of a local folder."""
+    shown = [
+        Source(file_url, name, named, size)
+        for file_url, name, size, named in remote.files(url)
+        if named or not any(map(_is_hidden, name.split("/")))
+    ]
+    return sorted(shown, key=lambda file: list(map(_natural, file.name.split("/"))))
 
 
 def _walk(folder: str, prefix: str) -> Iterator[Source]:
@@ -152,17 +172,7 @@ def _joined(blocks: Iterable[bytes], what: str) -> bytes:
     return bytes(held)
 
 
-def peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     """The first block, and all the blocks."""
     head = next(blocks, b"")
     return head, chain([head] if head else [], blocks)
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if re.match(rb"(?:[\t-~]\0){4}", head):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(?:\0[\t-~]){4}", head) else None

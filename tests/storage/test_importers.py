@@ -1,7 +1,6 @@
 import base64
 import gzip
 import json
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,9 +10,11 @@ from hypothesis import strategies as st
 
 import streamdoctor
 from streamdoctor import StreamdoctorError
+from streamdoctor.framing import eventstream
 from streamdoctor.model import limits
+from streamdoctor.model.records import Result
 from streamdoctor.runner.engines import Replay
-from streamdoctor.storage.sources import Source
+from streamdoctor.storage.sources import Source, find
 from tests import builders as b
 from tests.mutations import mutated_bytes, mutated_events, mutated_value
 
@@ -70,6 +71,9 @@ FORMS = {
     "bom": b"\xef\xbb\xbf" + BODY,
     "powershell": TEXT.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 with no bom": TEXT.encode("utf-16-le"),
+    "utf-16 big-endian": TEXT.encode("utf-16-be"),
+    "utf-32": TEXT.encode("utf-32"),
+    "har with a bom": json.dumps(har(text=TEXT)).encode("utf-8-sig"),
     "no last blank line": BODY.rstrip(),
     "gzip": gzip.compress(BODY),
     "curl -i": (HEAD + TEXT).encode(),
@@ -201,12 +205,35 @@ ALIASES = "interactions:\n- &a0 [x]\n" + "".join(
         (b"interactions: " + b"[" * 100_000, "nest"),
         (b"data: " + b"[" * 100_000 + b"]" * 100_000 + b"\n\n", "nested deeper"),
         (ALIASES.encode(), "aliases expand"),
+        (b"interactions:\n- \x01\n", "not valid YAML: unacceptable character #x0001: [a-z ]+$"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_anything_else_gets_a_message_that_names_the_cause(content, said, save):
     with pytest.raises(StreamdoctorError, match=said):
         streamdoctor.replay(save("file", content))
+
+
+@pytest.mark.parametrize(
+    "content", [b"data: caf\xe9 \xff\n\n\xc3", eventstream.encode("messageStop", b"{}")]
+)
+def test_bytes_that_are_no_text_are_read_as_they_are(content, save):
+    (source,) = find([save("s", content)])
+    assert source.whole() == content
+
+
+def test_a_utf_16_file_that_is_cut_inside_a_character_is_read(save):
+    report = streamdoctor.replay(save("s", TEXT.encode("utf-16")[:-1]))
+    assert report.results[0].text == "café"
+
+
+def test_a_small_file_is_opened_once_and_again_when_it_is_given_again(save):
+    (source,) = find([path := save("s", BODY)])
+    source.head()
+    path.write_bytes(b.anthropic("tea"))
+    results = [record for record in Replay()(source) if isinstance(record, Result)]
+    assert {result.text for result in results} == {"café"}
+    assert streamdoctor.replay(path).results[0].text == "tea"
 
 
 def test_a_compression_bomb_is_refused(save, monkeypatch):
@@ -233,12 +260,25 @@ documents = st.sampled_from(
 ).flatmap(mutated_value)
 
 
-@given(
-    files.flatmap(mutated_bytes)
-    | files.flatmap(mutated_events)
-    | documents.map(lambda document: json.dumps(document).encode())
-    | documents.map(lambda document: yaml.dump(document, sort_keys=False).encode())
-)
-def test_a_mutated_file_is_read_or_refused_and_never_crashes(content):
-    with suppress(StreamdoctorError):
-        assert list(Replay(events=True)(Source("f", "f", piped=content)))
+def test_a_mutated_file_is_read_or_refused_and_never_crashes():
+    texts = []
+
+    @given(
+        files.flatmap(mutated_bytes)
+        | files.flatmap(mutated_events)
+        | documents.map(lambda document: json.dumps(document).encode())
+        | documents.map(lambda document: yaml.dump(document, sort_keys=False).encode())
+    )
+    def replay(content):
+        try:
+            records = list(Replay(events=True)(Source("f", "f", piped=content)))
+        except StreamdoctorError:
+            texts.append(None)
+            return
+        assert records
+        texts.append(next((r.text for r in records if isinstance(r, Result)), None))
+
+    replay()
+    # Most damage leaves a file readable, and some of it misses the text altogether.
+    assert texts.count(None) < len(texts) * 0.6
+    assert texts.count("café") > len(texts) * 0.1

@@ -1,6 +1,5 @@
 """The output of `curl -i` and `curl -v`: a body with its headers, and curl's own notes."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -39,7 +38,7 @@ def _without_notes(text: bytes) -> bytes:
 
 
 def load(source: Source) -> Iterator[Trace]:
-    whole = source.whole().removeprefix(codecs.BOM_UTF8)
+    whole = source.whole()
     text = whole if whole.startswith(b"HTTP/") else _without_notes(whole)
     status = _STATUS.search(text)
     if not status:

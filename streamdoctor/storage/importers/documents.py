@@ -1,6 +1,5 @@
 """Parsing a whole JSON or YAML document as plain data, within the limits."""
 
-import codecs
 import json
 from typing import Any
 
@@ -11,12 +10,12 @@ _ALIAS_GROWTH = 100
 
 
 def looks_like_json(text: bytes) -> bool:
-    return text[:4096].removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
+    return text[:4096].lstrip().startswith((b"{", b"["))
 
 
 def from_json(text: bytes) -> Any:
     try:
-        return jsonio.loads(text.removeprefix(codecs.BOM_UTF8))
+        return jsonio.loads(text)
     except json.JSONDecodeError as error:
         raise StreamdoctorError(f"line {error.lineno} is not valid JSON: {error.msg}") from None
     except ValueError as error:
@@ -44,9 +43,11 @@ def from_yaml(text: bytes) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}" if error.problem_mark else "it"
         raise StreamdoctorError(f"{place} is not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError) as error:
-        cause = str(error).partition("\n")[0]
+    except yaml.reader.ReaderError as error:
+        cause = f"unacceptable character #x{error.character:04x}: {error.reason}"
         raise StreamdoctorError(f"it is not valid YAML: {cause}") from None
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError) as error:
+        raise StreamdoctorError(f"it is not valid YAML: {error}") from None
 
 
 def _check_size(events: Any, size: int) -> None:

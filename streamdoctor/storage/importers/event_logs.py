@@ -1,6 +1,5 @@
 """Logs of calls and their yields, as Xaibo and `streamdoctor.watch` write them."""
 
-import codecs
 import re
 from collections.abc import Iterator
 
@@ -37,7 +36,7 @@ def load(source: Source) -> Iterator[Trace]:
 
 
 def _entries(source: Source) -> Iterator[Entry]:
-    lines = source.whole().removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+    lines = source.whole().splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
         entry = jsonio.loads_or(line)
         if isinstance(entry, dict):

@@ -1,7 +1,6 @@
 """Reading streamdoctor's own recordings, a block of lines at a time."""
 
 import base64
-import codecs
 from collections.abc import Iterator
 from dataclasses import replace
 from operator import itemgetter
@@ -72,7 +71,7 @@ class _Lines:
                     limits.check_event_size(len(held))
         except EndsEarly as error:
             damage = str(error)
-        if jsonio.loads_or(bytes(held).removeprefix(codecs.BOM_UTF8)) is not None:
+        if jsonio.loads_or(bytes(held)) is not None:
             yield from self._read_block(bytes(held))
         elif held.strip():
             damage = f"line {self._number + 1} stops in the middle"
@@ -109,7 +108,7 @@ class _Lines:
         data: list[bytes] = []
         times: list[float] = []
         numbers: list[int] = []
-        for raw in block.removeprefix(codecs.BOM_UTF8).split(b"\n"):
+        for raw in block.split(b"\n"):
             self._number += 1
             if not raw.strip():
                 continue
