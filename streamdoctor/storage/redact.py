@@ -4,15 +4,13 @@ import base64
 import json
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit, urlunsplit
 
 from streamdoctor.model.trace import Request
+from streamdoctor.probes.python.masking import MASK, SHORTEST_SECRET, may_be_secret, secrets_in
+from streamdoctor.probes.python.masking import scrub as scrub
 
 Headers = Iterable[tuple[str, str]]
-
-# A shorter value is a placeholder, and scrubbing it would damage ordinary words.
-SHORTEST_SECRET = 8
 
 _KEPT_HEADERS = frozenset(
     {
@@ -37,7 +35,6 @@ _PLAIN_HEADERS = re.compile(
     r"|x-goog-api-client|x-amz-date|x-fern-.*|x-title|http-referer"
 )
 _KEPT_QUERY = frozenset({"alt", "api-version", "beta", "starting_after", "stream"})
-_CREDENTIAL_NAME = re.compile("key|token|secret|auth|pass|sig", re.IGNORECASE)
 # In a request's body: the name of a credential, as a tool's settings have them, and a URL.
 _CREDENTIAL_FIELD = re.compile(
     r'"(?:[\w-]*(?:api[_-]?key|(?:access|auth|bearer|session)[_-]?token|secret|access[_-]key)'
@@ -46,7 +43,6 @@ _CREDENTIAL_FIELD = re.compile(
 )
 _URL_FIELD = re.compile(r'"(?:\w+_)?url"\s*:\s*"(https?://[^"\\]+)')
 _MODEL_FIELD = re.compile(r'"model"\s*:\s*"([^"]+)')
-_MASK = "REDACTED"
 
 
 def public_headers(headers: Headers) -> dict[str, str]:
@@ -59,10 +55,7 @@ def public_url(url: str) -> str:
         parts = urlsplit(url)
     except ValueError:
         return ""
-    query = [
-        (name, value if name in _KEPT_QUERY else _MASK) if value else (_MASK, "")
-        for name, value in parse_qsl(parts.query, keep_blank_values=True)
-    ]
+    query = [_public_pair(*pair) for pair in parse_qsl(parts.query, keep_blank_values=True)]
     host = parts.netloc.rpartition("@")[2]
     return urlunsplit((parts.scheme, host, parts.path, urlencode(query), ""))
 
@@ -84,10 +77,10 @@ def public_request(
     return Request(method, scrub(public_url(url), secrets), kept, body), secrets
 
 
-def scrub(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, _MASK)
-    return text
+def _public_pair(name: str, value: str) -> tuple[str, str]:
+    if not value:
+        return MASK, ""  # A name that stands alone may itself be the key.
+    return name, value if name in _KEPT_QUERY else MASK
 
 
 def _header_secrets(headers: Headers) -> Iterable[str]:
@@ -96,20 +89,11 @@ def _header_secrets(headers: Headers) -> Iterable[str]:
         if name in _KEPT_HEADERS or _PLAIN_HEADERS.fullmatch(name):
             continue
         if name.endswith("authorization"):
-            yield from _authorization_secrets(value)
+            yield from secrets_in(value)
         elif name == "cookie":
             yield from (pair.partition("=")[2].strip() for pair in value.split(";"))
-        elif _CREDENTIAL_NAME.search(name) or _looks_random(value):
+        elif may_be_secret(name, value):
             yield value.strip()
-
-
-def _authorization_secrets(value: str) -> Iterable[str]:
-    scheme, _, token = value.strip().partition(" ")
-    yield token or scheme
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            user, _, password = base64.b64decode(token).decode().partition(":")
-            yield password or user
 
 
 def _url_secrets(url: str) -> Iterable[str]:
@@ -122,19 +106,15 @@ def _url_secrets(url: str) -> Iterable[str]:
         yield password or user
         yield base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode()
     for name, value in parse_qsl(parts.query):
-        if name not in _KEPT_QUERY and (_CREDENTIAL_NAME.search(name) or _looks_random(value)):
+        if name not in _KEPT_QUERY and may_be_secret(name, value):
             yield value
 
 
 def _body_secrets(body: str) -> Iterable[str]:
     for value in _CREDENTIAL_FIELD.findall(body):
-        yield from _authorization_secrets(value)
+        yield from secrets_in(value)
     for url in _URL_FIELD.findall(body):
         yield from _url_secrets(url)
-
-
-def _looks_random(value: str) -> bool:
-    return len(value) >= 16 and any(map(str.isdigit, value))
 
 
 def _forms(secret: str) -> set[str]:
