@@ -5,7 +5,7 @@ from typing import TextIO
 from streamdoctor.model.excerpt import defused, printable
 from streamdoctor.model.records import Record, Summary
 from streamdoctor.report import text
-from streamdoctor.report.checks import Checklist, Level, Place, place_of, problem_text
+from streamdoctor.report.checklist import Checklist, Level, Place, place_of, problem_text
 from streamdoctor.report.writer import Context
 
 _COMMANDS: dict[Level, str] = {"error": "error", "warning": "warning", "note": "notice"}

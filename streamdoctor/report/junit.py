@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.records import Problem, Summary
-from streamdoctor.report.checks import Check, Checklist, problem_text
+from streamdoctor.report.checklist import Check, Checklist, problem_text
 
 
 class Writer(Checklist):

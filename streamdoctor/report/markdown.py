@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.records import Difference, Summary
-from streamdoctor.report.checks import Check, Checklist, Remark, problem_text
+from streamdoctor.report.checklist import Check, Checklist, Remark, problem_text
 from streamdoctor.report.diagnostics import change_lines, headline, stream_name, under
-from streamdoctor.report.verdicts import summary_lines
+from streamdoctor.report.overview import summary_lines
 
 # GitHub drops a job summary over 1 MiB. These also fit a comment, which holds 65,536 characters.
 _PROBLEM_BYTES, _FAILURE_BYTES, _NOTE_BYTES, _TABLE_BYTES = 6_000, 34_000, 10_000, 12_000

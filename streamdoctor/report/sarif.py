@@ -7,7 +7,7 @@ from urllib.parse import quote
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Finding, Summary
-from streamdoctor.report.checks import Checklist, Place, Remark, place_of, problem_text
+from streamdoctor.report.checklist import Checklist, Place, Remark, place_of, problem_text
 from streamdoctor.rules.catalogue import RULES
 from streamdoctor.version import __version__
 

@@ -15,7 +15,7 @@ from streamdoctor.model.records import (
     Result,
     Summary,
 )
-from streamdoctor.report import verdicts
+from streamdoctor.report import overview
 from streamdoctor.report.diagnostics import Line, difference_lines, distinct, finding_lines
 from streamdoctor.report.writer import BaseWriter, Context
 
@@ -46,7 +46,7 @@ class Writer(BaseWriter):
         if self._held and _stream(self._held[0]) != _stream(record):
             self._flush(self._held)
         if isinstance(record, Event):
-            self._print([verdicts.event_line(record)])
+            self._print([overview.event_line(record)])
         elif record.subject == "program":
             self._of_program.append(record)
         else:
@@ -58,7 +58,7 @@ class Writer(BaseWriter):
         is_diff = self.context.fail_on is None
         is_said = self._is_one_line and summary.streams == 1 and not (is_diff or summary.skipped)
         if summary.streams and not is_said and not self.context.updates:
-            self._print(verdicts.summary_lines(summary, is_diff=is_diff), apart=True)
+            self._print(overview.summary_lines(summary, is_diff=is_diff), apart=True)
 
     def _flush(self, records: list[Shown]) -> None:
         results: dict[object, list[Result | ProgramResult]] = defaultdict(list)
@@ -69,7 +69,7 @@ class Writer(BaseWriter):
             elif not isinstance(record, Difference):
                 results[_stream(record)].append(record)
         for stream, runs in results.items():
-            self._print_verdicts(runs, findings[stream])
+            self._print_overview(runs, findings[stream])
         for record, faults in distinct(_worth_saying(records)):
             self._is_one_line = False
             if isinstance(record, Finding):
@@ -81,16 +81,16 @@ class Writer(BaseWriter):
             self._print((Line("not checked: ", "bold", reason) for reason in reasons), apart=True)
         records.clear()
 
-    def _print_verdicts(self, runs: list[Result | ProgramResult], findings: list[Finding]) -> None:
+    def _print_overview(self, runs: list[Result | ProgramResult], findings: list[Finding]) -> None:
         first = runs[0]
         if isinstance(first, Result) and not any(run.fault for run in runs):
-            self._print([verdicts.stream_line(first, findings)])
+            self._print([overview.stream_line(first, findings)])
         else:
             self._is_one_line = False
             is_saved = isinstance(first, ProgramResult) and not self.context.runs_program
-            self._print(verdicts.fault_table(runs, findings, is_saved), apart=True)
+            self._print(overview.fault_table(runs, findings, is_saved), apart=True)
         if self.context.show and isinstance(first, Result):
-            self._print(verdicts.content_lines(first))
+            self._print(overview.content_lines(first))
 
     def _print(self, lines: Iterable[Line], *, apart: bool = False) -> None:
         gap = "\n" * (self._has_printed and (apart or self._needs_gap))

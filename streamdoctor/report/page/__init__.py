@@ -11,7 +11,7 @@ from string import Template
 from streamdoctor.model import jsonio, limits
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Problem, Skipped
-from streamdoctor.report.checks import problem_text
+from streamdoctor.report.checklist import problem_text
 
 # They become one module, in this order, so each sees the names of those before it.
 _SCRIPTS = ("dom.js", "values.js", "parts.js", "timeline.js", "panels.js", "stepper.js", "app.js")
