@@ -64,15 +64,20 @@ class Reader:
         """A part that comes in one piece, as text or as parsed JSON."""
         self.out.snapshot(self.out.open(part), as_text(value))
 
+    def sign(self, part: StreamedPart, signature: Any) -> None:
+        if signature and isinstance(signature, str):
+            part.signature = signature
+            self.out.changed_state()
+
     def count(self, usage: Json, input_key: str, output_key: str) -> None:
         if usage:
             self.out.count(self.integer(usage, input_key), self.integer(usage, output_key))
 
     def count_details(self, usage: Json, input_key: str, output_key: str) -> None:
         """The cached and reasoning counts, in OpenAI's shape. Vendors fill these loosely."""
-        if cached := _detail(usage.get(input_key), "cached_tokens"):
+        if cached := count_at(usage, input_key, "cached_tokens"):
             self.out.cached_tokens = cached
-        if reasoning := _detail(usage.get(output_key), "reasoning_tokens"):
+        if reasoning := count_at(usage, output_key, "reasoning_tokens"):
             self.out.reasoning_tokens = reasoning
 
     def string(self, owner: Json, key: str) -> str:
@@ -109,11 +114,6 @@ class Reader:
             self.out.note(Anomaly.WRONG_TYPE, detail)
 
 
-def _detail(details: Any, key: str) -> int:
-    count = details.get(key) if isinstance(details, dict) else None
-    return count if type(count) is int else 0
-
-
 def json_type(value: Any) -> str:
     return _JSON_TYPES.get(type(value), "null")
 
@@ -122,6 +122,13 @@ def as_text(value: Any) -> str:
     return (
         value if isinstance(value, str) else "" if value is None else jsonio.dumps(value).decode()
     )
+
+
+def count_at(value: Any, *keys: str) -> int:
+    """A detail of the usage. It is 0 if it is missing or no count, which is not an anomaly."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if type(value) is int else 0
 
 
 def type_of(value: Json, key: str = "type") -> str:

@@ -1,5 +1,6 @@
 """Anthropic Messages: numbered content blocks, each started, filled and stopped."""
 
+from streamdoctor.dialects.anthropic import writer
 from streamdoctor.dialects.anthropic.errors import error_body, error_events
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
 from streamdoctor.dialects.api import Api, Variable
@@ -13,6 +14,7 @@ DIALECT = Dialect(
     error_events=error_events,
     counts_cached_apart=True,
     reader=AnthropicReader,
+    writer=writer,
     api=Api(
         name="messages",
         path_ending="/messages|:(streamR|r)awPredict",

@@ -1,6 +1,6 @@
 """Reading its events."""
 
-from streamdoctor.dialects.reader import Reader, as_text, type_of
+from streamdoctor.dialects.reader import Reader, as_text, count_at, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
@@ -29,6 +29,8 @@ class AnthropicReader(Reader):
         # None stands for a block with no value of interest, such as a tool's result.
         self._blocks: dict[int | None, StreamedPart | None] = {}
         self._inputs: dict[StreamedPart, str] = {}
+        # The latest of each count of cached tokens.
+        self._cached: dict[str, int] = {}
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -79,6 +81,10 @@ class AnthropicReader(Reader):
         self.out.count(
             self.integer(usage, "input_tokens"), self.integer(usage, "output_tokens"), cached
         )
+        self._cached |= {key: count_at(usage, key) for key in keys if usage.get(key) is not None}
+        self.out.cached_tokens = sum(self._cached.values())
+        if thinking := count_at(usage, "output_tokens_details", "thinking_tokens"):
+            self.out.reasoning_tokens = thinking
 
     def _open(self, block: Json) -> StreamedPart | None:
         kind = _BLOCKS.get(type_of(block))
@@ -88,6 +94,7 @@ class AnthropicReader(Reader):
         part = self.out.open(StreamedPart(kind, id, name, syntax="object", awaits_close=True))
         if kind in ("text", "reasoning"):
             self.out.append(part, self.string(block, type_of(block)))
+            self.sign(part, block.get("signature"))
         elif block.get("input"):
             self._inputs[part] = as_text(block["input"])
         if type_of(block) == "server_tool_use":
@@ -102,6 +109,8 @@ class AnthropicReader(Reader):
                 self._blocks[index] = self._open({"type": block_type})
             if part := self._blocks[index]:
                 self.out.append(part, self.string(delta, key))
+        elif type_of(delta) == "signature_delta" and (part := self._blocks.get(index)):
+            self.sign(part, delta.get("signature"))
 
     def _stop(self, part: StreamedPart) -> None:
         part.awaits_close = False

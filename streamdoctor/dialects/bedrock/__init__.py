@@ -1,6 +1,7 @@
 """Amazon Bedrock: its own Converse events, and Anthropic's passed through InvokeModel."""
 
 from streamdoctor.dialects.api import Api, Variable
+from streamdoctor.dialects.bedrock import writer
 from streamdoctor.dialects.bedrock.errors import error_events
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
 from streamdoctor.dialects.dialect import Dialect
@@ -28,6 +29,7 @@ CONVERSE = Dialect(
     error_events=error_events,
     counts_cached_apart=True,
     reader=BedrockConverseReader,
+    writer=writer,
     api=Api(
         name="converse",
         path_ending="/converse(-stream)?",

@@ -1,7 +1,7 @@
 """Reading its events."""
 
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
-from streamdoctor.dialects.reader import Reader
+from streamdoctor.dialects.reader import Reader, count_at
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
@@ -11,7 +11,8 @@ from streamdoctor.model.updates import StreamedPart
 _EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop")
 # InvokeModel, and dumps of an SDK's chunks, give each event as {name: fields}.
 _WRAPPERS = ("", "chunk")
-_CODE_TOOL = "nova_code_interpreter"
+CODE_TOOL = "nova_code_interpreter"
+CODE_ARGUMENT = "snippet"
 
 
 class BedrockAnthropicReader(AnthropicReader):
@@ -54,15 +55,21 @@ class BedrockConverseReader(Reader):
                 self.out.finish(self.string(value, "stopReason"))
                 self.out.end()
             case "metadata":
-                self.count(self.object(value, "usage"), "inputTokens", "outputTokens")
+                self._read_usage(self.object(value, "usage"))
             case _:
                 self.read_error("error" if name.endswith("Exception") else name, value)
 
+    def _read_usage(self, usage: Json) -> None:
+        self.count(usage, "inputTokens", "outputTokens")
+        keys = ("cacheReadInputTokens", "cacheWriteInputTokens")
+        self.out.cached_tokens = sum(count_at(usage, key) for key in keys)
+
     def _read_delta(self, index: int | None, delta: Json) -> None:
         self._append(index, "text", self.string(delta, "text"))
-        self._append(
-            index, "reasoning", self.string(self.object(delta, "reasoningContent"), "text")
-        )
+        reasoning = self.object(delta, "reasoningContent")
+        self._append(index, "reasoning", self.string(reasoning, "text"))
+        if signature := reasoning.get("signature"):
+            self.sign(self._block(index, "reasoning"), signature)
         if tool := self.object(delta, "toolUse"):
             if (index, "tool") not in self._blocks:
                 self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for block {index}, never started")
@@ -71,13 +78,16 @@ class BedrockConverseReader(Reader):
 
     def _append(self, index: int | None, kind: Kind, text: str) -> None:
         if text:
-            if (index, kind) not in self._blocks:
-                self._blocks[index, kind] = self.out.open(StreamedPart(kind))
-            self.out.append(self._blocks[index, kind], text)
+            self.out.append(self._block(index, kind), text)
+
+    def _block(self, index: int | None, kind: Kind) -> StreamedPart:
+        if (index, kind) not in self._blocks:
+            self._blocks[index, kind] = self.out.open(StreamedPart(kind))
+        return self._blocks[index, kind]
 
     def _open_tool(self, index: int | None, tool: Json) -> None:
         id, name = self.string(tool, "toolUseId") or None, self.string(tool, "name")
-        is_server = tool.get("type") == "server_tool_use" or name == _CODE_TOOL
+        is_server = tool.get("type") == "server_tool_use" or name == CODE_TOOL
         part = StreamedPart("server-call" if is_server else "call", id, name, awaits_close=True)
-        part.code_field = "snippet" if name == _CODE_TOOL else None
+        part.code_field = CODE_ARGUMENT if name == CODE_TOOL else None
         self._blocks[index, "tool"] = self.out.open(part)

@@ -1,6 +1,7 @@
 """Cohere's chat streams: version 2 in SSE, and version 1 in JSON lines."""
 
 from streamdoctor.dialects.api import Api, Variable
+from streamdoctor.dialects.cohere import writer
 from streamdoctor.dialects.cohere.errors import error_events, v1_error_events
 from streamdoctor.dialects.cohere.reader import CohereReader, CohereV1Reader
 from streamdoctor.dialects.dialect import Dialect
@@ -12,6 +13,7 @@ DIALECT = Dialect(
     names_events_by="type",
     error_events=error_events,
     reader=CohereReader,
+    writer=writer,
     api=Api(
         name="cohere",
         path_ending="/v2/chat",

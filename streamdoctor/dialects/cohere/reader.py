@@ -1,6 +1,6 @@
 """Reading its events."""
 
-from streamdoctor.dialects.reader import Reader, type_of
+from streamdoctor.dialects.reader import Reader, count_at, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.jsonio import Json
@@ -39,6 +39,8 @@ class CohereReader(Reader):
                 delta = self.object(value, "delta")
                 self.read_error("", delta)
                 self.count(self.object(delta, "usage", "tokens"), "input_tokens", "output_tokens")
+                self.out.cached_tokens = count_at(delta, "usage", "cached_tokens")
+                self.out.reasoning_tokens = count_at(delta, "usage", "tokens", "reasoning_tokens")
                 self.out.finish(self.string(delta, "finish_reason"))
                 self.out.end()
             case _:

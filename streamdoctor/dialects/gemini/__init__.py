@@ -2,6 +2,7 @@
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.gemini import writer
 from streamdoctor.dialects.gemini.errors import error_body, error_events
 from streamdoctor.dialects.gemini.reader import GeminiReader
 
@@ -15,6 +16,7 @@ DIALECT = Dialect(
     counts_reasoning_apart=True,
     line_end=b"\r\n",
     reader=GeminiReader,
+    writer=writer,
     api=Api(
         name="gemini",
         path_ending=":(streamG|g)enerateContent",

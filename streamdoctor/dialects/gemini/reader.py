@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
-from streamdoctor.dialects.reader import Reader, as_text
+from streamdoctor.dialects.reader import Reader, as_text, count_at
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
 
@@ -41,13 +42,20 @@ class GeminiReader(Reader):
                     self._read_part(part)
                 self._finish(candidate.get("finishReason"))
         self._finish(self.object(value, "promptFeedback").get("blockReason"), blocked=True)
-        self.count(self.object(value, "usageMetadata"), "promptTokenCount", "candidatesTokenCount")
+        self._read_usage(self.object(value, "usageMetadata"))
 
     def close(self) -> None:
         self._end_call()
         # More chunks may follow a finish reason, so only the end of the body is terminal.
         if self._has_finish:
             self.out.end()
+
+    def _read_usage(self, usage: Json) -> None:
+        self.count(usage, "promptTokenCount", "candidatesTokenCount")
+        if cached := count_at(usage, "cachedContentTokenCount"):
+            self.out.cached_tokens = cached
+        if thoughts := count_at(usage, "thoughtsTokenCount"):
+            self.out.reasoning_tokens = thoughts
 
     def _finish(self, reason: Any, *, blocked: bool = False) -> None:
         if reason and not as_text(reason).endswith("_UNSPECIFIED"):
@@ -56,19 +64,28 @@ class GeminiReader(Reader):
             self.out.finish(named or as_text(reason), cut_short=blocked)
 
     def _read_part(self, part: Json) -> None:
-        self.append_to_only(
-            "reasoning" if part.get("thought") else "text", self.string(part, "text")
-        )
+        kind: Kind = "reasoning" if part.get("thought") else "text"
+        signature = part.get("thoughtSignature")
+        self.append_to_only(kind, self.string(part, "text"))
         if code := self.object(part, "executableCode"):
-            self.add_whole(StreamedPart("code"), self.string(code, "code"))
+            program = StreamedPart("code")
+            self.add_whole(program, self.string(code, "code"))
+            self.sign(program, signature)
         if part.get("functionCall") is not None:
-            self._read_call(self.object(part, "functionCall"))
+            self._read_call(self.object(part, "functionCall"), signature)
+        elif signature and "text" in part:
+            # The text that carries it may be empty.
+            if kind not in self._only:
+                self._only[kind] = self.out.open(StreamedPart(kind))
+            self.sign(self._only[kind], signature)
 
-    def _read_call(self, call: Json) -> None:
+    def _read_call(self, call: Json, signature: Any) -> None:
         if name := self.string(call, "name"):
             self._end_call()
             id = self.string(call, "id") or None
             self._call = self.out.open(StreamedPart("call", id, name, syntax="object"))
+        if self._call:
+            self.sign(self._call, signature)
         self._arguments.update(self.object(call, "args"))
         for partial in self.objects(call, "partialArgs"):
             self._read_partial(partial)

@@ -1,0 +1,112 @@
+"""Writing its chunks, and its unstreamed response."""
+
+from dataclasses import replace
+
+from streamdoctor.dialects import nearest
+from streamdoctor.dialects.dialect import WireEvent
+from streamdoctor.dialects.gemini.errors import HTTP_STATUSES, error_events
+from streamdoctor.model import jsonio
+from streamdoctor.model.answer import Answer, Kind, Part, Tokens
+from streamdoctor.model.jsonio import Json
+
+# Any of them may carry a signature: a model that calls a tool signs the call.
+_KINDS: tuple[Kind, ...] = ("text", "reasoning", "code", "call")
+_FINISH_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
+
+
+def fit(answer: Answer) -> Answer:
+    answer = nearest.with_known_failure(answer, HTTP_STATUSES, "INTERNAL")
+    parts = []
+    for part in nearest.held_parts(answer, _KINDS, signed=_KINDS):
+        if part.kind != "call":
+            parts.append(part)
+        elif part.name and (arguments := nearest.parsed_arguments(part)) is not None:
+            # Arguments are sent as an object, which keeps no spacing and cannot be broken off.
+            parts.append(part.with_deltas([jsonio.dumps(arguments).decode()]))
+    usage = nearest.usage_of(answer)
+    return replace(
+        answer,
+        parts=tuple(_with_texts_joined(parts)),
+        usage=usage if answer.finish else _usage_of_prompt(usage),
+        id=answer.id or "response_1",
+        model=answer.model or nearest.MODEL,
+    )
+
+
+def events(answer: Answer) -> list[WireEvent]:
+    contents = [content for part in answer.parts for content in _contents(part)]
+    so_far = replace(answer, finish=None, usage=_usage_of_prompt(nearest.usage_of(answer)))
+    *earlier, last = contents or [{"text": ""}]
+    stream: list[WireEvent] = [("", _response(so_far, [content])) for content in earlier]
+    stream.append(("", _response(answer, [last])))
+    if answer.failure:
+        stream += error_events(answer.failure.message, answer.failure.code or "INTERNAL")
+    return stream
+
+
+def document(answer: Answer) -> Json:
+    uncut = (replace(part, cuts=()) for part in answer.parts)
+    contents = [content for part in uncut for content in _contents(part)]
+    return _response(answer, contents or [{"text": ""}])
+
+
+def _with_texts_joined(parts: list[Part]) -> list[Part]:
+    """Nothing on the wire ends a text or a reasoning, so later ones join the first."""
+    joined: list[Part] = []
+    places: dict[Kind, int] = {}
+    for part in parts:
+        if part.kind in places:
+            first = joined[places[part.kind]]
+            signed = replace(first, signature=part.signature or first.signature)
+            joined[places[part.kind]] = signed.with_deltas(first.deltas + part.deltas)
+            continue
+        if part.kind in ("text", "reasoning"):
+            places[part.kind] = len(joined)
+        joined.append(part)
+    return joined
+
+
+def _response(answer: Answer, contents: list[Json]) -> Json:
+    candidate: Json = {"content": {"parts": contents, "role": "model"}, "index": 0}
+    if answer.finish:
+        candidate["finishReason"] = _FINISH_REASONS[answer.finish]
+    return {
+        "candidates": [candidate],
+        "usageMetadata": _usage(nearest.usage_of(answer)),
+        "modelVersion": answer.model,
+        "responseId": answer.id,
+    }
+
+
+def _contents(part: Part) -> list[Json]:
+    """The entries of `content.parts` for one part. Calls and code come whole."""
+    contents: list[Json]
+    if part.kind == "call":
+        call = {"name": part.name, "args": nearest.parsed_arguments(part)}
+        if part.id:
+            call["id"] = part.id
+        contents = [{"functionCall": call}]
+    elif part.kind == "code":
+        contents = [{"executableCode": {"language": "PYTHON", "code": part.value}}]
+    else:
+        marks = {"thought": True} if part.kind == "reasoning" else {}
+        contents = [{"text": delta, **marks} for delta in part.deltas or [""]]
+    if part.signature:
+        contents[-1]["thoughtSignature"] = part.signature
+    if part.kind == "code":
+        contents.append({"codeExecutionResult": {"outcome": "OUTCOME_OK", "output": ""}})
+    return contents
+
+
+def _usage_of_prompt(usage: Tokens) -> Tokens:
+    return Tokens(usage.input, 0, usage.cached)
+
+
+def _usage(usage: Tokens) -> Json:
+    counts = {"promptTokenCount": usage.input, "totalTokenCount": usage.input + usage.output}
+    unless_zero = {
+        "candidatesTokenCount": usage.output - usage.reasoning,
+        "cachedContentTokenCount": usage.cached,
+        "thoughtsTokenCount": usage.reasoning,
+    }
+    return counts | {key: count for key, count in unless_zero.items() if count}
