@@ -64,10 +64,26 @@ def test_a_transcript_is_what_the_command_prints(transcript, shell):
         assert re.fullmatch(pattern, printed), printed
 
 
-@pytest.mark.parametrize("command", re.findall(r"\| `(streamdoctor .*)` \|", text_of(PAGES[1])))
-def test_each_samples_command_runs(command, shell):
+SAMPLE_COMMANDS = re.findall(r"\| `(streamdoctor \w+ samples/(\S+).*)` \|", text_of(PAGES[1]))
+LEAKS = {"response-unclosed", "iterator-unclosed", "span-hides-failure"}
+# The exit code, and the headings of the diagnostics, that show what samples/README.md says.
+SHOWN = {
+    "second-import.jsonl": (1, {"code[0]"}),
+    "runaway.jsonl": (1, {*LEAKS, "cleanup-skipped"}),
+    "response-failed.jsonl": (1, LEAKS),
+    "langflow-error.jsonl": (1, {"in-band-error"}),
+    "abandoned.watch.jsonl": (0, set()),
+    "chat.jsonl": (0, set()),
+    "live-chat.jsonl": (0, set()),
+}
+
+
+@pytest.mark.parametrize(("command", "sample"), SAMPLE_COMMANDS)
+def test_each_sample_shows_what_it_is_said_to(command, sample, shell):
     ran = shell(command)
-    assert ran.returncode in (0, 1) and "samples/" in ran.stdout
+    headings = re.findall(r"^\w+\[(\S+)\]:", ran.stdout, re.MULTILINE)
+    assert (ran.returncode, set(headings)) == SHOWN[sample]
+    assert f"samples/{sample}" in ran.stdout
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """The programs in ../shared/programs, on the published packages that they were observed with.
 
-Every seventh row of observed.tsv is checked, or all of them with ALL_OBSERVED=1. Most of the time
-goes in waiting, so `pytest -n 4` helps even on two cores.
+A seventh of the rows of observed.tsv is checked, or all of them with ALL_OBSERVED=1. The commit
+seeds the sample. Each test's id shows the seed, and OBSERVED_SEED=... draws that sample again.
+Most of the time goes in waiting, so `pytest -n 4` helps even on two cores.
 """
 
 import csv
 import json
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -26,6 +28,15 @@ CLI = [sys.executable, "-c", "from streamdoctor.cli.app import main; main()"]
 
 with (PROGRAMS / "observed.tsv").open() as file:
     OBSERVED = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def current_commit():
+    command = ["git", "rev-parse", "--short", "HEAD"]
+    return subprocess.check_output(command, cwd=Path(__file__).parent, text=True).strip()
+
+
+SEED = os.environ.get("OBSERVED_SEED") or current_commit()
+SAMPLE = random.Random(SEED).sample(OBSERVED, len(OBSERVED) // 7 + 1)
 
 HIDES = "span-hides-failure"
 SDKS = "openai==3.76.1 anthropic==2.25.0 httpx==0.29.0 httpx2==2.18.2"
@@ -106,18 +117,23 @@ def test_a_leaky_program_is_flagged_at_the_line_that_opens(program, argument):
 
 
 @pytest.mark.parametrize("program", sorted(path.name for path in PROGRAMS.glob("*_clean.py")))
-def test_a_clean_program_has_no_leak_and_no_error_under_any_fault(program):
+def test_a_clean_program_gets_just_the_warnings_that_it_earns(program):
     stream = "responses.ok.sse" if "responses" in program else "chat.ok.sse"
     results, findings = run(program, SDKS, stream, "--fault=all", "--stall-seconds=1")
     assert len(results) == 11
-    assert {finding["rule"] for finding in findings} <= {"failure-ignored", "consumer-unbounded"}
+    # These programs close what they open, but wait out a short stall and need no terminal event.
+    earned = [("eof", "failure-ignored"), ("stall", "consumer-unbounded")]
+    if program == "httpx_async_clean.py":
+        # With no SDK, nothing looks at the status or at an error event either.
+        earned += [("error", "failure-ignored"), ("http-error", "failure-ignored")]
+    assert sorted((finding["fault"], finding["rule"]) for finding in findings) == sorted(earned)
 
 
 @pytest.mark.parametrize(
     "row",
-    OBSERVED if os.environ.get("ALL_OBSERVED") else OBSERVED[::7],
+    OBSERVED if os.environ.get("ALL_OBSERVED") else SAMPLE,
     ids=lambda row: " ".join(
-        [row["program"], *row["pins"].split()[:2], row["stream"], row["argument"]]
+        [f"seed={SEED}", row["program"], *row["pins"].split()[:2], row["stream"], row["argument"]]
     ),
 )
 def test_no_verdict_contradicts_what_was_observed_without_the_probe(row):

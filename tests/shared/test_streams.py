@@ -1,6 +1,5 @@
 """The real streams and the fault cases in ../shared, which the project does not hold."""
 
-import json
 import os
 import shlex
 import subprocess
@@ -12,34 +11,17 @@ from benchmarks.environments import python_with
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 AZURE = SHARED / "corpus/openai-responses/azure-code-interpreter-tool-1-9998.sse"
-# One stream, held twice, whose label has its text doubled. It has a single delta, and all five
-# snapshots say that text once.
-MISLABELLED = (
-    "corpus/containers/ruby-vcr-binary.yml",
-    "corpus/openai-responses/"
-    "bedrock-mantle-providers-bedrock-mantle-responses-chat-streams-thro-28c5.sse",
-)
 
 
-def test_check_streams_gets_everything_right_but_the_wrong_label():
+def test_check_streams_gets_everything_right():
     command = [sys.executable, "check-streams", "corpus", "cases"]
     product = {"STREAMDOCTOR": shlex.join([sys.executable, "-m", "streamdoctor"])}
     ran = subprocess.run(
         command, cwd=SHARED, env=os.environ | product, capture_output=True, text=True
     )
     *wrong, total = ran.stdout.splitlines()
-    excused = tuple(f"{name}#0: text is" for name in MISLABELLED)
-    assert [line for line in wrong if not line.startswith(excused)] == []
+    assert wrong == []
     assert int(total.split()[0]) >= 213
-
-
-def test_the_mislabelled_text_is_what_the_streams_final_snapshot_says():
-    lines = (SHARED / MISLABELLED[1]).read_text().splitlines()
-    final = json.loads(next(line for line in lines if '"response.completed"' in line)[6:])
-    said = final["response"]["output"][-1]["content"][0]["text"]
-    assert [streamdoctor.replay(SHARED / name).results[0].text for name in MISLABELLED] == [
-        said
-    ] * 2
 
 
 def test_no_real_stream_trips_the_reference_engine_or_changes_under_a_legal_variation():
