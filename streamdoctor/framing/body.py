@@ -34,21 +34,22 @@ class FramedBody:
     def __iter__(self) -> Iterator[Batch]:
         last = None
         previous: list[float] = []
-        for last in self._blocks():
-            data, events = b"".join(last.data), Events()
+        for chunks in self._blocks():
+            last = chunks
+            data, events = b"".join(chunks.data), Events()
             if not self._size:
                 self.head = data[: detect.HEAD_BYTES]
                 self.framer = detect.choose(self.head)()
-            if isinstance(self.framer, detect.Opaque) and not last.lines:
+            if isinstance(self.framer, detect.Opaque) and not chunks.lines:
                 return  # Nothing more is to be learnt from a large file of another kind.
             self.framer.feed(data, events)
-            ends = list(accumulate(map(len, last.data), initial=self._size))[1:]
+            ends = list(accumulate(map(len, chunks.data), initial=self._size))[1:]
             self._size += len(data)
-            if last.times:
-                times = previous + last.times
+            if chunks.times:
+                times = previous + chunks.times
                 self.silence = max(self.silence, *map(sub, times[1:], times), 0.0)
                 previous = times[-1:]
-            yield self._placed(events, last, ends)
+            yield self._placed(events, chunks, ends)
         if last:
             events = Events()
             self.framer.flush(events)
@@ -83,7 +84,10 @@ class FramedBody:
             lines = lines and [lines[owner] for owner in owners]
         offset = self._trace.line_offset
         if lines is None and offset is not None:
-            lines = [line and line + offset for line in events.lines] if offset else events.lines
+            lines = events.lines
+            if offset:
+                # Line 0 stands for none, in a binary framing.
+                lines = [line and line + offset for line in lines]
         return Batch(events, times, lines)
 
 

@@ -1,4 +1,4 @@
-"""What every framing decoder gives, and the interface that they share."""
+"""What every framer gives, and the interface that they share."""
 
 from typing import ClassVar
 
@@ -56,13 +56,17 @@ class LineBuffer:
         self._held: list[bytes] = []
         self._size = 0
 
+    def hold(self, data: bytes) -> None:
+        self._size += len(data)
+        limits.check_event_size(self._size)
+        self._held.append(data)
+
     def take(self, data: bytes, end: int) -> bytes:
-        """Everything up to `data[:end]`; the rest is held. With `end` 0, all of it is held."""
-        limits.check_event_size(self._size + (0 if end else len(data)))
+        """What is held, and then `data[:end]`. With `end` 0 no line has ended, so all is held."""
         if not end:
-            self._held.append(data)
-            self._size += len(data)
+            self.hold(data)
             return b""
+        limits.check_event_size(self._size)
         whole = b"".join([*self._held, data[:end]])
         self._held, self._size = [data[end:]], len(data) - end
         return whole

@@ -58,13 +58,18 @@ class EventStream(Framer):
 
 
 def _headers(block: bytes) -> dict[bytes, bytes]:
-    headers, at = {}, 0
-    while at < len(block) and (kind_at := at + 1 + block[at]) < len(block):
-        name, at = block[at + 1 : kind_at], kind_at + 1
-        size = _FIXED_SIZES.get(block[kind_at])
+    """Each header is the length of its name, the name, the type of its value, and the value."""
+    headers = {}
+    at = 0
+    while at < len(block) and (type_at := at + 1 + block[at]) < len(block):
+        name = block[at + 1 : type_at]
+        at = type_at + 1
+        size = _FIXED_SIZES.get(block[type_at])
         if size is None:
-            size, at = int.from_bytes(block[at : at + 2]), at + 2
-        headers[name], at = block[at : at + size], at + size
+            size = int.from_bytes(block[at : at + 2])
+            at += 2
+        headers[name] = block[at : at + size]
+        at += size
     return headers
 
 

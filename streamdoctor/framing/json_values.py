@@ -75,7 +75,7 @@ class JsonDocuments(Framer):
                     value = self._buffer.rest() + data[start:position]
                     out.add(b"", value, self._offset + position, self._event_line)
         if self._depth > self.event_depth:
-            self._buffer.take(data[start:], 0)
+            self._buffer.hold(data[start:])
         self._skip = max(0, position - len(data))
         self._line += data.count(b"\n", counted)
         self._offset += len(data)

@@ -31,7 +31,7 @@ class Sse(Framer):
     def _reset(self) -> None:
         self._name = b""
         self._data: list[bytes] = []
-        self._stray: list[bytes] = []
+        self._bare_json: list[bytes] = []
         self._first_line = 0
         self._start = self._offset
 
@@ -42,13 +42,14 @@ class Sse(Framer):
         start, end = block.find(b"\n\n") + 2, block.rfind(b"\n\n") + 2
         if end > start:
             self._read_lines(block[:start], out)
-            block = block[end if self._read_uniform(block[start:end], out) else start :]
+            was_uniform = self._read_uniform(block[start:end], out)
+            block = block[end:] if was_uniform else block[start:]
         self._read_lines(block, out)
 
     def flush(self, out: Events) -> None:
         rest = self._buffer.rest()
         self._read_lines(rest, out)
-        if self._stray or _is_whole(b"\n".join(self._data)):
+        if self._bare_json or _is_whole(b"\n".join(self._data)):
             self._dispatch(out)
         else:
             self.cut = bool(self._data or self._name)
@@ -102,9 +103,10 @@ class Sse(Framer):
                 self._name = value
             else:
                 self._data.append(value)
-                self._name = b"error" if field == b"error" else self._name
-        elif self._stray or line.startswith(b"{"):
-            self._stray.append(line)
+            if field == b"error":
+                self._name = b"error"
+        elif self._bare_json or line.startswith(b"{"):
+            self._bare_json.append(line)
         else:
             return
         self._first_line = self._first_line or self._line
@@ -114,8 +116,8 @@ class Sse(Framer):
             data = b"\n".join(self._data)
             limits.check_event_size(len(data))
             out.add(self._name, data, self._offset, self._first_line)
-        if self._stray:
-            text = b"\n".join(self._stray)
+        if self._bare_json:
+            text = b"\n".join(self._bare_json)
             value = jsonio.loads_or(text)
             if isinstance(value, dict) and value.get("error"):
                 out.add(b"error", text, self._offset, self._first_line)

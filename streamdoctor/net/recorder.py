@@ -87,10 +87,15 @@ class Recording:
             _remove(self.path)
 
     def summary(self, how: Ending) -> str:
-        facts = [f"status {self._response.status}"] if self._response else []
-        facts += [plural(self._writer.chunks, "chunk")] if self._writer else []
-        facts += [f"{self._now():.1f} s", _REMARKS.get(how, "")]
-        return f"recorded {self.path}: {', '.join(filter(None, facts))}"
+        details = []
+        if self._response:
+            details.append(f"status {self._response.status}")
+        if self._writer:
+            details.append(plural(self._writer.chunks, "chunk"))
+        details.append(f"{self._now():.1f} s")
+        if how in _REMARKS:
+            details.append(_REMARKS[how])
+        return f"recorded {self.path}: {', '.join(details)}"
 
     def _now(self) -> float:
         return time.monotonic() - self.began

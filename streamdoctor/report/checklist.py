@@ -19,7 +19,7 @@ from streamdoctor.model.records import (
     Summary,
     fails,
 )
-from streamdoctor.report.diagnostics import difference_lines, distinct, finding_lines, stream_name
+from streamdoctor.report.diagnostics import Faults, diagnostic_lines, distinct, stream_name
 from streamdoctor.report.writer import BaseWriter, Context
 
 # `error` is whatever fails the run, whichever severity that takes.
@@ -39,7 +39,7 @@ class Remark:
 
     record: Finding | Difference
     context: Context
-    faults: list[str | None]
+    faults: Faults
 
     @property
     def level(self) -> Level:
@@ -65,10 +65,7 @@ class Remark:
     @property
     def text(self) -> str:
         """As the terminal shows it."""
-        if isinstance(self.record, Finding):
-            lines = finding_lines(self.record, self.faults)
-        else:
-            lines = difference_lines(self.record, self.context.sides, self.faults)
+        lines = diagnostic_lines(self.record, self.faults, self.context.sides)
         return "\n".join(map(str, lines))
 
     @property
@@ -127,7 +124,7 @@ class Checklist(BaseWriter):
 
     def finish(self, summary: Summary) -> None:
         # The run exits 2 for this, so its report must not look like a pass.
-        if not self._checks and not self.problems:
+        if not self.checks and not self.problems:
             self.problems.append(Problem(source="", message="no stream was found"))
         self.write(summary)
 
@@ -154,5 +151,6 @@ def place_of(source: str, line: int | None = None) -> Place | None:
         return None
     path = Path(os.path.abspath(source))  # noqa: PTH100 - a link is named as the repository has it
     root = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd())
-    path = path.relative_to(root) if path.is_relative_to(root) else path
+    if path.is_relative_to(root):
+        path = path.relative_to(root)
     return Place(path, None if source.endswith(SUFFIXES) else line)

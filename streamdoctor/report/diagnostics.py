@@ -1,4 +1,4 @@
-"""A finding or a difference as lines of text: the verdict, the evidence, and what to do."""
+"""A finding or a difference as lines of text: what is wrong, the evidence, and what to do."""
 
 import re
 import textwrap
@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from streamdoctor.model import jsonio
 from streamdoctor.model.excerpt import line_diff, printable, shorten, where_they_part
 from streamdoctor.model.records import Difference, Finding
+
+# The faults that gave a finding or a difference. None is the run with no fault.
+Faults = Sequence[str | None]
 
 WIDTH = 80
 _NUMBERED = re.compile(r"(\d+) \| (.*)")
@@ -35,7 +38,7 @@ def stream_name(source: str, index: int) -> str:
 
 def distinct(
     records: Iterable[Finding | Difference],
-) -> Iterable[tuple[Finding | Difference, list[str | None]]]:
+) -> Iterable[tuple[Finding | Difference, Faults]]:
     """Each finding and difference once, with the faults that gave it."""
     found: dict[object, tuple[Finding | Difference, list[str | None]]] = {}
     for record in records:
@@ -46,16 +49,24 @@ def distinct(
         else:
             key = stream, record.field, jsonio.dumps([record.old, record.new])
         faults = found.setdefault(key, (record, []))[1]
-        faults += [record.fault] * (record.fault not in faults)
+        if record.fault not in faults:
+            faults.append(record.fault)
     return found.values()
 
 
-def finding_lines(finding: Finding, faults: Sequence[str | None] = ()) -> list[Line]:
-    """`faults` are all the runs that gave it, if there were several."""
+def diagnostic_lines(
+    record: Finding | Difference, faults: Faults, sides: tuple[str, str] = ("old", "new")
+) -> list[Line]:
+    if isinstance(record, Finding):
+        return _finding_lines(record, faults)
+    return _difference_lines(record, faults, sides)
+
+
+def _finding_lines(finding: Finding, faults: Faults) -> list[Line]:
     times = f" ({finding.count:,} times)" if finding.count > 1 else ""
     heading = f"{finding.severity}[{finding.rule}]:"
     lines = _wrapped(heading, SEVERITY_STYLES[finding.severity], finding.message + times, "bold")
-    lines += _wrapped("  -->", "blue", _place(finding, faults or [finding.fault]))
+    lines += _wrapped("  -->", "blue", _place(finding, faults))
     lines += map(_source_line if finding.location else _evidence, map(printable, finding.evidence))
     if not finding.counted:
         lines += _wrapped("   = note:", "blue", "in the legacy engine; --engine legacy fails on it")
@@ -65,12 +76,11 @@ def finding_lines(finding: Finding, faults: Sequence[str | None] = ()) -> list[L
     return lines
 
 
-def difference_lines(
-    difference: Difference, sides: tuple[str, str], faults: Sequence[str | None] = ()
-) -> list[Line]:
+def _difference_lines(difference: Difference, faults: Faults, sides: tuple[str, str]) -> list[Line]:
     place = stream_name(difference.source, difference.index)
-    place += f", event {difference.event}" if difference.event else ""
-    place += under(faults or [difference.fault])
+    if difference.event:
+        place += f", event {difference.event}"
+    place += under(faults)
     heading = f"difference[{printable(shorten(difference.field, 200))}]:"
     said = headline(difference, sides)
     lines = [Line(heading + " ", "bold magenta", said, "bold")]
@@ -98,23 +108,26 @@ def change_lines(difference: Difference) -> list[str]:
     return [f"- {printable(before)}", f"+ {printable(after)}"]
 
 
-def under(faults: Sequence[str | None]) -> str:
+def under(faults: Faults) -> str:
     named = [printable(fault) for fault in faults if fault]
     if not named:
         return ""
-    return f", {'with no fault and ' * (None in faults)}under --fault {', '.join(named)}"
+    also = "with no fault and " if None in faults else ""
+    return f", {also}under --fault {', '.join(named)}"
 
 
 def _as_json(value: Any) -> str:
     return "(none)" if value is None else jsonio.dumps(value).decode()
 
 
-def _place(finding: Finding, faults: Sequence[str | None]) -> str:
+def _place(finding: Finding, faults: Faults) -> str:
     if finding.location:
         return printable(finding.location) + under(faults)
     place = stream_name(finding.source, finding.index)
-    place += f":{finding.line}" if finding.line and not finding.index else ""
-    place += f", event {finding.event}" if finding.event else ""
+    if finding.line and not finding.index:
+        place += f":{finding.line}"
+    if finding.event:
+        place += f", event {finding.event}"
     if finding.event_type and len(faults) == 1:
         place += f" ({printable(shorten(finding.event_type, 48))})"
     return place + under(faults)
@@ -139,7 +152,5 @@ def _wrapped(lead: str, lead_style: str, text: str, style: str = "") -> list[Lin
         break_long_words=False,
         break_on_hyphens=False,
     ) or [""]
-    return [
-        Line(lead + " ", lead_style, first.lstrip(), style),
-        *(Line("", "", line, style) for line in others),
-    ]
+    lines = [Line(lead + " ", lead_style, first.lstrip(), style)]
+    return lines + [Line("", "", line, style) for line in others]

@@ -9,7 +9,7 @@ from streamdoctor.report.checklist import Check, Checklist, problem_text
 
 class Writer(Checklist):
     def write(self, summary: Summary) -> None:
-        name = "streamdoctor.replay" if self.context.fail_on else "streamdoctor.diff"
+        name = "streamdoctor.diff" if self.context.is_diff else "streamdoctor.replay"
         cases = [*map(self._case, self.checks), *map(_error_case, self.problems)]
         counts = {
             "tests": str(len(cases)),

@@ -19,9 +19,11 @@ class Writer(Checklist):
         remarks = self.remarks(self.checks)
         failing = [remark for remark in remarks if remark.level == "error"]
         notes = [remark for remark in remarks if remark.level != "error"]
-        verdict = "could not finish" if self.problems else "failed" if failing else "passed"
-        counts = next(summary_lines(summary, is_diff=self.context.fail_on is None))
-        blocks = [f"## streamdoctor {verdict}", str(counts)]
+        status = "failed" if failing else "passed"
+        if self.problems:
+            status = "could not finish"
+        counts = next(summary_lines(summary, is_diff=self.context.is_diff))
+        blocks = [f"## streamdoctor {status}", str(counts)]
         blocks += _within(_PROBLEM_BYTES, (_fenced(problem_text(p)) for p in self.problems))
         blocks += _within(_FAILURE_BYTES, map(_section, failing))
         if notes:

@@ -1,4 +1,4 @@
-"""What became of each stream, as one line, or as a table of fault by verdict."""
+"""What became of each stream, as one line or as a table of its faults, and the totals."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +10,8 @@ from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, stream
 _WORDS = {"error": "FAIL", "warning": "warn"}
 _SHORTEST_EXCERPT = 16
 _MOST_LISTED = 8
+# As wide as the mark that starts a line, such as "FAIL  ".
+_INDENT = " " * 6
 
 
 def stream_line(result: Result, findings: Sequence[Finding]) -> Line:
@@ -21,17 +23,18 @@ def stream_line(result: Result, findings: Sequence[Finding]) -> Line:
     elif result.code:
         text += f": {quote(result.code[0], room)}"
     elif result.tool_calls:
-        text += f": {printable(shorten(', '.join(c.name + '()' for c in result.tool_calls), room))}"
-    return _verdict(findings, text)
+        calls = ", ".join(f"{call.name}()" for call in result.tool_calls)
+        text += f": {printable(shorten(calls, room))}"
+    return _marked(findings, text)
 
 
 def fault_table(
     results: Sequence[Result | ProgramResult], findings: Sequence[Finding], is_saved: bool
 ) -> Iterator[Line]:
     first = results[0]
-    about = (
-        "what a program did, as saved in this file" if is_saved else first.dialect or "no dialect"
-    )
+    about = first.dialect or "no dialect"
+    if is_saved:
+        about = "what a program did, as saved in this file"
     yield Line(stream_name(first.source, first.index), "bold", f": {about}")
     width = max(len(result.fault or "no fault") for result in results)
     has_engines = len({result.subject for result in results}) > 1
@@ -42,19 +45,23 @@ def fault_table(
             if finding.fault == result.fault and finding.subject in (result.subject, "stream")
         ]
         cells = [printable(result.fault or "no fault").ljust(width)]
-        cells += [result.subject.ljust(9)] * has_engines
-        if isinstance(result, ProgramResult):
-            cells.append(
-                ("hung" if result.exit_code is None else f"exit {result.exit_code}").ljust(6)
-            )
-        else:
-            cells.append(result.outcome.ljust(10))
-        is_blind = isinstance(result, ProgramResult) and bool(result.not_checked)
-        rules = [*dict.fromkeys(finding.rule for finding in own), *["not all checked"] * is_blind]
+        if has_engines:
+            cells.append(result.subject.ljust(9))
+        cells.append(_ending(result))
+        rules = list(dict.fromkeys(finding.rule for finding in own))
+        is_partial = isinstance(result, ProgramResult) and bool(result.not_checked)
+        if is_partial:
+            rules.append("not all checked")
         lead = "  ".join(cells) + "  "
-        rows = _rows(rules, WIDTH - len(lead) - 6)
-        yield _verdict(own, lead + rows[0], is_blind=is_blind)
-        yield from (Line(" " * (len(lead) + 6) + row) for row in rows[1:])
+        first_row, *other_rows = _rows(rules, WIDTH - len(_INDENT + lead))
+        yield _marked(own, lead + first_row, is_partial=is_partial)
+        yield from (Line(_INDENT + " " * len(lead) + row) for row in other_rows)
+
+
+def _ending(result: Result | ProgramResult) -> str:
+    if isinstance(result, Result):
+        return result.outcome.ljust(10)
+    return "hung  " if result.exit_code is None else f"exit {result.exit_code}"
 
 
 def content_lines(result: Result) -> Iterator[Line]:
@@ -68,7 +75,7 @@ def content_lines(result: Result) -> Iterator[Line]:
         "{:,.0f} tokens/s": timing.tokens_per_second,
     }
     known = [form.format(figure) for form, figure in figures.items() if figure is not None]
-    yield from (Line(" " * 6 + row, "dim") for row in _rows(known, WIDTH - 6))
+    yield from (Line(_INDENT + row, "dim") for row in _rows(known, WIDTH - len(_INDENT)))
     values = {"reasoning": result.reasoning, "text": result.text, "refusal": result.refusal}
     values |= {f"code[{number}]": code for number, code in enumerate(result.code)}
     for number, call in enumerate(result.tool_calls):
@@ -89,12 +96,14 @@ def event_line(event: Event) -> Line:
 
 def summary_lines(summary: Summary, *, is_diff: bool) -> Iterator[Line]:
     counts = [plural(summary.errors, "error"), plural(summary.warnings, "warning")]
-    counts = [plural(summary.differences, "difference")] if is_diff else counts
-    counts += [f"{plural(summary.uncounted, 'finding')} in the legacy engine"] * bool(
-        summary.uncounted
-    )
-    counts += [f"{plural(summary.skipped, 'other file')} skipped"] * bool(summary.skipped)
-    counts += [f"{summary.problems:,} could not be done"] * bool(summary.problems)
+    if is_diff:
+        counts = [plural(summary.differences, "difference")]
+    if summary.uncounted:
+        counts.append(f"{plural(summary.uncounted, 'finding')} in the legacy engine")
+    if summary.skipped:
+        counts.append(f"{plural(summary.skipped, 'other file')} skipped")
+    if summary.problems:
+        counts.append(f"{summary.problems:,} could not be done")
     lead = f"{plural(summary.streams, 'stream')}: "
     first, *others = _rows(counts, WIDTH - len(lead))
     yield Line(lead + first, "bold")
@@ -103,28 +112,37 @@ def summary_lines(summary: Summary, *, is_diff: bool) -> Iterator[Line]:
         return
     groups = {"rule": summary.by_rule, "dialect": summary.by_dialect, "model": summary.by_model}
     for name, group in groups.items():
-        cells = [f"{printable(shorten(key, 40))} {count:,}" for key, count in group.items()]
-        cells[_MOST_LISTED:] = [f"and {len(cells) - _MOST_LISTED} more"] * (
-            len(cells) > _MOST_LISTED
-        )
-        for number, row in enumerate(_rows(cells, WIDTH - 15) if set(group) - {"unknown"} else []):
-            yield Line(("" if number else f"  by {name}").ljust(15), "dim", row)
+        if set(group) - {"unknown"}:
+            yield from _group_lines(name, group)
     if times := summary.time_to_first_token:
         yield Line("  first token  ", "dim", ", ".join(f"{p} {t:.3f} s" for p, t in times.items()))
 
 
-def _verdict(findings: Sequence[Finding], text: str, *, is_blind: bool = False) -> Line:
+def _group_lines(name: str, counts: dict[str, int]) -> Iterator[Line]:
+    cells = [f"{printable(shorten(key, 40))} {count:,}" for key, count in counts.items()]
+    if len(cells) > _MOST_LISTED:
+        cells[_MOST_LISTED:] = [f"and {len(cells) - _MOST_LISTED} more"]
+    lead = f"  by {name}".ljust(15)
+    first, *others = _rows(cells, WIDTH - len(lead))
+    yield Line(lead, "dim", first)
+    yield from (Line(" " * len(lead), "dim", row) for row in others)
+
+
+def _marked(findings: Sequence[Finding], text: str, *, is_partial: bool = False) -> Line:
+    """The text after a mark for the worst of the findings."""
     for severity, word in _WORDS.items():
         if any(finding.severity == severity for finding in findings):
             return Line(f"{word}  ", SEVERITY_STYLES[severity], text)
-    return Line("?     ", "bold", text) if is_blind else Line("ok    ", "bold green", text)
+    return Line("?     ", "bold", text) if is_partial else Line("ok    ", "bold green", text)
 
 
 def _rows(cells: list[str], width: int) -> list[str]:
-    rows = [""]
-    for cell in cells:
-        if rows[-1] and len(rows[-1]) + len(cell) + 3 > width:
-            rows[-1:] = [rows[-1] + ",", cell]
+    """The cells with commas between them, in rows that break only between cells."""
+    rows = [cells[0] if cells else ""]
+    for cell in cells[1:]:
+        if len(f"{rows[-1]}, {cell},") <= width:
+            rows[-1] += f", {cell}"
         else:
-            rows[-1] += f", {cell}" if rows[-1] else cell
+            rows[-1] += ","
+            rows.append(cell)
     return rows

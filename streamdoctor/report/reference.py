@@ -14,13 +14,14 @@ _WIDTH = 80
 
 
 def listing() -> str:
-    lines: list[str] = []
+    groups = []
     for title, rules in _GROUPS.items():
-        lines += ["", title] if lines else [title]
+        lines = [title]
         for rule in rules:
             lead = f"  {rule.name:<25}{rule.severity:<9}"
             lines.append(_filled(rule.title, lead, " " * len(lead)))
-    return "\n".join(lines) + "\n"
+        groups.append("\n".join(lines))
+    return "\n\n".join(groups) + "\n"
 
 
 def manual(rule: Rule[Any]) -> str:
@@ -40,11 +41,8 @@ def page() -> str:
     for title, rules in _GROUPS.items():
         blocks.append(f"## {title}")
         for rule in rules:
-            blocks += [
-                f"### {rule.name}",
-                f"*{rule.severity}.* {rule.doc}",
-                f"**Fix:** {rule.help}.",
-            ]
+            blocks.append(f"### {rule.name}\n\n*{rule.severity}.* {rule.doc}")
+            blocks.append(f"**Fix:** {rule.help}.")
     return "\n\n".join(blocks) + "\n"
 
 

@@ -37,10 +37,10 @@ class Writer(Checklist):
         self.out.write("\n")
 
     def _notifications(self) -> list[Json]:
-        blind = dict.fromkeys(reason for check in self.checks for reason in check.not_checked)
+        reasons = dict.fromkeys(reason for check in self.checks for reason in check.not_checked)
         return [
-            *(_said("error", problem_text(p), place_of(p.source)) for p in self.problems),
-            *(_said("warning", f"not checked: {reason}", None) for reason in blind),
+            *(_located("error", problem_text(p), place_of(p.source)) for p in self.problems),
+            *(_located("warning", f"not checked: {reason}", None) for reason in reasons),
         ]
 
 
@@ -68,11 +68,11 @@ def _result(remark: Remark, rule_index: int) -> Json:
     }
     if isinstance(record, Finding):
         properties |= {"severity": record.severity, "counted": record.counted}
-    said = _said(remark.level, remark.text, remark.place)
-    return {"ruleId": remark.rule, "ruleIndex": rule_index, **said, "properties": properties}
+    located = _located(remark.level, remark.text, remark.place)
+    return {"ruleId": remark.rule, "ruleIndex": rule_index, **located, "properties": properties}
 
 
-def _said(level: str, text: str, place: Place | None) -> Json:
+def _located(level: str, text: str, place: Place | None) -> Json:
     locations = [{"physicalLocation": _physical(place)}] if place else []
     return {"level": level, "message": _message(text), "locations": locations}
 

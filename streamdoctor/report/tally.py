@@ -27,7 +27,8 @@ class Tally:
         self._streams: set[tuple[str, int]] = set()
         self._kinds = Counter[str]()
         self._rules, self._dialects, self._models = Counter[str](), Counter[str](), Counter[str]()
-        self._current: tuple[str, str] = ("unknown", "unknown")
+        # A finding is counted under the dialect and model of the result before it.
+        self._dialect = self._model = "unknown"
         self._first_token: list[float] = []
 
     def add(self, record: Record) -> None:
@@ -39,8 +40,8 @@ class Tally:
             case Finding():
                 self._kinds[record.severity] += 1
                 self._rules[record.rule] += 1
-                self._dialects[self._current[0]] += 1
-                self._models[self._current[1]] += 1
+                self._dialects[self._dialect] += 1
+                self._models[self._model] += 1
             case Difference() | Problem() | Skipped():
                 self._kinds[record.type] += 1
 
@@ -76,11 +77,9 @@ class Tally:
         return is_new
 
     def _add_result(self, result: Result | ProgramResult) -> None:
-        model = result.model if isinstance(result, Result) else None
-        self._current = result.dialect or "unknown", model or "unknown"
         is_new = self.add_stream(result.source, result.index)
-        first_token = (
-            isinstance(result, Result) and result.timing and result.timing.time_to_first_token
-        )
-        if is_new and isinstance(first_token, float):
-            self._first_token.append(first_token)
+        self._dialect, self._model = result.dialect or "unknown", "unknown"
+        if isinstance(result, Result):
+            self._model = result.model or "unknown"
+            if is_new and result.timing and result.timing.time_to_first_token is not None:
+                self._first_token.append(result.timing.time_to_first_token)

@@ -16,14 +16,14 @@ from streamdoctor.model.records import (
     Summary,
 )
 from streamdoctor.report import overview
-from streamdoctor.report.diagnostics import Line, difference_lines, distinct, finding_lines
+from streamdoctor.report.diagnostics import Line, diagnostic_lines, distinct
 from streamdoctor.report.writer import BaseWriter, Context
 
 Shown = Result | ProgramResult | Finding | Difference
 
 
 def diagnostic(finding: Finding) -> str:
-    return "\n".join(map(str, finding_lines(finding)))
+    return "\n".join(map(str, diagnostic_lines(finding, [finding.fault])))
 
 
 class Writer(BaseWriter):
@@ -31,14 +31,12 @@ class Writer(BaseWriter):
 
     def __init__(self, out: TextIO, context: Context) -> None:
         super().__init__(out, context)
-        wants_colour = out.isatty() and os.environ.get("TERM") != "dumb"
-        self._colour = (wants_colour or "FORCE_COLOR" in os.environ) and not os.environ.get(
-            "NO_COLOR"
-        )
+        self._colour = _wants_colour(out)
         self._held: list[Shown] = []
         self._of_program: list[Shown] = []
         self._is_one_line = True
-        self._needs_gap = self._has_printed = False
+        self._has_printed = False
+        self._needs_gap = False
 
     def add(self, record: Record) -> None:
         if not isinstance(record, Shown | Event):
@@ -55,9 +53,10 @@ class Writer(BaseWriter):
     def finish(self, summary: Summary) -> None:
         self._flush(self._held)
         self._flush(self._of_program)
-        is_diff = self.context.fail_on is None
-        is_said = self._is_one_line and summary.streams == 1 and not (is_diff or summary.skipped)
-        if summary.streams and not is_said and not self.context.updates:
+        is_diff = self.context.is_diff
+        line_says_all = self._is_one_line and summary.streams == 1 and not summary.skipped
+        needs_totals = is_diff or not line_says_all
+        if summary.streams and needs_totals and not self.context.updates:
             self._print(overview.summary_lines(summary, is_diff=is_diff), apart=True)
 
     def _flush(self, records: list[Shown]) -> None:
@@ -72,12 +71,9 @@ class Writer(BaseWriter):
             self._print_overview(runs, findings[stream])
         for record, faults in distinct(_worth_saying(records)):
             self._is_one_line = False
-            if isinstance(record, Finding):
-                self._print(finding_lines(record, faults), apart=True)
-            else:
-                self._print(difference_lines(record, self.context.sides, faults), apart=True)
-        blind = (r.not_checked for r in records if isinstance(r, ProgramResult))
-        if reasons := dict.fromkeys(reason for each in blind for reason in each):
+            self._print(diagnostic_lines(record, faults, self.context.sides), apart=True)
+        runs_of_program = (record for record in records if isinstance(record, ProgramResult))
+        if reasons := dict.fromkeys(why for run in runs_of_program for why in run.not_checked):
             self._print((Line("not checked: ", "bold", reason) for reason in reasons), apart=True)
         records.clear()
 
@@ -93,8 +89,9 @@ class Writer(BaseWriter):
             self._print(overview.content_lines(first))
 
     def _print(self, lines: Iterable[Line], *, apart: bool = False) -> None:
-        gap = "\n" * (self._has_printed and (apart or self._needs_gap))
-        self.out.write(gap + "".join(self._render(line) + "\n" for line in lines))
+        if self._has_printed and (apart or self._needs_gap):
+            self.out.write("\n")
+        self.out.write("".join(self._render(line) + "\n" for line in lines))
         self._has_printed, self._needs_gap = True, apart
 
     def _render(self, line: Line) -> str:
@@ -104,6 +101,12 @@ class Writer(BaseWriter):
 
         parts = ((line.lead, line.lead_style), (line.rest, line.rest_style))
         return "".join(Style.parse(style or "none").render(defused(text)) for text, style in parts)
+
+
+def _wants_colour(out: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return "FORCE_COLOR" in os.environ or (out.isatty() and os.environ.get("TERM") != "dumb")
 
 
 def _stream(record: Shown | Event) -> tuple[str, int]:

@@ -25,6 +25,10 @@ class Context:
     # `diff --update`, which accepts the differences.
     updates: bool = False
 
+    @property
+    def is_diff(self) -> bool:
+        return self.fail_on is None
+
 
 class BaseWriter:
     """Gets every record as it comes, and then the summary.

@@ -20,7 +20,9 @@ class OutFile:
         self.path = path
         self._packer = compression.Packer(path.name)
         self._size = 0
-        mode = "ab" if append else "wb" if overwrite else "xb"
+        mode = "wb" if overwrite else "xb"
+        if append:
+            mode = "ab"
         try:
             if not path.parent.exists():
                 path.parent.mkdir(0o700, parents=True, exist_ok=True)

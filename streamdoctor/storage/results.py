@@ -13,7 +13,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.names import SUFFIXES
 from streamdoctor.storage.compression import pack_tightly
 from streamdoctor.storage.importers import recordings
-from streamdoctor.storage.importers.documents import from_json
+from streamdoctor.storage.importers.documents import from_json, looks_like_json
 from streamdoctor.storage.sources import Source
 
 _TYPES = ("result", "finding", "summary", "event")
@@ -23,8 +23,7 @@ _HEAD_BYTES = 1 << 16
 
 
 def is_output(source: Source) -> bool:
-    head = _head(source)
-    if not (head.startswith((b"{", b"[")) and _RECORD.search(head)):
+    if not _is_json_with(_RECORD, source):
         return False
     first: Json = next((document for _, document in _documents(source)), {})
     return first.get("type") in _TYPES and bool(first.keys() & {"source", "streams"})
@@ -40,8 +39,7 @@ def results_in(source: Source) -> Iterator[Json]:
 
 def spans_in(source: Source) -> Json | None:
     """The file's spans as a result of their own, if that is what it holds."""
-    head = _head(source)
-    if not (head.startswith((b"{", b"[")) and _SPANS.search(head)) or recordings.recognises(head):
+    if not _is_json_with(_SPANS, source) or recordings.recognises(source.head().lstrip()):
         return None
     from streamdoctor.model.spans import span_trees
 
@@ -66,8 +64,9 @@ def write_baseline(path: Path, results: Iterable[Json]) -> None:
         raise StreamdoctorError(f"cannot write {path}: {reason(error)}") from None
 
 
-def _head(source: Source) -> bytes:
-    return source.head()[:_HEAD_BYTES].lstrip()
+def _is_json_with(pattern: re.Pattern[bytes], source: Source) -> bool:
+    head = source.head()[:_HEAD_BYTES].lstrip()
+    return looks_like_json(head) and bool(pattern.search(head))
 
 
 def _documents(source: Source) -> Iterator[tuple[int, Json]]:
@@ -76,13 +75,14 @@ def _documents(source: Source) -> Iterator[tuple[int, Json]]:
     if re.match(rb"\s*\[", text):
         yield from ((1, each) for each in from_json(text) if isinstance(each, dict))
         return
-    found: Iterable[tuple[int, bytes]] = enumerate(text.split(b"\n"), 1)
+    found = list(enumerate(text.split(b"\n"), 1))
     if re.match(rb"\s*\{\s*\n", text):
         framer, events = JsonDocuments(), Events()
         framer.feed(text, events)
         framer.flush(events)
         found = [*zip(events.lines, events.data, strict=True)]
-        found += [(text.count(b"\n") + 1, b"{")] * framer.cut
+        if framer.cut:
+            found.append((text.count(b"\n") + 1, b"{"))
     for line, data in found:
         document = jsonio.loads_or(data) if data.strip() else {}
         if not isinstance(document, dict):
@@ -95,9 +95,8 @@ def _documents(source: Source) -> Iterator[tuple[int, Json]]:
 def _is_result(record: Json) -> bool:
     wanted = {"source": str, "subject": str, "index": int, "fault": str | None}
     has_place = all(isinstance(record.get(key), kind) for key, kind in wanted.items())
-    return (
-        has_place and _are_spans([record.get("span") or {}]) and _are_spans(record.get("spans", []))
-    )
+    one, several = record.get("span") or {}, record.get("spans", [])
+    return has_place and _are_spans([one]) and _are_spans(several)
 
 
 def _are_spans(spans: Any) -> bool:

@@ -13,7 +13,7 @@ _ERROR = re.compile(
 
 
 class BodyScrubber:
-    """It begins once the body shows an error, and keeps every chunk's size.
+    """Masks from the point where the body shows an error, and keeps every chunk's size.
 
     A chunk that ends with the start of a secret is held until the next one settles it.
     """
@@ -29,7 +29,8 @@ class BodyScrubber:
     def feed(self, time: float | None, data: bytes) -> list[TimedChunk]:
         if self._secrets and not self.in_error:
             window = self._tail + data
-            self.in_error, self._tail = bool(_ERROR.search(window)), window[-48:]
+            self.in_error = bool(_ERROR.search(window))
+            self._tail = window[-48:]
         if not (self._secrets and self.in_error):
             return [(time, data)]
         self._held.append((time, data))
@@ -39,10 +40,11 @@ class BodyScrubber:
             text = text.replace(secret, b"*" * len(secret))
         settled = min(_open_start(text, secret) for secret in self._secrets)
         ready: list[TimedChunk] = []
-        held, self._held, start = self._held, [], 0
-        for moment, chunk in held:
+        start = 0
+        for moment, chunk in self.flush():
             end = start + len(chunk)
-            (ready if end <= settled else self._held).append((moment, text[start:end]))
+            destination = ready if end <= settled else self._held
+            destination.append((moment, text[start:end]))
             start = end
         return ready
 

@@ -36,9 +36,8 @@ def load(source: Source) -> Iterator[Trace]:
         try:
             yield from (Chunks([block]) for block in source.blocks())
         except EndsEarly as error:
-            yield End(
-                "torn", anomalies=((Anomaly.FILE_ENDS_EARLY, f"the file is not whole: {error}"),)
-            )
+            anomaly = Anomaly.FILE_ENDS_EARLY, f"the file is not whole: {error}"
+            yield End("torn", anomalies=(anomaly,))
         else:
             yield End()
 

@@ -21,15 +21,23 @@ def recognises(head: bytes) -> bool:
 
 def load(source: Source) -> Iterator[Trace]:
     text = source.whole()
-    is_json = documents.looks_like_json(text)
-    found: list[Any] = []
-    for document in [documents.from_json(text)] if is_json else documents.from_yaml(text):
-        if isinstance(document, dict):
-            listed = document.get("interactions") or document.get("http_interactions")
-            found += [document] if "then" in document else listed if type(listed) is list else []
+    if documents.looks_like_json(text):
+        parsed = [documents.from_json(text)]
+    else:
+        parsed = documents.from_yaml(text)
+    found = [item for document in parsed for item in _interactions(document)]
     if not found:
         raise NotAStream("it is a cassette with no interaction")
     return each(found, _interaction, "interaction")
+
+
+def _interactions(document: Any) -> list[Any]:
+    if not isinstance(document, dict):
+        return []
+    if "then" in document:  # httpmock has a document for each.
+        return [document]
+    listed = document.get("interactions") or document.get("http_interactions")
+    return listed if isinstance(listed, list) else []
 
 
 def _interaction(item: Any) -> Trace:

@@ -50,7 +50,9 @@ def load(source: Source) -> Iterator[Trace]:
         headers, end = _head(text, status.end())
         # Another head follows a 100, a redirect or a proxy's CONNECT, and -v's if -i is on too.
         is_interim = int(status[2]) < 200 or 300 <= int(status[2]) < 400 or len(headers) < 2
-        following = (_STATUS.search if status[1] and is_interim else _STATUS.match)(text, end)
+        is_verbose = bool(status[1])
+        find_status = _STATUS.search if is_verbose and is_interim else _STATUS.match
+        following = find_status(text, end)
         if not following:
             break
         status = following

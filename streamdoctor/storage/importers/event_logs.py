@@ -42,9 +42,8 @@ def _entries(source: Source) -> Iterator[Entry]:
         if isinstance(entry, dict):
             version = entry.get("watch")
             if isinstance(version, int) and version > WATCH_VERSION:
-                raise StreamdoctorError(
-                    f"it is a version {version} watch log; upgrade streamdoctor"
-                )
+                message = f"it is a version {version} watch log; upgrade streamdoctor"
+                raise StreamdoctorError(message)
             yield number, entry
         elif line.strip() and line.endswith((b"\n", b"\r")):  # An unfinished line is just torn.
             raise StreamdoctorError(f"line {number} of the event log is not a JSON object")
@@ -60,9 +59,9 @@ def _trace(call: list[Entry]) -> Trace:
 
     yields = sum(entry.get("event_type") == "yield" for entry in entries)
     last = entries[-1]
-    result = last.get("result") if last.get("event_type") == "result" else None
-    summary = result if isinstance(result, dict) and result.get("stream") is True else None
     is_finished = last.get("event_type") == "result"
+    result = last.get("result") if is_finished else None
+    summary = result if isinstance(result, dict) and result.get("stream") is True else None
     may_stream = entries[0].get("stream") or "stream" in str(entries[0].get("method_name"))
     return Trace(
         body=held(Chunks(data, times, list(numbers)), _end(last, summary, yields)),

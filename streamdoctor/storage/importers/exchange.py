@@ -22,7 +22,9 @@ def exchange(
     body: bytes,
     line_offset: int | None = None,
 ) -> Trace:
-    public, secrets = redact.public_request(*request) if request else (None, frozenset())
+    public, secrets = None, frozenset[str]()
+    if request:
+        public, secrets = redact.public_request(*request)
     response = Response(status, redact.public_headers(headers))
     encoding = {name.lower(): value for name, value in headers}.get("content-encoding", "")
     body, end = _inflated(body, encoding)

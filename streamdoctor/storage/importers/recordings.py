@@ -46,6 +46,8 @@ def load(source: Source) -> Iterator[Trace]:
 
 
 class _Lines:
+    """One pass over a recording, which keeps what its lines other than chunks say."""
+
     def __init__(self) -> None:
         self.request: Request | None = None
         self.response: Response | None = None
@@ -81,10 +83,12 @@ class _Lines:
         """Lines of other kinds come before the first chunk or after the last."""
         start = 0 if block.startswith(_CHUNK) else block.find(b"\n" + _CHUNK) + 1
         end = block.find(b"\n", block.rfind(b"\n" + _CHUNK) + 1)
-        before = [block[: start - 1]] if start else []
-        for lines in before + (
-            [block[start:]] if end < 0 else [block[start:end], block[end + 1 :]]
-        ):
+        sections = [block[: start - 1]] if start else []
+        if end < 0:
+            sections.append(block[start:])
+        else:
+            sections += [block[start:end], block[end + 1 :]]
+        for lines in sections:
             chunks = self._read_uniform(lines) or self._read_each(lines)
             self._chunks += len(chunks.data)
             if chunks.data:
@@ -117,7 +121,8 @@ class _Lines:
                 if line["kind"] == "chunk":
                     data.append(_chunk_bytes(line))
                     numbers.append(self._number)
-                    times += [float(line["t"])] if "t" in line else []
+                    if "t" in line:
+                        times.append(float(line["t"]))
                 else:
                     self._read_other(line)
             except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
@@ -161,13 +166,10 @@ class _Lines:
             cause = damage or "it has no end line, so its recorder was killed or the file was cut"
             anomalies.append((Anomaly.FILE_ENDS_EARLY, f"the recording is not whole: {cause}"))
         if self._declared not in (None, self._chunks):
-            held = plural(self._chunks, "chunk")
-            anomalies.append(
-                (Anomaly.CHUNKS_MISCOUNTED, f"the file holds {held} of {self._declared:,}")
-            )
-        return replace(
-            self._end or End("torn"), anomalies=tuple(anomalies), facts=tuple(self._facts)
-        )
+            count = f"the file holds {plural(self._chunks, 'chunk')} of {self._declared:,}"
+            anomalies.append((Anomaly.CHUNKS_MISCOUNTED, count))
+        end = self._end or End("torn")
+        return replace(end, anomalies=tuple(anomalies), facts=tuple(self._facts))
 
 
 def _chunk_bytes(line: Json) -> bytes:
