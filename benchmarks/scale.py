@@ -84,14 +84,14 @@ def growth(folder: Path) -> None:
 
 
 def memory(folder: Path) -> None:
-    first, *deltas, finish, done = streams.events("openai-chat", 50_000)
+    first, *deltas, finish, usage, done = streams.events("openai-chat", 50_000)
 
     def repeated() -> Iterator[bytes]:
         while (folder / "large.jsonl").stat().st_size < 1000 * MB:
             yield from deltas
 
     path = streams.save_recording(
-        folder / "large.jsonl", chain([first], repeated(), [finish, done])
+        folder / "large.jsonl", chain([first], repeated(), [finish, usage, done])
     )
     # A child starts with its parent's peak, so a small process has to stand between.
     launcher = (

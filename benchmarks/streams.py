@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from streamdoctor.dialects.encoders import ENCODERS, Draft, DraftPart
-from streamdoctor.framing import sse
-from streamdoctor.model import jsonio
+from streamdoctor.dialects.registry import BY_NAME
+from streamdoctor.model.answer import Answer, Part, Tokens
 from streamdoctor.model.trace import Chunks, End, Response, Trace
 from streamdoctor.storage import recording
 
@@ -16,19 +15,21 @@ _WORDS = (
     "harbour timetable crossing passengers weather forecast tomorrow morning café 42"
 )
 _TOKENS = [*(f" {word}" for word in _WORDS.split()), ",", ".", "\n", "ing", "The", ' "']
-_CHAT_FIELDS = {"service_tier": "default", "system_fingerprint": "fp_0123456789", "usage": None}
 
 
-def events(dialect: str, deltas: int, parts: int = 1) -> Iterator[bytes]:
-    chance = random.Random(deltas)
+def events(name: str, deltas: int, parts: int = 1) -> Iterator[bytes]:
+    chance, dialect = random.Random(deltas), BY_NAME[name]
     texts = (("The", *chance.choices(_TOKENS, k=deltas // parts - 1)) for _ in range(parts))
-    draft = Draft(tuple(DraftPart("text", pieces) for pieces in texts), model="demo-2026-01-01")
-    for name, value in ENCODERS[dialect](draft):
-        if isinstance(value, dict) and dialect != "anthropic":
-            padding = {"obfuscation": chance.randbytes(chance.randrange(1, 7)).hex()}
-            extra = _CHAT_FIELDS if dialect == "openai-chat" else {"logprobs": []}
-            value = value | {key: extra[key] for key in extra if key not in value} | padding
-        yield sse.encode(name, value if isinstance(value, bytes) else jsonio.dumps(value))
+    answer = Answer(
+        tuple(Part("text", "").with_deltas(text) for text in texts),
+        usage=Tokens(1, deltas),
+        model="demo-2026-01-01",
+    )
+    for event in dialect.encode(dialect.writer.fit(answer)):
+        _, value = event
+        if isinstance(value, dict) and dialect.provider == "openai":
+            value["obfuscation"] = chance.randbytes(chance.randrange(1, 7)).hex()
+        yield dialect.frame(event)
 
 
 def save_body(path: Path, chunks: Iterable[bytes]) -> Path:

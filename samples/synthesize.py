@@ -1,14 +1,18 @@
-"""Writes the synthetic samples: `python samples/synthesize.py`. No provider is called."""
+"""Writes each synthetic sample that is missing: `python samples/synthesize.py`.
+
+No provider is called. A sample that exists is left alone, since the manual quotes from it.
+"""
 
 import json
 import random
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import streamdoctor
-from streamdoctor.dialects.encoders import Draft, DraftPart, chat, responses
+from streamdoctor.dialects.openai_chat import DIALECT as CHAT
+from streamdoctor.dialects.openai_responses import DIALECT as RESPONSES
 from streamdoctor.framing import sse
+from streamdoctor.model.answer import Answer, Failure, Part, Tokens
 from streamdoctor.model.trace import Chunks, End, Request, Response, Trace, held
 from streamdoctor.storage import recording
 
@@ -23,7 +27,25 @@ def tokens(text):
     return tuple(re.findall(r" ?\w+| ?[^\w\s]+|\s+", text))
 
 
+def part(kind, deltas):
+    return Part(kind, "").with_deltas(deltas)
+
+
+def written(dialect, *parts, **ending):
+    usage = Tokens(1, sum(len(each.deltas) for each in parts))
+    return dialect.encode(dialect.writer.fit(Answer(parts, usage=usage, model=MODEL, **ending)))
+
+
+def failing_quietly(*parts):
+    """With no `error` event before `response.failed`, OpenAI's SDK raises nothing."""
+    failure = Failure("server_error", "The server had an error.")
+    *events, (_, error), (name, failed) = written(RESPONSES, *parts, failure=failure)
+    return [*events, (name, failed | {"sequence_number": error["sequence_number"]})]
+
+
 def record(name, path, prompt, events, how="complete"):
+    if (FOLDER / name).exists():
+        return
     pace, clock, times = random.Random(name), 0.31, []
     data = [sse.encode(n, v if isinstance(v, bytes) else json.dumps(v).encode()) for n, v in events]
     for _ in data:
@@ -40,7 +62,7 @@ def record(name, path, prompt, events, how="complete"):
         ),
         response=Response(200, {"content-type": "text/event-stream; charset=utf-8"}, 0.29),
     )
-    recording.save(trace, FOLDER / name, overwrite=True)
+    recording.save(trace, FOLDER / name, overwrite=False)
 
 
 def langflow(*deltas):
@@ -56,7 +78,8 @@ def langflow(*deltas):
 
 def abandon():
     log = FOLDER / "abandoned.watch.jsonl"
-    log.unlink(missing_ok=True)
+    if log.exists():
+        return
 
     @streamdoctor.watch(path=log)
     def answer():
@@ -70,19 +93,19 @@ def abandon():
 
 def main():
     question = "When is high tide?"
-    answer = Draft((DraftPart("text", tokens(ANSWER)),), model=MODEL)
-    record("chat.jsonl", "/v1/chat/completions", question, chat(answer))
+    answer = written(CHAT, part("text", tokens(ANSWER)))
+    record("chat.jsonl", "/v1/chat/completions", question, answer)
 
-    parts = (DraftPart("code", tokens(PROGRAM)), DraftPart("text", tokens("There are 8 cores.")))
-    coded = responses(replace(answer, parts=parts))
+    cores = part("text", tokens("There are 8 cores."))
+    coded = written(RESPONSES, part("code", tokens(PROGRAM)), cores)
     record("second-import.jsonl", "/v1/responses", "How many cores are there?", coded)
 
-    blank = DraftPart("text", ('{"', "tide", '":', *["\n" + " " * 15] * 48))
-    endless = chat(Draft((blank,), "truncated", MODEL))
+    blank = part("text", ('{"', "tide", '":', *["\n" + " " * 15] * 48))
+    endless = written(CHAT, blank, finish=None)
     record("runaway.jsonl", "/v1/chat/completions", "Answer in JSON.", endless, "client-left")
 
-    begun = Draft((DraftPart("text", tokens(ANSWER)[:5]),), "failed", MODEL)
-    record("response-failed.jsonl", "/v1/responses", question, responses(begun))
+    failed = failing_quietly(part("text", tokens(ANSWER)[:5]))
+    record("response-failed.jsonl", "/v1/responses", question, failed)
 
     flow = langflow(*tokens(ANSWER)[:4], " The tide table could not be read.")
     record("langflow-error.jsonl", "/api/v1/responses", question, flow)

@@ -3,6 +3,7 @@
 import json
 
 from streamdoctor.decoding.reading import Reading
+from streamdoctor.dialects.registry import DIALECTS
 from streamdoctor.framing import eventstream
 from streamdoctor.model.records import Finding, Result
 from streamdoctor.model.trace import Chunks, End, Trace, held
@@ -121,67 +122,10 @@ def candidate(*parts, **fields):
 
 def every_dialect(*texts):
     """A whole stream of these text deltas in each dialect."""
-    gemini = [*(candidate({"text": t}) for t in texts), candidate(finishReason="STOP")]
-    message = {"messageId": "a"}
     return {
-        "openai-chat": chat(*texts),
-        "openai-responses": responses(*texts, kind="text"),
-        "anthropic": anthropic(*texts),
-        "openai-completions": sse(
-            *({"object": "text_completion", "choices": [{"text": t}]} for t in texts),
-            {"choices": [{"text": "", "finish_reason": "stop"}]},
-            DONE,
-        ),
-        "langflow": sse(
-            *({"object": "response.chunk", "delta": {"content": t}} for t in texts),
-            {"object": "response.chunk", "delta": {}, "finish_reason": "stop"},
-            DONE,
-        ),
-        "gemini": sse(*gemini).replace(b"\n", b"\r\n"),
-        "gemini-interactions": sse(
-            {"event_type": "interaction.created", "interaction": {"id": "i"}},
-            *({"event_type": "step.delta", "delta": {"type": "text", "text": t}} for t in texts),
-            {"event_type": "interaction.completed", "interaction": {"status": "completed"}},
-        ),
-        "ag-ui": sse(
-            {"type": "RUN_STARTED", "runId": "r"},
-            {"type": "TEXT_MESSAGE_START", **message},
-            *({"type": "TEXT_MESSAGE_CONTENT", **message, "delta": t} for t in texts),
-            {"type": "TEXT_MESSAGE_END", **message},
-            {"type": "RUN_FINISHED"},
-        ),
-        "vercel-ui": sse(
-            {"type": "start"},
-            {"type": "text-start", "id": "t1"},
-            *({"type": "text-delta", "id": "t1", "delta": t} for t in texts),
-            {"type": "text-end", "id": "t1"},
-            {"type": "finish"},
-            DONE,
-        ),
-        "ollama": ndjson(
-            *({"model": "m", "message": {"content": t}, "done": False} for t in texts),
-            {"model": "m", "done": True, "done_reason": "stop"},
-        ),
-        "cohere": named(
-            {"type": "message-start", "id": "c"},
-            *(
-                {"type": "content-delta", "delta": {"message": {"content": {"text": t}}}}
-                for t in texts
-            ),
-            {"type": "message-end", "delta": {"finish_reason": "COMPLETE"}},
-        ),
-        "cohere-v1": ndjson(
-            {"is_finished": False, "event_type": "stream-start"},
-            *({"is_finished": False, "event_type": "text-generation", "text": t} for t in texts),
-            {"is_finished": True, "event_type": "stream-end", "finish_reason": "COMPLETE"},
-        ),
-        "bedrock-converse": frames(
-            ("messageStart", {"role": "assistant"}),
-            *(("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": t}}) for t in texts),
-            ("messageStop", {"stopReason": "end_turn"}),
-            ("metadata", {"usage": {"inputTokens": 9, "outputTokens": 5}}),
-        ),
-        "bedrock-anthropic": frames(*(("chunk", each) for each in anthropic_events(*texts))),
+        dialect.name: b"".join(map(dialect.frame, dialect.encode_text(texts)))
+        for dialect in DIALECTS
+        if dialect.is_on_wire
     }
 
 

@@ -1,5 +1,7 @@
 """AG-UI: runs whose messages and tool calls are opened, filled and ended by id."""
 
+from collections.abc import Sequence
+
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.reader import Reader, type_of
 from streamdoctor.dialects.transcript import Transcript
@@ -74,6 +76,18 @@ class AgUiReader(Reader):
         self.out.append(part, self.string(value, "delta"))
 
 
+def text_events(deltas: Sequence[str]) -> list[WireEvent]:
+    run = {"threadId": "thread_1", "runId": "run_1"}
+    message = {"messageId": "message_1"}
+    return [
+        ("", {"type": "RUN_STARTED", **run}),
+        ("", {"type": "TEXT_MESSAGE_START", **message}),
+        *(("", {"type": "TEXT_MESSAGE_CONTENT", **message, "delta": delta}) for delta in deltas),
+        ("", {"type": "TEXT_MESSAGE_END", **message}),
+        ("", {"type": "RUN_FINISHED", **run}),
+    ]
+
+
 def error_events(message: str) -> list[WireEvent]:
     return [("", {"type": "RUN_ERROR", "message": message, "code": "server_error"})]
 
@@ -82,6 +96,8 @@ DIALECT = Dialect(
     name="ag-ui",
     operation="invoke_agent",
     terminal="RUN_FINISHED",
+    opening_events=tuple(f"{stem}_START" for stem in _STEMS),
+    text_events=text_events,
     error_events=error_events,
     reader=AgUiReader,
 )

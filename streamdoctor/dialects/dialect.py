@@ -1,6 +1,6 @@
 """A dialect: all that is known of one provider's protocol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,7 +8,7 @@ from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.reader import Reader
 from streamdoctor.framing import eventstream, sse
 from streamdoctor.model import jsonio
-from streamdoctor.model.answer import Answer
+from streamdoctor.model.answer import Answer, Part, Tokens
 from streamdoctor.model.errors import CannotHold
 from streamdoctor.model.jsonio import Json
 
@@ -34,6 +34,8 @@ class Dialect:
     name: str | None
     reader: type[Reader]
     writer: Writer | None = None
+    # For a dialect on the wire that has no writer: a whole stream, given its text deltas.
+    text_events: Callable[[Sequence[str]], list[WireEvent]] | None = None
     # None for a protocol that each application serves at a path of its own.
     api: Api | None = None
     # How it reports a failure in mid-stream, given the message.
@@ -52,6 +54,10 @@ class Dialect:
     # The keys of an event that `event:` repeats, and that count the events.
     names_events_by: str | None = None
     numbers_events_by: str | None = None
+    # The names of events that only show progress, which a client can do without.
+    progress_events: tuple[str, ...] = ()
+    # The names of events that may bring text but also open a part, so cannot be repeated.
+    opening_events: tuple[str, ...] = ()
     # `[DONE]` ends the stream.
     has_sentinel: bool = False
     # Its input count leaves out cached tokens; its output count leaves out reasoning.
@@ -67,6 +73,13 @@ class Dialect:
         if lost := _first_change(answer, self.writer.fit(answer)):
             raise CannotHold(f"{self.name} cannot hold this answer's {lost}")
         return self.writer.events(answer)
+
+    def encode_text(self, deltas: Sequence[str]) -> list[WireEvent]:
+        """A sound stream that says these deltas. Every dialect on the wire can write one."""
+        if self.text_events:
+            return self.text_events(deltas)
+        answer = Answer((Part("text", "").with_deltas(deltas),), usage=Tokens(1, len(deltas)))
+        return self.encode(self.writer.fit(answer) if self.writer else answer)
 
     def frame(self, event: WireEvent) -> bytes:
         """The event's bytes on the wire."""

@@ -1,5 +1,7 @@
 """Gemini's Interactions API: numbered steps, each started, filled and stopped."""
 
+from collections.abc import Sequence
+
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.gemini.errors import error_body
@@ -73,6 +75,15 @@ class GeminiInteractionsReader(Reader):
         self.out.end()
 
 
+def text_events(deltas: Sequence[str]) -> list[WireEvent]:
+    events: list[Json] = [
+        {"event_type": "interaction.created", "interaction": {"id": "interaction_1"}},
+        *({"event_type": "step.delta", "delta": {"type": "text", "text": d}} for d in deltas),
+        {"event_type": "interaction.completed", "interaction": {"status": "completed"}},
+    ]
+    return [(event["event_type"], event) for event in events]
+
+
 def error_events(message: str) -> list[WireEvent]:
     return [("error", {"event_type": "error", "error": {"code": "api_error", "message": message}})]
 
@@ -83,6 +94,8 @@ DIALECT = Dialect(
     operation="generate_content",
     terminal="interaction.completed",
     names_events_by="event_type",
+    opening_events=("step.start",),
+    text_events=text_events,
     error_events=error_events,
     reader=GeminiInteractionsReader,
     api=Api(

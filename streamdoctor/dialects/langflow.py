@@ -1,5 +1,7 @@
 """Langflow's Responses endpoint: `response.chunk` objects with a top-level delta."""
 
+from collections.abc import Sequence
+
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.reader import Reader
 from streamdoctor.framing.sse import DONE
@@ -33,6 +35,14 @@ class LangflowReader(Reader):
         self.out.end()
 
 
+def text_events(deltas: Sequence[str]) -> list[WireEvent]:
+    return [
+        *(("", {"object": "response.chunk", "delta": {"content": delta}}) for delta in deltas),
+        ("", {"object": "response.chunk", "delta": {}, "finish_reason": "stop"}),
+        ("", DONE),
+    ]
+
+
 def error_events(message: str) -> list[WireEvent]:
     chunk = {"id": "0", "object": "response.chunk", "delta": {"content": message}}
     return [("", {**chunk, "status": "failed", "finish_reason": "error"}), ("", DONE)]
@@ -42,6 +52,7 @@ DIALECT = Dialect(
     name="langflow",
     terminal="a finish reason or [DONE]",
     has_sentinel=True,
+    text_events=text_events,
     error_events=error_events,
     reader=LangflowReader,
 )

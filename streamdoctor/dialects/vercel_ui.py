@@ -1,5 +1,7 @@
 """The UI message stream of Vercel's AI SDK."""
 
+from collections.abc import Sequence
+
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
@@ -77,6 +79,17 @@ class VercelUiReader(Reader):
             self._open.pop((kind, id)).awaits_close = False
 
 
+def text_events(deltas: Sequence[str]) -> list[WireEvent]:
+    return [
+        ("", {"type": "start"}),
+        ("", {"type": "text-start", "id": "text_1"}),
+        *(("", {"type": "text-delta", "id": "text_1", "delta": delta}) for delta in deltas),
+        ("", {"type": "text-end", "id": "text_1"}),
+        ("", {"type": "finish"}),
+        ("", DONE),
+    ]
+
+
 def error_events(message: str) -> list[WireEvent]:
     return [("", {"type": "error", "errorText": message}), ("", DONE)]
 
@@ -85,6 +98,7 @@ DIALECT = Dialect(
     name="vercel-ui",
     terminal="finish or [DONE]",
     has_sentinel=True,
+    text_events=text_events,
     error_events=error_events,
     reader=VercelUiReader,
 )

@@ -2,14 +2,14 @@ import json
 import sys
 from pathlib import Path
 
-import anthropic
-import httpx2
 import openai
 import pytest
 
 import streamdoctor
-from streamdoctor.dialects.encoders import ENCODERS, Draft, DraftPart
+from streamdoctor.dialects import openai_responses
+from streamdoctor.model.answer import Answer, Part
 from streamdoctor.runner.shrink.minimize import minimize
+from tests import answers as a
 from tests import builders as b
 
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -101,34 +101,22 @@ def test_a_rule_that_does_not_fire_is_explained_and_writes_nothing(cli, tmp_path
     assert not (tmp_path / "small").exists()
 
 
-def test_the_official_sdks_helpers_accept_what_the_encoders_write():
-    parts = (
-        DraftPart("reasoning", ("h", "m")),
-        DraftPart("text", ("a", "b")),
-        DraftPart("call", ("{", "}"), "f"),
-    )
+def test_ids_signatures_and_the_model_are_not_carried_over(cli, tmp_path):
+    reasoning = Part("reasoning", "", signature="private").with_deltas(WORDS)
+    answer = Answer((reasoning,), id="private", model="private")
+    body = a.body_of(openai_responses.DIALECT, answer)
+    cli("shrink", "-", "--rule", "merge-corrupts", "-o", "small.sse", stdin=body)
+    assert streamdoctor.replay(tmp_path / "small.sse").results[0].reasoning
+    assert "private" not in (tmp_path / "small.sse").read_text()
 
-    def options(dialect):
-        body = b"".join(
-            b.event(b.DONE if isinstance(v, bytes) else v, n)
-            for n, v in ENCODERS[dialect](Draft(parts))
-        )
-        reply = httpx2.Response(200, content=body, headers={"content-type": "text/event-stream"})
-        client = httpx2.Client(transport=httpx2.MockTransport(lambda request: reply))
-        return {"base_url": "http://127.0.0.1:9", "api_key": "x", "http_client": client}
 
-    with openai.OpenAI(**options("openai-responses")).responses.stream(
-        model="m", input=""
-    ) as stream:
-        assert stream.get_final_response().output_text == "ab"
-    with openai.OpenAI(**options("openai-chat")).chat.completions.stream(
-        model="m", messages=[]
-    ) as stream:
-        assert (
-            stream.get_final_completion().choices[0].message.tool_calls[0].function.arguments
-            == "{}"
-        )
-    with anthropic.Anthropic(**options("anthropic")).messages.stream(
-        model="m", messages=[], max_tokens=9
-    ) as stream:
-        assert stream.get_final_text() == "ab"
+def test_the_official_sdks_helper_accepts_a_shrunk_stream(cli, tmp_path):
+    cli("shrink", SAMPLES / "second-import.jsonl", "--rule", "merge-corrupts", "-o", "small.sse")
+    with a.canned() as server, openai.OpenAI(base_url=server.url, api_key="x") as client:
+        server.content_type = "text/event-stream"
+        server.body = (tmp_path / "small.sse").read_bytes()
+        with client.responses.stream(model="m", input="") as stream:
+            numbers = [event.sequence_number for event in stream]
+            (call,) = stream.get_final_response().output
+    assert numbers == list(range(7))
+    assert (call.code,) == streamdoctor.replay(tmp_path / "small.sse").results[0].code

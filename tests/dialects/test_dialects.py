@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from streamdoctor.dialects.registry import DIALECTS
 from streamdoctor.model.records import ToolCall, Usage
 from tests import builders as b
 
@@ -11,10 +10,6 @@ STREAMS = b.every_dialect("The ", "tide ", "turns ", "at six.")
 
 def calls(body):
     return [(call.name, call.arguments) for call in b.result(body).tool_calls]
-
-
-def test_the_builder_covers_every_dialect_on_the_wire():
-    assert {*STREAMS, "xaibo"} == {dialect.name for dialect in DIALECTS}
 
 
 @pytest.mark.parametrize("dialect", STREAMS)

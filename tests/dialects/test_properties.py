@@ -40,9 +40,15 @@ tool_streams = st.sampled_from(
         ),
     ]
 )
-streams = tool_streams | texts.flatmap(
-    lambda t: st.sampled_from(list(b.every_dialect(*t).values()))
-)
+
+
+def text_streams(deltas):
+    """A writer leaves out empty deltas, and these three builders keep them."""
+    built = [b.chat(*deltas), b.responses(*deltas, kind="text"), b.anthropic(*deltas)]
+    return st.sampled_from([*b.every_dialect(*deltas).values(), *built])
+
+
+streams = tool_streams | texts.flatmap(text_streams)
 damaged = streams.flatmap(mutated_events) | streams.flatmap(mutated_bytes)
 
 

@@ -9,6 +9,8 @@ from streamdoctor.dialects.dialect import Dialect
 DIALECT = Dialect(
     name="anthropic",
     provider="anthropic",
+    progress_events=("ping",),
+    opening_events=("message_start", "content_block_start"),
     terminal="message_stop",
     names_events_by="type",
     error_events=error_events,

@@ -1,10 +1,18 @@
 """Amazon Bedrock: its own Converse events, and Anthropic's passed through InvokeModel."""
 
+from collections.abc import Sequence
+
+from streamdoctor.dialects import anthropic
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.bedrock import writer
 from streamdoctor.dialects.bedrock.errors import error_events
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
-from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.dialect import Dialect, WireEvent
+
+
+def _anthropic_text_events(deltas: Sequence[str]) -> list[WireEvent]:
+    return [("chunk", value) for _, value in anthropic.DIALECT.encode_text(deltas)]
+
 
 ANTHROPIC = Dialect(
     name="bedrock-anthropic",
@@ -13,7 +21,9 @@ ANTHROPIC = Dialect(
     names_events_by="type",
     error_events=error_events,
     counts_cached_apart=True,
+    opening_events=anthropic.DIALECT.opening_events,
     reader=BedrockAnthropicReader,
+    text_events=_anthropic_text_events,
     framing="eventstream",
     api=Api(
         name="invoke",

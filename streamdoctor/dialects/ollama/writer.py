@@ -55,8 +55,8 @@ def document(answer: Answer) -> Json:
 def _whole_calls(answer: Answer) -> Iterator[Part]:
     """Arguments are sent as an object, so a call that has anything else cannot be."""
     for call in answer.calls:
-        arguments = jsonio.loads_or(call.value)
-        if isinstance(arguments, dict):
+        arguments = nearest.parsed_arguments(call)
+        if arguments is not None:
             yield Part("call", jsonio.dumps(arguments).decode(), call.id, call.name)
 
 

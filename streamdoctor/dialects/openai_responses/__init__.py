@@ -14,6 +14,14 @@ DIALECT = Dialect(
     names_events_by="type",
     error_events=error_events,
     numbers_events_by="sequence_number",
+    progress_events=(
+        "response.in_progress",
+        "response.code_interpreter_call.in_progress",
+        "response.code_interpreter_call.interpreting",
+        "response.code_interpreter_call.completed",
+        "response.mcp_call.in_progress",
+        "response.mcp_call.completed",
+    ),
     reader=OpenAiResponsesReader,
     writer=writer,
     api=Api(

@@ -27,7 +27,7 @@ _CREATED = 1767225600
 def fit(answer: Answer) -> Answer:
     """It holds every kind of part. Usage is in the terminal event."""
     answer = fit_failure(answer)
-    parts = (part for part in answer.parts if part.value or part.name or part.signature)
+    parts = nearest.held_parts(answer, _STEMS, signed=["reasoning"])
     return replace(
         answer,
         parts=tuple(nearest.with_call_ids(parts, {"call": "call_", "server-call": "mcp_"})),
@@ -113,7 +113,7 @@ def _done_item(answer: Answer, index: int) -> Json:
     part = answer.parts[index]
     was_cut_short = answer.outcome == "incomplete" and index == len(answer.parts) - 1
     item = _item(part, index, part.value, "incomplete" if was_cut_short else "completed")
-    if part.kind == "reasoning" and part.signature:
+    if part.signature:
         item["encrypted_content"] = part.signature
     return item
 

@@ -5,37 +5,56 @@ from dataclasses import replace
 from itertools import pairwise
 
 from streamdoctor.decoding.reading import Reading
-from streamdoctor.dialects.encoders import Draft, DraftPart
+from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model import jsonio
-from streamdoctor.model.updates import Deltas, StreamedPart
+from streamdoctor.model.answer import Answer, Failure, Part, Tokens
+from streamdoctor.model.updates import StreamedPart
 from streamdoctor.runner.shrink.minimize import minimize
 
 Pieces = list[str]
 
 
-def draft_of(reading: Reading) -> Draft:
-    outcome = reading.outcome
-    parts = tuple(DraftPart(p.kind, _pieces(p), p.name) for p in reading.right.values)
-    return Draft(parts, "truncated" if outcome == "aborted" else outcome)
+def anonymous_answer(reading: Reading) -> Answer:
+    """The deltas as they came, without the ids, signatures, model, counts or error message."""
+    answer = reading.answer
+    return Answer(
+        parts=tuple(map(_anonymous_part, reading.right.values)),
+        finish=answer.finish,
+        usage=Tokens(1, 1) if answer.usage else None,
+        failure=Failure(None, "The server had an error.") if answer.failure else None,
+    )
 
 
-def smallest(draft: Draft, holds: Callable[[Draft], bool]) -> Draft:
-    def with_parts(parts: list[DraftPart]) -> Draft:
-        return replace(draft, parts=tuple(parts))
+def fewest_events(dialect: Dialect, answer: Answer) -> list[WireEvent]:
+    """The nearest answer that the dialect can hold, without the events that only show progress."""
+    assert dialect.writer
+    events = dialect.writer.events(dialect.writer.fit(answer))
+    events = [(name, value) for name, value in events if name not in dialect.progress_events]
+    if dialect.numbers_events_by:
+        for number, (_, value) in enumerate(events):
+            if isinstance(value, dict):
+                value[dialect.numbers_events_by] = number
+    return events
+
+
+def smallest(answer: Answer, holds: Callable[[Answer], bool]) -> Answer:
+    def with_parts(parts: list[Part]) -> Answer:
+        return replace(answer, parts=tuple(parts))
 
     # Corrupted code makes a better report than corrupted prose, so it is the last to go.
-    ranked = sorted(draft.parts, key=lambda part: part.kind not in ("code", "server-call"))
-    parts = ranked if holds(with_parts(ranked)) else list(draft.parts)
+    ranked = sorted(answer.parts, key=lambda part: part.kind not in ("code", "server-call"))
+    parts = ranked if holds(with_parts(ranked)) else list(answer.parts)
     parts = minimize(parts, lambda kept: holds(with_parts(kept)))
     for at, part in enumerate(parts):
 
-        def holds_with(pieces: Pieces, at: int = at, part: DraftPart = part) -> bool:
-            changed = replace(part, pieces=tuple(filter(None, pieces)))
+        def holds_with(pieces: Pieces, at: int = at, part: Part = part) -> bool:
+            changed = part.with_deltas(pieces)
             stays_json = _is_json_object(changed) or not _is_json_object(part)
             return stays_json and holds(with_parts([*parts[:at], changed, *parts[at + 1 :]]))
 
-        parts[at] = replace(part, pieces=tuple(_shortest(list(part.pieces), holds_with)))
-    return with_parts(parts)
+        parts[at] = part.with_deltas(_shortest(part.deltas, holds_with))
+    uncounted = replace(with_parts(parts), usage=None)
+    return uncounted if holds(uncounted) else with_parts(parts)
 
 
 def _shortest(pieces: Pieces, holds: Callable[[Pieces], bool]) -> Pieces:
@@ -67,10 +86,9 @@ def _fewer_characters(pieces: Pieces, holds: Callable[[Pieces], bool]) -> Pieces
     return spelled(minimize(characters, lambda kept: holds(spelled(kept))))
 
 
-def _pieces(part: StreamedPart) -> tuple[str, ...]:
-    runs = [update.pieces() for update in part.history if isinstance(update, Deltas)]
-    return tuple(piece for run in runs for piece in run) or tuple(filter(None, [part.value()]))
+def _anonymous_part(part: StreamedPart) -> Part:
+    return Part(part.kind, "", name=part.name).with_deltas(part.deltas() or [part.value()])
 
 
-def _is_json_object(part: DraftPart) -> bool:
-    return part.kind.endswith("call") and isinstance(jsonio.loads_or("".join(part.pieces)), dict)
+def _is_json_object(part: Part) -> bool:
+    return part.kind.endswith("call") and isinstance(jsonio.loads_or(part.value), dict)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
 from streamdoctor.decoding.reading import Reading
-from streamdoctor.dialects.encoders import ENCODERS, Draft
+from streamdoctor.model.answer import Answer
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.records import Finding, Problem, Record
 from streamdoctor.model.settings import Settings
@@ -36,14 +36,15 @@ class Shrinker:
         if pieces.framing == "json-array":
             pieces.framing = "sse"
         holds = lru_cache(64)(partial(self._holds, wanted))
-        if encode := ENCODERS.get(self.original.dialect.name):
+        if self.original.dialect.writer:
 
-            def written(draft: Draft) -> tuple[Piece, ...]:
-                return tuple(pieces.written(event, None) for event in encode(draft))
+            def written(answer: Answer) -> tuple[Piece, ...]:
+                events = rebuild.fewest_events(self.original.dialect, answer)
+                return tuple(pieces.written(event, None) for event in events)
 
-            draft = rebuild.draft_of(self.original)
-            if holds(written(draft)):
-                return self._trace(written(rebuild.smallest(draft, lambda d: holds(written(d)))))
+            answer = rebuild.anonymous_answer(self.original)
+            if holds(written(answer)):
+                return self._trace(written(rebuild.smallest(answer, lambda a: holds(written(a)))))
         pruner = Pruner(pieces)
         if holds(tuple(pruner.everything())):
             return self._trace(pruner.smallest(lambda events: holds(tuple(events))))
@@ -65,8 +66,13 @@ class Shrinker:
 
     @cached_property
     def _openings(self) -> set[str | None]:
-        """A stream starts as the original did, or as its encoder starts one."""
-        return {self.original.event_type(1), "response.created", "message_start"}
+        """A stream starts as the original did, or as its dialect's writer starts one."""
+        dialect = self.original.dialect
+        openings = {self.original.event_type(1)}
+        if dialect.writer:
+            first_name, _ = rebuild.fewest_events(dialect, Answer())[0]
+            openings.add(first_name or None)
+        return openings
 
     @cached_property
     def _flaws(self) -> set[str]:

@@ -49,8 +49,7 @@ def _located(pieces: Pieces, found: dict[int, tuple[StreamedPart, str] | None]) 
             continue
         value = jsonio.loads_or(pieces.events[event - 1].data)
         path = repeats.path_to(delta[1], value) if isinstance(value, dict) else None
-        # The start of a block may hold text too, and must not be repeated.
-        if path and "start" not in (pieces.reading.event_type(event) or "").lower():
+        if path and pieces.reading.event_type(event) not in pieces.reading.dialect.opening_events:
             yield Delta(event, *delta, value, path)
 
 
