@@ -207,7 +207,8 @@ def test_request_bodies_can_be_left_out(through, first):
 def test_hop_by_hop_headers_stop_at_the_proxy(through):
     client = through(sending(b"x"))
     client.ask(connection="x-hop", x_hop="1", proxy_authorization="Basic eDp5", x_kept="1").read()
-    assert sorted(client.seen[0][1]) == ["accept-encoding", "content-length", "host", "x-kept"]
+    names = sorted(name.lower() for name in client.seen[0][1])
+    assert names == ["accept-encoding", "content-length", "host", "x-kept"]
 
 
 def test_only_the_configured_upstream_is_called_whatever_the_request_names(through):
