@@ -28,7 +28,7 @@ def floor(dialect: str, path: Path) -> str:
     lines = path.read_bytes().split(b"\n")
     values = (orjson.loads(line[6:]) for line in lines if line.startswith(b"data: {"))
     if dialect == "openai-chat":
-        return "".join([value["choices"][0]["delta"].get("content", "") for value in values])
+        return "".join([c["delta"].get("content", "") for v in values for c in v["choices"]])
     if dialect == "anthropic":
         return "".join([v["delta"]["text"] for v in values if v["type"] == "content_block_delta"])
     return "".join([v["delta"] for v in values if v["type"] == "response.output_text.delta"])

@@ -110,6 +110,14 @@ def test_ids_signatures_and_the_model_are_not_carried_over(cli, tmp_path):
     assert "private" not in (tmp_path / "small.sse").read_text()
 
 
+def test_code_in_the_arguments_of_a_call_is_written_afresh_as_code(cli, tmp_path):
+    block = {"type": "server_tool_use", "id": "private", "name": "code_execution"}
+    body = b.anthropic('{"code": "', "a = ", "{", "1: 2}", '"}', block=block)
+    cli("shrink", "-", "--rule", "merge-corrupts", "-o", "small.sse", stdin=body)
+    assert streamdoctor.replay(tmp_path / "small.sse").results[0].code == ("{",)
+    assert "private" not in (tmp_path / "small.sse").read_text()
+
+
 def test_the_official_sdks_helper_accepts_a_shrunk_stream(cli, tmp_path):
     cli("shrink", SAMPLES / "second-import.jsonl", "--rule", "merge-corrupts", "-o", "small.sse")
     with a.canned() as server, openai.OpenAI(base_url=server.url, api_key="x") as client:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.dialect import Dialect, WireEvent
@@ -18,7 +18,9 @@ def anonymous_answer(reading: Reading) -> Answer:
     """The deltas as they came, without the ids, signatures, model, counts or error message."""
     answer = reading.answer
     return Answer(
-        parts=tuple(map(_anonymous_part, reading.right.values)),
+        parts=tuple(
+            _anonymous_part(part, reading.right.shown(part)) for part in reading.right.values
+        ),
         finish=answer.finish,
         usage=Tokens(1, 1) if answer.usage else None,
         failure=Failure(None, "The server had an error.") if answer.failure else None,
@@ -86,8 +88,20 @@ def _fewer_characters(pieces: Pieces, holds: Callable[[Pieces], bool]) -> Pieces
     return spelled(minimize(characters, lambda kept: holds(spelled(kept))))
 
 
-def _anonymous_part(part: StreamedPart) -> Part:
-    return Part(part.kind, "", name=part.name).with_deltas(part.deltas() or [part.value()])
+def _anonymous_part(part: StreamedPart, value: str) -> Part:
+    if part.code_field:
+        return Part("code", value, cuts=_cuts_in_code(part.deltas(), part.code_field))
+    return Part(part.kind, "", name=part.name).with_deltas(part.deltas() or [value])
+
+
+def _cuts_in_code(deltas: Pieces, code_field: str) -> tuple[int, ...]:
+    """Where the deltas of a call's arguments end, within the program that one argument holds."""
+    cuts = set()
+    for so_far in accumulate(deltas):
+        arguments = jsonio.loads_or(so_far + '"}')
+        if isinstance(arguments, dict) and isinstance(arguments.get(code_field), str):
+            cuts.add(len(arguments[code_field]))
+    return tuple(sorted(cuts))
 
 
 def _is_json_object(part: Part) -> bool:
