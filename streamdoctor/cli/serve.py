@@ -46,15 +46,15 @@ def serve(
     streamdoctor serve chat.jsonl --port 8765 --fault cut@5
     OPENAI_BASE_URL=http://127.0.0.1:8765/v1 node app.js
     """
-    from streamdoctor.runner import serving as standing
+    from streamdoctor.runner import serving
 
     if speed is not None and not speed > 0:
         raise StreamdoctorError("--speed must be more than 0; leave it out to send at once")
     if fault and len(fault) > 1:
         raise StreamdoctorError("a server has one --fault; start one server for each")
     bounds = Bounds(stall_seconds=stall_seconds, runaway_bytes=runaway_bytes)
-    scripts = standing.scripts_for(_traces(paths), fault[0] if fault else None)
-    standing.serve(scripts, bounds, speed, host, port)
+    scripts = serving.scripts_for(_traces(paths), fault[0] if fault else None)
+    serving.serve(scripts, bounds, speed, host, port)
 
 
 def _traces(paths: list[str]) -> list[Trace]:

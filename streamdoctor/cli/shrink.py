@@ -74,7 +74,7 @@ def shrink(
         judge = _by_program(program, faults or [], settings)
     else:
         o.refuse("needs a program: add -- COMMAND", expect=expect, python=python)
-        judge = replace(o.engine_replay("both", fixes, faults), settings=settings).judge
+        judge = replace(o.engine_replay("both", fixes, faults), settings=settings).records
     as_recording = plain_name(output.name).endswith(".jsonl")
     try:
         small = Reading(Shrinker(reading, rule, judge, settings, as_recording).smallest())

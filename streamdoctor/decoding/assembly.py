@@ -129,7 +129,9 @@ class Assembly:
                 got, wanted = self.shown(part), right.shown(part)
                 if got != wanted:
                     found.append(
-                        Corruption(field=field, right=wanted, got=got, departure=departure)
+                        Corruption(
+                            field=field, right=wanted, got=got, departure=departure, in_output=False
+                        )
                     )
         return tuple(found)
 

@@ -3,7 +3,7 @@
 from itertools import filterfalse
 from typing import ClassVar, Literal
 
-from streamdoctor.model.observation import Departure
+from streamdoctor.model.observation import WrongGuess
 from streamdoctor.model.updates import Deltas, Snapshot
 
 
@@ -14,7 +14,7 @@ class MarkerMerge:
 
     def __init__(self) -> None:
         self._pieces: list[str] = []
-        self.departure: Departure | None = None
+        self.departure: WrongGuess | None = None
 
     def append(self, deltas: Deltas) -> None:
         self._pieces.append(deltas.text)
@@ -98,7 +98,7 @@ class PrefixMerge(MarkerMerge):
         *,
         is_snapshot: bool,
     ) -> None:
-        self.departure = self.departure or Departure(
+        self.departure = self.departure or WrongGuess(
             event=event,
             so_far=self.value()[:200],
             piece=piece[:200],

@@ -1,15 +1,17 @@
-"""What a consumer did with a stream. An engine and a probed program are both described so."""
+"""What a subject did in one scenario, as typed facts. Rules judge it afterwards."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal, TypeVar, cast, dataclass_transform
 
-from streamdoctor.model.records import Lifecycle, Outcome, Span
+from streamdoctor.model.records import Outcome, Span
 
-# What closed or ended something. Only `explicit` is the consumer's own doing.
+# What closed or ended something. Only `explicit` is the subject's own doing.
 Cause = Literal[
     "explicit", "client", "refcount", "finalizer", "collector", "loop-shutdown", "exit", "never"
 ]
-Kind = Literal["response", "iterator", "cleanup"]
+ResourceKind = Literal["response", "iterator", "cleanup"]
 
 CAUSE_PHRASES: dict[Cause, str] = {
     "client": "the closing of its HTTP client",
@@ -19,33 +21,104 @@ CAUSE_PHRASES: dict[Cause, str] = {
     "loop-shutdown": "the event loop's shutdown",
     "exit": "the interpreter's exit",
 }
+# In a blame or as an owner: the user's own code, and not a library.
+PROGRAM = "program"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Resource:
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Fact:
+    """Each subclass is a frozen dataclass. One that is saved has a name, its `what`."""
+
+    what: ClassVar[str]
+    saved_kinds: ClassVar[dict[str, type["Fact"]]] = {}
+
+    def __init_subclass__(cls, what: str = "") -> None:
+        dataclass(frozen=True, kw_only=True, eq=False)(cls)
+        cls.what = what
+        if what:
+            Fact.saved_kinds[what] = cls
+
+
+F = TypeVar("F", bound=Fact)
+
+
+class Observation:
+    """The facts of one run, in the order in which things happened."""
+
+    def __init__(self, facts: Iterable[Fact] = ()) -> None:
+        self._facts = list(facts)
+        self._by_kind: dict[type[Fact], list[Fact]] = defaultdict(list)
+        self._by_id: dict[str, list[Fact]] = defaultdict(list)
+        for fact in self._facts:
+            self._by_kind[type(fact)].append(fact)
+            if id := getattr(fact, "id", None):
+                self._by_id[id].append(fact)
+        self.ran = self.first(Ran) or Ran()
+
+    def __iter__(self) -> Iterator[Fact]:
+        return iter(self._facts)
+
+    def all(self, kind: type[F]) -> list[F]:
+        return cast(list[F], self._by_kind.get(kind, []))
+
+    def first(self, kind: type[F]) -> F | None:
+        return next(iter(self.all(kind)), None)
+
+    def about(self, id: str, *kinds: type[F]) -> list[F]:
+        """The facts of these kinds about one response, generator, hook or span."""
+        return [fact for fact in self._by_id.get(id, ()) if isinstance(fact, kinds)]
+
+
+class Ran(Fact, what="run"):
+    """The scenario, and how the run ended."""
+
+    name: str | None = None
+    index: int | None = None
+    fault: str | None = None
+    # How the stream ended for this subject, and the event at which it did.
+    outcome: Outcome | None = None
+    event: int | None = None
+    # The stream was sound, and no fault was put into it.
+    is_healthy: bool = False
+    # streamdoctor consumed a target, and stopped early or caught this exception.
+    was_stopped: bool = False
+    error: str | None = None
+    output: str | None = None
+    # The end of standard error.
+    errors: str = ""
+    exit_code: int | None = None
+    # The limit at which the program was ended, with its unit: "60 s".
+    hung: str | None = None
+    rerun: str | None = None
+
+    @property
+    def last_error(self) -> str:
+        return self.errors.strip().rpartition("\n")[2]
+
+
+class Resource(Fact):
     """Something that has to be closed, or a cleanup that has to run."""
 
-    kind: Kind
+    kind: ResourceKind
     # As a message names it: "the provider's iterator".
     label: str
     closed_by: Cause
     # "app.py:14", and the lines that show it.
     location: str | None = None
     evidence: tuple[str, ...] = ()
-    # "program", or the name of the library that is at fault.
+    # PROGRAM, or the name of the library that is at fault.
     blame: str | None = None
     is_async: bool = True
     # The abandoned generator whose `with` or `finally` would have closed it: "tokens()".
     held_by: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class WatchedSpan:
+class WatchedSpan(Fact):
     span: Span
     ended_by: Cause
     # The span stands for the call to the model, and is not just around it.
     is_model_call: bool = True
-    # The call that it stands for failed or was aborted by an error, and the consumer got that far.
+    # Its call failed or was aborted by an error, and the subject read that far.
     call_failed: bool = False
     # It ended before the first byte of its stream was read.
     ended_early: bool = False
@@ -55,7 +128,7 @@ class WatchedSpan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Departure:
+class WrongGuess:
     """The first piece that the prefix merge treats wrongly."""
 
     event: int
@@ -65,76 +138,13 @@ class Departure:
     is_snapshot: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Corruption:
-    """A value that the consumer got wrong."""
+class Corruption(Fact, what="corruption"):
+    """A value that the subject got wrong."""
 
     field: str
     right: str
     got: str
     # Set when `got` is just what the prefix merge gives.
-    departure: Departure | None = None
+    departure: WrongGuess | None = None
     # `got` is what a program printed, and not an engine's value.
-    in_output: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Failure:
-    """A broken stream, read by the consumer as far as the break."""
-
-    # As a message says it: "ended with no terminal event".
-    how: str
-    # An exception reached the consumer, a span has an error, or the exit code is not 0.
-    noticed: bool
-    location: str | None = None
-    evidence: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Overrun:
-    """A limit of the test that the consumer ran into, for want of one of its own."""
-
-    kind: Literal["stall", "runaway", "hang"]
-    # With its unit: "10 s".
-    limit: str
-    location: str | None = None
-    evidence: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Deviation:
-    """How a run on a legal variation of a stream differs from the run on the stream itself."""
-
-    varied: Literal["framing", "reads"]
-    # As a message says it: "raised KeyError".
-    how: str
-    evidence: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Crash:
-    """An exception that a healthy stream caused."""
-
-    error: str
-    location: str | None = None
-    evidence: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Conduct:
-    # How the stream ended for this consumer, and the event at which it did.
-    outcome: Outcome | None = None
-    event: int | None = None
-    resources: tuple[Resource, ...] = ()
-    spans: tuple[WatchedSpan, ...] = ()
-    corruptions: tuple[Corruption, ...] = ()
-    failures: tuple[Failure, ...] = ()
-    overruns: tuple[Overrun, ...] = ()
-    deviation: Deviation | None = None
-    crash: Crash | None = None
-
-    def lifecycle(self) -> Lifecycle:
-        def all_closed(kind: Kind) -> bool:
-            return all(r.closed_by == "explicit" for r in self.resources if r.kind == kind)
-
-        return Lifecycle(all_closed("cleanup"), all_closed("iterator"), all_closed("response"))
+    in_output: bool = True

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Span
 
 # These are matched against a name's words, joined by dots: `ai.response.ms.to.first.chunk`.
 _CHANGING_NAME = re.compile(
@@ -27,6 +28,11 @@ _CHANGING_TEXT = [
         (r"(?<![\w:/<.])(?:/|[A-Z]:\\+)(?!v\d|api/)(?:[\w.@+-]+[/\\]+)+[\w.@+-]*", "<path>"),
     )
 ]
+
+
+def steady(span: Span) -> Span:
+    error = span.error and steady_text(span.error)
+    return Span(steady_text(span.name), span.status, steady_attributes(span.attributes), error)
 
 
 def steady_text(text: str) -> str:

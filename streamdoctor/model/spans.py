@@ -9,10 +9,10 @@ from streamdoctor.model import jsonio, limits
 from streamdoctor.model.errors import StreamdoctorError, missing_extra
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Span
-from streamdoctor.model.span_values import steady_attributes, steady_text
+from streamdoctor.model.span_values import steady
 
 # What reading a document of the wrong shape raises.
-MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError)
+_MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 
 _STATUSES: dict[str, Literal["ok", "error"]] = {
     "1": "ok",
@@ -37,7 +37,7 @@ def span_trees(document: Any) -> tuple[Span, ...] | None:
     """The spans in a parsed JSON file, or in a list of its lines. None if it holds no spans."""
     try:
         return trees(list(_spans_in(document))) or None
-    except MISSHAPEN:
+    except _MISSHAPEN:
         return None
 
 
@@ -45,12 +45,12 @@ def read_export(content_type: str, body: bytes) -> list[Linked]:
     """The spans of one OTLP/HTTP request."""
     try:
         return list(_otlp_spans(jsonio.loads(body) if "json" in content_type else _protobuf(body)))
-    except MISSHAPEN:
+    except _MISSHAPEN:
         raise StreamdoctorError("an OTLP export could not be read") from None
 
 
 def trees(spans: Iterable[Linked]) -> tuple[Span, ...]:
-    """Siblings are sorted by what they hold, since concurrent ones start in any order."""
+    """For results, which must be the same in every run: values are steady, and siblings sorted."""
     by_id = {linked.id: linked for linked in spans}
     families: dict[str | None, list[Linked]] = defaultdict(list)
     for linked in by_id.values():
@@ -59,7 +59,7 @@ def trees(spans: Iterable[Linked]) -> tuple[Span, ...]:
     def grow(parent: str | None, depth: int) -> tuple[Span, ...]:
         if depth > _DEEPEST_TREE:
             raise StreamdoctorError(f"spans are nested more than {_DEEPEST_TREE} deep")
-        grown = (replace(c.span, children=grow(c.id, depth + 1)) for c in families[parent])
+        grown = (replace(steady(c.span), children=grow(c.id, depth + 1)) for c in families[parent])
         return tuple(sorted(grown, key=_order))
 
     return grow(None, 0)
@@ -72,10 +72,22 @@ def is_model_call(span: Span) -> bool:
     if kind := attributes.get("openinference.span.kind"):
         return bool(kind == "LLM")
     is_of_agents = attributes.get("type") == span.name and span.name in ("generation", "response")
-    return is_of_agents or any(name in attributes for name in _MODEL_ATTRIBUTES)
+    return is_of_agents or any(attributes.get(name) is not None for name in _MODEL_ATTRIBUTES)
 
 
-def from_console(item: Json) -> Span:
+def from_probe(data: Json) -> Span:
+    return _from_agents(data) if "span_data" in data else _from_console(data)
+
+
+def is_readable(data: Json) -> bool:
+    try:
+        steady(from_probe(data))
+    except _MISSHAPEN:
+        return False
+    return True
+
+
+def _from_console(item: Json) -> Span:
     status = item.get("status") or {}
     exceptions = [e["attributes"] for e in item.get("events") or () if e["name"] == "exception"]
     return _otel_span(
@@ -87,15 +99,14 @@ def from_console(item: Json) -> Span:
     )
 
 
-def from_agents(item: Json) -> Span:
+def _from_agents(item: Json) -> Span:
     data, error = item["span_data"], item.get("error")
     name = " ".join(str(data[key]) for key in ("type", "name") if data.get(key))
-    attributes = steady_attributes(data)
     if not error:
-        return Span(steady_text(name), "unset", attributes)
+        return Span(name, "unset", data)
     detail = (error.get("data") or {}).get("error")
     text = ": ".join(map(str, filter(None, [error.get("message"), detail])))
-    return Span(steady_text(name), "error", attributes, steady_text(text))
+    return Span(name, "error", data, text)
 
 
 def _order(span: Span) -> tuple[str, bytes]:
@@ -111,10 +122,10 @@ def _spans_in(document: Any) -> Iterator[Linked]:
     elif "resourceSpans" in document:
         yield from _otlp_spans(document)
     elif document.get("object") == "trace.span":
-        yield Linked(document["id"], document.get("parent_id"), from_agents(document))
+        yield Linked(document["id"], document.get("parent_id"), _from_agents(document))
     elif "span_id" in (document.get("context") or ()):
         span_id = document["context"]["span_id"]
-        yield Linked(span_id, document.get("parent_id"), from_console(document))
+        yield Linked(span_id, document.get("parent_id"), _from_console(document))
     elif isinstance(document.get("data"), list):
         yield from _spans_in(document["data"])
 
@@ -125,12 +136,7 @@ def _otel_span(
     status = _STATUSES.get(str(code).removeprefix("STATUS_CODE_"))
     thrown = exceptions[-1].get("exception.type") if exceptions else None
     error = description or thrown or attributes.get("error.type")
-    return Span(
-        steady_text(name),
-        status or "unset",
-        steady_attributes(attributes),
-        steady_text(str(error)) if error else None,
-    )
+    return Span(str(name), status or "unset", dict(attributes), str(error) if error else None)
 
 
 def _otlp_spans(document: Json) -> Iterator[Linked]:

@@ -1,4 +1,4 @@
-"""Every rule, and the two ways to apply them: to a stream, and to what a consumer did."""
+"""Every rule, and the two ways to apply them: to a stream, and to a subject's run."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,6 @@ from typing import Any
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import unknown
 from streamdoctor.model.excerpt import printable
-from streamdoctor.model.observation import Conduct
 from streamdoctor.model.records import Finding, Subject
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules import (
@@ -22,16 +21,17 @@ from streamdoctor.rules import (
     timing,
 )
 from streamdoctor.rules.rule import Hit, Rule, rules_in
+from streamdoctor.rules.run import Run
 from streamdoctor.rules.stream import Stream
 
 STREAM_RULES: tuple[Rule[Stream], ...] = (*rules_in(endings, framing, protocol, content, timing),)
-CONDUCT_RULES: tuple[Rule[Conduct], ...] = (*rules_in(merge, lifecycle, spans, consumer),)
-RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in CONDUCT_RULES}
+RUN_RULES: tuple[Rule[Run], ...] = (*rules_in(merge, lifecycle, spans, consumer),)
+RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in RUN_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}
 
 
 @dataclass(frozen=True)
-class Occasion:
+class RunId:
     """The run that findings belong to. `reading` is the stream that was sent in it."""
 
     source: str
@@ -47,21 +47,21 @@ def rule_named(name: str) -> Rule[Any]:
     return RULES[name]
 
 
-def judge_stream(reading: Reading, occasion: Occasion, settings: Settings) -> list[Finding]:
-    return list(_judge(STREAM_RULES, Stream(reading, settings), occasion, settings))
+def judge_stream(reading: Reading, run_id: RunId, settings: Settings) -> list[Finding]:
+    return list(_judge(STREAM_RULES, Stream(reading, settings), run_id, settings))
 
 
-def judge_conduct(conduct: Conduct, occasion: Occasion, settings: Settings) -> list[Finding]:
-    return list(_judge(CONDUCT_RULES, conduct, occasion, settings))
+def judge_run(run: Run, run_id: RunId, settings: Settings) -> list[Finding]:
+    return list(_judge(RUN_RULES, run, run_id, settings))
 
 
 def _judge(
-    rules: Iterable[Rule[Any]], facts: object, occasion: Occasion, settings: Settings
+    rules: Iterable[Rule[Any]], facts: object, run_id: RunId, settings: Settings
 ) -> Iterator[Finding]:
     for rule in rules:
         if rule.name not in settings.ignore:
             for hit in _folded(rule.check(facts)):
-                yield _finding(rule, hit, occasion)
+                yield _finding(rule, hit, run_id)
 
 
 def _folded(hits: Iterable[Hit]) -> Iterable[Hit]:
@@ -74,13 +74,13 @@ def _folded(hits: Iterable[Hit]) -> Iterable[Hit]:
     return folded.values()
 
 
-def _finding(rule: Rule[Any], hit: Hit, occasion: Occasion) -> Finding:
-    reading, event = occasion.reading, hit.event
+def _finding(rule: Rule[Any], hit: Hit, run_id: RunId) -> Finding:
+    reading, event = run_id.reading, hit.event
     return Finding(
-        source=occasion.source,
-        index=occasion.index,
-        fault=occasion.fault,
-        subject=occasion.subject,
+        source=run_id.source,
+        index=run_id.index,
+        fault=run_id.fault,
+        subject=run_id.subject,
         rule=rule.name,
         severity=hit.severity or rule.severity,
         message=printable(hit.message),

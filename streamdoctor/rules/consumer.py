@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.model.observation import Conduct
+from streamdoctor.model.facts import Consumed, Deviation, Raised, Stack
+from streamdoctor.rules.probed.timeline import WatchedResponse, evidence, location
 from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.rules.run import Run
+
+_SHAPE_ERRORS = ("AttributeError", "IndexError", "KeyError", "TypeError")
 
 
 @rule("warning", "treat a stream as failed unless its terminal event says that it finished")
-def failure_ignored(conduct: Conduct) -> Iterator[Hit]:
+def failure_ignored(run: Run) -> Iterator[Hit]:
     """The stream failed or was truncated, and the program carried on as if it had finished.
 
     No exception reached the program, no span has an error, and it exited 0. Most SDKs raise
@@ -28,18 +32,19 @@ def failure_ignored(conduct: Conduct) -> Iterator[Hit]:
         if finish in (None, "error"):
             raise RuntimeError("the answer is not whole")
     """
-    for failure in conduct.failures:
-        if not failure.noticed:
-            yield Hit(
-                f"the stream {failure.how}, and the program showed no sign of it",
-                event=conduct.event,
-                evidence=failure.evidence,
-                location=failure.location,
-            )
+    if run.ran.hung or run.ran.was_stopped:
+        return
+    for response in run.timeline.responses:
+        how = _how_it_failed(response)
+        if not how or not response.opened.is_traced:
+            continue
+        if not _was_retried(run, response) and not _was_noticed(run, response):
+            message = f"the stream {how}, and the program showed no sign of it"
+            yield _hit_at(response.opened.stack, message, run.ran.event)
 
 
 @rule("warning", "set a read timeout, and a limit on the whole call's time or size")
-def consumer_unbounded(conduct: Conduct) -> Iterator[Hit]:
+def consumer_unbounded(run: Run) -> Iterator[Hit]:
     """The program was still reading when a stall or a runaway reached its bound.
 
     In production nothing ends either. SDK timeouts default to minutes, and a read timeout never
@@ -57,18 +62,18 @@ def consumer_unbounded(conduct: Conduct) -> Iterator[Hit]:
             async for chunk in stream:
                 ...
     """
-    for overrun in conduct.overruns:
-        if overrun.kind != "hang":
-            state = "waiting" if overrun.kind == "stall" else "reading"
-            yield Hit(
-                f"the program was still {state} after {overrun.limit} of a {overrun.kind}",
-                evidence=overrun.evidence,
-                location=overrun.location,
-            )
+    by_call = {response.opened.call: response for response in run.timeline.responses}
+    for served in run.timeline.calls.values():
+        response, bound = by_call.get(served.call), served.bound
+        # A leaked response is open at the bound too, though nobody is reading it.
+        if bound and (response is None or response.broke):
+            state = "waiting" if bound.kind == "stall" else "reading"
+            message = f"the program was still {state} after {bound.limit} of a {bound.kind}"
+            yield _hit_at(response.opened.stack if response else (), message)
 
 
 @rule("error", "make every wait end when the stream does, or allow the program more time")
-def consumer_hung(conduct: Conduct) -> Iterator[Hit]:
+def consumer_hung(run: Run) -> Iterator[Hit]:
     """The program did not exit in the time allowed, and was ended with its children.
 
     The usual cause is a wait for a terminal event that a broken stream never sends. The leaks of
@@ -88,17 +93,12 @@ def consumer_hung(conduct: Conduct) -> Iterator[Hit]:
         finally:
             queue.put(END)
     """
-    for overrun in conduct.overruns:
-        if overrun.kind == "hang":
-            yield Hit(
-                f"the program was still running after {overrun.limit}",
-                evidence=overrun.evidence,
-                location=overrun.location,
-            )
+    if run.ran.hung:
+        yield Hit(f"the program was still running after {run.ran.hung}")
 
 
 @rule("error", "parse the body with an SSE parser")
-def consumer_framing(conduct: Conduct) -> Iterator[Hit]:
+def consumer_framing(run: Run) -> Iterator[Hit]:
     """The program's result changes when the same events are framed another legal way.
 
     Servers and proxies may end lines with CRLF, send comments as keep-alives, and leave out the
@@ -114,11 +114,11 @@ def consumer_framing(conduct: Conduct) -> Iterator[Hit]:
         for sse in httpx_sse.EventSource(response).iter_sse():
             event = sse.json()
     """
-    return _deviation(conduct, "framing", "with the same events framed another way")
+    return _deviation(run, "framing", "with the same events framed another way")
 
 
 @rule("error", "buffer the bytes, and decode and parse only whole events")
-def consumer_read_boundary(conduct: Conduct) -> Iterator[Hit]:
+def consumer_read_boundary(run: Run) -> Iterator[Hit]:
     """The program's result changes when the same bytes arrive in other reads.
 
     A read can end inside an event, or inside a character. On a laptop each read is usually one
@@ -135,11 +135,11 @@ def consumer_read_boundary(conduct: Conduct) -> Iterator[Hit]:
         for sse in httpx_sse.EventSource(response).iter_sse():
             event = sse.json()
     """
-    return _deviation(conduct, "reads", "with the same bytes in other reads")
+    return _deviation(run, "reads", "with the same bytes in other reads")
 
 
 @rule("error", "allow for events with no choices, no delta, no parts or empty arguments")
-def consumer_shape_assumed(conduct: Conduct) -> Iterator[Hit]:
+def consumer_shape_assumed(run: Run) -> Iterator[Hit]:
     """The program died of a missing key, index or attribute while it read a healthy stream.
 
     Not every event has content. A chat stream's usage and content-filter chunks have an empty
@@ -154,15 +154,60 @@ def consumer_shape_assumed(conduct: Conduct) -> Iterator[Hit]:
         for choice in chunk.choices:
             text += choice.delta.content or ""
     """
-    if crash := conduct.crash:
-        yield Hit(
-            f"a healthy stream made the program raise {crash.error}",
-            evidence=crash.evidence,
-            location=crash.location,
-        )
+    raised = run.facts.all(Raised)
+    has_died = run.ran.exit_code or run.ran.error
+    if not (raised and has_died and run.ran.is_healthy):
+        return
+    # The last exception, where the program's own code raised it.
+    own = next((fact for fact in reversed(raised) if not fact.out_of), None)
+    if not own or own.error != raised[-1].error or own.error not in _SHAPE_ERRORS:
+        return
+    if any(_is_being_read(response, own.at) for response in run.timeline.responses):
+        yield _hit_at((own.place,), f"a healthy stream made the program raise {own.error}")
 
 
-def _deviation(conduct: Conduct, varied: str, circumstance: str) -> Iterator[Hit]:
-    deviation = conduct.deviation
+def _hit_at(stack: Stack, message: str, event: int | None = None) -> Hit:
+    return Hit(message, event, evidence=evidence(stack), location=location(stack))
+
+
+def _deviation(run: Run, varied: str, circumstance: str) -> Iterator[Hit]:
+    deviation = run.facts.first(Deviation)
     if deviation and deviation.varied == varied:
         yield Hit(f"the program {deviation.how} {circumstance}", evidence=deviation.evidence)
+
+
+def _how_it_failed(response: WatchedResponse) -> str | None:
+    if response.opened.status >= 400:
+        return f"was refused with HTTP {response.opened.status}"
+    if response.read_an_error:
+        return "reported an error"
+    if response.broke:
+        return "broke off"
+    return "ended with no terminal event" if response.ended_short else None
+
+
+def _was_retried(run: Run, response: WatchedResponse) -> bool:
+    later = [each for each in run.timeline.responses if each.opened.at > response.opened.at]
+    if response.opened.status >= 400:
+        return bool(later)
+    return any(each.turn == response.turn for each in later)
+
+
+def _was_noticed(run: Run, response: WatchedResponse) -> bool:
+    """An exception reached the program, a span has an error, or the exit code is not 0."""
+    if run.program_spans.have_error or run.ran.exit_code != 0:
+        return True
+    if run.facts.first(Consumed):
+        return bool(run.ran.error)
+    return any(_follows_failure(raised, response) for raised in run.facts.all(Raised))
+
+
+def _follows_failure(raised: Raised, response: WatchedResponse) -> bool:
+    if response.read_an_error:
+        return response.has_error_within(raised.progress.get(response.opened.id, -1))
+    return raised.at > (response.broke or response.ended_short or response.opened).at
+
+
+def _is_being_read(response: WatchedResponse, at: int) -> bool:
+    has_begun = any(read.at < at for read in response.reads)
+    return has_begun and not any(release.at < at for release in response.releases)

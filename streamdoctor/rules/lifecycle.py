@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.model.observation import CAUSE_PHRASES, Conduct, Kind, Resource
+from streamdoctor.model.observation import CAUSE_PHRASES, PROGRAM, Resource, ResourceKind
 from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.rules.run import Run
 
 
 @rule("error", "read it inside `async with stream:`")
-def response_unclosed(conduct: Conduct) -> Iterator[Hit]:
+def response_unclosed(run: Run) -> Iterator[Hit]:
     """The consumer stopped reading, and did not close the HTTP response.
 
     The connection stays out of its pool, and the provider goes on generating and billing, until a
@@ -30,11 +31,11 @@ def response_unclosed(conduct: Conduct) -> Iterator[Hit]:
                 if enough(chunk):
                     break
     """
-    return _left_open(conduct, "response", "was never closed", "read it inside `with stream:`")
+    return _left_open(run, "response", "was never closed", "read it inside `with stream:`")
 
 
 @rule("error", "iterate inside `async with contextlib.aclosing(...)`")
-def iterator_unclosed(conduct: Conduct) -> Iterator[Hit]:
+def iterator_unclosed(run: Run) -> Iterator[Hit]:
     """A generator that reads the stream was left suspended.
 
     Leaving a loop does not close its iterator, so a `with` inside the generator protects nothing
@@ -55,11 +56,11 @@ def iterator_unclosed(conduct: Conduct) -> Iterator[Hit]:
                     break
     """
     sync_help = "iterate inside `with contextlib.closing(...)`"
-    return _left_open(conduct, "iterator", "was never closed", sync_help)
+    return _left_open(run, "iterator", "was never closed", sync_help)
 
 
 @rule("error", "close the stream on every way out, and run its cleanup in a `finally`")
-def cleanup_skipped(conduct: Conduct) -> Iterator[Hit]:
+def cleanup_skipped(run: Run) -> Iterator[Hit]:
     """A cleanup hook, or a generator's `finally` or `with`, ran only in a finalizer or not at all.
 
     Cleanup is where usage is saved, locks are released and spans are ended. A finalizer runs it
@@ -82,20 +83,20 @@ def cleanup_skipped(conduct: Conduct) -> Iterator[Hit]:
             await run_cleanup()
             raise
     """
-    return _left_open(conduct, "cleanup", "never ran")
+    return _left_open(run, "cleanup", "never ran")
 
 
 def _left_open(
-    conduct: Conduct, kind: Kind, never: str, sync_help: str | None = None
+    run: Run, kind: ResourceKind, never: str, sync_help: str | None = None
 ) -> Iterator[Hit]:
-    for resource in conduct.resources:
+    for resource in run.resources:
         cause = resource.closed_by
         if resource.kind != kind or cause == "explicit":
             continue
         fate = never if cause == "never" else f"was left to {CAUSE_PHRASES[cause]}"
         yield Hit(
             f"{resource.label} {fate}",
-            event=conduct.event,
+            event=run.ran.event,
             evidence=resource.evidence,
             severity="warning" if cause in ("refcount", "client") else None,
             help=_help(resource, sync_help),
@@ -105,7 +106,7 @@ def _left_open(
 
 
 def _help(resource: Resource, sync_help: str | None) -> str | None:
-    if resource.blame not in (None, "program"):
+    if resource.blame not in (None, PROGRAM):
         return f"the fault is in {resource.blame}, not in the program: upgrade it or report this"
     if resource.held_by:
         return f"close the generator {resource.held_by} that holds it"

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from streamdoctor.model.excerpt import line_diff, quote, where_they_part
-from streamdoctor.model.observation import Conduct, Corruption, Departure
+from streamdoctor.model.observation import Corruption, WrongGuess
 from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.rules.run import Run
 
 _WHY = {
     ("dropped", False): ("drops a delta from", "the text so far starts with it"),
@@ -15,7 +16,7 @@ _WHY = {
 
 
 @rule("error", "append every delta; replace only on the .done event")
-def merge_corrupts(conduct: Conduct) -> Iterator[Hit]:
+def merge_corrupts(run: Run) -> Iterator[Hit]:
     """Text, code or arguments were lost, doubled or replaced as the deltas were merged.
 
     A merge that guesses by prefix takes a second `import` for a repeat and drops it. The snapshot
@@ -39,7 +40,7 @@ def merge_corrupts(conduct: Conduct) -> Iterator[Hit]:
         elif event.type.endswith(".done"):
             code = event.code
     """
-    for corruption in conduct.corruptions:
+    for corruption in run.facts.all(Corruption):
         if corruption.departure:
             yield _by_prefix(corruption, corruption.departure)
         else:
@@ -47,7 +48,7 @@ def merge_corrupts(conduct: Conduct) -> Iterator[Hit]:
             yield Hit(message, evidence=tuple(line_diff(corruption.right, corruption.got)))
 
 
-def _by_prefix(corruption: Corruption, departure: Departure) -> Hit:
+def _by_prefix(corruption: Corruption, departure: WrongGuess) -> Hit:
     does, because = _WHY[departure.action, departure.is_snapshot]
     label = "snapshot" if departure.is_snapshot else "delta"
     why = [

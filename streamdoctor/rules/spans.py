@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from streamdoctor.model.excerpt import quote
-from streamdoctor.model.observation import CAUSE_PHRASES, Conduct, WatchedSpan
+from streamdoctor.model.observation import CAUSE_PHRASES, PROGRAM, WatchedSpan
 from streamdoctor.model.records import Span
+from streamdoctor.model.span_values import steady_attributes, steady_text
 from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.rules.run import Run
 
 # What OpenTelemetry, OpenInference and openai-agents spans gain once there is an answer.
 _OUTCOME_ATTRIBUTES = (
@@ -19,7 +21,7 @@ _OUTCOME_ATTRIBUTES = (
 
 
 @rule("error", "record the error on the span on every way out, before the span ends")
-def span_hides_failure(conduct: Conduct) -> Iterator[Hit]:
+def span_hides_failure(run: Run) -> Iterator[Hit]:
     """The span of a failed call has no error, or a finalizer ended it with no outcome at all.
 
     Dashboards and alerts count such a call as a success. Ending a span attaches no exception, and
@@ -49,18 +51,18 @@ def span_hides_failure(conduct: Conduct) -> Iterator[Hit]:
         finally:
             span.end()
     """
-    for watched in conduct.spans:
+    for watched in run.spans:
         span, cause = watched.span, watched.ended_by
         if not watched.is_model_call or cause == "never" or span.status == "error":
             continue
         if cause != "explicit" and not _has_outcome(span):
-            yield _hit(conduct, watched, f"was ended by {CAUSE_PHRASES[cause]}, with no outcome")
+            yield _hit(run, watched, f"was ended by {CAUSE_PHRASES[cause]}, with no outcome")
         elif watched.call_failed:
-            yield _hit(conduct, watched, "has no error, though its call failed")
+            yield _hit(run, watched, "has no error, though its call failed")
 
 
 @rule("error", "end the span in a `finally`, and close the stream on every way out")
-def span_never_ended(conduct: Conduct) -> Iterator[Hit]:
+def span_never_ended(run: Run) -> Iterator[Hit]:
     """A span around a streamed call was still open when the consumer was done.
 
     Only ended spans are exported, so the call is missing from the trace, with its cost and its
@@ -79,13 +81,13 @@ def span_never_ended(conduct: Conduct) -> Iterator[Hit]:
             for chunk in stream:
                 yield chunk
     """
-    for watched in conduct.spans:
+    for watched in run.spans:
         if watched.ended_by == "never":
-            yield _hit(conduct, watched, "was never ended")
+            yield _hit(run, watched, "was never ended")
 
 
 @rule("warning", "keep the span open until the stream ends or is closed")
-def span_ended_early(conduct: Conduct) -> Iterator[Hit]:
+def span_ended_early(run: Run) -> Iterator[Hit]:
     """The span of a model call ended before its stream was read.
 
     It measures the wait for the headers, and can hold no usage, finish reason or later error.
@@ -101,22 +103,22 @@ def span_ended_early(conduct: Conduct) -> Iterator[Hit]:
             with client.chat.completions.create(..., stream=True) as stream:
                 yield from stream
     """
-    for watched in conduct.spans:
+    for watched in run.spans:
         if watched.is_model_call and watched.ended_early:
-            yield _hit(conduct, watched, "ended before its stream was read")
+            yield _hit(run, watched, "ended before its stream was read")
 
 
 def _has_outcome(span: Span) -> bool:
     return span.status != "unset" or any(
-        name.startswith(_OUTCOME_ATTRIBUTES) for name in span.attributes
+        name.startswith(_OUTCOME_ATTRIBUTES) for name in steady_attributes(span.attributes)
     )
 
 
-def _hit(conduct: Conduct, watched: WatchedSpan, fault: str) -> Hit:
-    in_library = watched.blame not in (None, "program")
+def _hit(run: Run, watched: WatchedSpan, fault: str) -> Hit:
+    in_library = watched.blame not in (None, PROGRAM)
     return Hit(
-        f"the span {quote(watched.span.name)} {fault}",
-        event=conduct.event,
+        f"the span {quote(steady_text(watched.span.name))} {fault}",
+        event=run.ran.event,
         evidence=watched.evidence,
         help=f"the span is made by {watched.blame}: upgrade it or report this"
         if in_library

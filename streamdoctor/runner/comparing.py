@@ -9,10 +9,12 @@ from streamdoctor.diff.selection import Selection
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import NotAStream
 from streamdoctor.model.jsonio import Json
+from streamdoctor.model.observation import Corruption
 from streamdoctor.model.records import Difference, Problem, ProgramResult, Result
-from streamdoctor.runner.engines import Replay
+from streamdoctor.runner.engines import Replay, result_of
 from streamdoctor.runner.streams import readings
-from streamdoctor.storage import results as saved
+from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.storage import results
 from streamdoctor.storage.sources import Source
 
 
@@ -27,24 +29,25 @@ class BothEngines:
         for reading in readings(source):
             if reading.trace.is_run:
                 raise NotAStream("it is a saved run of a program; give two of them to compare")
-            for trial in self.replay.trials(reading):
-                if isinstance(trial, Problem):
-                    yield trial
-                    continue
-                legacy = self.replay.run(trial, "legacy")
-                old = jsonio.plain(trial.result("legacy", legacy))
-                new = jsonio.plain(trial.result("reference", self.replay.run(trial, "reference")))
-                partings = {
-                    wrong.field: wrong.departure.event
-                    for wrong in reversed(legacy.conduct.corruptions)
-                    if wrong.departure
-                }
-                yield {"source": new["source"], "index": new["index"]}
-                for change in changes(old, new):
-                    if self.selection.keeps(change.field):
-                        yield difference(
-                            old, change, partings.get(change.field, legacy.conduct.event)
-                        )
+            for scenario in self.replay.scenarios(reading):
+                if isinstance(scenario, Problem):
+                    yield scenario
+                else:
+                    yield from self._compared(scenario)
+
+    def _compared(self, scenario: Scenario) -> Iterator[Json | Difference]:
+        legacy = self.replay.run(scenario, "legacy")
+        old = jsonio.plain(result_of(scenario, "legacy", legacy))
+        new = jsonio.plain(result_of(scenario, "reference", self.replay.run(scenario, "reference")))
+        partings = {
+            wrong.field: wrong.departure.event
+            for wrong in reversed(legacy.facts.all(Corruption))
+            if wrong.departure
+        }
+        yield {"source": new["source"], "index": new["index"]}
+        for change in changes(old, new):
+            if self.selection.keeps(change.field):
+                yield difference(old, change, partings.get(change.field, legacy.ran.event))
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,9 @@ class OneSide:
     def __call__(self, source: Source) -> Iterator[Json | Problem]:
         if source.named and source.name.endswith((".jsonl", ".json")) and not any(source.blocks()):
             raise NotAStream("it is empty")
-        if source.named and saved.is_output(source):
-            yield from saved.results_in(source)
-        elif spans := saved.spans_in(source):
+        if source.named and results.is_output(source):
+            yield from results.results_in(source)
+        elif spans := results.spans_in(source):
             yield spans
         else:
             for record in self.replay(source):

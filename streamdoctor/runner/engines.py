@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing.body import FramedBody
@@ -10,12 +9,15 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.records import EngineName, Event, Finding, Problem, Record, Result
 from streamdoctor.model.settings import Settings
-from streamdoctor.rules.catalogue import Occasion, judge_conduct, judge_stream
+from streamdoctor.rules.catalogue import RunId, judge_run, judge_stream
+from streamdoctor.rules.run import Run
 from streamdoctor.runner.streams import readings
 from streamdoctor.scenarios.faults.fault import Fault
+from streamdoctor.scenarios.recorded import Recorded
+from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage.sources import Source
 from streamdoctor.subjects.engine.fixes import ALL_FIXES, Fixes
-from streamdoctor.subjects.engine.run import Run, Stop, StopKind, run
+from streamdoctor.subjects.engine.run import Assembled, Engine
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,123 +35,98 @@ class Replay:
     def __call__(self, source: Source) -> Iterator[Record]:
         for reading in readings(source):
             if not reading.trace.is_run:
-                yield from self.judge(reading)
+                yield from self.records(reading)
             if reading.trace.is_run or (reading.end.facts and None in self.faults):
-                from streamdoctor.runner.program_verdicts import judge_saved
+                from streamdoctor.runner.program_records import saved_records
 
-                yield from judge_saved(reading, reading.end, self.settings)
+                yield from saved_records(reading, self.settings)
 
-    def judge(self, reading: Reading) -> Iterator[Record]:
+    def records(self, reading: Reading) -> Iterator[Record]:
         # What a fault does to the stream is no finding. What the stream held already is reported
         # with the clean run, or else with the first that is meant to change nothing.
-        unchanged = (f for f in self.faults if f and f.group == "legal" and None not in self.faults)
-        judged = next(map(str, unchanged), None)
-        for trial in self.trials(reading):
-            if isinstance(trial, Problem):
-                yield trial
+        legal = (fault for fault in self.faults if fault and fault.group == "legal")
+        judged = None if None in self.faults else next(legal, None)
+        for scenario in self.scenarios(reading):
+            if isinstance(scenario, Problem):
+                yield scenario
             else:
-                yield from self._records(trial, reading if trial.fault == judged else None)
+                yield from self._records(scenario, reading if scenario.fault == judged else None)
 
-    def trials(self, reading: Reading) -> Iterator["Trial | Problem"]:
+    def scenarios(self, reading: Reading) -> Iterator[Scenario | Problem]:
+        recorded = Recorded(reading)
         for fault in self.faults:
             try:
-                yield Trial.of(reading, fault)
+                yield recorded.for_engines(fault)
             except DoesNotApply as error:
                 if not (fault and fault.optional):
                     yield Problem(source=reading.trace.source, message=str(error))
 
-    def run(self, trial: "Trial", engine: EngineName) -> Run:
+    def run(self, scenario: Scenario, engine: EngineName) -> Run:
         fixes = ALL_FIXES if engine == "reference" else self.fixes
-        return run(trial.reading, fixes, trial.stop, content=self.span_content)
+        return Run(Engine(fixes, self.span_content).run(scenario))
 
-    def _records(self, trial: "Trial", stream: Reading | None) -> Iterator[Record]:
+    def _records(self, scenario: Scenario, stream: Reading | None) -> Iterator[Record]:
+        trace = scenario.stream.trace
+        run_id = RunId(trace.source, trace.index, scenario.name, "stream", scenario.stream)
         if self.events:
-            yield from trial.events()
+            yield from _events(scenario)
         findings: list[Finding] = []
         if stream:
-            findings += judge_stream(stream, replace(trial.occasion, reading=stream), self.settings)
+            findings += judge_stream(stream, replace(run_id, reading=stream), self.settings)
         for engine in self.engines:
-            result, found = self._judged(trial, engine)
-            findings += found
+            run = self.run(scenario, engine)
+            found = judge_run(run, replace(run_id, subject=engine), self.settings)
+            is_just_compared = engine == "legacy" and "reference" in self.engines
+            findings += map(_uncounted, found) if is_just_compared else found
+            result = result_of(scenario, engine, run)
+            del run  # Each of these may be most of the memory in use.
             yield result
-            del result  # It may be most of the memory in use.
+            del result
         yield from findings
 
-    def _judged(self, trial: "Trial", engine: EngineName) -> tuple[Result, list[Finding]]:
-        ran = self.run(trial, engine)
-        found = judge_conduct(ran.conduct, replace(trial.occasion, subject=engine), self.settings)
-        is_just_compared = engine == "legacy" and "reference" in self.engines
-        return trial.result(engine, ran), [*map(_uncounted, found)] if is_just_compared else found
+
+def result_of(scenario: Scenario, engine: EngineName, run: Run) -> Result:
+    stream, (assembled,) = scenario.stream, run.facts.all(Assembled)
+    got, started = assembled.got, stream.right.started
+    return Result(
+        source=stream.trace.source,
+        name=stream.trace.name,
+        index=stream.trace.index,
+        fault=scenario.name,
+        subject=engine,
+        engine=engine,
+        merge=got.merge.name,
+        dialect=stream.dialect.name,
+        model=started.model if started else None,
+        events=stream.events,
+        outcome=assembled.outcome,
+        text=got.joined("text"),
+        reasoning=got.joined("reasoning"),
+        refusal=got.joined("refusal"),
+        tool_calls=got.tool_calls(),
+        code=got.code(),
+        usage=got.usage,
+        timing=stream.timing,
+        span=run.spans[0].span,
+        lifecycle=run.lifecycle(),
+    )
 
 
-@dataclass(frozen=True)
-class Trial:
-    """One stream under one fault: what arrives, and where the consumer stops."""
-
-    reading: Reading
-    fault: str | None
-    stop: Stop | None
-
-    @classmethod
-    def of(cls, reading: Reading, fault: Fault | None) -> "Trial":
-        stop = None
-        if fault and fault.group == "consumer":
-            stop = Stop(cast(StopKind, fault.kind), fault.event_in(reading))
-        elif fault:
-            from streamdoctor.scenarios.faults import wire
-
-            script = wire.script(reading.trace, fault)
-            reading = Reading(wire.as_trace(script))
-            # These never end, so the consumer's timeout or its guard hook has to end them.
-            stops: dict[str, StopKind] = {"stall": "timeout", "runaway": "hook-raises"}
-            stop = Stop(stops[script.then], reading.events) if script.then in stops else None
-        return cls(reading, str(fault) if fault else None, stop)
-
-    @property
-    def occasion(self) -> Occasion:
-        trace = self.reading.trace
-        return Occasion(trace.source, trace.index, self.fault, "stream", self.reading)
-
-    def result(self, engine: EngineName, ran: Run) -> Result:
-        trace, got, started = self.reading.trace, ran.got, self.reading.right.started
-        return Result(
-            source=trace.source,
-            name=trace.name,
-            index=trace.index,
-            fault=self.fault,
-            subject=engine,
-            engine=engine,
-            merge=got.merge.name,
-            dialect=self.reading.dialect.name,
-            model=started.model if started else None,
-            events=self.reading.events,
-            outcome=ran.outcome,
-            text=got.joined("text"),
-            reasoning=got.joined("reasoning"),
-            refusal=got.joined("refusal"),
-            tool_calls=got.tool_calls(),
-            code=got.code(),
-            usage=got.usage,
-            timing=self.reading.timing,
-            span=ran.span,
-            lifecycle=ran.conduct.lifecycle(),
-        )
-
-    def events(self) -> Iterator[Event]:
-        trace, number = self.reading.trace, 0
-        for events, times, _ in FramedBody(trace) if self.reading.is_stream else ():
-            for at, (name, data) in enumerate(zip(events.names, events.data, strict=True)):
-                number += 1
-                yield Event(
-                    source=trace.source,
-                    index=trace.index,
-                    fault=self.fault,
-                    event=number,
-                    name=name.decode(errors="replace") or self.reading.event_type(number),
-                    line=self.reading.line(number),
-                    time=times[at] if times else None,
-                    data=jsonio.loads_or(data, data.decode(errors="replace")),
-                )
+def _events(scenario: Scenario) -> Iterator[Event]:
+    stream, number = scenario.stream, 0
+    for events, times, _ in FramedBody(stream.trace) if stream.is_stream else ():
+        for at, (name, data) in enumerate(zip(events.names, events.data, strict=True)):
+            number += 1
+            yield Event(
+                source=stream.trace.source,
+                index=stream.trace.index,
+                fault=scenario.name,
+                event=number,
+                name=name.decode(errors="replace") or stream.event_type(number),
+                line=stream.line(number),
+                time=times[at] if times else None,
+                data=jsonio.loads_or(data, data.decode(errors="replace")),
+            )
 
 
 def _uncounted(finding: Finding) -> Finding:

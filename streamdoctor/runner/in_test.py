@@ -4,24 +4,30 @@ import contextlib
 import gc
 import os
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from streamdoctor.dialects import environment as providers
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.dialects.environment import stand_in_environment
+from streamdoctor.model import facts
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.jsonio import Json
+from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Record
 from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.model.trace import Trace
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes.python import consuming, log, session
 from streamdoctor.probes.python.consuming import Consumed
-from streamdoctor.runner.program_verdicts import judge
+from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.recorded import Serving, faults_for
+from streamdoctor.scenarios.recorded import Recorded, faults_for, scenario_of
+from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import sources
+from streamdoctor.storage.facts import parse
 from streamdoctor.storage.load import load
-from streamdoctor.subjects.program_run import run_fact, server_facts
+from streamdoctor.subjects import served
 
 
 class StreamReplay:
@@ -40,7 +46,7 @@ class StreamReplay:
         self._set_variable = set_variable
         self._exits = contextlib.ExitStack()
         self._server: StandIn | None = None
-        self._servings: list[Serving] = []
+        self._scenario: Scenario | None = None
         self._facts: list[Json] = []
         self._has_consumed = False
 
@@ -57,16 +63,17 @@ class StreamReplay:
         traces = [trace for path in paths for trace in self._load(Path(path))]
         if not traces:
             raise StreamdoctorError("there is no recording to serve")
-        self._servings = [*map(Serving.of, traces[:-1]), Serving.of(traces[-1], self._fault)]
-        scripts = [serving.script for serving in self._servings]
+        recordings = [Recorded(Reading(trace)) for trace in traces]
+        self._scenario = scenario_of(recordings, recordings[-1], self._fault)
+        scripts = [turn.script for turn in self._scenario.turns]
         self._server = self._exits.enter_context(StandIn(scripts, self._bounds, mark_calls=True))
-        for name, value in providers.stand_in_environment(self.url, os.environ).items():
+        for name, value in stand_in_environment(self.url, os.environ).items():
             self._set_variable(name, value)
 
     @property
     def url(self) -> str:
         """The server's origin, without `/v1`."""
-        return self._serving_server().url
+        return self._serving()[0].url
 
     @property
     def fault(self) -> str | None:
@@ -76,17 +83,17 @@ class StreamReplay:
     @property
     def is_whole(self) -> bool:
         """A consumer gets the whole answer in this run: it is clean, or a legal variation."""
-        return self._struck().is_healthy
+        return self._serving()[1].turn.is_healthy
 
     @property
     def text(self) -> str:
         """The text that is sent in this run."""
-        return self._struck().reading.right.joined("text")
+        return self._serving()[1].stream.right.joined("text")
 
     @property
     def code(self) -> tuple[str, ...]:
         """The programs for a code interpreter that are sent in this run."""
-        return self._struck().reading.right.code()
+        return self._serving()[1].stream.right.code()
 
     def consume(self, stream: Iterable[Any]) -> Consumed:
         """Read to the end, or close where the fault says. An exception is kept, not raised."""
@@ -119,30 +126,27 @@ class StreamReplay:
             raise DoesNotApply(f"`{self._fault}` does not apply without consume() or aconsume()")
 
     def records(self, settings: Settings) -> list[Record]:
-        server, struck = self._serving_server(), self._struck()
-        consumed = next((f for f in reversed(self._facts) if f["what"] == "consumed"), {})
+        server, scenario = self._serving()
         if not any(call.script for call in server.calls):
             miss = next(
                 (call.miss for call in server.calls), "a client made earlier has another URL"
             )
             raise StreamdoctorError(f"the test made no call that a recording answers: {miss}")
-        served = server_facts(server, self._servings, self._bounds)
-        facts = [*self._facts, *served, run_fact(struck, consumed) | {"exit_code": 0}]
-        return list(judge(struck.reading, facts, settings))
+        probed = parse(self._facts)
+        consumed = next((fact for fact in probed[::-1] if isinstance(fact, facts.Consumed)), None)
+        ran = replace(served.ran(scenario, consumed), exit_code=0)
+        seen = Observation([*probed, *served.server_facts(server, scenario, self._bounds), ran])
+        return list(records_of(scenario.stream, seen, settings))
 
     def close(self) -> None:
         self._exits.close()
 
-    def _serving_server(self) -> StandIn:
-        if self._server is None:
+    def _serving(self) -> tuple[StandIn, Scenario]:
+        if self._server is None or self._scenario is None:
             raise StreamdoctorError(
                 "nothing is served: call serve(PATH), or give the marker a path"
             )
-        return self._server
-
-    def _struck(self) -> Serving:
-        self._serving_server()
-        return self._servings[-1]
+        return self._server, self._scenario
 
     def _load(self, path: Path) -> Iterator[Trace]:
         found = next((folder / path for folder in self._folders if (folder / path).exists()), path)

@@ -1,31 +1,25 @@
 """Replaying recordings into the user's own program, once for each fault."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
 
+from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.excerpt import printable, shorten
-from streamdoctor.model.jsonio import Json
+from streamdoctor.model.facts import Consumed, Missed, Refused, Served
+from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Problem, Record, Skipped
-from streamdoctor.model.settings import Bounds, Settings
+from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import End, Trace, held
-from streamdoctor.probes.python.masking import masked_text
-from streamdoctor.rules import output as program_output
-from streamdoctor.runner.program_verdicts import judge
+from streamdoctor.rules.output import UNSEEN_VARIATIONS, corruption_in, deviation_of, is_same_result
+from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.recorded import Serving, faults_for
-from streamdoctor.storage import recording
+from streamdoctor.scenarios.recorded import Recorded, faults_for, scenario_of
+from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.storage import facts, recording
 from streamdoctor.subjects.program import Program
-from streamdoctor.subjects.program_run import Run, run_fact, run_once
-
-_BOUND_OPTIONS = {
-    "--stall-seconds": "stall_seconds",
-    "--runaway-bytes": "runaway_bytes",
-    "--timeout": "program_seconds",
-}
 
 
 def replay_into(
@@ -36,154 +30,141 @@ def replay_into(
     The recordings are served together, as an agent's turns, and a fault strikes one at a time.
     Those that the program leaves unused are served again by themselves.
     """
-    if program.target and not all(program.target.partition(":")):
-        raise StreamdoctorError(f"give the target as MODULE:FUNCTION, not `{program.target}`")
     runs = faults_for(faults, can_stop=bool(program.target))
-    servings = []
+    recordings = []
     for trace in traces:
         try:
-            servings.append(Serving.of(trace))
+            recordings.append(Recorded(Reading(trace)).checked())
         except StreamdoctorError as error:
             yield Problem(source=trace.source, message=str(error))
-    streams = [serving for serving in servings if serving.script.trace.streamed] or servings
-    others = [serving for serving in servings if serving not in streams]
+    streams = [each for each in recordings if each.trace.streamed] or recordings
     waiting = streams
     while waiting:
-        session = _Session([s for s in servings if s in waiting or s in others], program, settings)
-        used = waiting if len(streams) == 1 else [s for s in waiting if session.clean.used(s)]
+        together = [each for each in recordings if each in waiting or each not in streams]
+        conversation = _Conversation(together, waiting[0], program, settings)
+        used = waiting if len(streams) == 1 else conversation.used(waiting)
         if not used:
-            yield from _unused(waiting, session.clean, is_first=waiting is streams)
+            yield from _unused(waiting, conversation.clean, is_first=waiting is streams)
             return
-        yield from session.records(used, runs)
-        waiting = [serving for serving in waiting if serving not in used]
+        yield from conversation.records(used, runs)
+        waiting = [each for each in waiting if each not in used]
 
 
-class _Session:
+class _Conversation:
     """Recordings that are served together."""
 
-    def __init__(self, servings: list[Serving], program: Program, settings: Settings) -> None:
-        self._servings = servings
+    def __init__(
+        self, recordings: list[Recorded], first: Recorded, program: Program, settings: Settings
+    ) -> None:
+        self._recordings = recordings
         self._program = program
         self._settings = settings
+        self._clean_scenario = scenario_of(recordings, first, None)
 
     @cached_property
-    def clean(self) -> Run:
-        return run_once(self._servings, self._program)
+    def clean(self) -> Observation:
+        return self._program.run(self._clean_scenario)
 
-    def records(self, used: list[Serving], faults: list[Fault | None]) -> Iterator[Record]:
+    def used(self, candidates: list[Recorded]) -> list[Recorded]:
+        served = {self._recordings[fact.recording] for fact in self.clean.all(Served)}
+        return [each for each in candidates if each in served]
+
+    def records(self, used: list[Recorded], faults: list[Fault | None]) -> Iterator[Record]:
         for fault in faults:
-            for serving in used if fault else used[:1]:
+            for struck in used if fault else used[:1]:
                 try:
-                    yield from self._records_of_run(serving, fault)
+                    yield from self._records_of_run(struck, fault)
                 except DoesNotApply as error:
                     if not (fault and fault.optional):
-                        yield Problem(source=serving.script.trace.source, message=str(error))
+                        yield Problem(source=struck.trace.source, message=str(error))
                 except _NotCalled as error:
-                    yield Problem(source=serving.script.trace.source, message=str(error))
+                    yield Problem(source=struck.trace.source, message=str(error))
                     return
 
-    def _records_of_run(self, original: Serving, fault: Fault | None) -> Iterator[Record]:
-        trace = original.script.trace
+    def _records_of_run(self, struck: Recorded, fault: Fault | None) -> Iterator[Record]:
         if fault and fault.kind in ("cancel", "timeout") and self._is_sync():
             raise DoesNotApply(f"`{fault}` does not apply: the target's iterator is not async")
-        struck = Serving.of(trace, fault) if fault else original
-        servings = [struck if each is original else each for each in self._servings]
-        run = run_once(servings, self._program) if fault else self.clean
-        if not any(call.script for call in run.calls):
-            raise _NotCalled(_why_not_called(run))
-        if self._program.target and run.exit_code and not run.consumed:
-            raise _NotCalled(f"the target could not be consumed: {_last_words(run)}")
-        facts = [*run.facts, self._run_fact(struck, run), *self._compared(servings, struck, run)]
+        scenario = scenario_of(self._recordings, struck, fault)
+        seen = self._program.run(scenario) if fault else self._clean_as(scenario)
+        if not seen.all(Served):
+            raise _NotCalled(_why_not_called(seen))
+        if self._program.target and seen.ran.exit_code and not seen.first(Consumed):
+            raise _NotCalled(f"the target could not be consumed: {_last_words(seen)}")
+        seen = Observation([*seen, *self._compared(scenario, seen)])
         if self._program.save_to:
-            _save(struck, facts, self._program.save_to)
-        yield from judge(struck.reading, facts, self._settings)
+            save_run(scenario, seen, self._program.save_to)
+        yield from records_of(scenario.stream, seen, self._settings)
+
+    def _clean_as(self, scenario: Scenario) -> Observation:
+        """The clean run is reported under the first recording that it used."""
+        if scenario.turn is self._clean_scenario.turn:
+            return self.clean
+        return self._program.run(scenario)
 
     def _is_sync(self) -> bool:
-        return self.clean.consumed.get("is_async") is False
+        consumed = self.clean.first(Consumed)
+        return consumed is not None and consumed.is_async is False
 
-    def _run_fact(self, struck: Serving, run: Run) -> Json:
-        seconds = self._program.bounds.program_seconds
-        return run_fact(struck, run.consumed) | {
-            "output": run.output,
-            "exit_code": run.exit_code,
-            "hung": f"{seconds:g} s" if run.exit_code is None else None,
-            "rerun": _rerun(struck, self._program),
-        }
-
-    def _compared(self, servings: list[Serving], struck: Serving, run: Run) -> Iterator[Json]:
-        answered = (s for call in run.calls for s in servings if s.script is call.script)
-        streams = [serving for serving in dict.fromkeys(answered) if serving.reading.is_stream]
-        is_broken = struck.fault and struck.fault.group != "legal"
-        is_whole = streams and all(serving.is_healthy for serving in streams)
-        if is_broken or not is_whole or run.exit_code is None:
+    def _compared(self, scenario: Scenario, seen: Observation) -> Iterator[Fact]:
+        answered = dict.fromkeys(scenario.turns[fact.recording] for fact in seen.all(Served))
+        turns = [turn for turn in answered if turn.reading.is_stream]
+        fault = scenario.fault
+        is_broken = fault and fault.group != "legal"
+        is_whole = turns and all(turn.is_healthy for turn in turns)
+        if is_broken or not is_whole or seen.ran.hung:
             return
         if expect := self._program.expect:
-            if corruption := program_output.corruption(run.output or "", streams, expect):
+            streams = [turn.reading for turn in turns]
+            if corruption := corruption_in(seen.ran.output or "", streams, expect):
                 yield corruption
-        elif struck.fault and struck.fault.kind in program_output.UNSEEN_VARIATIONS:
-            deviation = program_output.deviation(self.clean, run, struck.fault.kind)
-            if deviation and self._is_repeatable(servings, run):
+        elif fault and fault.kind in UNSEEN_VARIATIONS:
+            deviation = deviation_of(seen.ran, self.clean.ran, fault.kind)
+            if deviation and self._is_repeatable(scenario, seen):
                 yield deviation
 
-    def _is_repeatable(self, servings: list[Serving], varied: Run) -> bool:
+    def _is_repeatable(self, scenario: Scenario, varied: Observation) -> bool:
         """A program that prints a time or a random id differs from itself."""
-        pairs = ((self._servings, self.clean), (servings, varied))
-        return all(run_once(each, self._program).result == run.result for each, run in pairs)
+        pairs = ((self._clean_scenario, self.clean), (scenario, varied))
+        return all(is_same_result(self._program.run(each).ran, seen.ran) for each, seen in pairs)
 
 
 class _NotCalled(StreamdoctorError):
     """Further runs of the program would tell nothing."""
 
 
-def _unused(servings: list[Serving], run: Run, *, is_first: bool) -> Iterator[Record]:
-    sources = [serving.script.trace.source for serving in servings]
+def _unused(recordings: list[Recorded], seen: Observation, *, is_first: bool) -> Iterator[Record]:
+    sources = [each.trace.source for each in recordings]
     if is_first:
-        yield Problem(source=sources[0], message=_why_not_called(run))
+        yield Problem(source=sources[0], message=_why_not_called(seen))
     else:
         for source in dict.fromkeys(sources):
             yield Skipped(source=source, message="the program makes no call that it answers")
 
 
-def _why_not_called(run: Run) -> str:
-    if miss := next((call.miss for call in run.calls if call.miss), None):
-        return f"the program's call was not answered: {printable(miss)}"
-    if host := next((fact["host"] for fact in run.facts if fact["what"] == "refused"), None):
-        why = f"it tried {printable(host)}, so it does not read a variable like OPENAI_BASE_URL"
-    elif run.exit_code is None:
+def _why_not_called(seen: Observation) -> str:
+    if missed := seen.first(Missed):
+        return f"the program's call was not answered: {printable(missed.why)}"
+    if refused := seen.first(Refused):
+        host = printable(refused.host)
+        why = f"it tried {host}, so it does not read a variable like OPENAI_BASE_URL"
+    elif seen.ran.hung:
         why = "it was still running when its time was up"
-    elif run.exit_code or run.consumed.get("error"):
-        why = _last_words(run)
+    elif seen.ran.exit_code or seen.ran.error:
+        why = _last_words(seen)
     else:
         why = "it must take its address from a variable like OPENAI_BASE_URL"
     return f"the program never called the server: {why}"
 
 
-def _last_words(run: Run) -> str:
-    return printable(shorten(run.last_error, 200)) or f"it exited {run.exit_code}"
+def _last_words(seen: Observation) -> str:
+    return printable(shorten(seen.ran.last_error, 200)) or f"it exited {seen.ran.exit_code}"
 
 
-def _rerun(struck: Serving, program: Program) -> str:
-    words = ["streamdoctor", "replay", *(program.paths or [struck.script.trace.source])]
-    options = {
-        "--fault": struck.fault,
-        "--expect": program.expect,
-        "--target": program.target,
-        "--python": program.python,
-        "--speed": program.speed,
-    }
-    for name, field in _BOUND_OPTIONS.items():
-        if getattr(program.bounds, field) != getattr(Bounds, field):
-            options[name] = getattr(program.bounds, field)
-    words += (word for name, value in options.items() if value for word in (name, str(value)))
-    words += ["--allow-network"] if program.allow_network else []
-    return masked_text(shlex.join([*words, "--", *program.command] if program.command else words))
-
-
-def _save(struck: Serving, facts: list[Json], folder: Path) -> None:
-    trace, sent = struck.script.trace, struck.reading.trace
-    items = (replace(i, facts=tuple(facts)) if isinstance(i, End) else i for i in sent.body())
-    name = PurePath(trace.name or "stream")
+def save_run(scenario: Scenario, seen: Observation, folder: Path) -> None:
+    sent, stated = scenario.stream.trace, tuple(facts.dump(seen))
+    items = (replace(item, facts=stated) if isinstance(item, End) else item for item in sent.body())
+    name = PurePath(sent.name or "stream")
     inside = [part for part in name.parent.parts if part not in (name.anchor, "..")]
-    file = f"{name.name}.{trace.index}.{struck.fault or 'clean'}.run.jsonl"
+    file = f"{name.name}.{sent.index}.{scenario.name or 'clean'}.run.jsonl"
     saved = replace(sent, body=held(*items), is_run=True)
     recording.save(saved, folder.joinpath(*inside, file), overwrite=True)

@@ -14,7 +14,7 @@ from typing import Any
 
 import httpx
 
-from streamdoctor.dialects import environment as providers
+from streamdoctor.dialects import environment
 from streamdoctor.dialects.api import Variable
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.excerpt import plural
@@ -24,9 +24,10 @@ from streamdoctor.net.proxy import Proxy
 from streamdoctor.net.recorder import Folder
 from streamdoctor.net.server import bind, serving, url_of
 from streamdoctor.net.upstream import Caller, origin, parse_url
+from streamdoctor.storage.facts import read_log
 from streamdoctor.storage.recording import append_facts
 from streamdoctor.storage.redact import public_url, scrub
-from streamdoctor.subjects import process as runner
+from streamdoctor.subjects import process
 
 _OPEN_FILES = 10_240
 _GRACE_SECONDS = 0.5
@@ -72,9 +73,9 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
     """Record the calls that a command makes. Returns its exit code."""
     with contextlib.ExitStack() as cleanup:
         facts_path = _place_for_facts(cleanup) if probe else None
-        environ = os.environ | providers.no_proxy(os.environ)
+        environ = os.environ | environment.no_proxy(os.environ)
         if facts_path:
-            environ |= runner.probe_environment(facts_path, allow_network=True, content=False)
+            environ |= process.probe_environment(facts_path, allow_network=True, content=False)
         async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
             routes = await _open_routes(session, proxy, servers)
             code = await _run(command, environ | routes, proxy)
@@ -101,9 +102,9 @@ async def _open_routes(
         return url_of(listener)
 
     if session.upstream:
-        return providers.base_urls(await listen(session.upstream))
+        return environment.base_urls(await listen(session.upstream))
     routes = {}
-    for provider in providers.VARIABLES:
+    for provider in environment.VARIABLES:
         try:
             route = route_of(provider, os.environ)
         except StreamdoctorError as error:
@@ -176,7 +177,7 @@ def _place_for_facts(cleanup: contextlib.ExitStack) -> Path | None:
 
 
 def _keep_facts(folder: Folder, facts_path: Path, code: int, secrets: set[str]) -> None:
-    facts = runner.read_facts(facts_path)
+    facts = read_log(facts_path)
     if facts and folder.last_stream:
         facts.append({"what": "run", "exit_code": code})
         try:

@@ -4,7 +4,8 @@ import asyncio
 import os
 from functools import partial
 
-from streamdoctor.dialects import environment as providers
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.dialects import environment
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.settings import Bounds
@@ -12,8 +13,8 @@ from streamdoctor.model.trace import Script, Trace
 from streamdoctor.net import signals
 from streamdoctor.net.notices import say
 from streamdoctor.net.standin import Call, StandIn
-from streamdoctor.scenarios.faults import wire
 from streamdoctor.scenarios.faults.fault import Fault, expand
+from streamdoctor.scenarios.recorded import Recorded
 
 
 def scripts_for(traces: list[Trace], spec: str | None) -> list[Script]:
@@ -37,7 +38,7 @@ def scripts_for(traces: list[Trace], spec: str | None) -> list[Script]:
 
 def _script(trace: Trace, fault: Fault | None) -> Script:
     try:
-        return wire.script(trace, fault)
+        return Recorded(Reading(trace)).turn(fault).script
     except StreamdoctorError as error:
         raise type(error)(f"{trace.source}: {error}") from None
 
@@ -53,7 +54,7 @@ def serve(scripts: list[Script], bounds: Bounds, speed: float | None, host: str,
 def _announce(url: str, count: int) -> None:
     say(f"listening on {url} with {plural(count, 'recording')}; Ctrl-C stops")
     line = '$env:{}="{}"' if os.name == "nt" else "export {}={}"
-    print("\n".join(line.format(*item) for item in providers.base_urls(url).items()), flush=True)
+    print("\n".join(line.format(*item) for item in environment.base_urls(url).items()), flush=True)
 
 
 def _log(bounds: Bounds, call: Call) -> None:

@@ -1,72 +1,95 @@
-"""A trace under one fault: what the stand-in sends, and what a program should make of it."""
+"""Turns made of a recording: the recorded bytes, clean or with a fault."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 from streamdoctor.decoding.reading import Reading
-from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.records import Outcome
-from streamdoctor.model.trace import Script, Trace
+from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.probes.python.responses import STOP_HEADER
 from streamdoctor.scenarios.faults import wire
-from streamdoctor.scenarios.faults.fault import KINDS, Fault, expand
+from streamdoctor.scenarios.faults.fault import GROUPS, Fault, expand
 from streamdoctor.scenarios.faults.pieces import Pieces
+from streamdoctor.scenarios.scenario import Scenario, Turn
 
 # The other consumer faults raise inside the engines' own pipeline.
 STOPS = ("close", "cancel", "timeout")
 
 
-@dataclass(frozen=True, eq=False)
-class Serving:
-    script: Script
-    fault: Fault | None = None
-    # The event that the fault strikes.
-    event: int | None = None
+class Recorded:
+    """Its body is parsed once, however many turns are made of it."""
 
-    @classmethod
-    def of(cls, trace: Trace, fault: Fault | None = None) -> "Serving":
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self.trace = reading.trace
+
+    @cached_property
+    def clean(self) -> Turn:
+        return Turn(wire.clean(self._pieces))
+
+    def checked(self) -> Self:
+        """Raises StreamdoctorError now if it cannot be served."""
+        self.turn(None)
+        return self
+
+    def for_engines(self, fault: Fault | None) -> Scenario:
+        """An engine stops by itself, so only a fault of the wire needs the bytes in memory."""
+        if fault is None:
+            return Scenario(self._reading)
+        if fault.group == "consumer":
+            return Scenario(self._reading, fault, fault.event_in(self._reading))
+        turn = self.turn(fault)
+        return Scenario(Reading(wire.as_trace(turn.script)), fault, turn.event, (turn,))
+
+    def turn(self, fault: Fault | None) -> Turn:
         """Raises DoesNotApply."""
-        if fault and fault.group == "consumer":
-            return _stopping(trace, fault)
-        script = wire.script(trace, fault)
-        strikes = fault and fault.group == "wire" and fault.kind != "http-error"
-        return cls(script, fault, fault.event_in(Reading(trace)) if fault and strikes else None)
+        if fault is None:
+            return self.clean
+        if fault.group == "consumer":
+            return self._stopping(fault)
+        script = wire.broken(self.clean.script, self._pieces, fault)
+        strikes_an_event = fault.group == "wire" and fault.kind != "http-error"
+        event = fault.event_in(self._pieces.reading) if strikes_an_event else None
+        return Turn(script, fault, event)
 
     @cached_property
-    def reading(self) -> Reading:
-        """Of what is sent, without a runaway's endless part."""
-        return Reading(wire.as_trace(replace(self.script, endless=tuple)))
-
-    @property
-    def outcome(self) -> Outcome:
-        return self.reading.right.outcome()
-
-    @property
-    def outcome_if_stopped(self) -> Outcome:
-        last = self.reading.right.failed or self.reading.right.ended
-        return self.outcome if last and last.event <= (self.event or 0) else "aborted"
-
-    @property
-    def is_healthy(self) -> bool:
-        is_harmless = self.fault is None or self.fault.group == "legal"
-        return is_harmless and self.outcome in ("completed", "incomplete")
+    def _pieces(self) -> Pieces:
+        if not self._reading.dialect.is_on_wire:
+            raise DoesNotApply(
+                "an event log holds a function's yields, and not the bytes on the wire"
+            )
+        return Pieces(self._reading)
 
     @cached_property
-    def error_end(self) -> int | None:
-        """How many bytes of the body must be read to have read the error in it."""
-        failed = self.reading.right.failed
-        if not failed:
-            return None
-        events = Pieces(self.reading).events[: failed.event]
-        # A reader can act on an event before the last byte of its CRLF.
-        return len(b"".join(piece.raw for piece in events).removesuffix(b"\n"))
+    def _served_pieces(self) -> Pieces:
+        return Pieces(self.clean.reading)
+
+    def _stopping(self, fault: Fault) -> Turn:
+        """One event to a read, and a header that tells the consumer where to stop."""
+        script, pieces = self.clean.script, self._served_pieces
+        event = fault.event_in(pieces.reading)
+        before = pieces.events[:event]
+        stop = f"{fault.kind} {sum(len(piece.raw) for piece in before)}"
+        response = replace(script.response, headers=script.response.headers | {STOP_HEADER: stop})
+        if fault.kind == "close":
+            script = replace(script, chunks=pieces.timed(pieces.events, rest=True))
+        else:
+            script = replace(script, chunks=pieces.timed(before), then="stall")
+        return Turn(replace(script, response=response), fault, event)
+
+
+def scenario_of(recordings: list[Recorded], struck: Recorded, fault: Fault | None) -> Scenario:
+    """The recordings as the turns of one run, with the fault in one of them."""
+    turn = struck.turn(fault)
+    turns = tuple(turn if each is struck else each.clean for each in recordings)
+    return Scenario(turn.reading, fault, turn.event, turns, recordings.index(struck))
 
 
 def faults_for(specs: Iterable[str], *, can_stop: bool) -> list[Fault | None]:
     """The runs to make. `can_stop` says that streamdoctor itself is the consumer."""
     runs: list[Fault | None] = []
-    for fault in expand(specs, set(KINDS.values()) if can_stop else ("wire", "legal")):
+    for fault in expand(specs, GROUPS if can_stop else ("wire", "legal")):
         if fault is None or fault.group != "consumer" or fault.kind in STOPS:
             runs.append(fault)
         elif not fault.optional:
@@ -74,18 +97,3 @@ def faults_for(specs: Iterable[str], *, can_stop: bool) -> list[Fault | None]:
         if fault and fault.optional and fault.kind == "close":
             runs.append(Fault("close", "last", optional=True))
     return list({str(fault): fault for fault in runs}.values())
-
-
-def _stopping(trace: Trace, fault: Fault) -> Serving:
-    """One event to a read, and a header that tells the consumer where to stop."""
-    script = wire.script(trace, None)
-    pieces = Pieces(Reading(wire.as_trace(script)))
-    event = fault.event_in(pieces.reading)
-    before = pieces.events[:event]
-    stop = f"{fault.kind} {sum(len(piece.raw) for piece in before)}"
-    response = replace(script.response, headers=script.response.headers | {STOP_HEADER: stop})
-    if fault.kind == "close":
-        script = replace(script, chunks=pieces.timed(pieces.events, rest=True))
-    else:
-        script = replace(script, chunks=pieces.timed(before), then="stall")
-    return Serving(replace(script, response=response), fault, event)

@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from streamdoctor.model import jsonio, limits
+from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError, reason
-from streamdoctor.model.jsonio import Json
-from streamdoctor.probes import python as probe
+from streamdoctor.probes import python
 
-BOOT = Path(probe.__file__).parent / "boot"
+BOOT = Path(python.__file__).parent / "boot"
 
 _OUTPUT_BYTES = 64 * limits.MIB
 _ERROR_BYTES = 4096
@@ -43,19 +42,10 @@ def probe_environment(
     search = [str(BOOT), *filter(None, [environ.get("PYTHONPATH")])]
     return {
         "PYTHONPATH": os.pathsep.join(search),
-        probe.FACTS_VARIABLE: str(Path(facts_path).absolute()),
-        probe.NETWORK_VARIABLE: "1" if allow_network else "",
-        probe.CONTENT_VARIABLE: "1" if content else "",
+        python.FACTS_VARIABLE: str(Path(facts_path).absolute()),
+        python.NETWORK_VARIABLE: "1" if allow_network else "",
+        python.CONTENT_VARIABLE: "1" if content else "",
     }
-
-
-def read_facts(facts_path: str | Path) -> list[Json]:
-    """Every whole fact in the file. A killed process may have left half of one."""
-    try:
-        lines = Path(facts_path).read_bytes().splitlines()
-    except FileNotFoundError:
-        return []
-    return [fact for fact in map(jsonio.loads_or, lines) if isinstance(fact, dict)]
 
 
 def run(command: Sequence[str], environ: Mapping[str, str], seconds: float) -> Exit:

@@ -1,10 +1,30 @@
-"""The user's program, and how it is to be run."""
+"""The user's program, run in a process of its own against the stand-in."""
 
-from dataclasses import dataclass, field
+import os
+import shlex
+import sys
+import tempfile
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from streamdoctor.dialects.environment import stand_in_environment
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.facts import Consumed
+from streamdoctor.model.observation import Observation
 from streamdoctor.model.settings import Bounds
+from streamdoctor.net.standin import StandIn
+from streamdoctor.probes.python import PRIVATE_NAME, masking
+from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.storage import facts
+from streamdoctor.subjects import process, served
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+_BOUND_OPTIONS = {
+    "--stall-seconds": "stall_seconds",
+    "--runaway-bytes": "runaway_bytes",
+    "--timeout": "program_seconds",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,3 +44,83 @@ class Program:
     allow_network: bool = False
     # The PATH arguments as given, for the command that reruns a finding.
     paths: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.target and not all(self.target.partition(":")):
+            raise StreamdoctorError(f"give the target as MODULE:FUNCTION, not `{self.target}`")
+
+    def run(self, scenario: Scenario) -> Observation:
+        scripts = [turn.script for turn in scenario.turns]
+        seconds = self.bounds.program_seconds
+        with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
+            log = Path(scratch, "facts.jsonl")
+            with StandIn(scripts, self.bounds, self.speed, mark_calls=True) as server:
+                exit = process.run(self._command(), self._environment(server.url, log), seconds)
+            probed = facts.parse(facts.read_log(log))
+        consumed = next((fact for fact in probed if isinstance(fact, Consumed)), None)
+        masking.learn_environment()
+        # The port is new in each run, and the output has to be the same.
+        address = server.url.partition("//")[2]
+        output: str | None = masking.masked_text(exit.output).replace(address, "127.0.0.1:PORT")
+        if self.target:
+            output = consumed.text if consumed else None
+        ran = replace(
+            served.ran(scenario, consumed),
+            output=output,
+            errors=masking.masked_text(exit.errors),
+            exit_code=exit.code,
+            hung=f"{seconds:g} s" if exit.code is None else None,
+            rerun=self._rerun(scenario),
+        )
+        return Observation([*probed, *served.server_facts(server, scenario, self.bounds), ran])
+
+    def _command(self) -> tuple[str, ...]:
+        if not self.target:
+            return self.command
+        return self.python or _active_python(), "-m", f"{PRIVATE_NAME}.target", self.target
+
+    def _environment(self, url: str, log: Path) -> dict[str, str]:
+        # A proxy on loopback would carry a connection out past the probe's guard.
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if self.allow_network or name.lower() not in _PROXY_VARIABLES
+        }
+        return {
+            # Output that follows the order of a set, or the locale, would differ between runs.
+            "PYTHONHASHSEED": "0",
+            "PYTHONIOENCODING": "utf-8",
+            **inherited,
+            **stand_in_environment(url, inherited),
+            **process.probe_environment(log, allow_network=self.allow_network, content=True),
+            "OTEL_EXPORTER_OTLP_ENDPOINT": url,
+            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        }
+
+    def _rerun(self, scenario: Scenario) -> str:
+        words = ["streamdoctor", "replay", *(self.paths or [scenario.stream.trace.source])]
+        options: dict[str, object] = {
+            "--fault": scenario.name,
+            "--expect": self.expect,
+            "--target": self.target,
+            "--python": self.python,
+            "--speed": self.speed,
+        }
+        for option, name in _BOUND_OPTIONS.items():
+            if getattr(self.bounds, name) != getattr(Bounds, name):
+                options[option] = getattr(self.bounds, name)
+        words += (word for name, value in options.items() if value for word in (name, str(value)))
+        if self.allow_network:
+            words.append("--allow-network")
+        if self.command:
+            words += ["--", *self.command]
+        return masking.masked_text(shlex.join(words))
+
+
+def _active_python() -> str:
+    for prefix in filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX"))):
+        for name in ("bin/python", "Scripts/python.exe", "python.exe"):
+            if Path(prefix, name).exists():
+                return str(Path(prefix, name))
+    return sys.executable

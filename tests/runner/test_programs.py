@@ -2,6 +2,7 @@ import socket
 from dataclasses import replace
 
 import pytest
+from streamdoctor.runner.program_verdicts import judge_saved
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
@@ -9,7 +10,6 @@ from streamdoctor.model.records import Lifecycle, Problem, Skipped
 from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.model.trace import End, Request
 from streamdoctor.report.page.moments import timeline
-from streamdoctor.runner.program_verdicts import judge_saved
 from streamdoctor.storage import sources
 from streamdoctor.storage.load import load
 from tests.programs import Replayed, chat, replay

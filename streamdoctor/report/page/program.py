@@ -1,14 +1,16 @@
 """A probed program's run for the page: what it held open, and when, on its own clock."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from streamdoctor.model import spans
 from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.facts import Probed
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.observation import CAUSE_PHRASES, Cause
+from streamdoctor.model.observation import CAUSE_PHRASES, Cause, Observation
 from streamdoctor.model.records import ProgramResult, Span
+from streamdoctor.model.span_values import steady_text
 from streamdoctor.report.page.moments import timeline
-from streamdoctor.rules.probed.timeline import Facts
+from streamdoctor.rules.probed.spans import probed_spans
+from streamdoctor.rules.probed.timeline import Timeline
 
 _MOST_ROWS = 100
 _LONGEST_OUTPUT = 20_000
@@ -19,15 +21,13 @@ _SHOWN_ATTRIBUTES = (
 )
 
 
-def program_of(result: ProgramResult, facts: Iterable[Json]) -> Json:
-    facts = list(facts)
-    # Spans are drawn as bars, so their starts and ends need no row.
-    moments = timeline(fact for fact in facts if not fact["what"].startswith("span-"))
+def program_of(result: ProgramResult, seen: Observation) -> Json:
+    moments = timeline(seen)
     return {
         "output": result.output and shorten(result.output, _LONGEST_OUTPUT),
         "exit_code": result.exit_code,
         "not_checked": result.not_checked,
-        "bars": sorted(_bars(Facts(facts)), key=lambda bar: bar["start"])[:_MOST_ROWS],
+        "bars": sorted(_bars(Timeline(seen)), key=lambda bar: bar["start"])[:_MOST_ROWS],
         "moments": moments[:_MOST_ROWS],
         "more_moments": len(moments[_MOST_ROWS:]),
     }
@@ -44,28 +44,26 @@ def span_tree(span: Span) -> Json:
     }
 
 
-def _bars(facts: Facts) -> Iterator[Json]:
-    if not facts.responses:
+def _bars(run: Timeline) -> Iterator[Json]:
+    if not run.responses:
         return
-    zero = facts.responses[0].opened["t"]
+    zero = run.responses[0].opened.t
 
-    def bar(kind: str, label: str, start: Json, end: Json | None, cause: Cause) -> Json:
+    def bar(kind: str, label: str, start: Probed, end: Probed | None, cause: Cause) -> Json:
         left = f", left to {CAUSE_PHRASES[cause]}" if cause in CAUSE_PHRASES else ""
         return {
             "kind": kind,
             "label": printable(shorten(label, 200)) + (left if end else ", not seen to end"),
-            "start": start["t"] - zero,
-            "end": end["t"] - zero if end else None,
-            "is_leaked": cause != "explicit" and facts.is_settled(start),
+            "start": start.t - zero,
+            "end": end.t - zero if end else None,
+            "is_leaked": cause != "explicit" and run.is_settled(start),
         }
 
-    for response in facts.responses:
+    for response in run.responses:
         opened, cause = response.opened, response.closed_by
-        end = next((fact for fact in response.releases if fact["cause"] == cause), None)
-        yield bar("response", f"HTTP {opened['status']}", opened, end, cause)
-    for start in facts.all("span-start"):
-        end = next(iter(facts.about(start, "span-end")), None)
-        read = spans.from_agents if start["form"] == "agents" else spans.from_console
-        span = read((end or start)["data"])
-        label = f"{span.name}: {span.status}"
-        yield bar("span", label, start, end, end["cause"] if end else "never")
+        end = next((fact for fact in response.releases if fact.cause == cause), None)
+        yield bar("response", f"HTTP {opened.status}", opened, end, cause)
+    for probed in probed_spans(run.facts):
+        label = f"{steady_text(probed.span.name)}: {probed.span.status}"
+        cause = probed.end.cause if probed.end else "never"
+        yield bar("span", label, probed.start, probed.end, cause)

@@ -10,6 +10,7 @@ from streamdoctor.framing.body import FramedBody
 from streamdoctor.model import jsonio, limits
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.jsonio import Json
+from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Result
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import Chunks
@@ -17,8 +18,9 @@ from streamdoctor.report.diagnostics import stream_name
 from streamdoctor.report.page.parts import parts_of
 from streamdoctor.report.page.program import program_of, span_tree
 from streamdoctor.runner.engines import Replay
-from streamdoctor.runner.program_verdicts import judge_saved
+from streamdoctor.runner.program_records import saved_records
 from streamdoctor.runner.streams import readings
+from streamdoctor.storage.facts import parse
 from streamdoctor.storage.sources import Source
 
 _LONGEST_EVENT = 100_000
@@ -41,9 +43,9 @@ class Viewing:
 
     def _records(self, reading: Reading) -> Iterator[Record]:
         if not reading.trace.is_run:
-            yield from Replay(settings=self.settings).judge(reading)
+            yield from Replay(settings=self.settings).records(reading)
         if reading.trace.is_run or reading.end.facts:
-            yield from judge_saved(reading, reading.end, self.settings)
+            yield from saved_records(reading, self.settings)
 
     def _entry(self, reading: Reading, records: list[Record]) -> Json:
         trace, right = reading.trace, reading.right
@@ -66,7 +68,7 @@ class Viewing:
             "usage": right.usage,
             "findings": jsonio.plain(findings),
             "consumers": [*map(_consumer, results)],
-            "program": program and program_of(program, reading.end.facts),
+            "program": program and program_of(program, Observation(parse(reading.end.facts))),
             "count": reading.events,
             "types": [*_type_runs(reading)],
             "marks": [*_marks(reading)],

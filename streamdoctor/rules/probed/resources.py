@@ -3,113 +3,124 @@
 from collections.abc import Iterator
 
 from streamdoctor.model.excerpt import printable
-from streamdoctor.model.jsonio import Json
-from streamdoctor.model.observation import Resource
-from streamdoctor.rules.probed.timeline import PROGRAM, Facts, WatchedResponse, evidence, location
+from streamdoctor.model.facts import (
+    Consumed,
+    Dropped,
+    Generator,
+    HandleClosed,
+    Hook,
+    HookRan,
+    Raised,
+)
+from streamdoctor.model.observation import PROGRAM, Observation, Resource
+from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse, evidence, location
 
 # They hand the response to their caller, and it is the caller's to close.
 _HTTP_CLIENTS = ("aiohttp", "httpx", "httpx2", "requests", "urllib3")
 
 
-def resources(facts: Facts) -> Iterator[Resource]:
-    responses = [response for response in facts.responses if facts.is_settled(response.opened)]
+def resources(timeline: Timeline) -> Iterator[Resource]:
+    facts = timeline.facts
+    responses = [each for each in timeline.responses if timeline.is_settled(each.opened)]
     leaked = [response for response in responses if response.closed_by != "explicit"]
-    leaked_through = {id for each in leaked for read in each.reads for id in read["generators"]}
+    leaked_through = {id for each in leaked for read in each.reads for id in read.generators}
     for response in responses:
-        stack = response.opened["stack"]
         yield Resource(
             kind="response",
             label="the response",
             closed_by=response.closed_by,
-            location=location(stack),
-            evidence=evidence(stack),
+            location=location(response.opened.stack),
+            evidence=evidence(response.opened.stack),
             blame=_blame(facts, response),
-            is_async=response.opened["is_async"],
+            is_async=response.opened.is_async,
             held_by=_holder(facts, response),
         )
-    for generator in filter(facts.is_settled, facts.all("generator")):
+    for generator in filter(timeline.is_settled, facts.all(Generator)):
         # Libraries drop their own generators in correct programs too.
-        if generator["owner"] == PROGRAM:
-            yield from _generator(facts, generator, generator["id"] in leaked_through)
+        if generator.owner == PROGRAM:
+            yield from _generator(facts, generator, generator.id in leaked_through)
     if responses:
-        yield from _hooks(facts, _blame(facts, (leaked or responses)[-1]))
+        yield from _hooks(timeline, _blame(facts, (leaked or responses)[-1]))
 
 
-def _holder(facts: Facts, response: WatchedResponse) -> str | None:
+def _holder(facts: Observation, response: WatchedResponse) -> str | None:
     """The generator that opened the response, if it was left with its cleanup pending."""
-    opener = [place["function"] for place in response.opened["stack"][:1]]
-    pullers = ({"id": id} for read in response.reads for id in read["generators"])
-    for dropped in (fact for puller in pullers for fact in facts.about(puller, "dropped")):
-        if "pending" in dropped and [dropped["pending"]["place"]["function"]] == opener:
-            return printable(f"{opener[0]}()")
+    if not response.opened.stack:
+        return None
+    opener = response.opened.stack[0].function
+    for id in (id for read in response.reads for id in read.generators):
+        for dropped in facts.about(id, Dropped):
+            if dropped.pending and dropped.pending.place.function == opener:
+                return printable(f"{opener}()")
     return None
 
 
-def _generator(facts: Facts, generator: Json, has_leaked: bool) -> Iterator[Resource]:
-    dropped = next(iter(facts.about(generator, "dropped")), None)
+def _generator(facts: Observation, generator: Generator, has_leaked: bool) -> Iterator[Resource]:
+    dropped = next(iter(facts.about(generator.id, Dropped)), None)
     if not dropped:
         return
-    name = printable(f"{generator['name']}()")
-    pending = dropped.get("pending")
-    blame = generator.get("consumer", PROGRAM)
-    if pending or has_leaked:
+    name = printable(f"{generator.name}()")
+    if dropped.pending or has_leaked:
         yield Resource(
             kind="iterator",
             label=f"the generator {name}",
-            closed_by=dropped["cause"],
-            location=location(generator["stack"]),
-            evidence=evidence(generator["stack"]),
-            blame=blame,
-            is_async=generator["is_async"],
+            closed_by=dropped.cause,
+            location=location(generator.stack),
+            evidence=evidence(generator.stack),
+            blame=generator.consumer,
+            is_async=generator.is_async,
         )
-    if pending:
+    if pending := dropped.pending:
         yield Resource(
             kind="cleanup",
-            label=f"the cleanup of the `{printable(pending['keyword'])}` in {name}",
-            closed_by=dropped["cause"],
-            location=location([pending["place"]]),
-            evidence=evidence([pending["place"]]),
-            blame=blame,
+            label=f"the cleanup of the `{printable(pending.keyword)}` in {name}",
+            closed_by=dropped.cause,
+            location=location((pending.place,)),
+            evidence=evidence((pending.place,)),
+            blame=generator.consumer,
             held_by=name,
         )
 
 
-def _hooks(facts: Facts, blame: str) -> Iterator[Resource]:
+def _hooks(timeline: Timeline, blame: str) -> Iterator[Resource]:
     """A framework's own hooks count only in a program that has none."""
-    hooks = list(filter(facts.is_settled, facts.all("hook")))
-    for hook in [hook for hook in hooks if hook.get("owner") == PROGRAM] or hooks:
-        runs = facts.about(hook, "hook-ran")
-        whose = "the" if hook.get("owner") == PROGRAM else f"{hook['library']}'s"
-        name = "" if hook["name"] == "<lambda>" else f" {hook['name']}()"
+    hooks = list(filter(timeline.is_settled, timeline.facts.all(Hook)))
+    for hook in [hook for hook in hooks if hook.owner == PROGRAM] or hooks:
+        runs = timeline.facts.about(hook.id, HookRan)
+        whose = "the" if hook.owner == PROGRAM else f"{hook.library}'s"
+        name = "" if hook.name == "<lambda>" else f" {hook.name}()"
         yield Resource(
             kind="cleanup",
             label=printable(f"{whose} cleanup hook{name}"),
-            closed_by=runs[0]["cause"] if runs else "never",
-            location=location(hook["stack"]),
-            evidence=evidence(hook["stack"]),
+            closed_by=runs[0].cause if runs else "never",
+            location=location(hook.stack),
+            evidence=evidence(hook.stack),
             blame=blame,
         )
 
 
-def _blame(facts: Facts, response: WatchedResponse) -> str:
+def _blame(facts: Observation, response: WatchedResponse) -> str:
     """A library's fault, if its iterator raised, was cancelled or was closed, and still leaked."""
     libraries = [name for name in response.libraries if name not in _HTTP_CLIENTS]
     if not libraries:
         return PROGRAM
-    for raised in facts.all("raised"):
-        is_latest = list(raised["progress"])[-1] == response.opened["id"]
-        if is_latest and raised.get("out_of") in libraries:
-            return printable(raised["out_of"])
-    was_closed = any(_was_closed(facts, response, read) for read in response.reads[-1:])
+    for raised in facts.all(Raised):
+        is_latest = list(raised.progress)[-1:] == [response.opened.id]
+        if is_latest and raised.out_of and raised.out_of in libraries:
+            return printable(raised.out_of)
     was_cancelled = any(
-        s["how"] == "cancelled" and s["cause"] == "explicit" for s in response.stops
+        stop.how == "cancelled" and stop.cause == "explicit" for stop in response.stops
     )
-    return printable(libraries[0]) if was_closed or was_cancelled else PROGRAM
+    return printable(libraries[0]) if was_cancelled or _was_closed(facts, response) else PROGRAM
 
 
-def _was_closed(facts: Facts, response: WatchedResponse, read: Json) -> bool:
-    if facts.first("consumed") and not read["in_program"]:
-        return True  # streamdoctor itself held the library's iterator.
-    if handle := read.get("handle"):
-        return not facts.about({"id": handle}, "dropped")
-    return bool(facts.about(response.opened, "handle-closed"))
+def _was_closed(facts: Observation, response: WatchedResponse) -> bool:
+    """The library's iterator was closed by whoever held it."""
+    if not response.reads:
+        return False
+    read = response.reads[-1]
+    if facts.first(Consumed) and not read.in_program:
+        return True  # streamdoctor itself held it.
+    if read.handle:
+        return not facts.about(read.handle, Dropped)
+    return bool(facts.about(response.opened.id, HandleClosed))

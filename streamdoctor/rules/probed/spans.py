@@ -7,64 +7,67 @@ from functools import cached_property
 
 from streamdoctor.model import spans
 from streamdoctor.model.excerpt import printable
-from streamdoctor.model.jsonio import Json
-from streamdoctor.model.observation import WatchedSpan
+from streamdoctor.model.facts import (
+    Exported,
+    Opened,
+    Probed,
+    Raised,
+    SpanBlind,
+    SpanEnded,
+    SpanStarted,
+    Stack,
+)
+from streamdoctor.model.observation import PROGRAM, Observation, WatchedSpan
 from streamdoctor.model.records import Span
 from streamdoctor.model.spans import Linked
-from streamdoctor.rules.probed.timeline import PROGRAM, Facts, WatchedResponse, evidence, location
+from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse, evidence, location
 
 
 @dataclass(frozen=True, eq=False)
-class _Probed:
-    start: Json
-    end: Json | None
+class ProbedSpan:
+    start: SpanStarted
+    end: SpanEnded | None
     # Its owner found that it was not being recorded, so what it holds says nothing.
     is_blind: bool
 
     @cached_property
     def span(self) -> Span:
-        read = spans.from_agents if self.start["form"] == "agents" else spans.from_console
-        return read((self.end or self.start)["data"])
+        return spans.from_probe((self.end or self.start).data)
 
     @property
     def ends_at(self) -> float:
-        return self.end["at"] if self.end else math.inf
+        return self.end.at if self.end else math.inf
 
-    def covers(self, fact: Json) -> bool:
-        is_during: bool = self.start["at"] < fact["at"] < self.ends_at
-        return is_during and fact["pid"] == self.start["pid"]
+    def covers(self, fact: Probed) -> bool:
+        return self.start.at < fact.at < self.ends_at and fact.pid == self.start.pid
+
+
+def probed_spans(facts: Observation) -> Iterator[ProbedSpan]:
+    for start in facts.all(SpanStarted):
+        end = next(iter(facts.about(start.id, SpanEnded)), None)
+        yield ProbedSpan(start, end, bool(facts.about(start.id, SpanBlind)))
 
 
 class ProgramSpans:
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
-        self._probed = [
-            _Probed(
-                start,
-                next(iter(facts.about(start, "span-end")), None),
-                bool(facts.about(start, "span-blind")),
-            )
-            for start in facts.all("span-start")
-        ]
-        seen = {probed.start["id"] for probed in self._probed}
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, self._facts = timeline, timeline.facts
+        self._probed = list(probed_spans(self._facts))
+        seen = {probed.start.id for probed in self._probed}
         self._exported = [
-            Linked(fact["id"], fact.get("parent"), Span(**fact["span"]))
-            for fact in facts.all("exported")
-            if fact["id"] not in seen
+            Linked(fact.id, fact.parent, fact.span)
+            for fact in self._facts.all(Exported)
+            if fact.id not in seen
         ]
-        self._ended = self._exported + [
-            Linked(probed.start["id"], probed.start.get("parent"), probed.span)
+        self.ended = self._exported + [
+            Linked(probed.start.id, probed.start.parent, probed.span)
             for probed in self._probed
             if probed.end
         ]
-        self.have_error = any(each.span.status == "error" for each in self._ended)
+        self.have_error = any(each.span.status == "error" for each in self.ended)
         # A retry replaces the attempt before it.
-        self._calls: dict[_Probed, WatchedResponse] = {}
-        for response in facts.responses:
+        self._calls: dict[ProbedSpan, WatchedResponse] = {}
+        for response in timeline.responses:
             self._calls |= dict.fromkeys(self._standing_for(response), response)
-
-    def trees(self) -> tuple[Span, ...]:
-        return spans.trees(self._ended)
 
     def hide_something_unknown(self) -> bool:
         """A span that could not be judged stands for a call that went wrong."""
@@ -75,54 +78,58 @@ class ProgramSpans:
 
     def watched(self) -> Iterator[WatchedSpan]:
         for probed in self._probed:
-            is_around_a_call = any(probed.covers(each.opened) for each in self._facts.responses)
-            if is_around_a_call and self._facts.is_settled(probed.start) and not probed.is_blind:
+            is_around_a_call = any(probed.covers(each.opened) for each in self._timeline.responses)
+            if is_around_a_call and self._timeline.is_settled(probed.start) and not probed.is_blind:
                 yield self._watched(probed, self._calls.get(probed))
         yield from self._watched_from_outside()
 
-    def _watched(self, probed: _Probed, response: WatchedResponse | None) -> WatchedSpan:
+    def _watched(self, probed: ProbedSpan, response: WatchedResponse | None) -> WatchedSpan:
         first_read = next(iter(response.reads), None) if response else None
-        ended_early = bool(first_read and probed.ends_at < first_read["at"])
+        ended_early = bool(first_read and probed.ends_at < first_read.at)
         # A library cannot end the span of a stream that was never closed.
         is_leak = not probed.end and response and response.closed_by != "explicit"
         return WatchedSpan(
             span=probed.span,
-            ended_by=probed.end["cause"] if probed.end else "never",
+            ended_by=probed.end.cause if probed.end else "never",
             is_model_call=response is not None,
             call_failed=bool(response and not ended_early and self._failed(probed, response)),
             ended_early=ended_early,
-            location=location(probed.start["stack"]),
-            evidence=evidence(probed.start["stack"]),
-            blame=None if is_leak else printable(probed.start.get("owner", PROGRAM)),
+            location=location(probed.start.stack),
+            evidence=evidence(probed.start.stack),
+            blame=None if is_leak else printable(probed.start.owner),
         )
 
-    def _standing_for(self, response: WatchedResponse) -> list[_Probed]:
+    def _standing_for(self, response: WatchedResponse) -> list[ProbedSpan]:
         """The innermost model span of each tracing system, or else a span made for just this."""
         opened = response.opened
         around = [probed for probed in self._probed if probed.covers(opened)]
-        models = {p.start["form"]: p for p in self._likeliest_last(around, opened) if _is_model(p)}
+        models = {
+            probed.start.form: probed
+            for probed in self._likeliest_last(around, opened)
+            if spans.is_model_call(probed.span)
+        }
         if models or self.have_error:
             return list(models.values())
         read = response.reads[0] if response.reads else opened
         return [
             probed
             for probed in around[-1:]
-            if probed.covers(read) and _function(probed.start) == _function(opened)
+            if probed.covers(read) and _function(probed.start.stack) == _function(opened.stack)
         ]
 
-    def _likeliest_last(self, around: list[_Probed], opened: Json) -> list[_Probed]:
+    def _likeliest_last(self, around: list[ProbedSpan], opened: Opened) -> list[ProbedSpan]:
         return sorted(
-            around, key=lambda p: (p.start["task"] == opened["task"], p not in self._calls)
+            around, key=lambda each: (each.start.task == opened.task, each not in self._calls)
         )
 
-    def _failed(self, probed: _Probed, response: WatchedResponse) -> bool:
+    def _failed(self, probed: ProbedSpan, response: WatchedResponse) -> bool:
         if response.has_failed:
             return True
         # An exception that the stream's pipeline raised, as on a malformed event. One that the
         # caller raised only closes a library's span, and one that the library caught is no failure.
-        unwinding = (probed.end or {}).get("unwinding")
-        is_own = probed.start.get("owner") == PROGRAM
-        reached_program = self._facts.all("raised") or self._facts.run.get("error")
+        unwinding = probed.end.unwinding if probed.end else None
+        is_own = probed.start.owner == PROGRAM
+        reached_program = self._facts.all(Raised) or self._facts.ran.error
         return bool(reached_program and (unwinding == "callee" or (unwinding and is_own)))
 
     def _watched_from_outside(self) -> Iterator[WatchedSpan]:
@@ -130,16 +137,12 @@ class ProgramSpans:
         parents = {each.parent for each in self._exported}
         leaves = [each.span for each in self._exported if each.id not in parents]
         models = [each.span for each in self._exported if spans.is_model_call(each.span)]
-        calls = self._facts.unwatched_calls()
-        has_failed = bool(calls and calls[-1]["has_failed"])
-        for span in (models or (leaves if len(leaves) == 1 else []))[-1:]:
-            call_failed = has_failed and not self.have_error
-            yield WatchedSpan(span=span, ended_by="explicit", call_failed=call_failed)
+        if not models and len(leaves) != 1:
+            return
+        calls = self._timeline.unwatched_calls()
+        call_failed = bool(calls and calls[-1].has_failed) and not self.have_error
+        yield WatchedSpan(span=(models or leaves)[-1], ended_by="explicit", call_failed=call_failed)
 
 
-def _is_model(probed: _Probed) -> bool:
-    return spans.is_model_call(probed.span)
-
-
-def _function(fact: Json) -> list[tuple[str, str]]:
-    return [(place["file"], place["function"]) for place in fact["stack"][:1]]
+def _function(stack: Stack) -> tuple[str, str] | None:
+    return (stack[0].file, stack[0].function) if stack else None

@@ -10,7 +10,7 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.records import Finding, Problem, Record
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import Chunks, End, Response, Trace, held
-from streamdoctor.rules.catalogue import Occasion, judge_stream
+from streamdoctor.rules.catalogue import RunId, judge_stream
 from streamdoctor.runner.shrink import rebuild
 from streamdoctor.runner.shrink.prune import Pruner
 from streamdoctor.scenarios.faults.pieces import Piece, Pieces
@@ -93,7 +93,7 @@ class Shrinker:
 
     def _flaws_of(self, reading: Reading) -> set[str]:
         settings = replace(self.settings, ignore=frozenset())
-        found = judge_stream(reading, Occasion("", 0, None, "stream"), settings)
+        found = judge_stream(reading, RunId("", 0, None, "stream"), settings)
         # A bare body cannot say that its client left, so it will be truncated.
         left = ["stream-truncated"] * (reading.outcome == "aborted")
         return {*left, *(finding.rule for finding in found)}

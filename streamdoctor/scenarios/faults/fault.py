@@ -65,7 +65,8 @@ def expand(specs: Iterable[str], groups: Collection[Group] = GROUPS) -> list[Fau
     for spec in (each.strip() for given in specs for each in given.split(",")):
         if spec == "all":
             every = {kind: Fault(kind, optional=True) for kind in KINDS if KINDS[kind] in groups}
-            runs |= {"": None, **every} | runs
+            for name, optional in {"": None, **every}.items():
+                runs.setdefault(name, optional)
             continue
         fault = Fault.parse(spec)
         if fault.group not in groups:

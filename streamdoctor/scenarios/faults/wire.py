@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
-from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing.sse import Sse
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Chunks, End, Ending, Response, Script, Trace, held
@@ -29,18 +28,11 @@ _ENDINGS: dict[str, Ending] = {"end": "complete", "cut": "cut"}
 _RUNAWAY_EVENTS = 20
 
 
-def script(trace: Trace, fault: Fault | None) -> Script:
-    """A consumer's fault leaves the wire as it is."""
-    reading = Reading(trace)
-    if not reading.dialect.is_on_wire:
-        raise DoesNotApply("an event log holds a function's yields, and not the bytes on the wire")
-    pieces = Pieces(reading)
-    clean = _clean(reading, pieces)
-    if fault is None or fault.kind not in _MAKERS:
-        return clean
-    event = fault.event_in(reading)
+def broken(script: Script, pieces: Pieces, fault: Fault) -> Script:
+    """The script under a fault of the wire, or a legal variation."""
+    event = fault.event_in(pieces.reading)
     try:
-        return _MAKERS[fault.kind](clean, pieces, event)
+        return _MAKERS[fault.kind](script, pieces, event)
     except DoesNotApply as cause:
         raise DoesNotApply(f"`{fault}` does not apply: {cause}") from None
 
@@ -61,7 +53,8 @@ def as_trace(script: Script) -> Trace:
     )
 
 
-def _clean(reading: Reading, pieces: Pieces) -> Script:
+def clean(pieces: Pieces) -> Script:
+    reading = pieces.reading
     response = reading.trace.response or Response()
     is_reframed = pieces.framing != reading.framer.name
     if is_reframed or "content-type" not in response.headers:

@@ -2,13 +2,22 @@
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from streamdoctor.decoding.assembly import Assembly
 from streamdoctor.decoding.merges import MarkerMerge, PrefixMerge
 from streamdoctor.decoding.reading import Reading
-from streamdoctor.model.observation import Cause, Conduct, Kind, Resource, WatchedSpan
+from streamdoctor.model.observation import (
+    Cause,
+    Fact,
+    Observation,
+    Ran,
+    Resource,
+    ResourceKind,
+    WatchedSpan,
+)
 from streamdoctor.model.records import Outcome, Span
+from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.subjects.engine.fixes import Fix, Fixes
 from streamdoctor.subjects.engine.provider import ProviderError, Response, Step, provide
 from streamdoctor.subjects.engine.span import CallSpan
@@ -40,16 +49,31 @@ class TimedOut(Cancelled):
     kind = "timeout"
 
 
-@dataclass(frozen=True)
-class Run:
+class Assembled(Fact):
+    """What an engine made of the stream."""
+
     got: Assembly
     outcome: Outcome
-    span: Span
-    conduct: Conduct
 
 
-def run(reading: Reading, fixes: Fixes, stop: Stop | None = None, *, content: bool = False) -> Run:
-    return _Pipeline(reading, fixes, stop, content).run()
+@dataclass(frozen=True)
+class Engine:
+    """The pipeline with these faults mended. `content` puts the answer on its span."""
+
+    fixes: Fixes
+    content: bool = False
+
+    def run(self, scenario: Scenario) -> Observation:
+        return _Pipeline(scenario.stream, self.fixes, _stop_in(scenario), self.content).run()
+
+
+def _stop_in(scenario: Scenario) -> Stop | None:
+    if scenario.fault and scenario.fault.group == "consumer":
+        return Stop(cast(StopKind, scenario.fault.kind), scenario.event or 0)
+    # These never end, so the consumer's timeout or its guard hook has to end them.
+    stops: dict[str, StopKind] = {"stall": "timeout", "runaway": "hook-raises"}
+    then = scenario.turn.script.then if scenario.turns else "end"
+    return Stop(stops[then], scenario.stream.events) if then in stops else None
 
 
 class _Pipeline:
@@ -71,7 +95,7 @@ class _Pipeline:
             cleanups=[self._clean_up],
         )
 
-    def run(self) -> Run:
+    def run(self) -> Observation:
         error = _drive(self._consume(), self._interruption)
         resources = self._observe()
         # What the garbage collector would get round to.
@@ -83,16 +107,16 @@ class _Pipeline:
         failed = saw_failure or isinstance(error, Exception | TimedOut)
         outcome = self._got.outcome(stopped=self._stop is not None or self._reading.was_left)
         last = self._stop.event if self._stop else failure_of(self._reading)[0]
-        conduct = Conduct(
-            outcome=outcome,
-            event=min(last, self._reading.events) or None,
-            resources=resources,
-            spans=(WatchedSpan(span=span, ended_by=ended_by, call_failed=failed),),
-            corruptions=self._got.corruptions(self._right()),
-        )
+        facts = [
+            Ran(outcome=outcome, event=min(last, self._reading.events) or None),
+            Assembled(got=self._got, outcome=outcome),
+            WatchedSpan(span=span, ended_by=ended_by, call_failed=failed),
+            *resources,
+            *self._got.corruptions(self._right()),
+        ]
         # These refer back to this object, and would keep its values until the next collection.
         del self._stream, self._span
-        return Run(self._got, outcome, span, conduct)
+        return Observation(facts)
 
     async def _consume(self) -> None:
         async for step in self._stream:
@@ -123,7 +147,7 @@ class _Pipeline:
         self._span.end("explicit")
 
     def _observe(self) -> tuple[Resource, ...]:
-        def resource(kind: Kind, label: str, done: bool, otherwise: Cause) -> Resource:
+        def resource(kind: ResourceKind, label: str, done: bool, otherwise: Cause) -> Resource:
             return Resource(kind=kind, label=label, closed_by="explicit" if done else otherwise)
 
         is_released = getattr(self._iterator, "ag_frame", None) is None

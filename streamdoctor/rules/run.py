@@ -1,0 +1,71 @@
+"""What a rule about a subject is given: one observation, and what follows from it."""
+
+from collections.abc import Iterator
+from dataclasses import astuple
+from functools import cached_property
+
+from streamdoctor.model.excerpt import plural, printable
+from streamdoctor.model.facts import Hello, Missed, Unchecked, Unwatched
+from streamdoctor.model.observation import Observation, Resource, ResourceKind, WatchedSpan
+from streamdoctor.model.records import Lifecycle
+from streamdoctor.rules.probed.resources import resources
+from streamdoctor.rules.probed.spans import ProgramSpans
+from streamdoctor.rules.probed.timeline import Timeline
+
+
+class Run:
+    """An engine states its resources and its span. A program's follow from its probe's facts."""
+
+    def __init__(self, facts: Observation) -> None:
+        self.facts = facts
+        self.ran = facts.ran
+        self.timeline = Timeline(facts)
+        self.program_spans = ProgramSpans(self.timeline)
+
+    @cached_property
+    def resources(self) -> list[Resource]:
+        return [*self.facts.all(Resource), *resources(self.timeline)]
+
+    @cached_property
+    def spans(self) -> list[WatchedSpan]:
+        return [*self.facts.all(WatchedSpan), *self.program_spans.watched()]
+
+    def lifecycle(self) -> Lifecycle:
+        """What was seen to go wrong did, even in a run that was only partly watched."""
+        seen = Lifecycle(*map(self._all_closed, ("cleanup", "iterator", "response")))
+        if any(self._why_leaks_are_unknown()):
+            return Lifecycle(*(None if closed else False for closed in astuple(seen)))
+        return seen
+
+    def not_checked(self) -> tuple[str, ...]:
+        reasons = [f"leaks: {why}" for why in self._why_leaks_are_unknown()]
+        if not all(response.opened.is_traced for response in self.timeline.responses):
+            reasons.append("exceptions: a debugger or coverage holds the trace function")
+        if self.program_spans.hide_something_unknown():
+            reasons.append("spans: no OpenTelemetry SDK is set up, so they are left unmarked")
+        for missed in self.facts.all(Missed):
+            reasons.append(f"{missed.method} {missed.path}: no recording answers it")
+        reasons += [fact.why for fact in self.facts.all(Unchecked)]
+        return tuple(dict.fromkeys(map(printable, reasons)))
+
+    def _all_closed(self, kind: ResourceKind) -> bool:
+        return all(each.closed_by == "explicit" for each in self.resources if each.kind == kind)
+
+    def _why_leaks_are_unknown(self) -> Iterator[str]:
+        if self.facts.all(Resource):
+            return
+        timeline = self.timeline
+        leaked = [each.opened for each in timeline.responses if each.closed_by != "explicit"]
+        yield from (fact.why for fact in self.facts.all(Unwatched))
+        if self.ran.hung:
+            yield "the program was ended before it could clean up"
+        elif not self.facts.all(Hello):
+            yield "the probe did not start; it needs Python 3.10 or later, without -I, -E or -S"
+        elif any(response.opened.is_trio for response in timeline.responses):
+            yield "the probe cannot follow trio"
+        elif not all(map(timeline.is_settled, leaked)):
+            yield "a process was killed before it could clean up"
+        elif unwatched := timeline.unwatched_calls():
+            yield f"{plural(len(unwatched), 'call')} came from a client that the probe cannot see"
+        elif not timeline.responses:
+            yield "the probe saw no response"

@@ -1,0 +1,46 @@
+"""The records of one run of a program, from its facts alone, whether live or saved."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.observation import Observation
+from streamdoctor.model.records import Problem, ProgramResult, Record
+from streamdoctor.model.settings import Settings
+from streamdoctor.model.spans import trees
+from streamdoctor.rules.catalogue import RunId, judge_run
+from streamdoctor.rules.run import Run
+from streamdoctor.storage import facts
+
+
+def records_of(sent: Reading, observation: Observation, settings: Settings) -> Iterator[Record]:
+    """The result, and then its findings."""
+    trace, ran, run = sent.trace, observation.ran, Run(observation)
+    index = trace.index if ran.index is None else ran.index
+    yield ProgramResult(
+        source=trace.source,
+        name=trace.name if ran.name is None else ran.name,
+        index=index,
+        fault=ran.fault,
+        dialect=sent.dialect.name,
+        outcome=ran.outcome or sent.outcome,
+        output=ran.output,
+        exit_code=ran.exit_code,
+        spans=trees(run.program_spans.ended),
+        lifecycle=run.lifecycle(),
+        not_checked=run.not_checked(),
+    )
+    for finding in judge_run(run, RunId(trace.source, index, ran.fault, "program", sent), settings):
+        # What was sent is in no file, unless the run is saved.
+        yield replace(finding, line=None, rerun=ran.rerun)
+
+
+def saved_records(sent: Reading, settings: Settings) -> Iterator[Record]:
+    """For a run saved by `replay -o`, or a recording that `record --` added facts to."""
+    try:
+        observation = Observation(facts.parse(sent.end.facts))
+    except StreamdoctorError as error:
+        yield Problem(source=sent.trace.source, message=str(error))
+    else:
+        yield from records_of(sent, observation, settings)

@@ -1,0 +1,71 @@
+"""A scenario: what a subject is sent in one run, and what that means."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.records import Outcome
+from streamdoctor.model.trace import Script
+from streamdoctor.scenarios.faults import wire
+from streamdoctor.scenarios.faults.fault import Fault
+from streamdoctor.scenarios.faults.pieces import Pieces
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """One reply of the stand-in."""
+
+    script: Script
+    fault: Fault | None = None
+    # The event that the fault strikes.
+    event: int | None = None
+
+    @cached_property
+    def reading(self) -> Reading:
+        """Of what is sent, without a runaway's endless part."""
+        return Reading(wire.as_trace(replace(self.script, endless=tuple)))
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.reading.right.outcome()
+
+    @property
+    def outcome_if_stopped(self) -> Outcome:
+        last = self.reading.right.failed or self.reading.right.ended
+        return self.outcome if last and last.event <= (self.event or 0) else "aborted"
+
+    @property
+    def is_healthy(self) -> bool:
+        is_harmless = self.fault is None or self.fault.group == "legal"
+        return is_harmless and self.outcome in ("completed", "incomplete")
+
+    @cached_property
+    def error_end(self) -> int | None:
+        """How many bytes of the body must be read to have read the error in it."""
+        failed = self.reading.right.failed
+        if not failed:
+            return None
+        events = Pieces(self.reading).events[: failed.event]
+        # A reader can act on an event before the last byte of its CRLF.
+        return len(b"".join(piece.raw for piece in events).removesuffix(b"\n"))
+
+
+@dataclass(frozen=True)
+class Scenario:
+    # What the subject gets in the turn that has the fault. The run is reported under it.
+    stream: Reading
+    fault: Fault | None = None
+    # The event that the fault strikes.
+    event: int | None = None
+    # What the stand-in serves. An engine that reads a stream as it was recorded needs none.
+    turns: tuple[Turn, ...] = ()
+    # Which of them has the fault.
+    struck: int = 0
+
+    @property
+    def name(self) -> str | None:
+        return str(self.fault) if self.fault else None
+
+    @property
+    def turn(self) -> Turn:
+        return self.turns[self.struck]

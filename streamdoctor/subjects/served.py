@@ -1,0 +1,58 @@
+"""The facts of a run that the stand-in and the scenario give, whatever the subject is."""
+
+from collections.abc import Iterator
+
+from streamdoctor.model import spans
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.facts import Bound, Consumed, Exported, Missed, Served, Unchecked
+from streamdoctor.model.observation import Fact, Ran
+from streamdoctor.model.settings import Bounds
+from streamdoctor.net.standin import Call, StandIn
+from streamdoctor.scenarios.scenario import Scenario, Turn
+
+
+def ran(scenario: Scenario, consumed: Consumed | None) -> Ran:
+    """`consumed` is what became of an iterator that streamdoctor itself read."""
+    turn = scenario.turn
+    was_stopped = bool(consumed and consumed.was_stopped)
+    return Ran(
+        name=turn.script.trace.name,
+        index=turn.script.trace.index,
+        fault=scenario.name,
+        event=scenario.event,
+        outcome=turn.outcome_if_stopped if was_stopped else turn.outcome,
+        is_healthy=turn.is_healthy and not scenario.fault,
+        was_stopped=was_stopped,
+        error=consumed.error if consumed else None,
+    )
+
+
+def server_facts(server: StandIn, scenario: Scenario, bounds: Bounds) -> Iterator[Fact]:
+    for call in server.calls:
+        if call.miss:
+            yield Missed(method=call.method, path=call.path, why=call.miss)
+        for number, turn in enumerate(scenario.turns):
+            if call.script is turn.script:
+                yield _served(call, number, turn, bounds)
+    for content_type, body in server.otlp:
+        try:
+            for linked in spans.read_export(content_type, body):
+                yield Exported(id=linked.id, parent=linked.parent, span=linked.span)
+        except StreamdoctorError as error:
+            yield Unchecked(why=f"spans: {error}")
+
+
+def _served(call: Call, number: int, turn: Turn, bounds: Bounds) -> Served:
+    script = turn.script
+    is_broken = script.response.status >= 400 or turn.error_end is not None or script.then == "cut"
+    bound = Bound("runaway", f"{bounds.runaway_bytes:,} bytes")
+    if script.then == "stall":
+        bound = Bound("stall", f"{bounds.stall_seconds:g} s")
+    return Served(
+        call=call.number,
+        recording=number,
+        error_end=turn.error_end,
+        is_truncated=turn.outcome == "truncated" and script.then == "end",
+        has_failed=call.reached_bound or (is_broken and not call.client_left),
+        bound=bound if call.reached_bound else None,
+    )
