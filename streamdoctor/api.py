@@ -3,10 +3,16 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 from streamdoctor.model.errors import StreamdoctorError, unknown
-from streamdoctor.model.records import EngineName, Finding, Problem, ProgramResult, Result
+from streamdoctor.model.records import (
+    EngineChoice,
+    EngineName,
+    Finding,
+    Problem,
+    ProgramResult,
+    Result,
+)
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules.catalogue import rule_named
 from streamdoctor.runner.engines import Replay
@@ -35,7 +41,7 @@ class Report:
 def replay(
     path: str | os.PathLike[str],
     *,
-    engine: Literal["reference", "legacy", "both"] = "both",
+    engine: EngineChoice = "both",
     fixes: Iterable[str] = (),
     faults: Iterable[str] = (),
     ignore: Iterable[str] = (),

@@ -142,7 +142,7 @@ def trace(*blocks, end=None, **fields):
 
 def records(body, **options):
     reading = Reading(body if isinstance(body, Trace) else trace(body))
-    return list(Replay(**{"engines": ("reference",), **options}).judge(reading))
+    return list(Replay(**{"engines": ("reference",), **options}).records(reading))
 
 
 def result(body, **options):

@@ -1,11 +1,10 @@
 """streamdoctor diff"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from streamdoctor.cli import options as o
+from streamdoctor.cli import options
 from streamdoctor.cli.output import Output
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.settings import Bounds
@@ -24,7 +23,7 @@ def diff(
             help="Each side is streams, saved runs, saved --json output, or exported spans.",
         ),
     ] = None,
-    faults: o.Faults = None,
+    faults: options.Faults = None,
     only_field: Annotated[
         list[str] | None, typer.Option(metavar="FIELD", help="Compare just this, such as code.")
     ] = None,
@@ -35,20 +34,20 @@ def diff(
     update: Annotated[
         bool, typer.Option("--update", help="Write the new results to OLD, as the baseline.")
     ] = False,
-    engine: o.Engine = None,
-    fixes: o.Fixes = None,
-    target: o.Target = None,
-    python: o.Python = None,
-    expect: o.Expect = None,
-    timeout: o.Timeout = Bounds.program_seconds,
-    stall_seconds: o.StallSeconds = Bounds.stall_seconds,
-    runaway_bytes: o.RunawayBytes = Bounds.runaway_bytes,
-    allow_network: o.AllowNetwork = False,
-    json: o.Json = False,
-    format: o.Format = "text",
-    reports: o.Reports = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
+    engine: options.Engine = None,
+    fixes: options.Fixes = None,
+    target: options.Target = None,
+    python: options.Python = None,
+    expect: options.Expect = None,
+    timeout: options.Timeout = Bounds.program_seconds,
+    stall_seconds: options.StallSeconds = Bounds.stall_seconds,
+    runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
+    allow_network: options.AllowNetwork = False,
+    json: options.Json = False,
+    format: options.Format = "text",
+    reports: options.Reports = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Compare two engines, two sets of streams, or your program with its baseline.
 
@@ -60,42 +59,27 @@ def diff(
     """
     from streamdoctor.cli.sides import Comparison
     from streamdoctor.diff.selection import Selection
-    from streamdoctor.subjects.program import Program
 
-    command = o.command_of(context)
+    program = options.program_of(context, str(new))
     selection = Selection(_fields(only_field), _fields(ignore_field))
-    if new is None and (command or target or update):
+    if new is None and (program or update):
         raise StreamdoctorError("give a baseline and then the streams: diff BASELINE PATH")
     if new is None:
-        o.refuse("needs two sides; one path compares both engines", engine=engine)
+        options.refuse("needs two sides; one path compares both engines", engine=engine)
     if old == new == "-":
         raise StreamdoctorError("only one side can be standard input")
-    program = None
-    if command or target:
-        o.refuse("is for the engines, and not a program", engine=engine, fix=fixes)
-        program = Program(
-            command=command,
-            target=target,
-            python=python,
-            expect=expect,
-            bounds=Bounds(
-                stall_seconds=stall_seconds, runaway_bytes=runaway_bytes, program_seconds=timeout
-            ),
-            allow_network=allow_network,
-            paths=(str(new),),
-        )
-    else:
-        o.refuse("needs a program: add -- COMMAND", expect=expect, python=python)
     sides = ("legacy", "reference") if new is None else (old, "now" if program else new)
     shown = Context(fail_on=None, sides=sides, updates=update)
     with Output("jsonl" if json else format, reports, shown, [old, new or old]) as output:
-        comparison = Comparison(output, selection, faults or [], fixes or [], jobs, scheduler)
+        comparison = Comparison(
+            output, selection, faults or [], engine, fixes or [], program, jobs, scheduler
+        )
         if new is None:
             comparison.of_engines(old)
         elif update:
-            comparison.accept(Path(old), new, engine, program)
+            comparison.update(old, new)
         else:
-            comparison.of_sides(old, new, engine, program)
+            comparison.of_sides(old, new)
 
 
 def _fields(given: list[str] | None) -> tuple[str, ...]:

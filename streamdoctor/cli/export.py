@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from streamdoctor.cli import options as o
+from streamdoctor.cli import options
 
 
 def export(
@@ -22,9 +22,9 @@ def export(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="A name in .zst or .gz is compressed."),
     ] = None,
-    index: o.Index = None,
-    span_content: o.SpanContent = False,
-    force: o.Force = False,
+    index: options.Index = None,
+    span_content: options.SpanContent = False,
+    force: options.Force = False,
 ) -> None:
     """Write a stream as its raw body, as a recording, or as OTLP spans.
 

@@ -1,16 +1,19 @@
 """The options that several commands share."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.records import EngineName
+from streamdoctor.model.records import EngineChoice, EngineName
+from streamdoctor.model.settings import Bounds
 from streamdoctor.subjects.engine.fixes import Fix
 
 if TYPE_CHECKING:
     from streamdoctor.runner.engines import Replay
+    from streamdoctor.subjects.program import Program
 
 ENGINES = "The built-in engines"
 PROGRAM = "Your program"
@@ -29,8 +32,6 @@ def _complete_fault(incomplete: str) -> list[str]:
 
     return [name for name in ("all", *KINDS) if name.startswith(incomplete)]
 
-
-EngineChoice = Literal["reference", "legacy", "both"]
 
 Faults = Annotated[
     list[str] | None,
@@ -170,6 +171,38 @@ def refuse(reason: str, **options: object) -> None:
     for name, value in options.items():
         if value:
             raise StreamdoctorError(f"--{name.replace('_', '-')} {reason}")
+
+
+def program_of(context: typer.Context, *paths: str) -> "Program | None":
+    """The program that the options name, if they name one. A command may lack some options."""
+    given, command = context.params, command_of(context)
+    if not command and not given["target"]:
+        options = {name: given.get(name) for name in ("expect", "python", "speed")}
+        refuse("needs a program: add -- COMMAND", output=given.get("save_to"), **options)
+        return None
+    from streamdoctor.subjects.program import Program
+
+    engine_options = {"engine": given.get("engine"), "events": given.get("events")}
+    refuse("is for the engines, and not a program", fix=given.get("fixes"), **engine_options)
+    refuse("is for the engines; a program runs on this machine", scheduler=given.get("scheduler"))
+    if command:
+        refuse("and -- COMMAND are two ways to run a program; give one", target=given["target"])
+        refuse("is for --target; name the interpreter in the command", python=given["python"])
+    return Program(
+        command=command,
+        target=given["target"],
+        python=given["python"],
+        expect=given.get("expect"),
+        save_to=Path(given["save_to"]) if given.get("save_to") else None,
+        bounds=Bounds(
+            stall_seconds=given["stall_seconds"],
+            runaway_bytes=given.get("runaway_bytes", Bounds.runaway_bytes),
+            program_seconds=given["timeout"],
+        ),
+        speed=given.get("speed"),
+        allow_network=given.get("allow_network", False),
+        paths=paths,
+    )
 
 
 def engine_replay(

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from streamdoctor.cli.options import refuse
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import plural
@@ -16,13 +15,7 @@ from streamdoctor.runner.streams import to_serve
 from streamdoctor.subjects.program import Program
 
 
-def program_records(
-    program: Program, faults: list[str], settings: Settings, scheduler: str | None
-) -> Iterator[Record]:
-    refuse("is for the engines; a program runs on this machine", scheduler=scheduler)
-    if program.command:
-        refuse("and -- COMMAND are two ways to run a program; give one", target=program.target)
-        refuse("is for --target; name the interpreter in the command", python=program.python)
+def program_records(program: Program, faults: list[str], settings: Settings) -> Iterator[Record]:
     found = list(to_serve(program.paths))
     yield from (item for item in found if not isinstance(item, Trace))
     traces = [item for item in found if isinstance(item, Trace)]

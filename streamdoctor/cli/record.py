@@ -101,7 +101,7 @@ def record(
     from streamdoctor.net.headers import parse_header
     from streamdoctor.net.recorder import Folder
     from streamdoctor.net.upstream import parse_url
-    from streamdoctor.runner import recording as sessions
+    from streamdoctor.runner import recording
 
     words = source or []
     form = _form(words, listen)
@@ -122,15 +122,15 @@ def record(
         capture = Capture(path=output, overwrite=force)
         job = capture.request(url, headers, _body(data), keep_body=not no_request_body)
     else:
-        session = sessions.Session(
+        session = recording.Session(
             upstream=None if upstream is None else parse_url(upstream, "--upstream"),
             folder=Folder(output, compress=compress),
             keep_bodies=not no_request_body,
         )
         if listen is None:
-            job = sessions.wrap(session, words, probe=not no_probe)
+            job = recording.wrap(session, words, probe=not no_probe)
         else:
-            job = sessions.stand(session, host or "127.0.0.1", listen)
+            job = recording.stand(session, host or "127.0.0.1", listen)
     raise typer.Exit(asyncio.run(job))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamdoctor.cli import options as o
+from streamdoctor.cli import options
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import plural, printable
 from streamdoctor.model.settings import Bounds, Settings
@@ -23,7 +23,10 @@ def shrink(
     rule: Annotated[
         str,
         typer.Option(
-            "--rule", metavar="RULE", autocompletion=o.complete_rule, help="The finding to keep."
+            "--rule",
+            metavar="RULE",
+            autocompletion=options.complete_rule,
+            help="The finding to keep.",
         ),
     ],
     output: Annotated[
@@ -32,15 +35,15 @@ def shrink(
             "--output", "-o", metavar="FILE", help="A raw body, or a recording if .jsonl."
         ),
     ],
-    faults: o.Faults = None,
-    index: o.Index = None,
-    force: o.Force = False,
-    fixes: o.Fixes = None,
-    expect: o.Expect = None,
-    target: o.Target = None,
-    python: o.Python = None,
-    timeout: o.Timeout = Bounds.program_seconds,
-    stall_seconds: o.StallSeconds = Bounds.stall_seconds,
+    faults: options.Faults = None,
+    index: options.Index = None,
+    force: options.Force = False,
+    fixes: options.Fixes = None,
+    expect: options.Expect = None,
+    target: options.Target = None,
+    python: options.Python = None,
+    timeout: options.Timeout = Bounds.program_seconds,
+    stall_seconds: options.StallSeconds = Bounds.stall_seconds,
 ) -> None:
     """Reduce a stream to the least that still gives a rule, fit for a public bug report.
 
@@ -57,24 +60,18 @@ def shrink(
     from streamdoctor.runner.shrink.shrinker import Shrinker
     from streamdoctor.runner.streams import only_stream
     from streamdoctor.storage.recording import lines_of
-    from streamdoctor.subjects.program import Program
 
-    command, rule = o.command_of(context), rule_named(rule).name
+    program, rule = options.program_of(context), rule_named(rule).name
     settings = replace(load_settings(Path.cwd()), ignore=frozenset())
     source, reading = only_stream(path, index)
     path = source.path
     check_free(output, force=force, read_from=path)
-    if command or target:
+    if program:
         if rule == "merge-corrupts" and not expect:
-            expect = "code" if reading.right.code() else "text"
-        bounds = Bounds(stall_seconds=stall_seconds, program_seconds=timeout)
-        program = Program(
-            command=command, target=target, python=python, expect=expect, bounds=bounds
-        )
+            program = replace(program, expect="code" if reading.right.code() else "text")
         judge = _by_program(program, faults or [], settings)
     else:
-        o.refuse("needs a program: add -- COMMAND", expect=expect, python=python)
-        judge = replace(o.engine_replay("both", fixes, faults), settings=settings).records
+        judge = replace(options.engine_replay("both", fixes, faults), settings=settings).records
     as_recording = plain_name(output.name).endswith(".jsonl")
     try:
         small = Reading(Shrinker(reading, rule, judge, settings, as_recording).smallest())

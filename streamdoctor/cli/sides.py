@@ -1,28 +1,27 @@
-"""Getting the results of each side of a `diff`, and reporting how they differ."""
+"""The three forms of `diff`, each from its paths to the output."""
 
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from streamdoctor.cli.options import EngineChoice, engine_replay
+from streamdoctor.cli.options import engine_replay
 from streamdoctor.cli.output import Output
 from streamdoctor.cli.progress import progress
-from streamdoctor.diff.pairing import differences, name_of
 from streamdoctor.diff.selection import Selection
-from streamdoctor.model import jsonio
-from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.excerpt import plural, printable
-from streamdoctor.model.jsonio import Json
-from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Skipped
+from streamdoctor.model.excerpt import printable
+from streamdoctor.model.records import EngineChoice
 from streamdoctor.model.settings import Settings
-from streamdoctor.runner.comparing import BothEngines, OneSide
-from streamdoctor.runner.fan_out import fan_out
-from streamdoctor.storage import results as saved
+from streamdoctor.runner.comparing import BothEngines
+from streamdoctor.runner.engines import Replay
+from streamdoctor.runner.fan_out import Job, fan_out
+from streamdoctor.runner.sides import Baseline, Input, Side, compare, engines_saved
 from streamdoctor.storage.sources import Source, find
 from streamdoctor.subjects.engine.fixes import Fix
-from streamdoctor.subjects.program import Program
+
+if TYPE_CHECKING:
+    from streamdoctor.subjects.program import Program
 
 
 @dataclass
@@ -30,122 +29,60 @@ class Comparison:
     output: Output
     selection: Selection
     faults: list[str]
+    engine: EngineChoice | None
     fixes: list[Fix]
+    program: "Program | None"
     jobs: int | None
     scheduler: str | None
-    has_problem: bool = False
-    # What the program was found to do, which says where a difference comes from.
-    findings: list[Finding] = field(default_factory=list)
 
     def of_engines(self, path: str) -> None:
         job = BothEngines(engine_replay("both", self.fixes, self.faults), self.selection)
-        sources = list(find([path]))
-        with progress(len(sources)) as done:
-            for item in fan_out(job, sources, jobs=self.jobs, scheduler=self.scheduler, done=done):
-                if isinstance(item, dict):
-                    self.output.compared(item["source"], item["index"])
-                else:
-                    self.output.add(item)
+        for item in self._spread(job, list(find([path]))):
+            if isinstance(item, dict):
+                self.output.compared(item["source"], item["index"])
+            else:
+                self.output.add(item)
 
-    def of_sides(
-        self, old_path: str, new_path: str, engine: EngineChoice | None, program: Program | None
-    ) -> None:
-        old_sources = list(find([old_path]))
-        if old_sources and old_sources[0].error and program:
-            raise StreamdoctorError(
-                f"{old_path}: {old_sources[0].error}; --update writes a baseline"
-            )
-        new_sources = list(find([new_path])) if new_path != "-" or not program else []
-        engine = engine or _engines_saved([*old_sources[:1], *new_sources[:1]])
-        old = self._results(old_sources, engine, old_path)
-        if program and old and not any(result["subject"] == "program" for result in old):
-            raise StreamdoctorError(f"{old_path} holds no run of a program; --update writes one")
-        new = self._of_program(program) if program else self._results(new_sources, engine, new_path)
-        if program:
-            old = [result for result in old if result["subject"] == "program"]
-        if old and new:
-            are_files = all(source.named for source in (*old_sources, *new_sources))
-            are_single = all(len(set(map(name_of, side))) == 1 for side in (old, new))
-            self._report(old, new, by_name=not (are_files and are_single))
-
-    def accept(
-        self, baseline: Path, path: str, engine: EngineChoice | None, program: Program | None
-    ) -> None:
-        sources = list(find([str(baseline)])) if baseline.is_file() else []
-        if baseline.is_dir() or (sources and sources[0].size and not saved.is_output(sources[0])):
-            raise StreamdoctorError(f"--update would replace {baseline}, which is no baseline")
-        if program:
-            new = self._of_program(program)
+    def of_sides(self, old_path: str, new_path: str) -> None:
+        given = Input(old_path)
+        if self.program:
+            old = self._shown(given.baseline_of_program(self._replay(given), self._spread))
+            new = self._of_program(self.program)
         else:
-            new = self._results(list(find([path])), engine or _engines_saved(sources), path)
-        for result in new:
-            self.output.compared(result["source"], result["index"])
-        if new and not self.has_problem:
-            said = f"wrote {plural(len(new), 'result')} to {baseline}{self._accepted(sources, new)}"
-            saved.write_baseline(baseline, new)
+            other = Input(new_path)
+            replay = self._replay(given, other)
+            old = self._shown(given.side(replay, self._spread))
+            new = self._shown(other.side(replay, self._spread))
+        if old.results and new.results:
+            self._count(new)
+            self.output.add_all(compare(old, new, self.selection))
+
+    def update(self, baseline_path: str, new_path: str) -> None:
+        baseline = Baseline(Path(baseline_path))
+        if self.program:
+            new = self._of_program(self.program)
         else:
-            said = f"{baseline} was not written"
-        print(printable(said), file=sys.stderr)
+            new = self._shown(Input(new_path).side(self._replay(*baseline.old), self._spread))
+        self._count(new)
+        print(printable(baseline.update(new)), file=sys.stderr)
 
-    def _accepted(self, baseline: list[Source], new: list[Json]) -> str:
-        said = ""
-        with suppress(StreamdoctorError):  # A damaged baseline is simply replaced.
-            if old := [result for source in baseline for result in saved.results_in(source)]:
-                changes = sum(1 for _ in differences(old, new, Selection(), by_name=True))
-                said = f", accepting {plural(changes, 'difference')}"
-        if rules := sorted({finding.rule for finding in self.findings}):
-            said += f"; the gate will let these pass: {', '.join(rules)}"
-        return said
+    def _replay(self, *inputs: Input) -> Replay:
+        return engine_replay(self.engine or engines_saved(*inputs), self.fixes, self.faults)
 
-    def _report(self, old: list[Json], new: list[Json], *, by_name: bool) -> None:
-        for result in new:
-            self.output.compared(result["source"], result["index"])
-        changed = set()
-        for difference in differences(old, new, self.selection, by_name=by_name):
-            changed.add((difference.source, difference.index, difference.fault))
-            self.output.add(difference)
-        for finding in self.findings:
-            if (finding.source, finding.index, finding.fault) in changed:
-                self.output.add(finding)
-
-    def _results(self, sources: list[Source], engine: EngineChoice, path: str) -> list[Json]:
-        job = OneSide(engine_replay(engine, self.fixes, self.faults))
-        had_problem, self.has_problem = self.has_problem, False
-        with progress(len(sources)) as done:
-            items = fan_out(job, sources, jobs=self.jobs, scheduler=self.scheduler, done=done)
-            results = self._kept(items)
-        if not results and not self.has_problem:
-            self._kept([Problem(source=path, message="it holds no stream or result")])
-        self.has_problem |= had_problem
-        return results
-
-    def _of_program(self, program: Program) -> list[Json]:
+    def _of_program(self, program: "Program") -> Side:
         from streamdoctor.cli.programs import program_records
 
-        return self._kept(program_records(program, self.faults, Settings(), self.scheduler))
+        records = program_records(program, self.faults, Settings())
+        return self._shown(Side(not Path(program.paths[0]).is_dir()).take(records))
 
-    def _kept(self, items: Iterable[Json | Record]) -> list[Json]:
-        results = []
-        for item in items:
-            if isinstance(item, dict | ProgramResult):
-                results.append(item if isinstance(item, dict) else jsonio.plain(item))
-            elif isinstance(item, Finding):
-                self.findings.append(item)
-            elif isinstance(item, Problem | Skipped):
-                self.has_problem |= isinstance(item, Problem)
-                self.output.add(item)
-        return results
+    def _spread(self, job: Job[Any], sources: list[Source]) -> Iterator[Any]:
+        with progress(len(sources)) as done:
+            yield from fan_out(job, sources, jobs=self.jobs, scheduler=self.scheduler, done=done)
 
+    def _shown(self, side: Side) -> Side:
+        self.output.add_all(side.unread)
+        return side
 
-def _engines_saved(sources: list[Source]) -> EngineChoice:
-    """Streams are replayed through the engines that the saved side was."""
-    subjects: set[str] = set()
-    for source in sources:
-        try:
-            if source.named and saved.is_output(source):
-                subjects |= {result["subject"] for result in saved.results_in(source)}
-        except StreamdoctorError:
-            pass  # It is reported when that side is read.
-    return (
-        "reference" if "legacy" not in subjects else "both" if "reference" in subjects else "legacy"
-    )
+    def _count(self, side: Side) -> None:
+        for result in side.results:
+            self.output.compared(result["source"], result["index"])

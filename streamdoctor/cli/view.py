@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streamdoctor.cli import options as o
+from streamdoctor.cli import options
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import plural, printable
 from streamdoctor.model.records import Problem
@@ -21,8 +21,8 @@ def view(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE.html", help="By default, named for PATH."),
     ] = None,
-    ignore: o.Ignore = None,
-    force: o.Force = False,
+    ignore: options.Ignore = None,
+    force: options.Force = False,
 ) -> None:
     """Write one HTML page, to step through streams and see what a program did with them.
 

@@ -10,6 +10,7 @@ Outcome = Literal["completed", "incomplete", "failed", "truncated", "aborted"]
 Severity = Literal["error", "warning", "info"]
 Subject = Literal["stream", "legacy", "reference", "program"]
 EngineName = Literal["legacy", "reference"]
+EngineChoice = Literal["reference", "legacy", "both"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 

@@ -3,11 +3,11 @@
 import textwrap
 from typing import Any
 
-from streamdoctor.rules.catalogue import CONDUCT_RULES, STREAM_RULES
+from streamdoctor.rules.catalogue import RUN_RULES, STREAM_RULES
 from streamdoctor.rules.rule import Rule
 
 _GROUPS: dict[str, tuple[Rule[Any], ...]] = {
-    "What a consumer does": CONDUCT_RULES,
+    "What a consumer does": RUN_RULES,
     "What a stream holds": STREAM_RULES,
 }
 _WIDTH = 80

@@ -32,7 +32,9 @@ class Run:
 
     def lifecycle(self) -> Lifecycle:
         """What was seen to go wrong did, even in a run that was only partly watched."""
-        seen = Lifecycle(*map(self._all_closed, ("cleanup", "iterator", "response")))
+        seen = Lifecycle(
+            self._all_closed("cleanup"), self._all_closed("iterator"), self._all_closed("response")
+        )
         if any(self._why_leaks_are_unknown()):
             return Lifecycle(*(None if closed else False for closed in astuple(seen)))
         return seen

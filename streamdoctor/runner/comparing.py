@@ -52,16 +52,14 @@ class BothEngines:
 
 @dataclass(frozen=True)
 class OneSide:
-    """Gives a file's results as plain JSON, whether it holds streams, results or spans."""
+    """Gives a file's results as plain JSON, whether it holds streams, runs or spans."""
 
     replay: Replay
 
     def __call__(self, source: Source) -> Iterator[Json | Problem]:
         if source.named and source.name.endswith((".jsonl", ".json")) and not any(source.blocks()):
             raise NotAStream("it is empty")
-        if source.named and results.is_output(source):
-            yield from results.results_in(source)
-        elif spans := results.spans_in(source):
+        if spans := results.spans_in(source):
             yield spans
         else:
             for record in self.replay(source):

@@ -7,18 +7,20 @@ from dataclasses import replace
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.observation import WatchedSpan
 from streamdoctor.model.records import Problem
 from streamdoctor.model.trace import Chunks, held
 from streamdoctor.runner.fan_out import guarded
 from streamdoctor.runner.streams import readings
 from streamdoctor.scenarios.faults.pieces import Pieces
+from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import otlp
 from streamdoctor.storage.compression import EndsEarly
 from streamdoctor.storage.importers import recordings
 from streamdoctor.storage.recording import lines_of
 from streamdoctor.storage.sources import Source, find
 from streamdoctor.subjects.engine.fixes import ALL_FIXES
-from streamdoctor.subjects.engine.run import run
+from streamdoctor.subjects.engine.run import Engine
 
 
 def body(reading: Reading) -> Iterator[bytes]:
@@ -47,7 +49,8 @@ def spans(path: str, index: int | None, *, content: bool) -> Iterable[bytes]:
             raise StreamdoctorError(f"{item.source}: {item.message}")
         if isinstance(item, Reading) and index in (None, item.trace.index):
             seconds = item.end.time or (item.times[-1] if item.times else 0.0)
-            timed.append((run(item, ALL_FIXES, content=content).span, seconds))
+            (watched,) = Engine(ALL_FIXES, content).run(Scenario(item)).all(WatchedSpan)
+            timed.append((watched.span, seconds))
     if not timed:
         raise StreamdoctorError(f"{path}: no stream was found")
     return [jsonio.dumps(otlp.export(timed, time.time())) + b"\n"]

@@ -29,9 +29,9 @@ def parse(documents: Iterable[Json]) -> list[Fact]:
     """Kinds that this release does not know are skipped."""
     facts = []
     for at, document in enumerate(documents):
-        if kind := Fact.saved_kinds.get(str(document.get("what"))):
+        if (what := str(document.get("what"))) in Fact.saved_kinds:
             try:
-                facts.append(_adapter(kind).validate_python(document | {"at": at}))
+                facts.append(_adapter(what).validate_python(document | {"at": at}))
             except ValidationError:
                 raise StreamdoctorError(_DAMAGED) from None
     spans = (fact for fact in facts if isinstance(fact, SpanStarted | SpanEnded))
@@ -49,5 +49,5 @@ def _stated(fields: Json) -> Json:
 
 
 @cache
-def _adapter(kind: type[Fact]) -> TypeAdapter[Fact]:
-    return TypeAdapter(kind)
+def _adapter(what: str) -> TypeAdapter[Fact]:
+    return TypeAdapter(Fact.saved_kinds[what])

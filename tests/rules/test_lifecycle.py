@@ -1,14 +1,15 @@
 import pytest
 
-from streamdoctor.model.observation import Conduct, Resource
+from streamdoctor.model.observation import Observation, Resource
 from streamdoctor.rules.lifecycle import cleanup_skipped, iterator_unclosed, response_unclosed
+from streamdoctor.rules.run import Run
 
 RULES = {"response": response_unclosed, "iterator": iterator_unclosed, "cleanup": cleanup_skipped}
 
 
 def hits(rule, kind, closed_by, **more):
     resource = Resource(kind=kind, label="it", closed_by=closed_by, **more)
-    return list(rule.check(Conduct(resources=(resource,))))
+    return list(rule.check(Run(Observation([resource]))))
 
 
 @pytest.mark.parametrize("kind", RULES)

@@ -1,16 +1,17 @@
 import pytest
 
-from streamdoctor.model.observation import Conduct, WatchedSpan
+from streamdoctor.model.observation import Observation, WatchedSpan
 from streamdoctor.model.records import Span
 from streamdoctor.rules import spans
 from streamdoctor.rules.rule import rules_in
+from streamdoctor.rules.run import Run
 
 HIDES = ["span-hides-failure"]
 
 
 def fired(status="unset", attributes=(), ended_by="explicit", **more):
     watched = WatchedSpan(span=Span("chat", status, dict(attributes)), ended_by=ended_by, **more)
-    return [rule.name for rule in rules_in(spans) if any(rule.check(Conduct(spans=(watched,))))]
+    return [rule.name for rule in rules_in(spans) if any(rule.check(Run(Observation([watched]))))]
 
 
 @pytest.mark.parametrize("status, rules", [("unset", HIDES), ("ok", HIDES), ("error", [])])

@@ -2,15 +2,17 @@ import socket
 from dataclasses import replace
 
 import pytest
-from streamdoctor.runner.program_verdicts import judge_saved
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Lifecycle, Problem, Skipped
 from streamdoctor.model.settings import Bounds, Settings
-from streamdoctor.model.trace import End, Request
+from streamdoctor.model.trace import Chunks, End, Request, held
 from streamdoctor.report.page.moments import timeline
+from streamdoctor.runner.program_records import saved_records
 from streamdoctor.storage import sources
+from streamdoctor.storage.facts import parse
 from streamdoctor.storage.load import load
 from tests.programs import Replayed, chat, replay
 
@@ -174,13 +176,30 @@ def test_saved_runs_give_the_same_records_without_the_program(tmp_path):
     live = replay(tmp_path, ASK, source, expect="text", save_to=tmp_path / "runs")
     (tmp_path / "app.py").unlink()
     ((trace, end),) = saved_runs(tmp_path / "runs")
-    later = Replayed(list(judge_saved(Reading(trace), end, Settings())))
+    later = Replayed(list(saved_records(Reading(trace), Settings())))
     assert [replace(record, source="chat.sse") for record in later.records] == live.records
     assert later.rules == ["merge-corrupts", "response-unclosed"]
     assert "127.0.0.1:PORT" in later.result.output
-    assert timeline(end.facts)[0] == (0, "response 1 opened")
+    assert timeline(Observation(parse(end.facts)))[0] == (0, "response 1 opened")
 
 
 def test_damaged_facts_are_a_problem():
-    (problem,) = judge_saved(Reading(chat()), End(facts=({"what": "open", "id": []},)), Settings())
+    (problem,) = saved_records(with_facts({"what": "open", "id": []}), Settings())
     assert "damaged" in problem.message
+
+
+def test_a_fact_of_a_later_release_is_skipped():
+    (result,) = saved_records(
+        with_facts({"what": "newer"}, {"what": "run", "exit_code": 0}), Settings()
+    )
+    assert result.exit_code == 0
+
+
+def test_a_bug_in_a_rule_is_not_blamed_on_the_file(monkeypatch):
+    monkeypatch.delattr("streamdoctor.rules.run.Run.lifecycle")
+    with pytest.raises(AttributeError):
+        list(saved_records(with_facts({"what": "run", "exit_code": 0}), Settings()))
+
+
+def with_facts(*facts):
+    return Reading(replace(chat(), body=held(Chunks([b"data: {}\n\n"]), End(facts=facts))))

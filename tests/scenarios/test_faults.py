@@ -6,13 +6,14 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.scenarios.faults import wire
 from streamdoctor.scenarios.faults.fault import KINDS, Fault, expand
+from streamdoctor.scenarios.recorded import Recorded
 from tests import builders as b
 
 STREAMS = b.every_dialect("the ", "tide ", "then ", "é ", "turns")
 
 
 def under(body, spec):
-    return wire.script(b.trace(body), Fault.parse(spec) if spec else None)
+    return Recorded(Reading(b.trace(body))).turn(Fault.parse(spec) if spec else None).script
 
 
 def sent(script):

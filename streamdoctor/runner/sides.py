@@ -1,0 +1,131 @@
+"""The two sides of a `diff`, and the baseline that one of them may be."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from streamdoctor.diff.pairing import differences, name_of
+from streamdoctor.diff.selection import Selection
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.excerpt import plural
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import (
+    Difference,
+    EngineChoice,
+    Finding,
+    Problem,
+    ProgramResult,
+    Record,
+    Skipped,
+)
+from streamdoctor.runner.comparing import OneSide
+from streamdoctor.runner.engines import Replay
+from streamdoctor.runner.fan_out import Job
+from streamdoctor.storage.results import is_output, results_in, write_baseline
+from streamdoctor.storage.sources import Source, find
+
+# Runs a job over files, as `fan_out` does.
+Spread = Callable[[Job[Any], list[Source]], Iterable[Any]]
+
+
+@dataclass
+class Side:
+    """Results as plain JSON, with what was found and what could not be read on the way."""
+
+    # It is one file, so its name need not be that of the other side.
+    is_file: bool = True
+    results: list[Json] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unread: list[Problem | Skipped] = field(default_factory=list)
+
+    @property
+    def has_problem(self) -> bool:
+        return any(isinstance(each, Problem) for each in self.unread)
+
+    def take(self, items: Iterable[Json | Record]) -> Self:
+        for item in items:
+            if isinstance(item, dict):
+                self.results.append(item)
+            elif isinstance(item, ProgramResult):
+                self.results.append(jsonio.plain(item))
+            elif isinstance(item, Finding):
+                self.findings.append(item)
+            elif isinstance(item, Problem | Skipped):
+                self.unread.append(item)
+        return self
+
+
+class Input:
+    """A path that `diff` was given. If it is saved output, that is read here, once."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.sources = list(find([path]))
+        self.is_file = all(source.named for source in self.sources)
+        self.saved: Side | None = None
+        if self.is_file and self.sources:
+            try:
+                if is_output(self.sources[0]):
+                    self.saved = Side(results=list(results_in(self.sources[0])))
+            except StreamdoctorError as error:
+                self.saved = Side(unread=[Problem(source=path, message=str(error))])
+
+    def side(self, replay: Replay, spread: Spread) -> Side:
+        side = self.saved or Side(self.is_file).take(spread(OneSide(replay), self.sources))
+        if not side.results and not side.has_problem:
+            side.take([Problem(source=self.path, message="it holds no stream or result")])
+        return side
+
+    def baseline_of_program(self, replay: Replay, spread: Spread) -> Side:
+        if self.sources and (error := self.sources[0].error):
+            raise StreamdoctorError(f"{self.path}: {error}; --update writes a baseline")
+        side = self.side(replay, spread)
+        runs = [result for result in side.results if result["subject"] == "program"]
+        if side.results and not runs:
+            raise StreamdoctorError(f"{self.path} holds no run of a program; --update writes one")
+        return replace(side, results=runs)
+
+
+def engines_saved(*inputs: Input) -> EngineChoice:
+    """Streams are replayed through the engines that the saved side was."""
+    subjects = {result["subject"] for each in inputs if each.saved for result in each.saved.results}
+    if "legacy" not in subjects:
+        return "reference"
+    return "both" if "reference" in subjects else "legacy"
+
+
+def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference | Finding]:
+    """The differences, and then the findings of the runs that changed, which say why."""
+    are_single = all(len(set(map(name_of, side.results))) == 1 for side in (old, new))
+    by_name = not (old.is_file and new.is_file and are_single)
+    changed = set()
+    for difference in differences(old.results, new.results, selection, by_name=by_name):
+        changed.add((difference.source, difference.index, difference.fault))
+        yield difference
+    yield from (each for each in new.findings if (each.source, each.index, each.fault) in changed)
+
+
+class Baseline:
+    """The file that `--update` writes. One that is damaged is simply replaced."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        is_there = path.is_file() and path.stat().st_size
+        self.old = [Input(str(path))] if is_there else []
+        if path.is_dir() or any(old.saved is None for old in self.old):
+            raise StreamdoctorError(f"--update would replace {path}, which is no baseline")
+
+    def update(self, new: Side) -> str:
+        """Gives a sentence that says what was done."""
+        if new.has_problem or not new.results:
+            return f"{self._path} was not written"
+        write_baseline(self._path, new.results)
+        said = f"wrote {plural(len(new.results), 'result')} to {self._path}"
+        if old := [result for each in self.old if each.saved for result in each.saved.results]:
+            changes = sum(1 for _ in differences(old, new.results, Selection(), by_name=True))
+            said += f", accepting {plural(changes, 'difference')}"
+        if rules := sorted({finding.rule for finding in new.findings}):
+            said += f"; the gate will let these pass: {', '.join(rules)}"
+        return said
