@@ -1,1 +1,1 @@
-"""Events to neutral updates, one file for each provider."""
+"""All that is known of each provider's protocol, in one module or folder."""

@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from streamdoctor.dialects.registry import APIS
 
 DUMMY_KEY = "streamdoctor-dummy-key"
-VARIABLES = tuple(variable for api in APIS for variable in api.variables)
+# The one that most programs read comes first, since `serve` prints them in this order.
+VARIABLES = sorted(
+    (variable for api in APIS for variable in api.variables),
+    key=lambda variable: variable.name != "OPENAI_BASE_URL",
+)
 
 _KEYS = tuple(names for api in APIS for names in api.keys)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from streamdoctor.model.records import Lifecycle
-from streamdoctor.subjects import process as runner
+from streamdoctor.storage.facts import read_log
+from streamdoctor.subjects import process
 from tests.programs import PYTHON, replay
 
 READ = """
@@ -19,12 +20,12 @@ READ = """
 def probed(tmp_path, source, *, allow_network=False, content=True, **variables):
     environ = os.environ | variables
     facts = tmp_path / "facts.jsonl"
-    environ |= runner.probe_environment(
+    environ |= process.probe_environment(
         facts, allow_network=allow_network, content=content, environ=environ
     )
     done = subprocess.run([PYTHON, "-c", source], env=environ, capture_output=True, text=True)
     assert done.stderr == ""
-    return done.stdout, runner.read_facts(facts)
+    return done.stdout, read_log(facts)
 
 
 def test_objects_die_when_they_would_without_the_probe(tmp_path):
