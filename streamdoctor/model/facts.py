@@ -176,6 +176,14 @@ class Raised(Probed, what="raised"):
     out_of: str | None = None
 
 
+class Uncaught(Probed, what="uncaught"):
+    """An exception ended a process. `error` is its type, and `library` raised it, if one did."""
+
+    error: str
+    stack: Stack = ()
+    library: str | None = None
+
+
 class Refused(Probed, what="refused"):
     """A connection would have left loopback."""
 
