@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeVar, cast, dataclass_transform
+from typing import ClassVar, Literal, Self, TypeVar, cast, dataclass_transform
 
 from streamdoctor.model.records import Outcome, Span
 
@@ -27,16 +27,27 @@ PROGRAM = "program"
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Fact:
-    """Each subclass is a frozen dataclass. One that is saved has a name, its `what`."""
+    """A subclass declares its fields as a dataclass does. One that is saved has a name, `what`.
+
+    They are not dataclasses, since making forty of those would add a tenth to every start.
+    """
 
     what: ClassVar[str]
     saved_kinds: ClassVar[dict[str, type["Fact"]]] = {}
 
     def __init_subclass__(cls, what: str = "") -> None:
-        dataclass(frozen=True, kw_only=True, eq=False)(cls)
         cls.what = what
         if what:
             Fact.saved_kinds[what] = cls
+
+    def __init__(self, **fields: object) -> None:
+        vars(self).update(fields)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
+
+    def replace(self, **changes: object) -> Self:
+        return type(self)(**vars(self) | changes)
 
 
 F = TypeVar("F", bound=Fact)

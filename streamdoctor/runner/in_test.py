@@ -4,7 +4,6 @@ import contextlib
 import gc
 import os
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +133,7 @@ class StreamReplay:
             raise StreamdoctorError(f"the test made no call that a recording answers: {miss}")
         probed = parse(self._facts)
         consumed = next((fact for fact in probed[::-1] if isinstance(fact, facts.Consumed)), None)
-        ran = replace(served.ran(scenario, consumed), exit_code=0)
+        ran = served.ran(scenario, consumed).replace(exit_code=0)
         seen = Observation([*probed, *served.server_facts(server, scenario, self._bounds), ran])
         return list(records_of(scenario.stream, seen, settings))
 

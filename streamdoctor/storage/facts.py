@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError, create_model
 
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError
@@ -31,9 +32,10 @@ def parse(documents: Iterable[Json]) -> list[Fact]:
     for at, document in enumerate(documents):
         if (what := str(document.get("what"))) in Fact.saved_kinds:
             try:
-                facts.append(_adapter(what).validate_python(document | {"at": at}))
+                fields = _schema(what).model_validate(document | {"at": at})
             except ValidationError:
                 raise StreamdoctorError(_DAMAGED) from None
+            facts.append(Fact.saved_kinds[what](**dict(fields)))
     spans = (fact for fact in facts if isinstance(fact, SpanStarted | SpanEnded))
     if not all(is_readable(span.data) for span in spans):
         raise StreamdoctorError(_DAMAGED)
@@ -41,7 +43,7 @@ def parse(documents: Iterable[Json]) -> list[Fact]:
 
 
 def dump(facts: Iterable[Fact]) -> list[Json]:
-    return [{"what": fact.what, **_stated(jsonio.plain(fact))} for fact in facts]
+    return [{"what": fact.what, **_stated(jsonio.plain(vars(fact)))} for fact in facts]
 
 
 def _stated(fields: Json) -> Json:
@@ -49,5 +51,11 @@ def _stated(fields: Json) -> Json:
 
 
 @cache
-def _adapter(what: str) -> TypeAdapter[Fact]:
-    return TypeAdapter(Fact.saved_kinds[what])
+def _schema(what: str) -> type[BaseModel]:
+    kind = Fact.saved_kinds[what]
+    fields: dict[str, Any] = {
+        name: (hint, getattr(kind, name, ...))
+        for name, hint in get_type_hints(kind).items()
+        if name not in get_type_hints(Fact)
+    }
+    return create_model(kind.__name__, **fields)

@@ -40,7 +40,7 @@ class Source:
     # What a relative path is relative to, for a worker that was started somewhere else.
     folder: str = field(default_factory=os.getcwd)
 
-    def blocks(self) -> Iterator[bytes]:
+    def blocks(self, *, is_body: bool = False) -> Iterator[bytes]:
         """The content, decompressed, and in UTF-8 unless it is a binary AWS event stream."""
         if self.error:
             raise StreamdoctorError(self.error)
@@ -50,7 +50,7 @@ class Source:
                 if compression.is_compressed(head):
                     head, blocks = _peek(compression.inflate(blocks))
                 if not starts_frame(head):
-                    blocks = as_utf8(head, blocks)
+                    blocks = as_utf8(head, blocks, is_body=is_body)
                 yield from blocks
         except OSError as error:
             raise StreamdoctorError(f"cannot read it: {reason(error)}") from None

@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 import tempfile
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -64,8 +64,7 @@ class Program:
         output: str | None = masking.masked_text(exit.output).replace(address, "127.0.0.1:PORT")
         if self.target:
             output = consumed.text if consumed else None
-        ran = replace(
-            served.ran(scenario, consumed),
+        ran = served.ran(scenario, consumed).replace(
             output=output,
             errors=masking.masked_text(exit.errors),
             exit_code=exit.code,

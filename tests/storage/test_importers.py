@@ -282,3 +282,9 @@ def test_a_mutated_file_is_read_or_refused_and_never_crashes():
     # Most damage leaves a file readable, and some of it misses the text altogether.
     assert texts.count(None) < len(texts) * 0.6
     assert texts.count("café") > len(texts) * 0.1
+
+
+def test_a_body_keeps_the_byte_order_mark_that_its_server_sent(tmp_path):
+    (tmp_path / "a.sse").write_bytes(b"\xef\xbb\xbf" + BODY)
+    (trace,) = load(next(find([tmp_path / "a.sse"])))
+    assert next(trace.body()).data == [b"\xef\xbb\xbf" + BODY]

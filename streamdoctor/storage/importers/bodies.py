@@ -34,7 +34,7 @@ def recognises(head: bytes) -> bool:
 def load(source: Source) -> Iterator[Trace]:
     def body() -> Iterator[Chunks | End]:
         try:
-            yield from (Chunks([block]) for block in source.blocks())
+            yield from (Chunks([block]) for block in source.blocks(is_body=True))
         except EndsEarly as error:
             anomaly = Anomaly.FILE_ENDS_EARLY, f"the file is not whole: {error}"
             yield End("torn", anomalies=(anomaly,))
