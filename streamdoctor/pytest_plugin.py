@@ -29,6 +29,22 @@ class _Options:
     allow_network: bool = False
     stall_seconds: float = 1.0
     runaway_bytes: int = 200_000
+    match: str | None = None
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("streamdoctor")
+    group.addoption(
+        "--streamdoctor-match",
+        choices=("loose", "strict"),
+        default="loose",
+        help="strict refuses a request that differs from its recording",
+    )
+    group.addoption(
+        "--streamdoctor-live",
+        action="store_true",
+        help="serve nothing, so that `streamdoctor record -- pytest` sees the tests' calls",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -68,11 +84,16 @@ def stream_replay(
     from streamdoctor.runner.in_test import StreamReplay
 
     options = _options(request.node)
+    match = options.match or request.config.getoption("streamdoctor_match")
+    if match not in ("loose", "strict"):
+        pytest.fail(f"streamdoctor: match is loose or strict, not {match}", pytrace=False)
     replay = request.node.stash[_REPLAY] = StreamReplay(
         getattr(request, "param", None),
         (request.path.parent, request.config.rootpath),
         Bounds(stall_seconds=options.stall_seconds, runaway_bytes=options.runaway_bytes),
         monkeypatch.setenv,
+        match="strict" if match == "strict" else "loose",
+        is_live=request.config.getoption("streamdoctor_live"),
     )
     with contextlib.closing(replay):
         marker = request.node.get_closest_marker("streamdoctor")
@@ -88,6 +109,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     replay = item.stash.get(_REPLAY, None)
     if replay is None:
         return (yield)
+    if item.config.getoption("streamdoctor_live"):
+        with _reported():
+            return (yield)
     options = _options(item)
     with _reported():
         with replay.watching(allow_network=options.allow_network):
@@ -115,6 +139,8 @@ def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) 
         elif isinstance(record, Finding):
             if record.severity == "error" or record.rule in _LEAKS or options.fail_on_warnings:
                 failures.append(diagnostic(record))
+            elif record.rule == "request-changed":
+                item.warn(pytest.PytestWarning(diagnostic(record)))
             else:
                 item.add_report_section("call", "streamdoctor", diagnostic(record) + "\n")
     if failures:

@@ -43,6 +43,8 @@ def diff(
     stall_seconds: options.StallSeconds = Bounds.stall_seconds,
     runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
     allow_network: options.AllowNetwork = False,
+    match: options.Matching = None,
+    port: options.Port = None,
     json: options.Json = False,
     format: options.Format = "text",
     reports: options.Reports = None,

@@ -8,7 +8,7 @@ import typer
 
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.records import EngineChoice, EngineName
-from streamdoctor.model.settings import Bounds
+from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.subjects.engine.fixes import Fix
 
 if TYPE_CHECKING:
@@ -119,6 +119,26 @@ AllowNetwork = Annotated[
         "--allow-network", help="Let it connect beyond loopback.", rich_help_panel=PROGRAM
     ),
 ]
+Matching = Annotated[
+    Match | None,
+    typer.Option(
+        "--match",
+        metavar="loose|strict",
+        help="strict refuses a request that differs from its recording.",
+        rich_help_panel=PROGRAM,
+    ),
+]
+Port = Annotated[
+    int | None,
+    typer.Option(
+        "--port",
+        min=0,
+        max=65535,
+        metavar="PORT",
+        help="The stand-in's port. By default, any free one.",
+        rich_help_panel=PROGRAM,
+    ),
+]
 
 Json = Annotated[
     bool, typer.Option("--json", help="Short for --format jsonl.", rich_help_panel=OUTPUT)
@@ -177,7 +197,7 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
     """The program that the options name, if they name one. A command may lack some options."""
     given, command = context.params, command_of(context)
     if not command and not given["target"]:
-        options = {name: given.get(name) for name in ("expect", "python", "speed")}
+        options = {name: given.get(name) for name in ("expect", "python", "speed", "match", "port")}
         refuse("needs a program: add -- COMMAND", output=given.get("save_to"), **options)
         return None
     from streamdoctor.subjects.program import Program
@@ -201,6 +221,8 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
         ),
         speed=given.get("speed"),
         allow_network=given.get("allow_network", False),
+        match=given.get("match") or "loose",
+        port=given.get("port") or 0,
         paths=paths,
     )
 

@@ -51,6 +51,8 @@ def replay(
     stall_seconds: options.StallSeconds = Bounds.stall_seconds,
     runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
     allow_network: options.AllowNetwork = False,
+    match: options.Matching = None,
+    port: options.Port = None,
     show: Annotated[
         bool,
         typer.Option(

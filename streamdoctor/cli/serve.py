@@ -6,7 +6,7 @@ import typer
 
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.records import Problem
-from streamdoctor.model.settings import Bounds
+from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Trace
 
 
@@ -39,6 +39,12 @@ def serve(
     runaway_bytes: Annotated[
         int, typer.Option(min=1, metavar="N", help="How much a runaway sends before it is cut.")
     ] = Bounds.runaway_bytes,
+    match: Annotated[
+        Match,
+        typer.Option(
+            metavar="loose|strict", help="strict refuses a request that differs from its recording."
+        ),
+    ] = "loose",
 ) -> None:
     """Stand in for the provider, for a client in any language.
 
@@ -54,7 +60,7 @@ def serve(
         raise StreamdoctorError("a server has one --fault; start one server for each")
     bounds = Bounds(stall_seconds=stall_seconds, runaway_bytes=runaway_bytes)
     scripts = serving.scripts_for(_traces(paths), fault[0] if fault else None)
-    serving.serve(scripts, bounds, speed, host, port)
+    serving.serve(scripts, bounds, speed, host, port, match)
 
 
 def _traces(paths: list[str]) -> list[Trace]:

@@ -233,6 +233,17 @@ class Missed(Fact, what="missed"):
     why: str
 
 
+class RequestChanged(Fact, what="request-changed"):
+    """A call's request is not that of the turn that answered it, or that came nearest to it."""
+
+    call: int
+    recording: int
+    # The recording's name, and a line for each difference.
+    name: str
+    changes: tuple[str, ...]
+    was_refused: bool = False
+
+
 class Exported(Fact, what="exported"):
     """A span that arrived over OTLP."""
 

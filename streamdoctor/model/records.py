@@ -19,6 +19,10 @@ def fails(severity: Severity, fail_on: Severity) -> bool:
     return SEVERITIES.index(severity) >= SEVERITIES.index(fail_on)
 
 
+# How the message of a `Skipped` starts when it is a recording that a program did not ask for.
+UNUSED = "unused"
+
+
 @dataclass(frozen=True)
 class ToolCall:
     """A call that the client must run. Arguments that do not parse stay a string."""

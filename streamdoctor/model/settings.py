@@ -1,8 +1,12 @@
 """What the user can tune, with the defaults."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from streamdoctor.model.records import Severity
+
+# Under `strict`, a request that differs from its recording is refused.
+Match = Literal["loose", "strict"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -99,3 +99,5 @@ class Script:
     then: Literal["end", "cut", "stall", "runaway"] = "end"
     # What a runaway sends after `chunks`, for ever.
     endless: Callable[[], Iterable[bytes]] = tuple
+    # A fault broke it, which may change what its client asks next.
+    is_broken: bool = False

@@ -3,19 +3,39 @@
 import contextlib
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from streamdoctor.dialects.registry import api_name, usual_path
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.excerpt import plural
+from streamdoctor.model.settings import Match
 from streamdoctor.model.trace import Request, Script
+from streamdoctor.net.changes import Change, changes_from, describe, is_comparable
 from streamdoctor.net.server import Incoming
+from streamdoctor.probes.python.masking import MASK
 from streamdoctor.storage.streamed import is_streamed
 
 
 class Miss(Exception):
     """No recording answers the request. The message says why."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    script: Script
+    # How the request differs from the recorded one, in a line for each difference.
+    changes: tuple[str, ...] = ()
+
+
+class Changed(Miss):
+    """A strict match refuses the request."""
+
+    def __init__(self, nearest: Choice) -> None:
+        name, changes = nearest.script.trace.name, "; ".join(nearest.changes)
+        super().__init__(f"request-changed: it is not the request recorded in {name}: {changes}")
+        self.nearest = nearest
 
 
 @dataclass(eq=False)
@@ -32,9 +52,18 @@ class _Entry:
         request = script.trace.request
         if request is None:
             return cls(script, usual_path(script.trace.dialect), None)
-        body = request.body
-        digest = None if body is None else _digest(body.encode("utf-8", "surrogatepass"))
+        digest = None
+        if is_comparable(request):
+            digest = _digest((request.body or "").encode("utf-8", "surrogatepass"))
         return cls(script, _path_of(request.url), digest)
+
+    def changes(self, request: Incoming) -> list[Change]:
+        return changes_from(self.script.trace.request, request)
+
+    @cached_property
+    def is_masked(self) -> bool:
+        request = self.script.trace.request
+        return request is not None and MASK in (request.body or "")
 
     @property
     def fails(self) -> bool:
@@ -49,7 +78,9 @@ class _Entry:
 class Matcher:
     """Matches by request, then by order. A retry does not move the order on."""
 
-    def __init__(self, scripts: list[Script]) -> None:
+    def __init__(self, scripts: list[Script], match: Match = "loose") -> None:
+        self._match = match
+        self._has_served_broken = False
         self._entries = [_Entry.of(script) for script in scripts]
         self._by_api: dict[str | None, list[_Entry]] = {}
         for entry in self._entries:
@@ -57,21 +88,49 @@ class Matcher:
             self._by_api.setdefault(api, []).append(entry)
         self._answered: dict[tuple[str, bytes], _Entry] = {}
 
-    def choose(self, request: Incoming) -> Script:
+    def choose(self, request: Incoming) -> Choice:
         """Raises Miss."""
-        entries = self._by_api.get(api_name(request.path)) or self._by_api.get(None)
+        entries = self._entries_for(request)
         if not entries:
             paths = ", ".join(dict.fromkeys(str(entry.path) for entry in self._entries))
             raise Miss(f"no recording is of {request.path}; the recordings are of {paths}")
         digest = _digest(request.body)
+        # After a broken answer, the fault may be why the program asks something else.
+        is_compared = not self._has_served_broken
+        is_strict = is_compared and self._match == "strict"
+        entry = self._for_repeat(request, digest, entries) or _by_request(request, digest, entries)
+        if entry is None and is_strict:
+            entry = _by_order(request, _without_requests(request, entries))
+        elif entry is None:
+            same_body = (each for each in entries if each.digest == digest and not each.uses)
+            entry = next(same_body, None) or _by_order(request, entries)
+        self._use(entry, request, digest)
+        if not is_compared:
+            return Choice(entry.script)
+        return Choice(entry.script, describe(entry.changes(request), request))
+
+    def exactly(self, request: Incoming) -> Script | None:
+        """The recording of this very request, if there is one."""
+        entries, digest = self._entries_for(request), _digest(request.body)
+        entry = self._for_repeat(request, digest, entries) or _by_request(request, digest, entries)
+        if entry is None:
+            return None
+        self._use(entry, request, digest)
+        return entry.script
+
+    def _entries_for(self, request: Incoming) -> list[_Entry]:
+        return self._by_api.get(api_name(request.path)) or self._by_api.get(None, [])
+
+    def _for_repeat(self, request: Incoming, digest: bytes, entries: list[_Entry]) -> _Entry | None:
         earlier = self._answered.get((request.path, digest))
         if earlier and (earlier.fails or _is_marked_as_retry(request)):
-            entry = _for_retry(earlier, entries)
-        else:
-            entry = _by_request(request, digest, entries) or _by_order(request, entries)
+            return _for_retry(earlier, entries)
+        return None
+
+    def _use(self, entry: _Entry, request: Incoming, digest: bytes) -> None:
         entry.uses += 1
         self._answered[request.path, digest] = entry
-        return entry.script
+        self._has_served_broken |= entry.script.is_broken
 
 
 def _for_retry(earlier: _Entry, entries: list[_Entry]) -> _Entry:
@@ -84,10 +143,18 @@ def _for_retry(earlier: _Entry, entries: list[_Entry]) -> _Entry:
 
 
 def _by_request(request: Incoming, digest: bytes, entries: list[_Entry]) -> _Entry | None:
-    same = [entry for entry in entries if entry.digest == digest]
-    # Gemini and Bedrock name the model in the path, so equal bodies can be different requests.
+    alike = [entry for entry in entries if entry.digest == digest or entry.is_masked]
+    same = [entry for entry in alike if not entry.changes(request)]
     same = [entry for entry in same if str(entry.path).endswith(request.path)] or same
     return min(same, key=lambda entry: entry.uses, default=None)
+
+
+def _without_requests(request: Incoming, entries: list[_Entry]) -> list[_Entry]:
+    """The recordings that no request can differ from. Raises Changed if there are none."""
+    if unknown := [entry for entry in entries if entry.digest is None]:
+        return unknown
+    nearest = min(entries, key=lambda entry: (entry.uses > 0, len(entry.changes(request))))
+    raise Changed(Choice(nearest.script, describe(nearest.changes(request), request)))
 
 
 def _by_order(request: Incoming, entries: list[_Entry]) -> _Entry:

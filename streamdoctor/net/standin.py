@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from typing import Self
 
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.settings import Bounds
+from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
 from streamdoctor.net.headers import CALL_HEADER, end_to_end
-from streamdoctor.net.matching import Matcher, Miss
+from streamdoctor.net.matching import Changed, Choice, Matcher, Miss
 from streamdoctor.net.server import Connection, Incoming, bind, serving, url_of
 from streamdoctor.storage.compression import Inflater
 
-_OTLP_PATH = "/v1/traces"
+_OTLP_SPANS = "/v1/traces"
+_OTLP_PATHS = (_OTLP_SPANS, "/v1/metrics", "/v1/logs", "/v1development/profiles")
 _RUNAWAY_BUFFER_BYTES = 64 * 1024
 _DEFAULT_BOUNDS = Bounds()
 
@@ -29,6 +30,8 @@ class Call:
     path: str
     script: Script | None = None
     miss: str | None = None
+    # The recording that answered, or came nearest, if the request differs from its own.
+    changed: Choice | None = None
     bytes_sent: int = 0
     # The client hung up before the server had ended the response.
     client_left: bool = False
@@ -52,11 +55,12 @@ class StandIn:
         host: str = "127.0.0.1",
         port: int = 0,
         on_call: Callable[[Call], None] = lambda call: None,
+        match: Match = "loose",
     ) -> None:
         self.calls: list[Call] = []
-        # The content type and the inflated body of each OTLP export.
+        # The content type and the inflated body of each OTLP export of spans.
         self.otlp: list[tuple[str, bytes]] = []
-        self._matcher = Matcher(scripts)
+        self._matcher = Matcher(scripts, match)
         self._bounds = bounds
         self._speed = speed
         self._mark_calls = mark_calls
@@ -86,30 +90,36 @@ class StandIn:
             await self._stop.wait()
 
     async def _answer(self, request: Incoming, client: Connection) -> None:
-        if (request.method, request.path) == ("POST", _OTLP_PATH):
-            self._take_spans(request, client)
+        if request.method == "POST" and request.path in _OTLP_PATHS:
+            self._take_export(request, client)
             return
         call = Call(len(self.calls) + 1, request.method, request.path)
         self.calls.append(call)
         mark = [(CALL_HEADER, str(call.number))] if self._mark_calls else []
         try:
-            call.script = self._matcher.choose(request)
+            choice = self._matcher.choose(request)
+            call.script = choice.script
+            if choice.changes:
+                call.changed = choice
             await self._perform(call.script, call, client, mark)
         except Miss as miss:
             call.miss = str(miss)
+            if isinstance(miss, Changed):
+                call.changed = miss.nearest
             client.refuse(404, request.path, call.miss, ("x-should-retry", "false"), *mark)
         finally:
             call.client_left = client.client_left
             self._on_call(call)
 
-    def _take_spans(self, request: Incoming, client: Connection) -> None:
+    def _take_export(self, request: Incoming, client: Connection) -> None:
         content_type = request.header("content-type")
         try:
             body = b"".join(Inflater(request.header("content-encoding")).feed(request.body))
         except StreamdoctorError as error:
             client.refuse(400, request.path, str(error))
             return
-        self.otlp.append((content_type, body))
+        if request.path == _OTLP_SPANS:
+            self.otlp.append((content_type, body))
         if "json" in content_type:
             client.reply(200, "application/json", b"{}")
         else:

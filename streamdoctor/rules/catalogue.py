@@ -17,6 +17,7 @@ from streamdoctor.rules import (
     lifecycle,
     merge,
     protocol,
+    requests,
     spans,
     timing,
 )
@@ -25,7 +26,7 @@ from streamdoctor.rules.run import Run
 from streamdoctor.rules.stream import Stream
 
 STREAM_RULES: tuple[Rule[Stream], ...] = (*rules_in(endings, framing, protocol, content, timing),)
-RUN_RULES: tuple[Rule[Run], ...] = (*rules_in(merge, lifecycle, spans, consumer),)
+RUN_RULES: tuple[Rule[Run], ...] = (*rules_in(merge, lifecycle, spans, consumer, requests),)
 RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in RUN_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}
 

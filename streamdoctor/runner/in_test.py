@@ -14,7 +14,7 @@ from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Record
-from streamdoctor.model.settings import Bounds, Settings
+from streamdoctor.model.settings import Bounds, Match, Settings
 from streamdoctor.model.trace import Trace
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes.python import consuming, log, session
@@ -38,7 +38,13 @@ class StreamReplay:
         folders: Sequence[Path],
         bounds: Bounds,
         set_variable: Callable[[str, str], None],
+        *,
+        match: Match = "loose",
+        is_live: bool = False,
     ) -> None:
+        """A live test is served nothing, and calls whatever its environment names."""
+        self._match = match
+        self._is_live = is_live
         self._fault = fault
         self._folders = folders
         self._bounds = bounds
@@ -59,13 +65,19 @@ class StreamReplay:
         if fault == "all":
             raise StreamdoctorError("`all` is several runs, so give it to the marker's `faults`")
         self._fault = faults_for([fault], can_stop=True)[0] if fault else self._fault
+        if self._is_live:
+            if self._fault:
+                raise DoesNotApply(f"`{self._fault}` does not apply to a live call")
+            return
         traces = [trace for path in paths for trace in self._load(Path(path))]
         if not traces:
             raise StreamdoctorError("there is no recording to serve")
         recordings = [Recorded(Reading(trace)) for trace in traces]
         self._scenario = scenario_of(recordings, recordings[-1], self._fault)
         scripts = [turn.script for turn in self._scenario.turns]
-        self._server = self._exits.enter_context(StandIn(scripts, self._bounds, mark_calls=True))
+        self._server = self._exits.enter_context(
+            StandIn(scripts, self._bounds, mark_calls=True, match=self._match)
+        )
         for name, value in stand_in_environment(self.url, os.environ).items():
             self._set_variable(name, value)
 
@@ -126,7 +138,7 @@ class StreamReplay:
 
     def records(self, settings: Settings) -> list[Record]:
         server, scenario = self._serving()
-        if not any(call.script for call in server.calls):
+        if not any(call.script or call.changed for call in server.calls):
             miss = next(
                 (call.miss for call in server.calls), "a client made earlier has another URL"
             )
@@ -141,6 +153,8 @@ class StreamReplay:
         self._exits.close()
 
     def _serving(self) -> tuple[StandIn, Scenario]:
+        if self._is_live:
+            raise DoesNotApply("a live test has no recording to compare with")
         if self._server is None or self._scenario is None:
             raise StreamdoctorError(
                 "nothing is served: call serve(PATH), or give the marker a path"

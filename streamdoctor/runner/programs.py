@@ -8,9 +8,9 @@ from pathlib import Path, PurePath
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.excerpt import printable, shorten
-from streamdoctor.model.facts import Consumed, Missed, Refused, Served
+from streamdoctor.model.facts import Consumed, Missed, Refused, RequestChanged, Served
 from streamdoctor.model.observation import Fact, Observation
-from streamdoctor.model.records import Problem, Record, Skipped
+from streamdoctor.model.records import UNUSED, Problem, Record, Skipped
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import End, Trace, held
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, corruption_in, deviation_of, is_same_result
@@ -28,7 +28,8 @@ def replay_into(
     """Each run's ProgramResult, followed by its findings.
 
     The recordings are served together, as an agent's turns, and a fault strikes one at a time.
-    Those that the program leaves unused are served again by themselves.
+    Unless the match is strict, those that the program leaves are served again by themselves.
+    Those that even then answer no request of their own are listed as unused.
     """
     runs = faults_for(faults, can_stop=bool(program.target))
     recordings = []
@@ -38,16 +39,26 @@ def replay_into(
         except StreamdoctorError as error:
             yield Problem(source=trace.source, message=str(error))
     streams = [each for each in recordings if each.trace.streamed] or recordings
-    waiting = streams
+    waiting, unused = streams, recordings
     while waiting:
         together = [each for each in recordings if each in waiting or each not in streams]
         conversation = _Conversation(together, waiting[0], program, settings)
         used = waiting if len(streams) == 1 else conversation.used(waiting)
         if not used:
-            yield from _unused(waiting, conversation.clean, is_first=waiting is streams)
+            if waiting is not streams:
+                break
+            why = _why_not_called(conversation.clean)
+            yield Problem(source=waiting[0].trace.source, message=why)
             return
         yield from conversation.records(used, runs)
+        if len(recordings) == 1:
+            return
+        needed = conversation.used(together) if waiting is streams else conversation.unchanged()
+        unused = [each for each in unused if each not in needed]
+        if program.match == "strict":
+            break
         waiting = [each for each in waiting if each not in used]
+    yield from (_unused(each.trace) for each in unused)
 
 
 class _Conversation:
@@ -66,8 +77,16 @@ class _Conversation:
         return self._program.run(self._clean_scenario)
 
     def used(self, candidates: list[Recorded]) -> list[Recorded]:
-        served = {self._recordings[fact.recording] for fact in self.clean.all(Served)}
-        return [each for each in candidates if each in served]
+        facts: list[Served | RequestChanged] = [*self.clean.all(Served)]
+        facts += self.clean.all(RequestChanged)
+        asked_for = {self._recordings[fact.recording] for fact in facts}
+        return [each for each in candidates if each in asked_for]
+
+    def unchanged(self) -> list[Recorded]:
+        """Those that answered a request which does not differ from their own."""
+        changed = {fact.call for fact in self.clean.all(RequestChanged)}
+        served = (fact for fact in self.clean.all(Served) if fact.call not in changed)
+        return [self._recordings[fact.recording] for fact in served]
 
     def records(self, used: list[Recorded], faults: list[Fault | None]) -> Iterator[Record]:
         for fault in faults:
@@ -86,7 +105,7 @@ class _Conversation:
             raise DoesNotApply(f"`{fault}` does not apply: the target's iterator is not async")
         scenario = scenario_of(self._recordings, struck, fault)
         seen = self._program.run(scenario) if fault else self._clean_as(scenario)
-        if not seen.all(Served):
+        if not seen.all(Served) and not seen.all(RequestChanged):
             raise _NotCalled(_why_not_called(seen))
         if self._program.target and seen.ran.exit_code and not seen.first(Consumed):
             raise _NotCalled(f"the target could not be consumed: {_last_words(seen)}")
@@ -132,13 +151,10 @@ class _NotCalled(StreamdoctorError):
     """Further runs of the program would tell nothing."""
 
 
-def _unused(recordings: list[Recorded], seen: Observation, *, is_first: bool) -> Iterator[Record]:
-    sources = [each.trace.source for each in recordings]
-    if is_first:
-        yield Problem(source=sources[0], message=_why_not_called(seen))
-    else:
-        for source in dict.fromkeys(sources):
-            yield Skipped(source=source, message="the program makes no call that it answers")
+def _unused(trace: Trace) -> Skipped:
+    which = "it" if trace.alone else f"its call {trace.index}"
+    message = f"{UNUSED}: the program makes no call that {which} answers"
+    return Skipped(source=trace.source, message=message)
 
 
 def _why_not_called(seen: Observation) -> str:

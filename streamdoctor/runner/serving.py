@@ -8,7 +8,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects import environment
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.excerpt import plural
-from streamdoctor.model.settings import Bounds
+from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script, Trace
 from streamdoctor.net import signals
 from streamdoctor.net.notices import say
@@ -43,11 +43,13 @@ def _script(trace: Trace, fault: Fault | None) -> Script:
         raise type(error)(f"{trace.source}: {error}") from None
 
 
-def serve(scripts: list[Script], bounds: Bounds, speed: float | None, host: str, port: int) -> None:
+def serve(
+    scripts: list[Script], bounds: Bounds, speed: float | None, host: str, port: int, match: Match
+) -> None:
     if speed and all(time is None for script in scripts for time, _ in script.chunks):
         say("warning: --speed has no effect, since these streams have no recorded times")
     log = partial(_log, bounds)
-    with StandIn(scripts, bounds, speed, host=host, port=port, on_call=log) as server:
+    with StandIn(scripts, bounds, speed, host=host, port=port, on_call=log, match=match) as server:
         asyncio.run(signals.stopped(lambda: _announce(server.url, len(scripts))))
 
 
@@ -66,6 +68,9 @@ def _log(bounds: Bounds, call: Call) -> None:
     source = trace.source + (f" #{trace.index}" if trace.index else "")
     left = ", then the client closed" if call.client_left else ""
     say(f"{title}: {source}, status {status}, {plural(call.bytes_sent, 'byte')}{left}")
+    if call.changed:
+        changes = "; ".join(call.changed.changes)
+        say(f"warning[request-changed]: call {call.number} is not the one recorded: {changes}")
     if call.reached_bound and call.script.then == "stall":
         say(
             f"warning: the client of call {call.number} was still waiting after "

@@ -49,6 +49,7 @@ class Recorded:
         if fault.group == "consumer":
             return self._stopping(fault)
         script = wire.broken(self.clean.script, self._pieces, fault)
+        script = replace(script, is_broken=fault.group == "wire")
         strikes_an_event = fault.group == "wire" and fault.kind != "http-error"
         event = fault.event_in(self._pieces.reading) if strikes_an_event else None
         return Turn(script, fault, event)
@@ -76,7 +77,7 @@ class Recorded:
             script = replace(script, chunks=pieces.timed(pieces.events, rest=True))
         else:
             script = replace(script, chunks=pieces.timed(before), then="stall")
-        return Turn(replace(script, response=response), fault, event)
+        return Turn(replace(script, response=response, is_broken=True), fault, event)
 
 
 def scenario_of(recordings: list[Recorded], struck: Recorded, fault: Fault | None) -> Scenario:

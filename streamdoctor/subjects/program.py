@@ -12,7 +12,7 @@ from streamdoctor.dialects.environment import stand_in_environment
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import Consumed
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.settings import Bounds
+from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes.python import PRIVATE_NAME, masking
 from streamdoctor.scenarios.scenario import Scenario
@@ -42,6 +42,9 @@ class Program:
     # None sends each body at once; 1.0 is the recorded pace.
     speed: float | None = None
     allow_network: bool = False
+    match: Match = "loose"
+    # The stand-in's port. 0 is any free one.
+    port: int = 0
     # The PATH arguments as given, for the command that reruns a finding.
     paths: tuple[str, ...] = ()
 
@@ -54,7 +57,9 @@ class Program:
         seconds = self.bounds.program_seconds
         with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
             log = Path(scratch, "facts.jsonl")
-            with StandIn(scripts, self.bounds, self.speed, mark_calls=True) as server:
+            with StandIn(
+                scripts, self.bounds, self.speed, mark_calls=True, port=self.port, match=self.match
+            ) as server:
                 exit = process.run(self._command(), self._environment(server.url, log), seconds)
             probed = facts.parse(facts.read_log(log))
         consumed = next((fact for fact in probed if isinstance(fact, Consumed)), None)
@@ -105,7 +110,10 @@ class Program:
             "--target": self.target,
             "--python": self.python,
             "--speed": self.speed,
+            "--port": self.port,
         }
+        if self.match != Program.match:
+            options["--match"] = self.match
         for option, name in _BOUND_OPTIONS.items():
             if getattr(self.bounds, name) != getattr(Bounds, name):
                 options[option] = getattr(self.bounds, name)

@@ -4,7 +4,15 @@ from collections.abc import Iterator
 
 from streamdoctor.model import spans
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.facts import Bound, Consumed, Exported, Missed, Served, Unchecked
+from streamdoctor.model.facts import (
+    Bound,
+    Consumed,
+    Exported,
+    Missed,
+    RequestChanged,
+    Served,
+    Unchecked,
+)
 from streamdoctor.model.observation import Fact, Ran
 from streamdoctor.model.settings import Bounds
 from streamdoctor.net.standin import Call, StandIn
@@ -29,11 +37,19 @@ def ran(scenario: Scenario, consumed: Consumed | None) -> Ran:
 
 def server_facts(server: StandIn, scenario: Scenario, bounds: Bounds) -> Iterator[Fact]:
     for call in server.calls:
-        if call.miss:
+        if call.miss and not call.changed:
             yield Missed(method=call.method, path=call.path, why=call.miss)
         for number, turn in enumerate(scenario.turns):
             if call.script is turn.script:
                 yield _served(call, number, turn, bounds)
+            if call.changed and call.changed.script is turn.script:
+                yield RequestChanged(
+                    call=call.number,
+                    recording=number,
+                    name=turn.script.trace.name,
+                    changes=call.changed.changes,
+                    was_refused=call.script is None,
+                )
     for content_type, body in server.otlp:
         try:
             for linked in spans.read_export(content_type, body):
