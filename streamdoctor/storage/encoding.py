@@ -10,7 +10,7 @@ def as_utf8(head: bytes, blocks: Iterable[bytes], *, is_body: bool = False) -> I
 
     A response's body keeps a UTF-8 mark, since servers send one and clients break on it.
     """
-    encoding = json.detect_encoding(head)
+    encoding: str = json.detect_encoding(head)
     if is_body:
         encoding = encoding.removesuffix("-sig")
     # Bytes that are not valid UTF-8 are kept, since the server may have sent them.

@@ -14,6 +14,7 @@ from streamdoctor.framing import eventstream
 from streamdoctor.model import limits
 from streamdoctor.model.records import Result
 from streamdoctor.runner.engines import Replay
+from streamdoctor.storage.load import load
 from streamdoctor.storage.sources import Source, find
 from tests import builders as b
 from tests.mutations import mutated_bytes, mutated_events, mutated_value
