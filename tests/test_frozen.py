@@ -45,6 +45,10 @@ def test_a_file_gives_the_records_that_its_release_gave(path, cli, v1):
         ran = cli(*command, *(f"--ignore={rule}" for rule in later_rules))
 
     records = [json.loads(line) for line in ran.out.splitlines()]
+    # That release advised `with stream:` for streams that have no `__enter__`.
+    for record in (*records, *expected):
+        if record.get("rule") == "response-unclosed":
+            del record["help"]
     assert without_added_fields(records, expected) == expected
     assert ran.code == min(expected[-1]["errors"], 1)
 

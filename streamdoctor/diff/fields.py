@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.span_values import steady_attributes
+from streamdoctor.probes.python.masking import MASK
 
 FIELDS = (
     *("code", "text", "reasoning", "refusal", "tool_calls", "usage", "outcome"),
@@ -46,7 +47,9 @@ def _value(field: str, old: Any, new: Any) -> Iterator[Change]:
 
 
 def _same(old: Any, new: Any) -> bool:
-    """As ==, but true is not 1."""
+    """As ==, but true is not 1, and what a baseline masked may have been any text."""
+    if old == MASK and isinstance(new, str):
+        return True
     if isinstance(old, dict) and isinstance(new, dict):
         return old.keys() == new.keys() and all(_same(old[key], new[key]) for key in old)
     if isinstance(old, list) and isinstance(new, list):

@@ -66,6 +66,10 @@ class Read(Probed, what="read"):
     # The library's generator that the program holds, if it is one.
     handle: str | None = None
     in_program: bool = True
+    # The library opened the response in this same call, so the program holds no stream.
+    is_one_call: bool = False
+    # Those of `__aenter__`, `__enter__`, `aclose` and `close` that the library's stream has.
+    closers: tuple[str, ...] | None = None
 
 
 class Stopped(Probed, what="stop"):
@@ -87,7 +91,13 @@ class Closed(Probed, what="close"):
 
 
 class HandleClosed(Probed, what="handle-closed"):
-    """The program closed the library's object from which it reads the response."""
+    """The library's stream from which the program reads the response was closed, or ran out."""
+
+    id: str
+
+
+class TaskAbandoned(Probed, what="task-abandoned"):
+    """A task that read the response was still running, uncancelled, when its loop shut down."""
 
     id: str
 
@@ -250,6 +260,14 @@ class Exported(Fact, what="exported"):
     id: str
     span: Span
     parent: str | None = None
+
+
+class Unprobed(Fact, what="unprobed"):
+    """Why the probe was not in the process that called the stand-in."""
+
+    cause: Literal["not-python", "too-old", "flag", "variable", "shadowed", "unknown"]
+    # The program, version, flag, variable or file.
+    detail: str
 
 
 class Unchecked(Fact, what="unchecked"):

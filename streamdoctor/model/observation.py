@@ -122,6 +122,9 @@ class Resource(Fact):
     is_async: bool = True
     # The abandoned generator whose `with` or `finally` would have closed it: "tokens()".
     held_by: str | None = None
+    # How a program can close it: by one of these methods, or by ending the task that reads it.
+    closers: tuple[str, ...] | None = None
+    is_in_abandoned_task: bool = False
 
 
 class WatchedSpan(Fact):

@@ -43,7 +43,7 @@ class StandIn:
     """Serves from a thread of its own, within a `with` block.
 
     `speed` multiplies the recorded pace; with None, chunks go out at once. `on_call` is called
-    in the server's thread as each call ends.
+    in the server's thread as each call ends, and `on_request` before it is answered.
     """
 
     def __init__(
@@ -56,6 +56,7 @@ class StandIn:
         port: int = 0,
         on_call: Callable[[Call], None] = lambda call: None,
         match: Match = "loose",
+        on_request: Callable[[Incoming], None] = lambda request: None,
     ) -> None:
         self.calls: list[Call] = []
         # The content type and the inflated body of each OTLP export of spans.
@@ -66,6 +67,7 @@ class StandIn:
         self._mark_calls = mark_calls
         self._address = host, port
         self._on_call = on_call
+        self._on_request = on_request
 
     def __enter__(self) -> Self:
         self._listener = bind(*self._address)
@@ -93,6 +95,7 @@ class StandIn:
         if request.method == "POST" and request.path in _OTLP_PATHS:
             self._take_export(request, client)
             return
+        self._on_request(request)
         call = Call(len(self.calls) + 1, request.method, request.path)
         self.calls.append(call)
         mark = [(CALL_HEADER, str(call.number))] if self._mark_calls else []

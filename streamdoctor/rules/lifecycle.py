@@ -110,4 +110,23 @@ def _help(resource: Resource, sync_help: str | None) -> str | None:
         return f"the fault is in {resource.blame}, not in the program: upgrade it or report this"
     if resource.held_by:
         return f"close the generator {resource.held_by} that holds it"
+    if resource.is_in_abandoned_task:
+        return "cancel the task that reads it, and await that task, before the event loop ends"
+    if resource.closers is not None:
+        return _how_to_close(resource.closers, is_async=resource.is_async)
     return None if resource.is_async else sync_help
+
+
+def _how_to_close(closers: tuple[str, ...], *, is_async: bool) -> str:
+    """Only a way that the stream has."""
+    if is_async and "__aenter__" in closers:
+        return "read it inside `async with stream:`"
+    if "__enter__" in closers:
+        return "read it inside `with stream:`"
+    if "aclose" in closers and (is_async or "close" not in closers):
+        return "read it inside `async with contextlib.aclosing(stream):`"
+    if "close" in closers and is_async:
+        return "call its `close()` in a `finally`, and await that if it is a coroutine"
+    if "close" in closers:
+        return "read it inside `with contextlib.closing(stream):`"
+    return "read it to its end, or close it in a `finally`"

@@ -5,12 +5,21 @@ from dataclasses import astuple
 from functools import cached_property
 
 from streamdoctor.model.excerpt import plural, printable
-from streamdoctor.model.facts import Hello, Missed, Unchecked, Unwatched
+from streamdoctor.model.facts import Hello, Missed, Unchecked, Unprobed, Unwatched
 from streamdoctor.model.observation import Observation, Resource, ResourceKind, WatchedSpan
 from streamdoctor.model.records import Lifecycle
 from streamdoctor.rules.probed.resources import resources
 from streamdoctor.rules.probed.spans import ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline
+
+_UNPROBED = {
+    "not-python": "the call came from {}, which is not Python",
+    "too-old": "it needs Python 3.10 or later, and this is {}",
+    "flag": "Python was run with {}, which keeps it out",
+    "variable": "the command replaced or removed {}; add to it instead",
+    "shadowed": "{} comes before it on PYTHONPATH",
+    "unknown": "{} did not load it",
+}
 
 
 class Run:
@@ -61,8 +70,8 @@ class Run:
         yield from (fact.why for fact in self.facts.all(Unwatched))
         if self.ran.hung:
             yield "the program was ended before it could clean up"
-        elif not self.facts.all(Hello):
-            yield "the probe did not start; it needs Python 3.10 or later, without -I, -E or -S"
+        elif self.facts.all(Unprobed) or not self.facts.all(Hello):
+            yield _why_unprobed(self.facts.first(Unprobed))
         elif any(response.opened.is_trio for response in timeline.responses):
             yield "the probe cannot follow trio"
         elif not all(map(timeline.is_settled, leaked)):
@@ -71,3 +80,9 @@ class Run:
             yield f"{plural(len(unwatched), 'call')} came from a client that the probe cannot see"
         elif not timeline.responses:
             yield "the probe saw no response"
+
+
+def _why_unprobed(seen: Unprobed | None) -> str:
+    if seen is None:
+        return "the probe did not start"
+    return f"the probe did not start: {_UNPROBED[seen.cause].format(seen.detail)}"

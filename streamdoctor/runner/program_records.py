@@ -6,16 +6,17 @@ from dataclasses import replace
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.records import Problem, ProgramResult, Record
+from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Span
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.spans import trees
+from streamdoctor.probes.python import masking
 from streamdoctor.rules.catalogue import RunId, judge_run
 from streamdoctor.rules.run import Run
 from streamdoctor.storage import facts
 
 
 def records_of(sent: Reading, observation: Observation, settings: Settings) -> Iterator[Record]:
-    """The result, and then its findings."""
+    """The result, and then its findings. Credentials are masked here, after the judging."""
     trace, ran, run = sent.trace, observation.ran, Run(observation)
     index = trace.index if ran.index is None else ran.index
     yield ProgramResult(
@@ -25,15 +26,15 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         fault=ran.fault,
         dialect=sent.dialect.name,
         outcome=ran.outcome or sent.outcome,
-        output=ran.output,
+        output=masking.masked(ran.output),
         exit_code=ran.exit_code,
-        spans=trees(run.program_spans.ended),
+        spans=tuple(map(_masked_span, trees(run.program_spans.ended))),
         lifecycle=run.lifecycle(),
-        not_checked=run.not_checked(),
+        not_checked=masking.masked(run.not_checked()),
     )
     for finding in judge_run(run, RunId(trace.source, index, ran.fault, "program", sent), settings):
         # What was sent is in no file, unless the run is saved.
-        yield replace(finding, line=None, rerun=ran.rerun)
+        yield _masked_finding(replace(finding, line=None, rerun=ran.rerun))
 
 
 def saved_records(sent: Reading, settings: Settings) -> Iterator[Record]:
@@ -44,3 +45,22 @@ def saved_records(sent: Reading, settings: Settings) -> Iterator[Record]:
         yield Problem(source=sent.trace.source, message=str(error))
     else:
         yield from records_of(sent, observation, settings)
+
+
+def _masked_span(span: Span) -> Span:
+    return replace(
+        span,
+        name=masking.masked_text(span.name),
+        attributes=masking.masked(span.attributes),
+        error=masking.masked(span.error),
+        children=tuple(map(_masked_span, span.children)),
+    )
+
+
+def _masked_finding(finding: Finding) -> Finding:
+    return replace(
+        finding,
+        message=masking.masked_text(finding.message),
+        evidence=masking.masked(finding.evidence),
+        rerun=masking.masked(finding.rerun),
+    )

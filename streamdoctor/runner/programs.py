@@ -13,6 +13,7 @@ from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import UNUSED, Problem, Record, Skipped
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import End, Trace, held
+from streamdoctor.probes.python import masking
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, corruption_in, deviation_of, is_same_result
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios.faults.fault import Fault
@@ -159,7 +160,7 @@ def _unused(trace: Trace) -> Skipped:
 
 def _why_not_called(seen: Observation) -> str:
     if missed := seen.first(Missed):
-        return f"the program's call was not answered: {printable(missed.why)}"
+        return f"the program's call was not answered: {printable(masking.masked_text(missed.why))}"
     if refused := seen.first(Refused):
         host = printable(refused.host)
         why = f"it tried {host}, so it does not read a variable like OPENAI_BASE_URL"
@@ -173,11 +174,14 @@ def _why_not_called(seen: Observation) -> str:
 
 
 def _last_words(seen: Observation) -> str:
-    return printable(shorten(seen.ran.last_error, 200)) or f"it exited {seen.ran.exit_code}"
+    return (
+        printable(shorten(masking.masked_text(seen.ran.last_error), 200))
+        or f"it exited {seen.ran.exit_code}"
+    )
 
 
 def save_run(scenario: Scenario, seen: Observation, folder: Path) -> None:
-    sent, stated = scenario.stream.trace, tuple(facts.dump(seen))
+    sent, stated = scenario.stream.trace, tuple(masking.masked(facts.dump(seen)))
     items = (replace(item, facts=stated) if isinstance(item, End) else item for item in sent.body())
     name = PurePath(sent.name or "stream")
     inside = [part for part in name.parent.parts if part not in (name.anchor, "..")]

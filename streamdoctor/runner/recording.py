@@ -27,7 +27,7 @@ from streamdoctor.net.upstream import Caller, origin, parse_url
 from streamdoctor.storage.facts import read_log
 from streamdoctor.storage.recording import append_facts
 from streamdoctor.storage.redact import public_url, scrub
-from streamdoctor.subjects import process
+from streamdoctor.subjects import attaching, process
 
 _OPEN_FILES = 10_240
 _GRACE_SECONDS = 0.5
@@ -78,6 +78,8 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
             environ |= process.probe_environment(facts_path, allow_network=True, content=False)
         async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
             routes = await _open_routes(session, proxy, servers)
+            if facts_path:
+                command, environ = attaching.attached(command, environ, facts_path.parent)
             code = await _run(command, environ | routes, proxy)
         if facts_path:
             _keep_facts(session.folder, facts_path, code, proxy.secrets)

@@ -20,6 +20,7 @@ from streamdoctor.model.records import (
     Record,
     Skipped,
 )
+from streamdoctor.probes.python import masking
 from streamdoctor.runner.comparing import OneSide
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.fan_out import Job
@@ -101,10 +102,18 @@ def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference |
     are_single = all(len(set(map(name_of, side.results))) == 1 for side in (old, new))
     by_name = not (old.is_file and new.is_file and are_single)
     changed = set()
-    for difference in differences(old.results, new.results, selection, by_name=by_name):
+    before, after = ([_masked(result) for result in side.results] for side in (old, new))
+    for difference in differences(before, after, selection, by_name=by_name):
         changed.add((difference.source, difference.index, difference.fault))
         yield difference
     yield from (each for each in new.findings if (each.source, each.index, each.fault) in changed)
+
+
+def _masked(result: Json) -> Json:
+    """A baseline may hold a credential that the release which wrote it did not know for one."""
+    if result["subject"] != "program":
+        return result
+    return result | {name: masking.masked(result.get(name)) for name in ("output", "spans")}
 
 
 class Baseline:

@@ -36,7 +36,6 @@ class RecordingWriter:
         self._file.write(_head(request, started=datetime.now(UTC).isoformat("T", "milliseconds")))
 
     def response(self, response: Response) -> None:
-        self._scrubber.in_error = response.status >= 300
         kept = redact.public_headers(response.headers.items())
         headers = {name: redact.scrub(value, self._secrets) for name, value in kept.items()}
         self._file.write(_response_line(Response(response.status, headers, response.time)))

@@ -1,13 +1,16 @@
 """Keeping credentials off the disk. Headers and query values are kept by allow-list."""
 
 import base64
-import json
 import re
 from collections.abc import Iterable
-from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit, urlunsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit, urlunsplit
 
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.trace import Request
-from streamdoctor.probes.python.masking import MASK, SHORTEST_SECRET, may_be_secret, secrets_in
+from streamdoctor.probes.python import credentials, masking
+from streamdoctor.probes.python.credentials import may_be_secret, secrets_in
+from streamdoctor.probes.python.masking import MASK, forms
 from streamdoctor.probes.python.masking import scrub as scrub
 
 Headers = Iterable[tuple[str, str]]
@@ -35,12 +38,8 @@ _PLAIN_HEADERS = re.compile(
     r"|x-goog-api-client|x-amz-date|x-fern-.*|x-title|http-referer"
 )
 _KEPT_QUERY = frozenset({"alt", "api-version", "beta", "starting_after", "stream"})
-# In a request's body: the name of a credential, as a tool's settings have them, and a URL.
-_CREDENTIAL_FIELD = re.compile(
-    r'"(?:[\w-]*(?:api[_-]?key|(?:access|auth|bearer|session)[_-]?token|secret|access[_-]key)'
-    r'|x-[\w-]*(?:key|token)|authorization(?:_token)?)"\s*:\s*"((?:[^"\\]|\\.)+)',
-    re.IGNORECASE,
-)
+# For a body that does not parse.
+_STRING_FIELD = re.compile(r'"([\w.-]{1,64})"\s*:\s*"((?:[^"\\]|\\.)+)')
 _URL_FIELD = re.compile(r'"(?:\w+_)?url"\s*:\s*"(https?://[^"\\]+)')
 _MODEL_FIELD = re.compile(r'"model"\s*:\s*"([^"]+)')
 
@@ -66,15 +65,48 @@ def public_request(
     """The request as it may be stored, and the secrets that were left out of it."""
     headers = list(headers)
     text = body.decode(errors="replace") if isinstance(body, bytes) else body
-    found = {*_header_secrets(headers), *_url_secrets(url), *_body_secrets(text or "")}
+    found = {*_header_secrets(headers), *_url_secrets(url)}
     # Gateways name the model in a header too.
     found -= set(_MODEL_FIELD.findall(text or ""))
-    secrets = frozenset(
-        form for secret in found if len(secret) >= SHORTEST_SECRET for form in _forms(secret)
-    )
+    body, secrets = _public_body(text or "", found)
     kept = {name: scrub(value, secrets) for name, value in public_headers(headers).items()}
-    body = scrub(text, secrets) if text else text
-    return Request(method, scrub(public_url(url), secrets), kept, body), secrets
+    return Request(method, scrub(public_url(url), secrets), kept, text and body), secrets
+
+
+def _public_body(text: str, known: set[str]) -> tuple[str, frozenset[str]]:
+    fields = set(_credential_fields(text))
+    found = known | set(credentials.in_text(text))
+    found.update(secret for _, value in fields for secret in secrets_in(value))
+    found.update(secret for url in _URL_FIELD.findall(text) for secret in _url_secrets(url))
+    for secret in masking.in_environment():
+        if any(form in text for form in forms(secret)):
+            found.add(secret)
+    distinctive = filter(credentials.is_distinctive, found)
+    secrets = frozenset(form for secret in distinctive for form in forms(secret))
+    text = scrub(text, secrets)
+    for name, value in fields:
+        if not credentials.is_distinctive(value):
+            text = _masked_in_field(text, name, value)
+    return text, secrets
+
+
+def _credential_fields(body: str) -> Iterable[tuple[str, str]]:
+    try:
+        return credentials.in_fields(jsonio.loads(body))
+    except (ValueError, LimitExceeded):
+        pairs = [*_STRING_FIELD.findall(body), *parse_qsl(body)]
+        return [pair for pair in pairs if credentials.is_credential(*pair)]
+
+
+def _masked_in_field(body: str, name: str, password: str) -> str:
+    """A password that is short or an ordinary word is masked only where it is known to be one."""
+    spellings = "|".join(map(re.escape, sorted(forms(password))))
+    as_value = rf'({re.escape(name)}\\*"\s*:\s*\\*")(?:{spellings})(?=\\*")'
+    in_login = rf"(://[^\s/:@]{{0,256}}:)(?:{spellings})(?=@)"
+    in_settings = rf'((?i:password|pwd)=)(?:{spellings})(?=[;&"\\]|$)'
+    for pattern in (as_value, in_login, in_settings):
+        body = re.sub(pattern, rf"\1{MASK}", body)
+    return body
 
 
 def _public_pair(name: str, value: str) -> tuple[str, str]:
@@ -108,16 +140,3 @@ def _url_secrets(url: str) -> Iterable[str]:
     for name, value in parse_qsl(parts.query):
         if name not in _KEPT_QUERY and may_be_secret(name, value):
             yield value
-
-
-def _body_secrets(body: str) -> Iterable[str]:
-    for value in _CREDENTIAL_FIELD.findall(body):
-        yield from secrets_in(value)
-    for url in _URL_FIELD.findall(body):
-        yield from _url_secrets(url)
-
-
-def _forms(secret: str) -> set[str]:
-    """A server may echo a secret as it is, in a JSON string, or in a URL."""
-    in_json = json.dumps(secret)[1:-1]
-    return {secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="", errors="replace")}

@@ -107,4 +107,6 @@ def _descendants(pid: int) -> list[int]:
 
 def _tail(file: IO[bytes], size: int) -> str:
     file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-    return file.read().decode("utf-8", "replace").replace(os.linesep, "\n")
+    # The mark lets masking know the rest of a credential that was cut.
+    mark = "…" if file.tell() else ""
+    return mark + file.read().decode("utf-8", "replace").replace(os.linesep, "\n")

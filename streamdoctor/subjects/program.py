@@ -10,14 +10,15 @@ from typing import Literal
 
 from streamdoctor.dialects.environment import stand_in_environment
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.facts import Consumed
+from streamdoctor.model.facts import Consumed, Unprobed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.settings import Bounds, Match
+from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
-from streamdoctor.probes.python import PRIVATE_NAME, masking
+from streamdoctor.probes.python import PRIVATE_NAME
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
-from streamdoctor.subjects import process, served
+from streamdoctor.subjects import attaching, process, secrets, served
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _BOUND_OPTIONS = {
@@ -55,23 +56,42 @@ class Program:
     def run(self, scenario: Scenario) -> Observation:
         scripts = [turn.script for turn in scenario.turns]
         seconds = self.bounds.program_seconds
+        unprobed: list[Unprobed | None] = []
+
+        def on_request(request: Incoming) -> None:
+            secrets.learn_from_request(request)
+            if not unprobed:
+                port = int(server.url.rpartition(":")[2])
+                unprobed.append(attaching.why_unprobed(self._command(), log, port))
+
+        secrets.learn_from_command(self.command)
         with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
             log = Path(scratch, "facts.jsonl")
-            with StandIn(
-                scripts, self.bounds, self.speed, mark_calls=True, port=self.port, match=self.match
-            ) as server:
-                exit = process.run(self._command(), self._environment(server.url, log), seconds)
-            probed = facts.parse(facts.read_log(log))
+            server = StandIn(
+                scripts,
+                self.bounds,
+                self.speed,
+                mark_calls=True,
+                port=self.port,
+                match=self.match,
+                on_request=on_request,
+            )
+            with server:
+                environ = self._environment(server.url, log)
+                command, environ = attaching.attached(self._command(), environ, Path(scratch))
+                exit = process.run(command, environ, seconds)
+            stated = facts.read_log(log)
+        secrets.learn_from_probe(stated, (exit.output, exit.errors))
+        probed = [*facts.parse(stated), *filter(None, unprobed)]
         consumed = next((fact for fact in probed if isinstance(fact, Consumed)), None)
-        masking.learn_environment()
         # The port is new in each run, and the output has to be the same.
         address = server.url.partition("//")[2]
-        output: str | None = masking.masked_text(exit.output).replace(address, "127.0.0.1:PORT")
+        output: str | None = exit.output.replace(address, "127.0.0.1:PORT")
         if self.target:
             output = consumed.text if consumed else None
         ran = served.ran(scenario, consumed).replace(
             output=output,
-            errors=masking.masked_text(exit.errors),
+            errors=exit.errors,
             exit_code=exit.code,
             hung=f"{seconds:g} s" if exit.code is None else None,
             rerun=self._rerun(scenario),
@@ -122,7 +142,7 @@ class Program:
             words.append("--allow-network")
         if self.command:
             words += ["--", *self.command]
-        return masking.masked_text(shlex.join(words))
+        return shlex.join(words)
 
 
 def _active_python() -> str:

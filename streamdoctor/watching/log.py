@@ -3,12 +3,15 @@
 import dataclasses
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from streamdoctor.model import jsonio
+from streamdoctor.probes.python import credentials, masking
 from streamdoctor.storage.importers.event_logs import WATCH_VERSION
+from streamdoctor.storage.scrubber import BodyScrubber
 
 _DEEPEST = 32
 Parents = tuple[int, ...]
@@ -22,11 +25,20 @@ class CallLog:
         self._id = os.urandom(8).hex()
         self._is_stream = is_stream
         self._yields = 0
+        self._scrubber = BodyScrubber(())
+        with suppress(Exception):
+            secrets = masking.in_environment()
+            masking.learn(secrets)
+            self._hide(secrets)
         self._write("call", watch=WATCH_VERSION, stream=is_stream)
 
     def yielded(self, item: object) -> None:
         self._yields += 1
-        self._write("yield", result=_plain(item, ()))
+        result = _plain(item, ())
+        with suppress(Exception):
+            for _, value in credentials.in_fields(result):
+                self._hide(credentials.secrets_in(value))
+        self._write("yield", result=result)
 
     def returned(self, *, closed_early: bool = False) -> None:
         summary = {"stream": True, "chunks": self._yields, "closed_early": closed_early}
@@ -43,18 +55,25 @@ class CallLog:
         text = type(error).__name__
         with suppress(Exception):
             text += ": " + " ".join(str(error).split())
-        self._write("exception", exception=text)
+        self._write("exception", exception=masking.masked_text(text))
+
+    def _hide(self, secrets: Iterable[str]) -> None:
+        for secret in filter(credentials.is_distinctive, secrets):
+            self._scrubber.learn(masking.forms(secret))
 
     def _write(self, kind: str, **fields: object) -> None:
         with suppress(Exception):
             head = {"event_type": kind, "event_name": f"{self._name}.{kind}", "call_id": self._id}
             line = jsonio.dumps({**head, "time": time.time(), **fields}) + b"\n"
+            ready = self._scrubber.feed(None, line)
+            if kind != "yield":
+                ready += self._scrubber.flush()
             if kind == "call":
                 self._path.parent.mkdir(parents=True, exist_ok=True)
             # One append for each line, so that threads and processes can share a log.
             file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             try:
-                os.write(file, line)
+                os.write(file, b"".join(data for _, data in ready))
             finally:
                 os.close(file)
 

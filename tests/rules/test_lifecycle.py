@@ -28,3 +28,17 @@ def test_the_help_fits_the_program_or_names_the_library():
     (own,) = hits(response_unclosed, "response", "never", blame="program", is_async=False)
     (other,) = hits(response_unclosed, "response", "never", blame="somelib")
     assert "`with stream:`" in own.help and "somelib" in other.help
+
+
+@pytest.mark.parametrize(
+    "closers, advice",
+    [
+        (("__aenter__", "close"), "`async with stream:`"),
+        (("aclose",), "aclosing(stream)"),
+        (("close",), "`close()` in a `finally`"),
+        ((), "read it to its end"),
+    ],
+)
+def test_the_help_names_only_a_way_to_close_that_the_stream_has(closers, advice):
+    (hit,) = hits(response_unclosed, "response", "never", blame="program", closers=closers)
+    assert advice in hit.help

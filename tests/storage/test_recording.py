@@ -158,13 +158,13 @@ def test_an_echoed_key_is_masked_wherever_the_reads_cut_it(tmp_path, status, sta
     chunks = [start + KEY[:at].encode(), KEY[at:].encode() + b"!"]
     written(tmp_path / "a.jsonl", chunks, status=status)
     got = [data for _, data in read_back(tmp_path / "a.jsonl")[1]]
-    assert b"".join(got) == start + b"*" * len(KEY) + b"!"
+    assert b"".join(got) == start + b"sk-" + b"*" * (len(KEY) - 3) + b"!"
     assert list(map(len, got)) == list(map(len, chunks))
     assert json.loads((tmp_path / "a.jsonl").read_text().splitlines()[-1])["scrubbed"]
 
 
-def test_a_successful_body_is_never_edited(tmp_path):
-    body = chat("error", " error", '{"error": {', "\nerror: ", {"error": None}, KEY)
+def test_a_body_with_no_secret_in_it_is_never_edited(tmp_path):
+    body = chat("error", " error", '{"error": {', "\nerror: ", {"error": None}, KEY[:-1])
     written(tmp_path / "a.jsonl", [body])
     assert read_back(tmp_path / "a.jsonl")[1] == [(0, body)]
 

@@ -10,6 +10,8 @@ model/facts.py defines each fact that it writes.
 FACTS_VARIABLE = "STREAMDOCTOR_FACTS"
 NETWORK_VARIABLE = "STREAMDOCTOR_ALLOW_NETWORK"
 CONTENT_VARIABLE = "STREAMDOCTOR_CONTENT"
+# The modules that a parent process was told to run, which are the program in its children too.
+ENTRY_VARIABLE = "STREAMDOCTOR_ENTRY"
 
 # The name under which boot/sitecustomize.py loads this package.
 PRIVATE_NAME = "_streamdoctor_probe"

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from . import generators, places, tasks
+from . import generators, log, places, tasks
 from .patching import observe, quietly
 
 EXPLICIT = "explicit"
@@ -66,7 +66,12 @@ def install() -> None:
 
 def patch_asyncio(asyncio: Any) -> None:
     def on_shutdown(loop: Any) -> None:
-        _cancelled_by_program.update(task for task in asyncio.all_tasks(loop) if task.cancelling())
+        for task in asyncio.all_tasks(loop):
+            if task.cancelling():
+                _cancelled_by_program.add(task)
+            else:
+                for response_id in tasks.reading.get(task, ()):
+                    log.write("task-abandoned", id=response_id)
 
     observe(asyncio.BaseEventLoop, "create_task", after=_on_task)
     if hasattr(asyncio.Task, "cancelling"):

@@ -4,7 +4,7 @@ import collections
 import sys
 import threading
 from collections.abc import Callable
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from . import causes, generators, log, places
@@ -20,6 +20,7 @@ _MOST_FROM_ONE_LINE = 50
 _tool_id: int | None = None
 _counts: "collections.Counter[tuple[object, ...]]" = collections.Counter()
 _progress: Callable[[], dict[str, int]] = dict
+_on_entry: dict[CodeType, Callable[[FrameType], None]] = {}
 
 
 def install(progress: Callable[[], dict[str, int]]) -> None:
@@ -36,15 +37,26 @@ def watch() -> bool:
     return _monitor() if _MONITORING else _trace()
 
 
+def watch_entry(code: CodeType, callback: Callable[[FrameType], None]) -> None:
+    """Call back when this code starts to run, for a function that it is too late to wrap."""
+    _on_entry[code] = callback
+    if _tool_id is not None:
+        _MONITORING.register_callback(_tool_id, _MONITORING.events.PY_START, _on_start)
+        _MONITORING.set_local_events(_tool_id, code, _MONITORING.events.PY_START)
+
+
 def stop_watching() -> None:
     global _tool_id
     _counts.clear()
     if _tool_id is not None:
+        for code in _on_entry:
+            _MONITORING.set_local_events(_tool_id, code, 0)
         _MONITORING.set_events(_tool_id, 0)
         _MONITORING.free_tool_id(_tool_id)
         _tool_id = None
     elif sys.gettrace() is _on_call:
         sys.settrace(None)
+    _on_entry.clear()
 
 
 def is_failure(error: BaseException | None) -> bool:
@@ -58,6 +70,23 @@ def frames_of(traceback: TracebackType | None) -> list[FrameType]:
         frames.append(traceback.tb_frame)
         traceback = traceback.tb_next
     return frames
+
+
+def report_uncaught(error: BaseException, traceback: TracebackType | None) -> None:
+    steps = []
+    while traceback:
+        steps.append((traceback.tb_frame, traceback.tb_lineno))
+        traceback = traceback.tb_next
+    steps.reverse()
+    own = [(f.f_code, line) for f, line in steps if places.frame_owner(f) == places.PROGRAM]
+    stack = [places.place(*each) for each in own[: places.DEEPEST_STACK]]
+    # Code that did not compile has no frame.
+    if isinstance(error, SyntaxError) and places.owner(error.filename or "<>") == places.PROGRAM:
+        stack.insert(0, places.place_in(str(error.filename), error.lineno or 1, "<module>"))
+    libraries = places.libraries(frame for frame, _ in steps)
+    log.write(
+        "uncaught", error=type(error).__name__, stack=stack, library=next(iter(libraries), None)
+    )
 
 
 def _monitor() -> bool:
@@ -76,6 +105,10 @@ def _on_raise(code: Any, _: int, error: BaseException) -> None:
         quietly(_report, sys._getframe(1), error, error.__traceback__)
 
 
+def _on_start(code: CodeType, _: int) -> None:
+    quietly(_on_entry.get(code), sys._getframe(1))
+
+
 def _trace() -> bool:
     if sys.gettrace() is None:
         sys.settrace(_on_call)
@@ -88,6 +121,8 @@ def _on_call(frame: FrameType, event: str, _: object) -> Any:
     if log.options and places.owner(frame.f_code.co_filename) == places.PROGRAM:
         frame.f_trace_lines = False
         return _on_event
+    if frame.f_code.co_name in ("__exit__", "__aexit__"):
+        quietly(_on_entry.get(frame.f_code), frame)
     return None
 
 

@@ -58,6 +58,11 @@ def is_being_finalized(frame: FrameType) -> bool:
     return bool(puller and frame.f_code.co_flags & CO_GENERATOR and puller.generator() is None)
 
 
+def reference(frame: FrameType) -> "weakref.ref[Any] | None":
+    puller = _puller(frame)
+    return puller.generator if puller else None
+
+
 def dropped(frame: FrameType | None, cause: str) -> None:
     puller = frame and _puller(frame)
     if frame and puller:

@@ -17,7 +17,7 @@ Fact = dict[str, Any]
 class Options:
     sink: Callable[[Fact], None]
     allow_network: bool = False
-    # Keep prompts and answers that spans carry. Off while real traffic is recorded.
+    # Keep prompts and answers that spans carry, and mask nothing. Off for real traffic.
     content: bool = True
 
 
@@ -33,8 +33,19 @@ def new_id() -> str:
 
 def write(what: str, **fields: object) -> None:
     if options:
-        fact = {name: masking.masked(value) for name, value in fields.items() if value is not None}
+        fact = {name: _plain(value) for name, value in fields.items() if value is not None}
+        # The facts of a replay are judged first, and masked when they are saved or shown.
+        if not options.content:
+            fact = masking.masked(fact)
         options.sink({"what": what, "pid": os.getpid(), "t": time.time(), **fact})
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
 
 
 def file_sink(path: str) -> Callable[[Fact], None]:

@@ -1,48 +1,66 @@
-"""Telling what is a secret, and masking it, both in facts and in recordings.
-
-It lives in the probe, which can import nothing else of streamdoctor. `storage.redact` says where
-in a request to look, and leaves the telling to this module.
-"""
+"""Masking credentials in what is about to be written or printed. Nothing is judged after it."""
 
 import binascii
+import json
 import os
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from . import credentials
 
 MASK = "REDACTED"
-# A shorter value is a placeholder, and masking it would damage ordinary words.
-SHORTEST_SECRET = 8
 # Facts quote a program's source and output, where a placeholder such as "test-key" is common.
-_SHORTEST_IN_FACTS = 12
+_SHORTEST_LEARNT = 12
+# Of a secret that an excerpt cuts.
+_SHORTEST_PIECE = 6
+_CUT = "…"
 
-_SECRET_NAME = re.compile(
-    r"(?i)(?:^|[^a-z])(?:(?:api)?key|token|secret|password|authorization|credentials?)$"
-)
-_HINT_IN_NAME = re.compile("(?i)key|token|secret|auth|pass|sig")
-_KEY_SHAPE = re.compile(r"\b(?:sk-[\w-]{16,}|AIza[\w-]{30,})")
+# A secret's first characters, its length and its checksum: enough to know it again, and no more.
+Fingerprint = tuple[str, int, int]
 
 _learnt: set[str] = set()
 
 
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+def learn(secrets: Iterable[str]) -> None:
+    """Note some secrets, for `masked` to hide from now on."""
+    _learnt.update(form for secret in _worth_learning(secrets) for form in forms(secret))
 
 
-def may_be_secret(name: str, value: str) -> bool:
-    """The wider test, for the headers and query values that a recording leaves out anyway."""
-    looks_random = len(value) >= 16 and any(map(str.isdigit, value))
-    return is_secret_name(name) or bool(_HINT_IN_NAME.search(name)) or looks_random
+def learn_environment() -> None:
+    learn(in_environment())
 
 
-def secrets_in(credential: str) -> Iterator[str]:
-    """A credential without its scheme, such as `Bearer`, and the password in a `Basic` one."""
-    scheme, _, token = credential.strip().partition(" ")
-    yield token.strip() or scheme
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            user, _, password = binascii.a2b_base64(token).decode().partition(":")
-            yield password or user
+def in_environment() -> set[str]:
+    return _worth_learning(credentials.in_variables(list(os.environ.items())))
+
+
+def fingerprints() -> list[Fingerprint]:
+    """How the probe tells streamdoctor of the secrets that only the program has."""
+    return [(secret[:4], len(secret), _checksum(secret)) for secret in sorted(_learnt)]
+
+
+def recognised(text: str, known: Iterable[Fingerprint]) -> Iterator[str]:
+    for start, length, checksum in known:
+        at = -1
+        while (at := text.find(start, at + 1)) >= 0:
+            if _checksum(text[at : at + length]) == checksum:
+                yield text[at : at + length]
+                break
+
+
+def forms(secret: str) -> set[str]:
+    """A secret as it is, in a URL, in a JSON string, and in JSON inside such a string."""
+    in_json = json.dumps(secret)[1:-1]
+    return {
+        secret,
+        quote(secret, safe="", errors="replace"),
+        in_json,
+        in_json.replace("/", "\\/"),
+        in_json.replace("&", "\\u0026").replace("<", "\\u003c").replace(">", "\\u003e"),
+        json.dumps(secret, ensure_ascii=False)[1:-1],
+        json.dumps(in_json)[1:-1],
+    }
 
 
 def scrub(text: str, secrets: Iterable[str]) -> str:
@@ -51,27 +69,40 @@ def scrub(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
-def learn(named_values: Iterable[tuple[str, str]]) -> None:
-    """Note the secrets among some headers or environment variables, for `masked` to hide."""
-    for name, value in named_values:
-        if is_secret_name(name):
-            secrets = [*secrets_in(value), value.rpartition(" ")[2]]
-            _learnt.update(secret for secret in secrets if len(secret) >= _SHORTEST_IN_FACTS)
-
-
-def learn_environment() -> None:
-    learn(os.environ.items())
-
-
-def masked(value: object, name: str = "") -> object:
+def masked(value: Any, name: str = "") -> Any:
+    """A copy of plain data, such as a fact."""
     if isinstance(value, dict):
-        return {str(key): masked(item, str(key)) for key, item in value.items()}
+        return {scrub(key, _learnt): masked(item, key) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [masked(item, name) for item in value]
+        return type(value)(masked(item, name) for item in value)
     if isinstance(value, str):
-        return MASK if is_secret_name(name) else masked_text(value)
-    return value if isinstance(value, int | float | None) else f"<{type(value).__name__}>"
+        return MASK if credentials.is_credential(name, value) else masked_text(value)
+    return value
 
 
 def masked_text(text: str) -> str:
-    return _KEY_SHAPE.sub(MASK, scrub(text, _learnt))
+    if len(text) < credentials.SHORTEST_SECRET:
+        return text
+    text = scrub(text, _learnt)
+    text = scrub(text, set(credentials.in_text(text)))
+    if _CUT in text:
+        for secret in list(_learnt):
+            text = _without_pieces(text, secret)
+    return text
+
+
+def _without_pieces(text: str, secret: str) -> str:
+    if secret[:_SHORTEST_PIECE] in text or secret[-_SHORTEST_PIECE:] in text:
+        for size in range(len(secret) - 1, _SHORTEST_PIECE - 1, -1):
+            text = text.replace(secret[:size] + _CUT, MASK + _CUT)
+            text = text.replace(_CUT + secret[-size:], _CUT + MASK)
+    return text
+
+
+def _worth_learning(secrets: Iterable[str]) -> set[str]:
+    long_enough = (secret for secret in secrets if len(secret) >= _SHORTEST_LEARNT)
+    return set(filter(credentials.is_distinctive, long_enough))
+
+
+def _checksum(text: str) -> int:
+    return binascii.crc32(text.encode(errors="replace"))

@@ -8,8 +8,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
 
+from . import installed
+
 PROGRAM = "program"
 DEEPEST_STACK = 4
+_LONGEST_SOURCE = 200
 
 Place = dict[str, object]
 
@@ -25,8 +28,12 @@ def owner(filename: str) -> str | None:
     """PROGRAM, an installed library's name, or None for Python's own code and streamdoctor's."""
     if filename.startswith(_STREAMDOCTOR):
         return None
-    if installed := _INSTALLED.findall(filename):
-        return None if installed[-1] in _RUNNERS else str(installed[-1])
+    if packages := _INSTALLED.findall(filename):
+        if packages[-1] in _RUNNERS:
+            return None
+        return PROGRAM if installed.own_path(filename) else str(packages[-1])
+    if installed.console_script_module(filename):
+        return None
     is_generated = filename.startswith("<") and filename not in ("<string>", "<stdin>")
     return None if is_generated or filename.startswith(_STANDARD_LIBRARY) else PROGRAM
 
@@ -56,13 +63,16 @@ def callers() -> list[FrameType]:
 
 
 def place(code: CodeType, line: int | None = None) -> Place:
-    line = line or code.co_firstlineno
-    return {
-        "file": _shown(code.co_filename),
-        "line": line,
-        "function": code.co_name,
-        "source": linecache.getline(code.co_filename, line).rstrip()[:200],
-    }
+    return place_in(code.co_filename, line or code.co_firstlineno, code.co_name)
+
+
+def place_in(filename: str, line: int, function: str) -> Place:
+    source = _shortened(linecache.getline(filename, line).rstrip())
+    return {"file": _shown(filename), "line": line, "function": function, "source": source}
+
+
+def _shortened(source: str) -> str:
+    return source if len(source) <= _LONGEST_SOURCE else source[:_LONGEST_SOURCE] + "…"
 
 
 def program_lines(frames: Iterable[FrameType]) -> list[tuple[CodeType, int]]:
@@ -83,6 +93,8 @@ def libraries(frames: Iterable[FrameType]) -> list[str]:
 
 @functools.cache
 def _shown(filename: str) -> str:
+    if path := installed.own_path(filename):
+        return path
     try:
         relative = os.path.relpath(filename)
     except (ValueError, OSError):

@@ -2,11 +2,13 @@
 
 import collections
 import sys
+import weakref
 from collections.abc import AsyncGenerator, Iterator, Mapping
+from types import CodeType, FrameType
 from typing import Any
 
-from . import causes, exceptions, generators, handles, log, masking, places, tasks
-from .patching import quietly
+from . import causes, credentials, exceptions, generators, handles, log, masking, places, tasks
+from .patching import CO_ASYNC_GENERATOR, CO_GENERATOR, quietly
 
 # streamdoctor's servers number their responses. No other response is watched.
 CALL_HEADER = "x-streamdoctor-call"
@@ -36,6 +38,12 @@ class Watch:
         recent.append(self)
         frames = places.callers()
         self._follow_generators(frames)
+        callee = handles.called_by_program(frames)
+        # The library's call in which the response arrived.
+        self._opened_in = (id(callee), callee.f_code) if callee else None
+        self._read_in: set[CodeType | None] = set()
+        # The library's plain generator that the program holds.
+        self._generator: weakref.ref[Any] | None = None
         log.write(
             "open",
             id=self.id,
@@ -52,7 +60,12 @@ class Watch:
     def reading(self) -> None:
         self.is_waiting = True
         frames = places.callers()
-        if self._follow_generators(frames) or not self._was_read:
+        callee = handles.called_by_program(frames)
+        code = callee.f_code if callee else None
+        if self._follow_generators(frames) or code not in self._read_in:
+            self._read_in.add(code)
+            if task := tasks.current():
+                tasks.reading.setdefault(task, set()).add(self.id)
             self._was_read = True
             exceptions.watch()
             log.write(
@@ -60,8 +73,8 @@ class Watch:
                 id=self.id,
                 generators=generators.ids(frames),
                 libraries=places.libraries(frames),
-                handle=handles.follow(frames, self.id),
                 in_program=bool(places.program_lines(frames)),
+                **self._follow_handle(callee),
             )
 
     def got(self, size: int) -> None:
@@ -81,6 +94,7 @@ class Watch:
         if cause not in self._closes:
             self._closes.add(cause)
             _unfinished.pop(self.id, None)
+            self.note_generator_end()
             log.write("close", id=self.id, cause=cause, bytes=self.bytes)
 
     def abandoned(self, is_async: bool) -> None:
@@ -88,6 +102,28 @@ class Watch:
         if self._was_read and not self._has_stopped:
             cause = causes.current()
             self.closed("finalizer" if is_async and cause == "refcount" else cause)
+
+    def note_generator_end(self) -> None:
+        """A generator that outlives its own end was closed or ran out, and was not dropped."""
+        generator = self._generator and self._generator()
+        if generator and (generator.gi_running or generator.gi_frame is None):
+            self._generator = None
+            log.write("handle-closed", id=self.id)
+
+    def _follow_handle(self, callee: FrameType | None) -> dict[str, object]:
+        """What a `read` fact says of the library's stream or call through which it happens."""
+        if callee is None:
+            return {}
+        code = callee.f_code
+        is_one_call = self._opened_in == (id(callee), code) and not handles.is_iteration(callee)
+        if is_one_call:
+            return {"is_one_call": True}
+        details: dict[str, object] = {"closers": handles.follow(callee, self.id)}
+        if code.co_flags & CO_ASYNC_GENERATOR:
+            details["handle"] = next(iter(generators.ids([callee])), None)
+        elif code.co_flags & CO_GENERATOR:
+            self._generator = generators.reference(callee)
+        return details
 
     def _stop(self, how: str, **details: object) -> None:
         self.is_waiting = False
@@ -112,8 +148,16 @@ def watch(
     call = headers.get(CALL_HEADER, "")
     if not call.isdecimal():
         return None
-    masking.learn(request_headers.items())
+    masking.learn(credentials.in_variables(request_headers.items()))
+    state_secrets()
     return Watch(int(call), status, is_async, headers.get(STOP_HEADER, ""))
+
+
+def state_secrets() -> None:
+    """Let streamdoctor know the secrets that the program has by now, such as those of a `.env`."""
+    masking.learn_environment()
+    if log.options and log.options.content and (known := masking.fingerprints()):
+        log.write("secrets", fingerprints=known)
 
 
 def due_stop(*, while_waiting: bool = False) -> str | None:
@@ -130,6 +174,7 @@ def progress() -> dict[str, int]:
 
 def report_unfinished() -> None:
     for each in list(_unfinished.values()):
+        each.note_generator_end()
         log.write("progress", id=each.id, bytes=each.bytes)
 
 

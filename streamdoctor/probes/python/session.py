@@ -8,14 +8,17 @@ from typing import Any
 
 from . import (
     CONTENT_VARIABLE,
+    ENTRY_VARIABLE,
     FACTS_VARIABLE,
     NETWORK_VARIABLE,
     causes,
+    children,
     clients,
     exceptions,
     generators,
     guard,
     hooks,
+    installed,
     log,
     masking,
     responses,
@@ -30,6 +33,8 @@ def begin_from_environment() -> None:
             bool, map(os.environ.get, (NETWORK_VARIABLE, CONTENT_VARIABLE))
         )
         begin(log.Options(log.file_sink(path), allow_network, content))
+        if modules := installed.entry_modules():
+            os.environ[ENTRY_VARIABLE] = " ".join(modules)
         # Registered first, so it runs after the program's own handlers.
         atexit.register(end)
         # This is how the children of multiprocessing leave.
@@ -48,6 +53,7 @@ def begin(options: log.Options) -> None:
 def end() -> None:
     quietly(generators.report_suspended, "never")
     quietly(responses.report_unfinished)
+    quietly(responses.state_secrets)
     log.write("bye")
     log.options = None
     exceptions.stop_watching()
@@ -62,6 +68,12 @@ def _forget() -> None:
 def _after_fork() -> None:
     _forget()
     log.write("hello")
+
+
+def _on_audit(event: str, args: tuple[Any, ...]) -> None:
+    # Python raises this event whichever hook the program has set.
+    if event == "sys.excepthook":
+        quietly(exceptions.report_uncaught, args[2], args[3])
 
 
 def _patch_uvloop(uvloop: Any) -> None:
@@ -81,9 +93,11 @@ def _install() -> None:
     causes.install()
     exceptions.install(responses.progress)
     guard.install()
+    sys.addaudithook(_on_audit)
     when_imported(
         {
             "asyncio": causes.patch_asyncio,
+            "subprocess": children.patch_subprocess,
             "uvloop": _patch_uvloop,
             "httpx": clients.patch_httpx,
             "httpx2": clients.patch_httpx,

@@ -17,6 +17,8 @@ class Origin(NamedTuple):
 
 
 origins: "weakref.WeakKeyDictionary[Any, Origin]" = weakref.WeakKeyDictionary()
+# The ids of the responses that each task has read from.
+reading: "weakref.WeakKeyDictionary[Any, set[str]]" = weakref.WeakKeyDictionary()
 # Stands in where no code of the program is running, as when a target returns a library's iterator.
 entry_point: list[tuple[CodeType, int]] = []
 

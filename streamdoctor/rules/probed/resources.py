@@ -11,12 +11,15 @@ from streamdoctor.model.facts import (
     Hook,
     HookRan,
     Raised,
+    Read,
+    TaskAbandoned,
 )
-from streamdoctor.model.observation import PROGRAM, Observation, Resource
+from streamdoctor.model.observation import PROGRAM, Cause, Observation, Resource
 from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse, evidence, location
 
 # They hand the response to their caller, and it is the caller's to close.
 _HTTP_CLIENTS = ("aiohttp", "httpx", "httpx2", "requests", "urllib3")
+_HAVE_NO_WITH = ("httpx", "httpx2")
 
 
 def resources(timeline: Timeline) -> Iterator[Resource]:
@@ -34,6 +37,8 @@ def resources(timeline: Timeline) -> Iterator[Resource]:
             blame=_blame(facts, response),
             is_async=response.opened.is_async,
             held_by=_holder(facts, response),
+            closers=_closers(response),
+            is_in_abandoned_task=_is_in_abandoned_task(facts, response),
         )
     for generator in filter(timeline.is_settled, facts.all(Generator)):
         # Libraries drop their own generators in correct programs too.
@@ -99,8 +104,19 @@ def _hooks(timeline: Timeline, blame: str) -> Iterator[Resource]:
         )
 
 
+def _closers(response: WatchedResponse) -> tuple[str, ...]:
+    """The methods that close what the program holds, as far as they are known."""
+    libraries = response.libraries
+    if libraries and libraries[0] in _HTTP_CLIENTS:
+        enter, close = ("__enter__", "close")
+        if response.opened.is_async:
+            enter, close = ("__aenter__", "aclose")
+        return (close,) if libraries[0] in _HAVE_NO_WITH else (enter,)
+    return (response.reads[-1].closers if response.reads else None) or ()
+
+
 def _blame(facts: Observation, response: WatchedResponse) -> str:
-    """A library's fault, if its iterator raised, was cancelled or was closed, and still leaked."""
+    """A library's fault, if its stream or its call was over and the response still leaked."""
     libraries = [name for name in response.libraries if name not in _HTTP_CLIENTS]
     if not libraries:
         return PROGRAM
@@ -108,19 +124,42 @@ def _blame(facts: Observation, response: WatchedResponse) -> str:
         is_latest = list(raised.progress)[-1:] == [response.opened.id]
         if is_latest and raised.out_of and raised.out_of in libraries:
             return printable(raised.out_of)
-    was_cancelled = any(
-        stop.how == "cancelled" and stop.cause == "explicit" for stop in response.stops
-    )
-    return printable(libraries[0]) if was_cancelled or _was_closed(facts, response) else PROGRAM
+    if _was_cancelled(response, "explicit") or _was_finished(facts, response):
+        return printable(libraries[0])
+    return PROGRAM
 
 
-def _was_closed(facts: Observation, response: WatchedResponse) -> bool:
-    """The library's iterator was closed by whoever held it."""
+def _was_cancelled(response: WatchedResponse, cause: Cause) -> bool:
+    return any(stop.how == "cancelled" and stop.cause == cause for stop in response.stops)
+
+
+def _is_in_abandoned_task(facts: Observation, response: WatchedResponse) -> bool:
+    """The response was still open when the event loop had to cancel the task that read it."""
+    for abandoned in facts.about(response.opened.id, TaskAbandoned):
+        if all(release.at > abandoned.at for release in response.releases):
+            return True
+    return _was_cancelled(response, "loop-shutdown")
+
+
+def _was_finished(facts: Observation, response: WatchedResponse) -> bool:
+    """The library's stream was closed by whoever held it or ran out, or its call returned."""
     if not response.reads:
         return False
     read = response.reads[-1]
     if facts.first(Consumed) and not read.in_program:
         return True  # streamdoctor itself held it.
+    if _was_dropped_with_own_generator(facts, read):
+        return False
+    if facts.about(response.opened.id, HandleClosed):
+        return True
+    # Python's tidying up ends a generator or a call too, but the program did not ask for that.
+    if _is_in_abandoned_task(facts, response):
+        return False
     if read.handle:
         return not facts.about(read.handle, Dropped)
-    return bool(facts.about(response.opened.id, HandleClosed))
+    return read.is_one_call
+
+
+def _was_dropped_with_own_generator(facts: Observation, read: Read) -> bool:
+    own = [each.id for each in facts.all(Generator) if each.owner == PROGRAM]
+    return any(facts.about(id, Dropped) for id in read.generators if id in own)

@@ -29,7 +29,6 @@ def exchange(
     encoding = {name.lower(): value for name, value in headers}.get("content-encoding", "")
     body, end = _inflated(body, encoding)
     scrubber = BodyScrubber(secrets)
-    scrubber.in_error = status >= 300
     body = b"".join(data for _, data in scrubber.feed(None, body) + scrubber.flush())
     is_brotli = encoding == "br" and "\ufffd" in body[:256].decode(errors="replace")[:64]
     is_unreadable = is_brotli and public and is_streamed(public, response)
