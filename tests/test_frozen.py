@@ -11,6 +11,8 @@ FROZEN = Path(__file__).parent / "frozen"
 V1 = FROZEN / "v1"
 V1_RULES = (V1 / "rules.txt").read_text().split()
 V1_FILES = sorted([*V1.glob("recordings/*"), *V1.glob("runs/*"), V1 / "watch.jsonl"])
+# That release took these numbers for ports, and dropped them from a program's spans.
+V1_CORRECTIONS = {"ft:gpt-4o": "ft:gpt-4o:2024", "docs.example/": "docs.example:8443/"}
 PROGRAM = "import os\nimport sys\n\nprint(os.cpu_count(), sys.platform)"
 
 
@@ -35,8 +37,10 @@ def without_added_fields(new, old):
 @pytest.mark.parametrize("path", V1_FILES, ids=lambda path: path.name)
 def test_a_file_gives_the_records_that_its_release_gave(path, cli, v1):
     name = path.name.partition(".")[0]
-    lines = (V1 / f"expected/{name}.jsonl").read_bytes().splitlines()
-    expected = [json.loads(line) for line in lines]
+    text = (V1 / f"expected/{name}.jsonl").read_text(encoding="utf-8")
+    for wrong, right in V1_CORRECTIONS.items():
+        text = text.replace(wrong, right)
+    expected = [json.loads(line) for line in text.split("\n") if line]
     command = ["replay", path.relative_to(V1).as_posix(), "--json"]
 
     ran = cli(*command)

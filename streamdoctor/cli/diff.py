@@ -31,6 +31,10 @@ def diff(
         list[str] | None,
         typer.Option(metavar="FIELD", help="Leave this out, such as spans.attributes."),
     ] = None,
+    ids: Annotated[
+        bool,
+        typer.Option("--ids", help="Count changed call ids and signatures, and not only lost."),
+    ] = False,
     update: Annotated[
         bool, typer.Option("--update", help="Write the new results to OLD, as the baseline.")
     ] = False,
@@ -63,7 +67,7 @@ def diff(
     from streamdoctor.diff.selection import Selection
 
     program = options.program_of(context, str(new))
-    selection = Selection(_fields(only_field), _fields(ignore_field))
+    selection = Selection(_fields(only_field), _fields(ignore_field), ids)
     if new is None and (program or update):
         raise StreamdoctorError("give a baseline and then the streams: diff BASELINE PATH")
     if new is None:

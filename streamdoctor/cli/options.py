@@ -49,6 +49,11 @@ Ignore = Annotated[
     list[str] | None,
     typer.Option(metavar="RULE", autocompletion=complete_rule, help="Leave a rule out."),
 ]
+Accept = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Pass the findings in this file, and fail on new ones."),
+]
+Update = Annotated[bool, typer.Option("--update", help="Write the findings to the --accept file.")]
 Index = Annotated[int | None, typer.Option(min=0, help="Which call of a cassette, from 0.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")]
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from streamdoctor.cli import options
+from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output
 from streamdoctor.cli.progress import progress
 from streamdoctor.model.records import Severity
@@ -26,6 +27,8 @@ def replay(
         Severity | None,
         typer.Option(metavar="SEVERITY", help="Exit 1 from error (the default), warning or info."),
     ] = None,
+    accept: options.Accept = None,
+    update: options.Update = False,
     engine: options.Engine = None,
     fixes: options.Fixes = None,
     span_content: options.SpanContent = False,
@@ -81,11 +84,12 @@ def replay(
     program = options.program_of(context, *paths)
     settings = load_settings(Path.cwd(), ignore or (), fail_on)
     shown = Context(fail_on=settings.fail_on, show=show, runs_program=bool(program))
+    gated = gate(accept, update)
     if program:
         from streamdoctor.cli.programs import program_records
 
         with Output("jsonl" if json else format, reports, shown, paths) as output:
-            output.add_all(program_records(program, faults or [], settings))
+            output.add_all(gated(program_records(program, faults or [], settings)))
         return
 
     from streamdoctor.runner.fan_out import fan_out
@@ -97,4 +101,4 @@ def replay(
         Output("jsonl" if json else format, reports, shown, paths) as output,
         progress(len(sources)) as done,
     ):
-        output.add_all(fan_out(job, sources, jobs=jobs, scheduler=scheduler, done=done))
+        output.add_all(gated(fan_out(job, sources, jobs=jobs, scheduler=scheduler, done=done)))

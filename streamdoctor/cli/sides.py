@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from streamdoctor.cli.options import engine_replay
 from streamdoctor.cli.output import Output
 from streamdoctor.cli.progress import progress
+from streamdoctor.diff.coverage import Coverage, fields_in
 from streamdoctor.diff.selection import Selection
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.records import EngineChoice
@@ -16,7 +17,7 @@ from streamdoctor.model.settings import Settings
 from streamdoctor.runner.comparing import BothEngines
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.fan_out import Job, fan_out
-from streamdoctor.runner.sides import Baseline, Input, Side, compare, engines_saved
+from streamdoctor.runner.sides import Baseline, Input, Side, compare, engines_saved, gaps_in
 from streamdoctor.storage.sources import Source, find
 from streamdoctor.subjects.engine.fixes import Fix
 
@@ -37,11 +38,14 @@ class Comparison:
 
     def of_engines(self, path: str) -> None:
         job = BothEngines(engine_replay("both", self.fixes, self.faults), self.selection)
+        coverage = Coverage(self.selection)
         for item in self._spread(job, list(find([path]))):
             if isinstance(item, dict):
                 self.output.compared(item["source"], item["index"])
+                coverage.add(item["fields"])
             else:
                 self.output.add(item)
+        self.output.add_all(gaps_in(coverage, path))
 
     def of_sides(self, old_path: str, new_path: str) -> None:
         given = Input(old_path)
@@ -56,6 +60,10 @@ class Comparison:
         if old.results and new.results:
             self._count(new)
             self.output.add_all(compare(old, new, self.selection))
+            coverage = Coverage(self.selection)
+            for result in (*old.results, *new.results):
+                coverage.add(fields_in(result))
+            self.output.add_all(gaps_in(coverage, new.results[0]["source"]))
 
     def update(self, baseline_path: str, new_path: str) -> None:
         baseline = Baseline(Path(baseline_path))
@@ -86,3 +94,4 @@ class Comparison:
     def _count(self, side: Side) -> None:
         for result in side.results:
             self.output.compared(result["source"], result["index"])
+        self.output.add_all(side.unchecked)

@@ -1,5 +1,6 @@
-"""Two results, as plain JSON, to the fields that differ. Ids and times are no difference."""
+"""Two results, as plain JSON, to the fields that differ. Times are no difference."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -10,9 +11,14 @@ from streamdoctor.model.span_values import steady_attributes
 from streamdoctor.probes.python.masking import MASK
 
 FIELDS = (
-    *("code", "text", "reasoning", "refusal", "tool_calls", "usage", "outcome"),
-    *("output", "exit_code", "span", "spans", "lifecycle"),
+    *("code", "text", "reasoning", "refusal", "tool_calls", "signatures", "usage", "outcome"),
+    *("output", "exit_code", "span", "spans", "lifecycle", "findings"),
 )
+# Release 0.1 wrote none of these, so their absence on one side is no difference.
+_LATER_FIELDS = ("signatures", "findings")
+# In a program's spans, it dropped whatever looked like a port, and took more for a stack trace.
+_PORT_AT_FIRST = re.compile(r"(?<=[\w\]]):\d{4,5}\b")
+_TRACE_AT_FIRST = re.compile(r"(?<!\s)(?:[^\S\n]*+\n\s++at \S.*|\s*+<stack trace>)", re.DOTALL)
 
 
 class Change(NamedTuple):
@@ -21,9 +27,15 @@ class Change(NamedTuple):
     new: Any
 
 
-def changes(old: Json, new: Json) -> Iterator[Change]:
+def changes(old: Json, new: Json, *, ids: bool = False) -> Iterator[Change]:
+    """Ids and signatures differ between any two live calls. Without `ids`, only a loss counts."""
+    is_of_first_release = any("spans" in side and "findings" not in side for side in (old, new))
     for field in FIELDS:
         before, after = old.get(field), new.get(field)
+        if field in _LATER_FIELDS and (before is None or after is None):
+            continue
+        if field == "spans" and is_of_first_release and "exit_code" in old:
+            before, after = _as_at_first(before), _as_at_first(after)
         if before == after and field != "tool_calls":
             continue
         match field, before, after:
@@ -32,7 +44,12 @@ def changes(old: Json, new: Json) -> Iterator[Change]:
                     yield from _value(f"code[{number}]", *pair)
             case "tool_calls", list(), list():
                 for number, pair in enumerate(zip_longest(before, after)):
-                    yield from _members(f"tool_calls[{number}]", *map(_call, pair))
+                    yield from _call(f"tool_calls[{number}]", *pair, ids=ids)
+            case "signatures", list(), list():
+                if ids or len(after) < len(before):
+                    yield Change(field, before, after)
+            case "findings", list(), list():
+                yield from _findings(before, after)
             case "span", dict(), dict():
                 yield from _span("span", before, after)
             case "spans", list(), list():
@@ -65,8 +82,43 @@ def _members(field: str, old: Any, new: Any) -> Iterator[Change]:
         yield from _value(field, old, new)
 
 
-def _call(call: Any) -> Any:
+def _call(field: str, old: Any, new: Any, *, ids: bool) -> Iterator[Change]:
+    yield from _members(field, _without_id(old), _without_id(new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        is_lost = old.get("id") and not new.get("id")
+        if ids or is_lost:
+            yield from _value(f"{field}.id", old.get("id"), new.get("id"))
+
+
+def _without_id(call: Any) -> Any:
     return {key: call.get(key) for key in ("name", "arguments")} if isinstance(call, dict) else call
+
+
+def _findings(old: list[Json], new: list[Json]) -> Iterator[Change]:
+    before, after = _by_place(old), _by_place(new)
+    for name in {**before, **after}:
+        yield from _value(f"findings[{name}]", before.get(name), after.get(name))
+
+
+def _by_place(findings: list[Json]) -> dict[str, dict[str, int]]:
+    """For each rule and place, how many there are of each severity."""
+    found: dict[str, dict[str, int]] = {}
+    for finding in findings:
+        name = str(finding.get("rule"))
+        if finding.get("file"):
+            name += f" in {finding['file']}, {finding.get('function')}"
+        found.setdefault(name, {})[str(finding.get("severity"))] = finding.get("count", 1)
+    return found
+
+
+def _as_at_first(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_at_first(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_at_first, value))
+    if isinstance(value, str):
+        return _PORT_AT_FIRST.sub("", _TRACE_AT_FIRST.sub("<stack trace>", value))
+    return value
 
 
 def _span(field: str, old: Json, new: Json) -> Iterator[Change]:

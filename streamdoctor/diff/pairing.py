@@ -24,7 +24,9 @@ def differences(
         unpaired[key(result)].append(result)
     for result in new:
         partners = unpaired[key(result)]
-        found = changes(partners.popleft(), result) if partners else [_only(None, result)]
+        found = [_only(None, result)]
+        if partners:
+            found = list(changes(partners.popleft(), result, ids=selection.ids))
         yield from (difference(result, c) for c in found if selection.keeps(c.field))
     if selection.keeps("result"):
         missing = (result for results in unpaired.values() for result in results)

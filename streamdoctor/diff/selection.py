@@ -11,7 +11,7 @@ _INDEX = re.compile(r"\[.*\]", re.DOTALL)
 _MEMBERS = {
     "usage": ("input_tokens", "output_tokens"),
     "lifecycle": ("cleanup_ran", "iterator_closed", "response_closed"),
-    "tool_calls": ("name", "arguments"),
+    "tool_calls": ("id", "name", "arguments"),
     "span": ("name", "status", "error", "attributes"),
 }
 
@@ -22,6 +22,8 @@ class Selection:
 
     only: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    # Changed call ids and signatures count.
+    ids: bool = False
 
     def __post_init__(self) -> None:
         for selector in (*self.only, *self.ignore):
@@ -35,6 +37,9 @@ class Selection:
             ):
                 known = [f"{root}.{member}" for member in _MEMBERS.get(root, ())]
                 raise unknown("field", f"{root}.{members[0]}", known or [root])
+
+    def names(self, field: str) -> bool:
+        return _covers(self.only, field)
 
     def keeps(self, field: str) -> bool:
         # A result, span or call that is added or missing differs in all that is within it.

@@ -283,3 +283,11 @@ class Deviation(Fact, what="deviation"):
     # As a message says it: "raised KeyError".
     how: str
     evidence: tuple[str, ...] = ()
+
+
+def places_in(fact: Fact) -> Stack:
+    if isinstance(fact, Raised):
+        return (fact.place,)
+    if isinstance(fact, Dropped) and fact.pending:
+        return (fact.pending.place,)
+    return getattr(fact, "stack", ())

@@ -91,6 +91,8 @@ class Ran(Fact, what="run"):
     event: int | None = None
     # The stream was sound, and no fault was put into it.
     is_healthy: bool = False
+    # Every answer that the subject was sent was whole, so it had no cause to fail.
+    is_sound: bool = False
     # streamdoctor consumed a target, and stopped early or caught this exception.
     was_stopped: bool = False
     error: str | None = None

@@ -69,6 +69,17 @@ class Timing:
     tokens_per_second: float | None
 
 
+@dataclass(frozen=True)
+class Found:
+    """A finding without its line or its words, which may change while the fault stays."""
+
+    rule: str
+    severity: Severity
+    file: str | None
+    function: str | None
+    count: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """What one engine made of one stream under one fault."""
@@ -94,6 +105,8 @@ class Result:
     timing: Timing | None
     span: Span
     lifecycle: Lifecycle
+    # The provider's seals on the reasoning, which a client has to send back.
+    signatures: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +127,7 @@ class ProgramResult:
     spans: tuple[Span, ...]
     lifecycle: Lifecycle
     not_checked: tuple[str, ...]
+    findings: tuple[Found, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,8 +151,25 @@ class Finding:
     count: int = 1
     evidence: tuple[str, ...] = ()
     rerun: str | None = None
-    # False for the legacy engine when it ran only to be compared: it does not fail the run.
+    # False if it does not fail the run: it is accepted, or the legacy engine ran to be compared.
     counted: bool = True
+    # The function that holds `location`.
+    function: str | None = None
+    accepted: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gone:
+    """An accepted finding that its scenario no longer gives."""
+
+    type: Literal["gone"] = "gone"
+    rule: str
+    file: str | None
+    function: str | None
+    name: str
+    index: int
+    fault: str | None
+    subject: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,10 +233,12 @@ class Summary:
     uncounted: int = 0
     skipped: int = 0
     problems: int = 0
+    accepted: int = 0
+    gone: int = 0
     by_rule: dict[str, int] = field(default_factory=dict)
     by_dialect: dict[str, int] = field(default_factory=dict)
     by_model: dict[str, int] = field(default_factory=dict)
     time_to_first_token: dict[str, float] | None = None
 
 
-Record = Result | ProgramResult | Finding | Difference | Event | Problem | Skipped
+Record = Result | ProgramResult | Finding | Difference | Event | Gone | Problem | Skipped

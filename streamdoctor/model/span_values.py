@@ -18,9 +18,10 @@ _ID_NAME = re.compile(r"(?:^|\.)(?:id|uuid)$")
 _CHANGING_TEXT = [
     (re.compile(pattern), stand_in)
     for pattern, stand_in in (
-        (r"(?s)Traceback \(most recent call last\):.*|\n\s+at \S.*", "<stack trace>"),
+        (r"(?s)Traceback \(most recent call last\):.*|\n[ \t]+at \S.*", "<stack trace>"),
         (r"https?://(?:localhost|127\.[\d.]+|\[::1\])[^\s\"'\\)]*", "<local url>"),
-        (r"(?<=[\w\]]):\d{4,5}\b|(?<=port[= ])\d+|(?<=127\.0\.0\.1', )\d+", ""),
+        (r"(?:(?<=localhost)|(?<=127\.0\.0\.1)|(?<=::1\])|(?<=\.py)):\d{4,5}\b", ""),
+        (r"(?<=port[= ])\d+|(?<=127\.0\.0\.1', )\d+", ""),
         (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?", "<time>"),
         (r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b0x[0-9a-f]{6,}\b", "<id>"),
         (r"(?<![0-9a-zA-Z])[0-9a-f]{16,}\b", "<id>"),

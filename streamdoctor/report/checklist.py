@@ -86,7 +86,6 @@ class Check:
     index: int
     fault: str | None
     records: list[Finding | Difference] = field(default_factory=list)
-    not_checked: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -115,9 +114,7 @@ class Checklist(BaseWriter):
             case Finding():
                 self._check(record.source, record.index, record.fault).records.append(record)
             case Result() | ProgramResult():
-                check = self._check(record.source, record.index, record.fault)
-                if isinstance(record, ProgramResult):
-                    check.not_checked = tuple(map(printable, record.not_checked))
+                self._check(record.source, record.index, record.fault)
 
     def compared(self, source: str, index: int) -> None:
         self._check(source, index)

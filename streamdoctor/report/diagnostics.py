@@ -44,8 +44,9 @@ def distinct(
     for record in records:
         stream = record.source, record.index
         if isinstance(record, Finding):
-            what = record.subject, record.rule, record.severity, record.message
-            key: object = record.location or stream, what
+            what = record.subject, record.rule, record.severity, record.message, record.accepted
+            is_placed = record.rule != "not-checked"
+            key: object = is_placed and (record.location or stream), what
         else:
             key = stream, record.field, jsonio.dumps([record.old, record.new])
         faults = found.setdefault(key, (record, []))[1]
@@ -68,7 +69,9 @@ def _finding_lines(finding: Finding, faults: Faults) -> list[Line]:
     lines = _wrapped(heading, SEVERITY_STYLES[finding.severity], finding.message + times, "bold")
     lines += _wrapped("  -->", "blue", _place(finding, faults))
     lines += map(_source_line if finding.location else _evidence, map(printable, finding.evidence))
-    if not finding.counted:
+    if finding.accepted:
+        lines += _wrapped("   = note:", "blue", "accepted, so it does not fail the run")
+    elif not finding.counted:
         lines += _wrapped("   = note:", "blue", "in the legacy engine; --engine legacy fails on it")
     lines += _wrapped("   = help:", "blue", finding.help)
     if finding.rerun:

@@ -35,7 +35,6 @@ class Writer(Checklist):
             failure = SubElement(case, "failure", type=failing[0].rule, message=message)
             failure.text = "\n\n".join(remark.text for remark in failing)
         notes = [remark.text for remark in remarks if remark.level != "error"]
-        notes += (f"not checked: {reason}" for reason in check.not_checked)
         if notes:
             SubElement(case, "system-out").text = "\n\n".join(notes)
         return case

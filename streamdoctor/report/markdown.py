@@ -42,8 +42,8 @@ class Writer(Checklist):
         remarks = self.remarks([check])
         has_failed = any(remark.level == "error" for remark in remarks)
         found = [*dict.fromkeys(_code(remark.rule) for remark in remarks)]
-        found += (f"not checked: {_code(reason)}" for reason in check.not_checked)
-        cells = "**FAIL**" if has_failed else "ok", _code(check.name), ", ".join(found)
+        passed = "?" if any(remark.rule == "not-checked" for remark in remarks) else "ok"
+        cells = "**FAIL**" if has_failed else passed, _code(check.name), ", ".join(found)
         return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from streamdoctor.model import jsonio
 from streamdoctor.model.excerpt import plural, printable, quote, shorten
-from streamdoctor.model.records import Event, Finding, ProgramResult, Result, Summary, Timing
-from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, stream_name
+from streamdoctor.model.records import Event, Finding, Gone, ProgramResult, Result, Summary, Timing
+from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, stream_name, under
 
 _WORDS = {"error": "FAIL", "warning": "warn"}
 _SHORTEST_EXCERPT = 16
@@ -48,10 +48,11 @@ def fault_table(
         if has_engines:
             cells.append(result.subject.ljust(9))
         cells.append(_ending(result))
-        rules = list(dict.fromkeys(finding.rule for finding in own))
         is_partial = isinstance(result, ProgramResult) and bool(result.not_checked)
-        if is_partial:
-            rules.append("not all checked")
+        rules = [finding.rule + " (accepted)" * finding.accepted for finding in own]
+        if is_partial and not any(finding.rule == "not-checked" for finding in own):
+            rules.append("not-checked")
+        rules = list(dict.fromkeys(rules))
         lead = "  ".join(cells) + "  "
         first_row, *other_rows = _rows(rules, WIDTH - len(_INDENT + lead))
         yield _marked(own, lead + first_row, is_partial=is_partial)
@@ -94,12 +95,27 @@ def event_line(event: Event) -> Line:
     return Line(f"{event.event:>5}  {time}", "dim", printable(name + shorten(data, 400)))
 
 
+def gone_lines(entries: Sequence[Gone]) -> Iterator[Line]:
+    for gone in entries:
+        place = stream_name(gone.name, gone.index)
+        if gone.file:
+            place = printable(f"{gone.file}, {gone.function}")
+        yield Line(f"gone[{printable(gone.rule)}]: ", "bold green", place + under([gone.fault]))
+    yield Line("   = help: ", "blue", "--update drops these from the accepted findings")
+
+
 def summary_lines(summary: Summary, *, is_diff: bool) -> Iterator[Line]:
     counts = [plural(summary.errors, "error"), plural(summary.warnings, "warning")]
     if is_diff:
         counts = [plural(summary.differences, "difference")]
+        if gaps := summary.by_rule.get("not-checked"):
+            counts.append(f"{gaps:,} not checked")
     if summary.uncounted:
         counts.append(f"{plural(summary.uncounted, 'finding')} in the legacy engine")
+    if summary.accepted:
+        counts.append(f"{summary.accepted:,} accepted")
+    if summary.gone:
+        counts.append(f"{summary.gone:,} gone")
     if summary.skipped:
         counts.append(f"{plural(summary.skipped, 'other file')} skipped")
     if summary.problems:
@@ -130,8 +146,9 @@ def _group_lines(name: str, counts: dict[str, int]) -> Iterator[Line]:
 
 def _marked(findings: Sequence[Finding], text: str, *, is_partial: bool = False) -> Line:
     """The text after a mark for the worst of the findings."""
+    shown = [each for each in findings if not each.accepted and each.rule != "not-checked"]
     for severity, word in _WORDS.items():
-        if any(finding.severity == severity for finding in findings):
+        if any(finding.severity == severity for finding in shown):
             return Line(f"{word}  ", SEVERITY_STYLES[severity], text)
     return Line("?     ", "bold", text) if is_partial else Line("ok    ", "bold green", text)
 

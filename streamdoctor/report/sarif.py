@@ -37,11 +37,7 @@ class Writer(Checklist):
         self.out.write("\n")
 
     def _notifications(self) -> list[Json]:
-        reasons = dict.fromkeys(reason for check in self.checks for reason in check.not_checked)
-        return [
-            *(_located("error", problem_text(p), place_of(p.source)) for p in self.problems),
-            *(_located("warning", f"not checked: {reason}", None) for reason in reasons),
-        ]
+        return [_located("error", problem_text(p), place_of(p.source)) for p in self.problems]
 
 
 def _rule(name: str) -> Json:

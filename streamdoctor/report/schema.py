@@ -4,11 +4,19 @@ import json
 
 from pydantic import TypeAdapter
 
-from streamdoctor.model.records import Difference, Event, Finding, ProgramResult, Result, Summary
+from streamdoctor.model.records import (
+    Difference,
+    Event,
+    Finding,
+    Gone,
+    ProgramResult,
+    Result,
+    Summary,
+)
 
 
 def schema() -> str:
-    records = Result | ProgramResult | Finding | Difference | Event | Summary
+    records = Result | ProgramResult | Finding | Difference | Event | Gone | Summary
     made = TypeAdapter(records).json_schema(mode="serialization")
     # Every field is always written, and later releases may add more.
     for record in made["$defs"].values():

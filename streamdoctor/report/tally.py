@@ -6,6 +6,7 @@ from streamdoctor.model.records import (
     SEVERITIES,
     Difference,
     Finding,
+    Gone,
     Problem,
     ProgramResult,
     Record,
@@ -35,6 +36,8 @@ class Tally:
         match record:
             case Result() | ProgramResult():
                 self._add_result(record)
+            case Finding(accepted=True):
+                self._kinds["accepted"] += 1
             case Finding(counted=False):
                 self._kinds["uncounted"] += 1
             case Finding():
@@ -42,7 +45,7 @@ class Tally:
                 self._rules[record.rule] += 1
                 self._dialects[self._dialect] += 1
                 self._models[self._model] += 1
-            case Difference() | Problem() | Skipped():
+            case Difference() | Gone() | Problem() | Skipped():
                 self._kinds[record.type] += 1
 
     def summary(self) -> Summary:
@@ -58,6 +61,8 @@ class Tally:
             uncounted=self._kinds["uncounted"],
             skipped=self._kinds["skipped"],
             problems=self._kinds["problem"],
+            accepted=self._kinds["accepted"],
+            gone=self._kinds["gone"],
             by_rule=dict(self._rules.most_common()),
             by_dialect=dict(self._dialects.most_common()),
             by_model=dict(self._models.most_common()),

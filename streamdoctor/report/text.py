@@ -10,6 +10,7 @@ from streamdoctor.model.records import (
     Difference,
     Event,
     Finding,
+    Gone,
     ProgramResult,
     Record,
     Result,
@@ -34,11 +35,14 @@ class Writer(BaseWriter):
         self._colour = _wants_colour(out)
         self._held: list[Shown] = []
         self._of_program: list[Shown] = []
+        self._gone: list[Gone] = []
         self._is_one_line = True
         self._has_printed = False
         self._needs_gap = False
 
     def add(self, record: Record) -> None:
+        if isinstance(record, Gone):
+            self._gone.append(record)
         if not isinstance(record, Shown | Event):
             return
         if self._held and _stream(self._held[0]) != _stream(record):
@@ -53,8 +57,11 @@ class Writer(BaseWriter):
     def finish(self, summary: Summary) -> None:
         self._flush(self._held)
         self._flush(self._of_program)
+        if self._gone:
+            self._print(overview.gone_lines(self._gone), apart=True)
         is_diff = self.context.is_diff
         line_says_all = self._is_one_line and summary.streams == 1 and not summary.skipped
+        line_says_all &= not (summary.accepted or summary.gone)
         needs_totals = is_diff or not line_says_all
         if summary.streams and needs_totals and not self.context.updates:
             self._print(overview.summary_lines(summary, is_diff=is_diff), apart=True)
@@ -72,9 +79,6 @@ class Writer(BaseWriter):
         for record, faults in distinct(_worth_saying(records)):
             self._is_one_line = False
             self._print(diagnostic_lines(record, faults, self.context.sides), apart=True)
-        runs_of_program = (record for record in records if isinstance(record, ProgramResult))
-        if reasons := dict.fromkeys(why for run in runs_of_program for why in run.not_checked):
-            self._print((Line("not checked: ", "bold", reason) for reason in reasons), apart=True)
         records.clear()
 
     def _print_overview(self, runs: list[Result | ProgramResult], findings: list[Finding]) -> None:
@@ -115,7 +119,7 @@ def _stream(record: Shown | Event) -> tuple[str, int]:
 
 def _worth_saying(records: list[Shown]) -> list[Finding | Difference]:
     """On a broken stream, what the legacy engine would make of it is beside the point."""
-    findings = [record for record in records if isinstance(record, Finding)]
+    findings = [each for each in records if isinstance(each, Finding) and not each.accepted]
     if any(f.subject == "stream" and f.severity == "error" for f in findings):
         findings = [finding for finding in findings if finding.counted or finding.fault]
     return [*findings, *(record for record in records if isinstance(record, Difference))]

@@ -13,6 +13,7 @@ from streamdoctor.rules import (
     consumer,
     content,
     endings,
+    exit,
     framing,
     lifecycle,
     merge,
@@ -26,7 +27,7 @@ from streamdoctor.rules.run import Run
 from streamdoctor.rules.stream import Stream
 
 STREAM_RULES: tuple[Rule[Stream], ...] = (*rules_in(endings, framing, protocol, content, timing),)
-RUN_RULES: tuple[Rule[Run], ...] = (*rules_in(merge, lifecycle, spans, consumer, requests),)
+RUN_RULES: tuple[Rule[Run], ...] = (*rules_in(merge, lifecycle, spans, consumer, exit, requests),)
 RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in RUN_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}
 
@@ -53,7 +54,15 @@ def judge_stream(reading: Reading, run_id: RunId, settings: Settings) -> list[Fi
 
 
 def judge_run(run: Run, run_id: RunId, settings: Settings) -> list[Finding]:
-    return list(_judge(RUN_RULES, run, run_id, settings))
+    findings = list(_judge(RUN_RULES, run, run_id, settings))
+    if any(finding.rule in exit.EXPLAINS_A_FAILURE for finding in findings):
+        findings = [finding for finding in findings if finding.rule != "program-failed"]
+    return [replace(finding, function=run.function_at(finding.location)) for finding in findings]
+
+
+def unchecked(why: str, run_id: RunId) -> Finding:
+    """For a gap that belongs to no one run."""
+    return _finding(exit.not_checked, Hit(why), run_id)
 
 
 def _judge(
@@ -69,7 +78,7 @@ def _folded(hits: Iterable[Hit]) -> Iterable[Hit]:
     """Repeats of a rule at one place in a program, or anywhere in a stream, become one."""
     folded: dict[object, Hit] = {}
     for hit in hits:
-        key = hit.severity, hit.location, hit.blame
+        key = hit.severity, hit.location, hit.blame, hit.topic
         first = folded.get(key)
         folded[key] = replace(first, count=first.count + hit.count) if first else hit
     return folded.values()

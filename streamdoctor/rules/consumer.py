@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.model.facts import Consumed, Deviation, Raised, Stack
+from streamdoctor.model.facts import Consumed, Deviation, Missed, Raised, Stack
 from streamdoctor.rules.probed.timeline import WatchedResponse, evidence, location
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
@@ -36,7 +36,8 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
         return
     for response in run.timeline.responses:
         how = _how_it_failed(response)
-        if not how or not response.opened.is_traced:
+        was_missed = response.served is None and run.facts.all(Missed)
+        if not how or was_missed or not response.opened.is_traced:
             continue
         if not _was_retried(run, response) and not _was_noticed(run, response):
             message = f"the stream {how}, and the program showed no sign of it"

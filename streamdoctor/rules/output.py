@@ -7,7 +7,7 @@ from streamdoctor.decoding.assembly import Assembly
 from streamdoctor.decoding.merges import PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import line_diff, printable, shorten
-from streamdoctor.model.facts import Deviation
+from streamdoctor.model.facts import Deviation, Unchecked
 from streamdoctor.model.observation import Corruption, Ran
 
 Expect = Literal["code", "text"]
@@ -20,15 +20,20 @@ UNSEEN_VARIATIONS: dict[str, Literal["framing", "reads"]] = {
 
 # What a program may print between two values.
 _SEPARATOR = r"\s*\W{0,8}\s*"
+_EVENT_START = re.compile(r"^data: ?\{[^\r\n\\]{8,40}", re.MULTILINE)
+# Comments, white space, and the line ends that `repr` spells out.
+_FRAMING = re.compile(r": keep-alive|\\[rn]|\s")
 
 
-def corruption_in(output: str, streams: list[Reading], expect: Expect) -> Corruption | None:
+def corruption_in(
+    output: str, streams: list[Reading], expect: Expect
+) -> Corruption | Unchecked | None:
     """An agent may print the values of all its turns, or only those of the last."""
     got = output.strip()
     right = [stream.right for stream in streams]
-    if _shows(got, right, expect):
-        return None
     wanted = _values(right, expect)
+    if _shows(got, right, expect):
+        return None if wanted else Unchecked(why=f"--expect: the stream holds no {expect}")
     field = "code[0]" if expect == "code" and len(wanted) == 1 else expect
     guessed = [Assembly(PrefixMerge).apply(stream.updates) for stream in streams]
     departure = None
@@ -38,17 +43,22 @@ def corruption_in(output: str, streams: list[Reading], expect: Expect) -> Corrup
     return Corruption(field=field, right="\n".join(wanted), got=got, departure=departure)
 
 
-def deviation_of(varied: Ran, clean: Ran, kind: str) -> Deviation | None:
-    if varied.exit_code is None or is_same_result(varied, clean) or _echoes_wire(clean):
+def deviation_of(
+    varied: Ran, clean: Ran, kind: str, streams: list[Reading]
+) -> Deviation | Unchecked | None:
+    if varied.exit_code is None or is_same_result(varied, clean):
         return None
-    evidence = line_diff(clean.output or "", varied.output or "")
-    if varied.output == clean.output:
-        evidence = []
-    how = "gave other output"
-    if varied.error:
+    evidence = [] if varied.output == clean.output else line_diff(_text(clean), _text(varied))
+    if varied.error and varied.error != clean.error:
         how = f"raised {printable(varied.error)}"
     elif varied.exit_code != clean.exit_code:
         how, evidence = f"exited {varied.exit_code}", [printable(shorten(varied.last_error, 100))]
+    elif not _relays(_text(clean), streams):
+        how = "gave other output"
+    elif _FRAMING.sub("", _text(clean)) == _FRAMING.sub("", _text(varied)):
+        return None
+    else:
+        return Unchecked(why="output: the program prints the stream's own framing, which varies")
     return Deviation(varied=UNSEEN_VARIATIONS[kind], how=how, evidence=tuple(evidence))
 
 
@@ -67,6 +77,11 @@ def _shows(output: str, assemblies: list[Assembly], expect: Expect) -> bool:
     return any(re.fullmatch(_SEPARATOR.join(map(re.escape, c)), output) for c in choices)
 
 
-def _echoes_wire(ran: Ran) -> bool:
-    """A relay prints the framing itself, so its output rightly follows it."""
-    return "data:" in (ran.output or "")
+def _text(ran: Ran) -> str:
+    return ran.output or ""
+
+
+def _relays(output: str, streams: list[Reading]) -> bool:
+    """The output holds an event just as it was sent, so it rightly follows the framing."""
+    starts = (_EVENT_START.search(stream.head.decode(errors="replace")) for stream in streams)
+    return any(start and start[0] in output for start in starts)

@@ -23,6 +23,8 @@ class Hit:
     help: str | None = None
     location: str | None = None
     blame: str | None = None
+    # Hits at one place become one finding, unless they differ in this.
+    topic: str | None = None
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import astuple
 from functools import cached_property
 
 from streamdoctor.model.excerpt import plural, printable
-from streamdoctor.model.facts import Hello, Missed, Unchecked, Unprobed, Unwatched
+from streamdoctor.model.facts import Hello, Missed, Unchecked, Unprobed, Unwatched, places_in
 from streamdoctor.model.observation import Observation, Resource, ResourceKind, WatchedSpan
 from streamdoctor.model.records import Lifecycle
 from streamdoctor.rules.probed.resources import resources
 from streamdoctor.rules.probed.spans import ProgramSpans
-from streamdoctor.rules.probed.timeline import Timeline
+from streamdoctor.rules.probed.timeline import Timeline, location
 
 _UNPROBED = {
     "not-python": "the call came from {}, which is not Python",
@@ -54,10 +54,18 @@ class Run:
             reasons.append("exceptions: a debugger or coverage holds the trace function")
         if self.program_spans.hide_something_unknown():
             reasons.append("spans: no OpenTelemetry SDK is set up, so they are left unmarked")
-        for missed in self.facts.all(Missed):
+        # On a sound stream, `call-unanswered` reports these.
+        for missed in [] if self.ran.is_sound else self.facts.all(Missed):
             reasons.append(f"{missed.method} {missed.path}: no recording answers it")
         reasons += [fact.why for fact in self.facts.all(Unchecked)]
         return tuple(dict.fromkeys(map(printable, reasons)))
+
+    def function_at(self, line: str | None) -> str | None:
+        """The function that holds a location such as "app.py:14"."""
+        places = (place for fact in self.facts for place in places_in(fact)) if line else ()
+        return next(
+            (printable(each.function) for each in places if location((each,)) == line), None
+        )
 
     def _all_closed(self, kind: ResourceKind) -> bool:
         return all(each.closed_by == "explicit" for each in self.resources if each.kind == kind)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from streamdoctor.diff.coverage import fields_in
 from streamdoctor.diff.fields import changes
 from streamdoctor.diff.pairing import difference
 from streamdoctor.diff.selection import Selection
@@ -10,7 +11,7 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.errors import NotAStream
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Corruption
-from streamdoctor.model.records import Difference, Problem, ProgramResult, Result
+from streamdoctor.model.records import Difference, Finding, Problem, ProgramResult, Record, Result
 from streamdoctor.runner.engines import Replay, result_of
 from streamdoctor.runner.streams import readings
 from streamdoctor.scenarios.scenario import Scenario
@@ -35,6 +36,9 @@ class BothEngines:
                 else:
                     yield from self._compared(scenario)
 
+    def _fields(self, result: Json) -> dict[str, bool]:
+        return fields_in(result) if self.selection.only or self.selection.ignore else {}
+
     def _compared(self, scenario: Scenario) -> Iterator[Json | Difference]:
         legacy = self.replay.run(scenario, "legacy")
         old = jsonio.plain(result_of(scenario, "legacy", legacy))
@@ -44,8 +48,8 @@ class BothEngines:
             for wrong in reversed(legacy.facts.all(Corruption))
             if wrong.departure
         }
-        yield {"source": new["source"], "index": new["index"]}
-        for change in changes(old, new):
+        yield {"source": new["source"], "index": new["index"], "fields": self._fields(new)}
+        for change in changes(old, new, ids=self.selection.ids):
             if self.selection.keeps(change.field):
                 yield difference(old, change, partings.get(change.field, legacy.ran.event))
 
@@ -56,7 +60,7 @@ class OneSide:
 
     replay: Replay
 
-    def __call__(self, source: Source) -> Iterator[Json | Problem]:
+    def __call__(self, source: Source) -> Iterator[Json | Record]:
         if source.named and source.name.endswith((".jsonl", ".json")) and not any(source.blocks()):
             raise NotAStream("it is empty")
         if spans := results.spans_in(source):
@@ -65,5 +69,9 @@ class OneSide:
             for record in self.replay(source):
                 if isinstance(record, Result | ProgramResult):
                     yield jsonio.plain(record)
-                elif isinstance(record, Problem):
+                elif isinstance(record, Problem) or _is_about_program(record):
                     yield record
+
+
+def _is_about_program(record: Record) -> bool:
+    return isinstance(record, Finding) and record.subject == "program"

@@ -109,6 +109,7 @@ def result_of(scenario: Scenario, engine: EngineName, run: Run) -> Result:
         timing=stream.timing,
         span=run.spans[0].span,
         lifecycle=run.lifecycle(),
+        signatures=tuple(part.signature for part in got.values if part.signature),
     )
 
 

@@ -145,7 +145,7 @@ class StreamReplay:
             raise StreamdoctorError(f"the test made no call that a recording answers: {miss}")
         probed = parse(self._facts)
         consumed = next((fact for fact in probed[::-1] if isinstance(fact, facts.Consumed)), None)
-        ran = served.ran(scenario, consumed).replace(exit_code=0)
+        ran = served.ran(server, scenario, consumed).replace(exit_code=0)
         seen = Observation([*probed, *served.server_facts(server, scenario, self._bounds), ran])
         return list(records_of(scenario.stream, seen, settings))
 

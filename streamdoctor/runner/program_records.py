@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.identity import in_brief
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Span
 from streamdoctor.model.settings import Settings
@@ -19,6 +20,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
     """The result, and then its findings. Credentials are masked here, after the judging."""
     trace, ran, run = sent.trace, observation.ran, Run(observation)
     index = trace.index if ran.index is None else ran.index
+    findings = judge_run(run, RunId(trace.source, index, ran.fault, "program", sent), settings)
     yield ProgramResult(
         source=trace.source,
         name=trace.name if ran.name is None else ran.name,
@@ -31,8 +33,9 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         spans=tuple(map(_masked_span, trees(run.program_spans.ended))),
         lifecycle=run.lifecycle(),
         not_checked=masking.masked(run.not_checked()),
+        findings=in_brief(finding for finding in findings if finding.rule != "not-checked"),
     )
-    for finding in judge_run(run, RunId(trace.source, index, ran.fault, "program", sent), settings):
+    for finding in findings:
         # What was sent is in no file, unless the run is saved.
         yield _masked_finding(replace(finding, line=None, rerun=ran.rerun))
 

@@ -8,7 +8,15 @@ from pathlib import Path, PurePath
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.excerpt import printable, shorten
-from streamdoctor.model.facts import Consumed, Missed, Refused, RequestChanged, Served
+from streamdoctor.model.facts import (
+    Consumed,
+    Deviation,
+    Missed,
+    Refused,
+    RequestChanged,
+    Served,
+    Unchecked,
+)
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import UNUSED, Problem, Record, Skipped
 from streamdoctor.model.settings import Settings
@@ -72,6 +80,7 @@ class _Conversation:
         self._program = program
         self._settings = settings
         self._clean_scenario = scenario_of(recordings, first, None)
+        self._has_failed = False
 
     @cached_property
     def clean(self) -> Observation:
@@ -100,6 +109,15 @@ class _Conversation:
                 except _NotCalled as error:
                     yield Problem(source=struck.trace.source, message=str(error))
                     return
+        if self._has_failed and all(fault and fault.group != "legal" for fault in faults):
+            yield from self._failure_with_no_fault(used[0])
+
+    def _failure_with_no_fault(self, first: Recorded) -> list[Record]:
+        """A crash is no answer to a fault if the program crashes without it too."""
+        scenario = scenario_of(self._recordings, first, None)
+        records = list(records_of(scenario.stream, self._clean_as(scenario), self._settings))
+        ran = self.clean.ran
+        return records if ran.is_sound and (ran.exit_code or ran.error) else []
 
     def _records_of_run(self, struck: Recorded, fault: Fault | None) -> Iterator[Record]:
         if fault and fault.kind in ("cancel", "timeout") and self._is_sync():
@@ -110,7 +128,9 @@ class _Conversation:
             raise _NotCalled(_why_not_called(seen))
         if self._program.target and seen.ran.exit_code and not seen.first(Consumed):
             raise _NotCalled(f"the target could not be consumed: {_last_words(seen)}")
-        seen = Observation([*seen, *self._compared(scenario, seen)])
+        if compared := self._compared(scenario, seen):
+            seen = Observation([*seen, compared])
+        self._has_failed |= bool(seen.ran.exit_code or seen.ran.error)
         if self._program.save_to:
             save_run(scenario, seen, self._program.save_to)
         yield from records_of(scenario.stream, seen, self._settings)
@@ -125,22 +145,23 @@ class _Conversation:
         consumed = self.clean.first(Consumed)
         return consumed is not None and consumed.is_async is False
 
-    def _compared(self, scenario: Scenario, seen: Observation) -> Iterator[Fact]:
+    def _compared(self, scenario: Scenario, seen: Observation) -> Fact | None:
         answered = dict.fromkeys(scenario.turns[fact.recording] for fact in seen.all(Served))
         turns = [turn for turn in answered if turn.reading.is_stream]
         fault = scenario.fault
-        is_broken = fault and fault.group != "legal"
-        is_whole = turns and all(turn.is_healthy for turn in turns)
-        if is_broken or not is_whole or seen.ran.hung:
-            return
-        if expect := self._program.expect:
-            streams = [turn.reading for turn in turns]
-            if corruption := corruption_in(seen.ran.output or "", streams, expect):
-                yield corruption
-        elif fault and fault.kind in UNSEEN_VARIATIONS:
-            deviation = deviation_of(seen.ran, self.clean.ran, fault.kind)
-            if deviation and self._is_repeatable(scenario, seen):
-                yield deviation
+        expect, streams = self._program.expect, [turn.reading for turn in turns]
+        if (fault and fault.group != "legal") or seen.ran.hung:
+            return None
+        if not turns or not all(turn.is_healthy for turn in turns):
+            return Unchecked(why="--expect: the recorded stream is not whole") if expect else None
+        if expect:
+            return corruption_in(seen.ran.output or "", streams, expect)
+        if not fault or fault.kind not in UNSEEN_VARIATIONS:
+            return None
+        deviation = deviation_of(seen.ran, self.clean.ran, fault.kind, streams)
+        if isinstance(deviation, Deviation) and not self._is_repeatable(scenario, seen):
+            return Unchecked(why="output: it differs between two runs on the same bytes")
+        return deviation
 
     def _is_repeatable(self, scenario: Scenario, varied: Observation) -> bool:
         """A program that prints a time or a random id differs from itself."""

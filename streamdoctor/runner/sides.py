@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from streamdoctor.diff.coverage import Coverage
 from streamdoctor.diff.pairing import differences, name_of
 from streamdoctor.diff.selection import Selection
 from streamdoctor.model import jsonio
@@ -21,10 +22,11 @@ from streamdoctor.model.records import (
     Skipped,
 )
 from streamdoctor.probes.python import masking
+from streamdoctor.rules.catalogue import RunId, unchecked
 from streamdoctor.runner.comparing import OneSide
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.fan_out import Job
-from streamdoctor.storage.results import is_output, results_in, write_baseline
+from streamdoctor.storage.results import is_output, results_in, write_lines
 from streamdoctor.storage.sources import Source, find
 
 # Runs a job over files, as `fan_out` does.
@@ -44,6 +46,10 @@ class Side:
     @property
     def has_problem(self) -> bool:
         return any(isinstance(each, Problem) for each in self.unread)
+
+    @property
+    def unchecked(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.rule == "not-checked"]
 
     def take(self, items: Iterable[Json | Record]) -> Self:
         for item in items:
@@ -106,7 +112,18 @@ def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference |
     for difference in differences(before, after, selection, by_name=by_name):
         changed.add((difference.source, difference.index, difference.fault))
         yield difference
-    yield from (each for each in new.findings if (each.source, each.index, each.fault) in changed)
+    for finding in new.findings:
+        is_changed = (finding.source, finding.index, finding.fault) in changed
+        if is_changed and finding.rule != "not-checked":
+            yield finding
+
+
+def gaps_in(coverage: Coverage, source: str) -> Iterator[Problem | Finding]:
+    if why := coverage.why_nothing():
+        yield Problem(source=source, message=why)
+    for selector in coverage.empty_selectors():
+        why = f"`{selector}` is empty in every result, so nothing in it was compared"
+        yield unchecked(why, RunId(source, 0, None, "stream"))
 
 
 def _masked(result: Json) -> Json:
@@ -130,11 +147,11 @@ class Baseline:
         """Gives a sentence that says what was done."""
         if new.has_problem or not new.results:
             return f"{self._path} was not written"
-        write_baseline(self._path, new.results)
+        write_lines(self._path, new.results)
         said = f"wrote {plural(len(new.results), 'result')} to {self._path}"
         if old := [result for each in self.old if each.saved for result in each.saved.results]:
             changes = sum(1 for _ in differences(old, new.results, Selection(), by_name=True))
             said += f", accepting {plural(changes, 'difference')}"
-        if rules := sorted({finding.rule for finding in new.findings}):
+        if rules := sorted({finding.rule for finding in new.findings} - {"not-checked"}):
             said += f"; the gate will let these pass: {', '.join(rules)}"
         return said

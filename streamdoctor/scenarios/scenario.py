@@ -39,6 +39,13 @@ class Turn:
         is_harmless = self.fault is None or self.fault.group == "legal"
         return is_harmless and self.outcome in ("completed", "incomplete")
 
+    @property
+    def is_sound(self) -> bool:
+        """A program has no cause to fail on it, as it has on a refusal or a limit."""
+        if not self.reading.is_stream:
+            return not self.reading.right.failed and self.script.then == "end"
+        return self.outcome == "completed" and not self.reading.right.joined("refusal")
+
     @cached_property
     def error_end(self) -> int | None:
         """How many bytes of the body must be read to have read the error in it."""

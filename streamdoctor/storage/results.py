@@ -25,12 +25,12 @@ _HEAD_BYTES = 1 << 16
 def is_output(source: Source) -> bool:
     if not _is_json_with(_RECORD, source):
         return False
-    first: Json = next((document for _, document in _documents(source)), {})
+    first: Json = next((document for _, document in documents(source)), {})
     return first.get("type") in _TYPES and bool(first.keys() & {"source", "streams"})
 
 
 def results_in(source: Source) -> Iterator[Json]:
-    for line, record in _documents(source):
+    for line, record in documents(source):
         if record.get("type") == "result":
             if not _is_result(record):
                 raise StreamdoctorError(f"line {line} is not a whole `result` record")
@@ -43,15 +43,15 @@ def spans_in(source: Source) -> Json | None:
         return None
     from streamdoctor.model.spans import span_trees
 
-    trees = span_trees([document for _, document in _documents(source)])
+    trees = span_trees([document for _, document in documents(source)])
     if trees is None:
         return None
     place = {"source": source.path, "name": source.name, "index": 0, "fault": None}
     return {"type": "result", **place, "subject": "spans", "spans": jsonio.plain(trees)}
 
 
-def write_baseline(path: Path, results: Iterable[Json]) -> None:
-    """The old baseline stays whole until the new one is."""
+def write_lines(path: Path, results: Iterable[Json]) -> None:
+    """The old file stays whole until the new one is."""
     spare = path.with_name(f".{path.name}.new")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -69,7 +69,7 @@ def _is_json_with(pattern: re.Pattern[bytes], source: Source) -> bool:
     return looks_like_json(head) and bool(pattern.search(head))
 
 
-def _documents(source: Source) -> Iterator[tuple[int, Json]]:
+def documents(source: Source) -> Iterator[tuple[int, Json]]:
     """One object to a line, each over many lines as jq prints them, or all in one array."""
     text = source.whole()
     if re.match(rb"\s*\[", text):
@@ -96,7 +96,16 @@ def _is_result(record: Json) -> bool:
     wanted = {"source": str, "subject": str, "index": int, "fault": str | None}
     has_place = all(isinstance(record.get(key), kind) for key, kind in wanted.items())
     one, several = record.get("span") or {}, record.get("spans", [])
-    return has_place and _are_spans([one]) and _are_spans(several)
+    return (
+        has_place
+        and _are_objects(record.get("findings", []))
+        and _are_spans([one])
+        and _are_spans(several)
+    )
+
+
+def _are_objects(values: Any) -> bool:
+    return isinstance(values, list) and all(isinstance(value, dict) for value in values)
 
 
 def _are_spans(spans: Any) -> bool:

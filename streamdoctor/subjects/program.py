@@ -1,6 +1,7 @@
 """The user's program, run in a process of its own against the stand-in."""
 
 import os
+import re
 import shlex
 import sys
 import tempfile
@@ -84,14 +85,12 @@ class Program:
         secrets.learn_from_probe(stated, (exit.output, exit.errors))
         probed = [*facts.parse(stated), *filter(None, unprobed)]
         consumed = next((fact for fact in probed if isinstance(fact, Consumed)), None)
-        # The port is new in each run, and the output has to be the same.
-        address = server.url.partition("//")[2]
-        output: str | None = exit.output.replace(address, "127.0.0.1:PORT")
+        output: str | None = exit.output
         if self.target:
             output = consumed.text if consumed else None
-        ran = served.ran(scenario, consumed).replace(
-            output=output,
-            errors=exit.errors,
+        ran = served.ran(server, scenario, consumed).replace(
+            output=output and without_port(output, server),
+            errors=without_port(exit.errors, server),
             exit_code=exit.code,
             hung=f"{seconds:g} s" if exit.code is None else None,
             rerun=self._rerun(scenario),
@@ -143,6 +142,16 @@ class Program:
         if self.command:
             words += ["--", *self.command]
         return shlex.join(words)
+
+
+def without_port(text: str, server: StandIn) -> str:
+    """The port is new in each run, and the output has to be the same."""
+    port = server.url.rpartition(":")[2]
+    sent = (data for call in server.calls if call.script for _, data in call.script.chunks)
+    if port in text and not any(port.encode() in data for data in sent):
+        return re.sub(rf"(?:(?<!\d)|(?<=%3\w)){port}(?!\d)", "PORT", text)
+    # The answer may hold the same number, which has to stay.
+    return text.replace(f"127.0.0.1:{port}", "127.0.0.1:PORT")
 
 
 def _active_python() -> str:

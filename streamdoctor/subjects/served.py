@@ -19,7 +19,7 @@ from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.scenarios.scenario import Scenario, Turn
 
 
-def ran(scenario: Scenario, consumed: Consumed | None) -> Ran:
+def ran(server: StandIn, scenario: Scenario, consumed: Consumed | None) -> Ran:
     """`consumed` is what became of an iterator that streamdoctor itself read."""
     turn = scenario.turn
     was_stopped = bool(consumed and consumed.was_stopped)
@@ -30,9 +30,19 @@ def ran(scenario: Scenario, consumed: Consumed | None) -> Ran:
         event=scenario.event,
         outcome=turn.outcome_if_stopped if was_stopped else turn.outcome,
         is_healthy=turn.is_healthy and not scenario.fault,
+        is_sound=_is_sound(server, scenario),
         was_stopped=was_stopped,
         error=consumed.error if consumed else None,
     )
+
+
+def _is_sound(server: StandIn, scenario: Scenario) -> bool:
+    """An HTTP error does not count if the program got past it, as a retry does."""
+    by_script = {id(turn.script): turn for turn in scenario.turns}
+    turns = [by_script[id(call.script)] for call in server.calls if call.script]
+    earlier = [turn for turn in turns[:-1] if turn.script.response.status < 400]
+    is_harmless = scenario.fault is None or scenario.fault.group == "legal"
+    return is_harmless and all(turn.is_sound for turn in (*earlier, *turns[-1:]))
 
 
 def server_facts(server: StandIn, scenario: Scenario, bounds: Bounds) -> Iterator[Fact]:

@@ -50,8 +50,9 @@ def test_a_problem_or_an_empty_run_is_an_error(records):
 
 
 def test_what_was_not_checked_is_said():
-    case = cases(report("junit", [result(not_checked=("leaks: no probe",))]))["a.sse"]
-    assert case.system_out == "not checked: leaks: no probe"
+    gap = finding(rule="not-checked", severity="warning", message="leaks: no probe")
+    case = cases(report("junit", [result(), gap]))["a.sse"]
+    assert case.system_out.startswith("warning[not-checked]: leaks: no probe")
 
 
 @pytest.mark.parametrize("text", HOSTILE)

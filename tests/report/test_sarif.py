@@ -49,11 +49,11 @@ def test_an_uncounted_finding_is_only_a_note():
     assert [each["level"] for each in found["results"]] == ["error", "note"]
 
 
-def test_problems_and_what_was_not_checked_are_notifications():
-    found = run([result(not_checked=("leaks",)), Problem(source="x", message="unreadable")])
+def test_problems_are_notifications():
+    found = run([result(), Problem(source="x", message="unreadable")])
     (invocation,) = found["invocations"]
     said = [(n["level"], n["message"]["text"]) for n in invocation["toolExecutionNotifications"]]
-    assert said == [("error", "x: unreadable"), ("warning", "not checked: leaks")]
+    assert said == [("error", "x: unreadable")]
     assert not invocation["executionSuccessful"]
 
 

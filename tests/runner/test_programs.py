@@ -79,7 +79,7 @@ def test_other_wrong_output_gets_a_diff(tmp_path):
 
 
 def test_output_is_not_expected_of_a_broken_stream(tmp_path):
-    source = "pieces(); sys.exit(print('sorry') or 1)"
+    source = "sys.exit(0 if len(''.join(pieces())) == 18 else print('sorry') or 1)"
     assert replay(tmp_path, ASK, source, faults=["http-error", "eof"], expect="text").rules == []
 
 
@@ -94,7 +94,8 @@ def test_a_parser_that_depends_on_reads_or_framing_is_found(tmp_path):
 
 def test_a_program_that_differs_from_itself_is_not_blamed_on_a_variation(tmp_path):
     source = "print(pieces()[0], os.urandom(8).hex())"
-    assert replay(tmp_path, ASK, source, faults=["rechunk"]).rules == []
+    (finding,) = replay(tmp_path, ASK, source, faults=["rechunk"]).findings
+    assert finding.rule == "not-checked" and "differs between two runs" in finding.message
 
 
 def test_a_missing_key_in_the_middle_of_a_healthy_stream_is_an_assumed_shape(tmp_path):
@@ -104,7 +105,7 @@ def test_a_missing_key_in_the_middle_of_a_healthy_stream_is_an_assumed_shape(tmp
                 json.loads(line[5:])["choices"][0]["delta"]["content"]  # assumes
     """
     assert replay(tmp_path, ASK, source).line("consumer-shape-assumed").endswith("# assumes")
-    assert replay(tmp_path, ASK, "pieces(); {}['unrelated']").rules == []
+    assert replay(tmp_path, ASK, "pieces(); {}['unrelated']").rules == ["program-failed"]
 
 
 def test_a_fault_strikes_one_turn_at_a_time(tmp_path):
@@ -158,7 +159,7 @@ def test_a_hung_program_is_ended_with_its_children_and_its_leaks_are_not_checked
         with listener.accept()[0] as held_by_all:
             held_by_all.settimeout(30)
             assert held_by_all.recv(1) == b""
-    assert [finding.rule for finding in replayed.findings] == ["consumer-hung"]
+    assert [finding.rule for finding in replayed.findings] == ["consumer-hung", "not-checked"]
     assert (replayed.result.exit_code, replayed.result.lifecycle.response_closed) == (None, None)
 
 
@@ -189,7 +190,7 @@ def test_damaged_facts_are_a_problem():
 
 
 def test_a_fact_of_a_later_release_is_skipped():
-    (result,) = saved_records(
+    result, *_ = saved_records(
         with_facts({"what": "newer"}, {"what": "run", "exit_code": 0}), Settings()
     )
     assert result.exit_code == 0
