@@ -86,6 +86,12 @@ def test_a_variable_is_known_by_the_words_of_its_name(name, value, is_secret):
     assert KEY in found if is_secret else not found
 
 
+def test_a_variable_or_a_token_needs_no_digit_but_a_plain_key_does():
+    names = ("OPENAI_KEY", "token", "key")
+    known = [name for name in names if credentials.is_credential(name, "only-plain-letters")]
+    assert known == ["OPENAI_KEY", "token"]
+
+
 def test_a_secret_that_an_excerpt_cuts_is_masked():
     masking.learn([KEY])
     assert masking.masked_text(f"…{KEY[9:]} and {KEY[:9]}…") == "…REDACTED and REDACTED…"

@@ -46,11 +46,18 @@ _SHAPES = (
     re.compile(r"(AIza[\w-]{30,})"),
     re.compile(r"PRIVATE KEY-----((?:[\w+/=\s]|\\+[nr/]){16,})-----END"),
 )
-_ASSIGNMENT = re.compile(
-    r"(?i)(?:(?:api|access|secret|private|account)[_-]?key|secret|password|pwd|authorization"
-    r"|(?:api|access|auth|bearer|session|refresh)[_-]?token|[?&](?:key|token|sig))"
-    r"""\\*["']?[ ]?[:=][ ]?\\*["']?(?:Bearer |Basic )?([^\s"'\\;&,()\[\]{}<>]{12,})"""
+# One pattern for each word, in lower case, since a search that starts with a literal is quick.
+_VALUE = r"""\\*["']? ?[:=] ?\\*["']?(?:bearer |basic )?([^\s"'\\;&,()\[\]{}<>]{12,})"""
+_ASSIGNMENTS = [
+    re.compile(word + _VALUE)
+    for word in ("key", "token", "sig", "secret", "password", "pwd", "authorization")
+]
+_ASSIGNED_NAME = re.compile(
+    r"(?:api|access|secret|private|account)[_-]?key|secret|password|pwd|authorization"
+    r"|(?:api|access|auth|bearer|session|refresh)[_-]?token|[?&](?:key|token|sig)"
 )
+_LONGEST_QUALIFIER = len("account_")
+_ONE_TOKEN = re.compile(r"[\w+/=.~-]{12,}")
 _CONNECTION_PASSWORD = re.compile(r"(?i)(?:^|;) ?(?:password|pwd)=([^;\s]+)")
 
 
@@ -72,7 +79,13 @@ def is_credential(name: str, value: str) -> bool:
         return False
     if _SURE_NAME.search(words):
         return True
-    return bool(_LIKELY_NAME.search(words)) and looks_random(value.rpartition(" ")[2])
+    if not _LIKELY_NAME.search(words):
+        return False
+    # A field's `key` is often a plain name. A variable's is not, and nor is a token.
+    token = value.rpartition(" ")[2]
+    if (name.isupper() or words.endswith("token")) and _ONE_TOKEN.fullmatch(token):
+        return is_distinctive(token)
+    return looks_random(token)
 
 
 def may_be_secret(name: str, value: str) -> bool:
@@ -104,7 +117,7 @@ def in_text(text: str) -> Iterator[str]:
     """The credentials in free text, where only their look can tell them."""
     for shape in _SHAPES:
         yield from shape.findall(text)
-    for value in (*_LOGIN.findall(text), *_ASSIGNMENT.findall(text)):
+    for value in (*_LOGIN.findall(text), *_assigned(text)):
         # Source code assigns names, such as `settings.password`, and documents have examples.
         if is_distinctive(value) and any(map(str.isdigit, value)) and value[0] not in "${<":
             yield value
@@ -138,6 +151,17 @@ def in_fields(value: object, name: str = "", parent: str = "") -> Iterator[tuple
         if value.lstrip().startswith(("{", "[")):
             with suppress(ValueError, RecursionError):
                 yield from in_fields(json.loads(value), name)
+
+
+def _assigned(text: str) -> Iterator[str]:
+    """The values that follow a credential's name, as in `api_key=...` or `"password": "..."`."""
+    # Through ASCII, so that each character stays in its place.
+    lowered = text.encode("ascii", "replace").lower().decode()
+    for pattern in _ASSIGNMENTS:
+        for match in pattern.finditer(lowered):
+            start = max(0, match.start() - _LONGEST_QUALIFIER)
+            if _ASSIGNED_NAME.search(lowered, start, match.start(1)):
+                yield text[match.start(1) : match.end(1)]
 
 
 def _is_in_group(parent: str, name: str, value: str) -> bool:
