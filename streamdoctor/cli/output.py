@@ -14,6 +14,7 @@ from streamdoctor.model.excerpt import defused, plural, printable, printable_lin
 from streamdoctor.model.records import Problem, Record
 from streamdoctor.report.tally import Tally
 from streamdoctor.report.writer import FORMATS, Context, writer_for
+from streamdoctor.storage.replacement import Replacement
 
 
 def complain(message: str) -> None:
@@ -35,18 +36,25 @@ class Output:
             for _, path in wanted:
                 check_free(path, force=True, read_from=given)
         self._writers = [writer_for(_checked(format), sys.stdout, context)]
-        self._writers += [writer_for(name, self._open(path), context) for name, path in wanted]
+        with self._files:
+            self._writers += [writer_for(name, self._open(path), context) for name, path in wanted]
+            self._files = self._files.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        with self._files:
-            if kind is KeyboardInterrupt:
-                # The runs that did finish are still shown.
-                self._writers[0].finish(self._tally.summary())
-            elif kind is None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: object
+    ) -> None:
+        if kind is None:
+            with self._files:
                 self._finish()
+            raise typer.Exit(self._tally.exit_code())
+        # The exception keeps the reports from replacing earlier ones.
+        self._files.__exit__(kind, error, None)
+        if kind is KeyboardInterrupt:
+            # The runs that did finish are still shown.
+            self._writers[0].finish(self._tally.summary())
 
     def add(self, record: Record) -> None:
         if isinstance(record, Problem):
@@ -76,12 +84,12 @@ class Output:
             complain(f"no stream was found{skipped}")
         for writer in self._writers:
             writer.finish(summary)
-        raise typer.Exit(self._tally.exit_code())
 
     def _open(self, path: Path) -> TextIO:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            return self._files.enter_context(path.open("w", encoding="utf-8", errors="replace"))
+            spare = self._files.enter_context(Replacement(path)).spare
+            return self._files.enter_context(spare.open("w", encoding="utf-8", errors="replace"))
         except OSError as error:
             raise StreamdoctorError(f"cannot write {path}: {reason(error)}") from None
 

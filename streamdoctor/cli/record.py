@@ -86,6 +86,22 @@ def record(
             rich_help_panel=_PROXY,
         ),
     ] = False,
+    missing: Annotated[
+        bool,
+        typer.Option(
+            "--missing",
+            help="Call the provider only for requests that no recording in DIR answers.",
+            rich_help_panel=_PROXY,
+        ),
+    ] = False,
+    prune: Annotated[
+        bool,
+        typer.Option(
+            "--prune",
+            help="If the command succeeds, remove the earlier recordings that went unused.",
+            rich_help_panel=_PROXY,
+        ),
+    ] = False,
 ) -> None:
     """Capture live streams, with their exact bytes, chunks and times.
 
@@ -102,16 +118,19 @@ def record(
     from streamdoctor.net.recorder import Folder
     from streamdoctor.net.upstream import parse_url
     from streamdoctor.runner import recording
+    from streamdoctor.runner.earlier import Earlier
 
     words = source or []
     form = _form(words, listen)
     _allow(form, {"a URL"}, data=data, header=header or None)
     _allow(form, {"a URL", "standard input"}, force=force)
-    _allow(form, {"a command", "--listen"}, upstream=upstream, compress=compress)
-    _allow(form, {"a command"}, no_probe=no_probe)
+    _allow(form, {"a command", "--listen"}, upstream=upstream, compress=compress, missing=missing)
+    _allow(form, {"a command"}, no_probe=no_probe, prune=prune)
     _allow(form, {"--listen"}, host=host)
     if form == "--listen" and upstream is None:
         raise StreamdoctorError("--listen needs --upstream URL, the server to forward to")
+    if missing and no_request_body:
+        raise StreamdoctorError("--missing compares request bodies; leave out --no-request-body")
     if str(output) == "-":
         raise StreamdoctorError("-o needs a path, since standard output carries the stream")
 
@@ -126,6 +145,9 @@ def record(
             upstream=None if upstream is None else parse_url(upstream, "--upstream"),
             folder=Folder(output, compress=compress),
             keep_bodies=not no_request_body,
+            earlier=Earlier(output) if missing or prune else None,
+            reuses=missing,
+            prunes=prune,
         )
         if listen is None:
             job = recording.wrap(session, words, probe=not no_probe)

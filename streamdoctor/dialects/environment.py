@@ -1,10 +1,13 @@
 """The environment variables through which an unchanged program is pointed at a local server."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 
-from streamdoctor.dialects.registry import APIS
+from streamdoctor.dialects.registry import APIS, BY_NAME
 
 DUMMY_KEY = "streamdoctor-dummy-key"
+# Names or patterns, parted by commas, of variables that must reach a program as they are.
+LEAVE_VARIABLE = "STREAMDOCTOR_LEAVE"
 # The one that most programs read comes first, since `serve` prints them in this order.
 VARIABLES = sorted(
     (variable for api in APIS for variable in api.variables),
@@ -12,6 +15,15 @@ VARIABLES = sorted(
 )
 
 _KEYS = tuple(names for api in APIS for names in api.keys)
+_AZURE_ADDRESSES = ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
+_AZURE_KEYS = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_API_KEY")
+# `--upstream` takes these over even when they are unset, with those that have a usual address.
+_ALWAYS_FORWARDED = (
+    "OPENAI_API_BASE",
+    "AZURE_OPENAI_ENDPOINT",
+    "GOOGLE_VERTEX_BASE_URL",
+    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -19,10 +31,58 @@ def base_urls(url: str) -> dict[str, str]:
     return {variable.name: url + variable.suffix for variable in VARIABLES}
 
 
-def stand_in_environment(url: str, environ: Mapping[str, str]) -> dict[str, str]:
-    """What to add to `environ` so that a program calls `url`, and needs no key to do so."""
-    keys = {names[0]: DUMMY_KEY for names in _KEYS if not any(map(environ.get, names))}
-    return base_urls(url) | keys | no_proxy(environ)
+def forwarding_environment(url: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """For one upstream that the user chose. Another vendor's client is led there only if asked."""
+    names = [
+        variable.name
+        for variable in VARIABLES
+        if variable.origin or variable.name in _ALWAYS_FORWARDED or environ.get(variable.name)
+    ]
+    addresses = _harmless_base_urls(url, environ)
+    return allowed({name: addresses[name] for name in names if name in addresses}, environ)
+
+
+def stand_in_environment(
+    url: str, environ: Mapping[str, str], providers: Collection[str | None] = ()
+) -> dict[str, str]:
+    """What to add to `environ` so that a program calls `url`, and needs no key to do so.
+
+    A program may choose its provider by the keys that it finds. So it gets no dummy key if it has
+    one for each of the `providers` that are served.
+    """
+    added = _harmless_base_urls(url, environ) | no_proxy(environ)
+    if not providers or not all(_has_key(provider, environ) for provider in providers):
+        added |= {names[0]: DUMMY_KEY for names in _KEYS if not any(map(environ.get, names))}
+    elif environ.get("OPENAI_API_KEY") and not any(
+        map(environ.get, _AZURE_ADDRESSES + _AZURE_KEYS)
+    ):
+        added = {name: value for name, value in added.items() if name not in _AZURE_ADDRESSES}
+    return allowed(added, environ)
+
+
+def allowed(added: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    """Without the variables that the user asked to have left alone."""
+    patterns = environ.get(LEAVE_VARIABLE, "").replace(",", " ").split()
+    return {
+        name: value
+        for name, value in added.items()
+        if not any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+
+
+def _harmless_base_urls(url: str, environ: Mapping[str, str]) -> dict[str, str]:
+    addresses = base_urls(url)
+    has_openai = environ.get("OPENAI_BASE_URL") or environ.get("OPENAI_API_KEY")
+    if environ.get("AZURE_OPENAI_ENDPOINT") and not has_openai:
+        # Node's AzureOpenAI throws if it is given an endpoint while this is set.
+        del addresses["OPENAI_BASE_URL"]
+    return addresses
+
+
+def _has_key(provider: str | None, environ: Mapping[str, str]) -> bool:
+    """The provider's own key is the first that its API lists."""
+    apis = (each.api for each in BY_NAME.values() if each.provider == provider)
+    return any(any(map(environ.get, api.keys[0])) for api in apis if api and api.keys)
 
 
 def no_proxy(environ: Mapping[str, str]) -> dict[str, str]:

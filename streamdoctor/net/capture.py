@@ -111,9 +111,9 @@ async def _record(
             recording.discard()
             raise
         recording.end(how, detail)
-        recording.close()
+        recording.close_if_better(how)
     if not recording.is_sound:
-        return 2
+        return code or 2
     say(recording.summary(how))
     return code
 

@@ -3,14 +3,16 @@
 import asyncio
 import math
 import time
+from collections.abc import Callable
 
 import httpx
 
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.net.headers import CALL_HEADER
+from streamdoctor.model.trace import Script
+from streamdoctor.net.headers import CALL_HEADER, end_to_end
 from streamdoctor.net.notices import say
 from streamdoctor.net.recorder import Folder, Recording, public_request
-from streamdoctor.net.server import Connection, Incoming
+from streamdoctor.net.server import Connection, Headers, Incoming
 from streamdoctor.net.upstream import Broken, Caller, Reply, Unreachable, beneath
 from streamdoctor.storage.redact import scrub
 
@@ -19,8 +21,19 @@ class Proxy:
     """With `for_probe`, responses are numbered, and `secrets` gathers what facts must not hold."""
 
     def __init__(
-        self, folder: Folder, caller: Caller, *, keep_bodies: bool, for_probe: bool
+        self,
+        folder: Folder,
+        caller: Caller,
+        *,
+        keep_bodies: bool,
+        for_probe: bool,
+        recorded: Callable[[Incoming], Script | None] | None = None,
     ) -> None:
+        """A request that `recorded` has an answer to does not go upstream."""
+        self._recorded = recorded
+        self.reused = 0
+        # Calls that were refused, unanswered or broken off.
+        self.failed = 0
         self.calls = 0
         self.secrets: set[str] = set()
         self._folder = folder
@@ -33,9 +46,16 @@ class Proxy:
         """From now on, the client of a call that is in flight leaves because of a signal."""
         self._interrupted_at = time.monotonic()
 
+    @property
+    def was_interrupted(self) -> bool:
+        return self._interrupted_at > -math.inf
+
     async def relay(self, upstream: httpx.URL, request: Incoming, client: Connection) -> None:
         self.calls += 1
         mark = [(CALL_HEADER, str(self.calls))] if self._for_probe else []
+        if self._recorded and (script := self._recorded(request)):
+            self._reuse(script, request, client, mark)
+            return
         try:
             _check_forwardable(request)
             url = beneath(upstream, request.target)
@@ -62,6 +82,7 @@ class Proxy:
             recording.discard()
             self._refuse(502, scrub(str(error), secrets), request, client)
         except Broken as error:
+            self.failed += 1
             self._folder.end(recording, "cut", str(error))
             if reply is None:
                 self._refuse(502, scrub(str(error), secrets), request, client)
@@ -73,6 +94,20 @@ class Proxy:
             self._folder.end(recording, "complete")
             client.finish()
 
+    def _reuse(self, script: Script, request: Incoming, client: Connection, mark: Headers) -> None:
+        self.reused += 1
+        if self._for_probe:
+            self.secrets |= public_request(
+                request.method, request.target, request.headers, request.body, keep_body=False
+            )[1]
+        say(f"served {script.trace.source}")
+        unsent = ("content-length", "content-encoding", CALL_HEADER)
+        headers = end_to_end(script.response.headers.items(), *unsent)
+        client.start(script.response.status, headers + mark)
+        for _, data in script.chunks:
+            client.put(data)
+        client.finish()
+
     def _begin(self, request: Incoming, url: httpx.URL) -> tuple[Recording, frozenset[str]]:
         public, secrets = public_request(
             request.method, str(url), request.headers, request.body, keep_body=self._keep_bodies
@@ -82,6 +117,7 @@ class Proxy:
         return self._folder.begin(public, secrets), secrets
 
     def _refuse(self, status: int, message: str, request: Incoming, client: Connection) -> None:
+        self.failed += 1
         say(f"error: {message}")
         client.refuse(status, request.path, message)
 

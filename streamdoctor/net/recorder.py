@@ -82,9 +82,27 @@ class Recording:
     def discard(self) -> None:
         """For a call that never left this machine."""
         if self._writer:
-            self.close()
+            self._writer.abandon()
+            if not self._writer.would_replace:
+                _remove(self.path)
             self._writer = None
-            _remove(self.path)
+
+    def close_if_better(self, how: Ending) -> None:
+        """Close it, but let only a whole stream replace an earlier file."""
+
+        def close(writer: RecordingWriter) -> None:
+            if not writer.would_replace or (how == "complete" and writer.chunks):
+                writer.close()
+            elif writer.chunks:
+                raise StreamdoctorError(
+                    f"the stream is not whole, so {self.path} is kept; "
+                    f"what did arrive is in {writer.set_aside()}"
+                )
+            else:
+                writer.abandon()
+                raise StreamdoctorError(f"no body arrived, so {self.path} is kept")
+
+        self._write(close)
 
     def summary(self, how: Ending) -> str:
         details = []

@@ -11,12 +11,13 @@ KILLED_BY = 128
 
 @contextlib.contextmanager
 def on_stop(callback: Callable[[int], object]) -> Iterator[None]:
-    """Call back in the running loop on Ctrl-C, SIGTERM and a hang-up, with the signal's number."""
+    """Call back in the running loop on SIGINT, SIGTERM, SIGHUP and SIGQUIT, with the number."""
     loop = asyncio.get_running_loop()
     numbers = [signal.SIGINT, signal.SIGTERM]
     # Under nohup a hang-up stays ignored, for any child too.
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
+    for name in ("SIGHUP", "SIGQUIT"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            numbers.append(getattr(signal, name))
 
     def handle(number: int, frame: object) -> None:
         loop.call_soon_threadsafe(callback, number)

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TextIO
 
-from streamdoctor.model.excerpt import defused
+from streamdoctor.model.excerpt import defused, printable
 from streamdoctor.model.records import (
+    UNUSED,
     Difference,
     Event,
     Finding,
@@ -14,6 +15,7 @@ from streamdoctor.model.records import (
     ProgramResult,
     Record,
     Result,
+    Skipped,
     Summary,
 )
 from streamdoctor.report import overview
@@ -36,6 +38,7 @@ class Writer(BaseWriter):
         self._held: list[Shown] = []
         self._of_program: list[Shown] = []
         self._gone: list[Gone] = []
+        self._unused: list[Skipped] = []
         self._is_one_line = True
         self._has_printed = False
         self._needs_gap = False
@@ -43,6 +46,8 @@ class Writer(BaseWriter):
     def add(self, record: Record) -> None:
         if isinstance(record, Gone):
             self._gone.append(record)
+        if isinstance(record, Skipped) and record.message.startswith(UNUSED):
+            self._unused.append(record)
         if not isinstance(record, Shown | Event):
             return
         if self._held and _stream(self._held[0]) != _stream(record):
@@ -59,6 +64,9 @@ class Writer(BaseWriter):
         self._flush(self._of_program)
         if self._gone:
             self._print(overview.gone_lines(self._gone), apart=True)
+        if self._unused:
+            lines = (printable(f"{each.source}: {each.message}") for each in self._unused)
+            self._print((Line("", "", line) for line in lines), apart=True)
         is_diff = self.context.is_diff
         line_says_all = self._is_one_line and summary.streams == 1 and not summary.skipped
         line_says_all &= not (summary.accepted or summary.gone)

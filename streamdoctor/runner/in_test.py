@@ -78,7 +78,9 @@ class StreamReplay:
         self._server = self._exits.enter_context(
             StandIn(scripts, self._bounds, mark_calls=True, match=self._match)
         )
-        for name, value in stand_in_environment(self.url, os.environ).items():
+        for name, value in stand_in_environment(
+            self.url, os.environ, self._scenario.providers
+        ).items():
             self._set_variable(name, value)
 
     @property

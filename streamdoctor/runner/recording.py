@@ -22,15 +22,18 @@ from streamdoctor.net import signals
 from streamdoctor.net.notices import say
 from streamdoctor.net.proxy import Proxy
 from streamdoctor.net.recorder import Folder
-from streamdoctor.net.server import bind, serving, url_of
-from streamdoctor.net.upstream import Caller, origin, parse_url
+from streamdoctor.net.server import Connection, Handler, Incoming, bind, serving, url_of
+from streamdoctor.net.upstream import Caller, origin
+from streamdoctor.runner import routes
+from streamdoctor.runner.earlier import Earlier
 from streamdoctor.storage.facts import read_log
 from streamdoctor.storage.recording import append_facts
 from streamdoctor.storage.redact import public_url, scrub
-from streamdoctor.subjects import attaching, process
+from streamdoctor.subjects import attaching, children, process
 
 _OPEN_FILES = 10_240
 _GRACE_SECONDS = 0.5
+_CLEANUP_SECONDS = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,17 +41,40 @@ class Session:
     folder: Folder
     upstream: httpx.URL | None
     keep_bodies: bool
+    # What the folder held, if it is to answer what it can (`reuses`) or to be pruned.
+    earlier: Earlier | None = None
+    reuses: bool = False
+    prunes: bool = False
 
     @contextlib.asynccontextmanager
     async def proxy(self, *, for_probe: bool = False) -> AsyncIterator[Proxy]:
+        recorded = self.earlier.answer if self.earlier and self.reuses else None
         with self.folder:
             async with Caller() as caller:
-                yield Proxy(self.folder, caller, keep_bodies=self.keep_bodies, for_probe=for_probe)
+                yield Proxy(
+                    self.folder,
+                    caller,
+                    keep_bodies=self.keep_bodies,
+                    for_probe=for_probe,
+                    recorded=recorded,
+                )
 
-    def conclude(self) -> None:
+    def conclude(self, proxy: Proxy) -> None:
         folder = self.folder
+        reused = f"; {plural(proxy.reused, 'call')} served from it" if proxy.reused else ""
         lost = f"; {folder.failures:,} could not be written in full" if folder.failures else ""
-        say(f"{plural(folder.recorded, 'recording')} in {folder.path}{lost}")
+        say(f"{plural(folder.recorded, 'recording')} in {folder.path}{reused}{lost}")
+
+    def prune(self, proxy: Proxy, code: int) -> None:
+        """After a run that stopped short, a recording that went unused may still be needed."""
+        if not (self.earlier and self.prunes):
+            return
+        if code or proxy.was_interrupted:
+            say("nothing is pruned, since the command failed or was interrupted")
+        elif proxy.failed or self.folder.failures or not proxy.calls:
+            say("nothing is pruned, since a call was not recorded whole, or none was made")
+        else:
+            self.earlier.prune()
 
 
 async def stand(session: Session, host: str, port: int) -> int:
@@ -65,68 +91,68 @@ async def stand(session: Session, host: str, port: int) -> int:
             serving(listener, partial(proxy.relay, session.upstream)),
         ):
             await signals.stopped(lambda: say(f"{greeting}; Ctrl-C stops"))
-    session.conclude()
+    session.conclude(proxy)
     return 2 if session.folder.failures else 0
 
 
 async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
-    """Record the calls that a command makes. Returns its exit code."""
+    """Record the calls that a command makes. Returns its code, or 2 if a recording was lost."""
     with contextlib.ExitStack() as cleanup:
         facts_path = _place_for_facts(cleanup) if probe else None
         environ = os.environ | environment.no_proxy(os.environ)
         if facts_path:
             environ |= process.probe_environment(facts_path, allow_network=True, content=False)
         async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
-            routes = await _open_routes(session, proxy, servers)
+            addresses = await _open_routes(session, command, proxy, servers)
             if facts_path:
                 command, environ = attaching.attached(command, environ, facts_path.parent)
-            code = await _run(command, environ | routes, proxy)
+            code = await _run(command, environ | addresses, proxy)
         if facts_path:
             _keep_facts(session.folder, facts_path, code, proxy.secrets)
     if proxy.calls:
-        session.conclude()
+        session.conclude(proxy)
     else:
         say(
             "warning: no call was seen, so nothing was recorded; the program must take its "
-            f"address from one of {', '.join(routes)}, or else be pointed at `record --listen`"
+            f"address from one of {', '.join(addresses)}, or else be pointed at `record --listen`"
         )
-    return code
+    session.prune(proxy, code)
+    return 2 if code == 0 and session.folder.failures else code
 
 
 async def _open_routes(
-    session: Session, proxy: Proxy, servers: contextlib.AsyncExitStack
+    session: Session, command: Sequence[str], proxy: Proxy, servers: contextlib.AsyncExitStack
 ) -> dict[str, str]:
     """Listen once for each upstream, and return the variables that lead there."""
 
-    async def listen(upstream: httpx.URL) -> str:
+    async def listen(handler: Handler) -> str:
         listener = bind("127.0.0.1", 0)
-        await servers.enter_async_context(serving(listener, partial(proxy.relay, upstream)))
+        await servers.enter_async_context(serving(listener, handler))
         return url_of(listener)
 
+    async def relay(
+        variable: Variable, upstream: httpx.URL, request: Incoming, client: Connection
+    ) -> None:
+        await proxy.relay(upstream, routes.as_sent_directly(variable, upstream, request), client)
+
     if session.upstream:
-        return environment.base_urls(await listen(session.upstream))
-    routes = {}
-    for provider in environment.VARIABLES:
+        url = await listen(partial(proxy.relay, session.upstream))
+        return environment.forwarding_environment(url, os.environ)
+    addresses = {}
+    in_files = routes.names_in_dotenv_files(command)
+    for variable in environment.VARIABLES:
+        if why := routes.why_left_unset(variable, os.environ, in_files):
+            say(f"note: {why}, so {variable.name} is left unset; export it to record its calls")
+            continue
         try:
-            route = route_of(provider, os.environ)
+            route = routes.route_of(variable, os.environ)
         except StreamdoctorError as error:
             say(f"warning: {error}, so calls to it are not recorded")
             continue
         if route:
             upstream, rest = route
-            routes[provider.name] = await listen(upstream) + rest
-    return routes
-
-
-def route_of(provider: Variable, environ: Mapping[str, str]) -> tuple[httpx.URL, str] | None:
-    """Where the program's calls would have gone, split into an upstream and what follows it.
-
-    The path stays with the program, since some SDKs decide by it what to add.
-    """
-    if value := environ.get(provider.name, "").strip():
-        url = parse_url(provider.address(value), provider.name)
-        return url.copy_with(raw_path=b"/"), url.raw_path.decode().removesuffix("/")
-    return (httpx.URL(provider.origin), provider.suffix) if provider.origin else None
+            addresses[variable.name] = await listen(partial(relay, variable, upstream)) + rest
+    return environment.allowed(addresses, os.environ)
 
 
 async def _run(command: Sequence[str], environ: Mapping[str, str], proxy: Proxy) -> int:
@@ -136,28 +162,26 @@ async def _run(command: Sequence[str], environ: Mapping[str, str], proxy: Proxy)
         proxy.note_interrupt()
         received.put_nowait(number)
 
-    with signals.on_stop(on_signal):
-        try:
-            child = await asyncio.create_subprocess_exec(*command, env=environ, close_fds=False)
-        except OSError as error:
-            raise StreamdoctorError(f"cannot run {command[0]}: {reason(error)}") from None
+    with signals.on_stop(on_signal), children.start(command, environ) as child:
         _allow_many_files()
         forwarder = asyncio.create_task(_forward(received, child))
-        code = await child.wait()
+        code = await asyncio.to_thread(child.wait, None)
         forwarder.cancel()
+    assert code is not None
     return code if code >= 0 else signals.KILLED_BY - code
 
 
-async def _forward(received: asyncio.Queue[int], child: asyncio.subprocess.Process) -> None:
-    """Pass on the signals that the child has not had. A second one would break its cleanup."""
-    while True:
+async def _forward(received: asyncio.Queue[int], child: children.Child) -> None:
+    """Pass on a signal that the child has not had, and kill it if it then does not end."""
+    number = await received.get()
+    # Ctrl-C at a terminal is the program's to handle, and a second one would break its cleanup.
+    while number == signal.SIGINT and _is_in_foreground():
         number = await received.get()
-        if number == signal.SIGINT and _is_in_foreground():
-            continue
-        # The signal may have gone to the whole process group.
-        await asyncio.sleep(_GRACE_SECONDS)
-        with contextlib.suppress(ProcessLookupError):
-            child.send_signal(number)
+    # The signal may have gone to the whole process group.
+    await asyncio.sleep(_GRACE_SECONDS)
+    child.send_signal(number)
+    await asyncio.sleep(_CLEANUP_SECONDS)
+    child.send_signal(getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
 def _is_in_foreground() -> bool:

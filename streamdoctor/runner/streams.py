@@ -13,6 +13,7 @@ from streamdoctor.storage.load import load
 from streamdoctor.storage.sources import Source, find
 
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|error)?:")
+_RECORDED_NAME = re.compile(r"(?:^|/)\d{3,}-[a-z0-9-]+\.jsonl(?:\.zst|\.gz)?$")
 
 
 def readings(source: Source) -> Iterator[Reading]:
@@ -77,6 +78,8 @@ def _check_is_stream(reading: Reading, source: Source) -> None:
         return
     if not reading.is_stream:
         what = what_it_is(reading)
+        if not source.named and _RECORDED_NAME.search(source.name):
+            raise StreamdoctorError(f"it has a recording's name, but it is {what}")
         if not source.named or (what in ("plain text", "binary") and source.piped is None):
             raise NotAStream(f"it is {what}, and no stream, recording, cassette or HAR file")
     elif not source.named:

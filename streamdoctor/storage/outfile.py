@@ -9,32 +9,70 @@ from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.names import SUFFIXES
 from streamdoctor.storage import compression
+from streamdoctor.storage.replacement import Replacement
 
 _REPACK_BYTES = 8 * limits.MIB
 
 
 class OutFile:
-    """Each `write` has reached the operating system when it returns."""
+    """Each `write` has reached the operating system when it returns.
 
-    def __init__(self, path: Path, *, overwrite: bool = False, append: bool = False) -> None:
+    The file takes its place at `close`. One that `is_live` is in its place from the start, unless
+    that would destroy an earlier file.
+    """
+
+    def __init__(
+        self, path: Path, *, overwrite: bool = False, append: bool = False, is_live: bool = False
+    ) -> None:
         self.path = path
         self._packer = compression.Packer(path.name)
         self._size = 0
+        self._replacement: Replacement | None = None
+        # The size to go back to if an append fails.
+        self._size_before: int | None = None
         mode = "wb" if overwrite else "xb"
-        if append:
-            mode = "ab"
         try:
             if not path.parent.exists():
                 path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._file = open(path, mode, buffering=0, opener=_open_privately)  # noqa: SIM115
+            size = path.stat().st_size if path.is_file() else 0
+            if append:
+                mode, self._size_before = "ab", size
+            elif path.exists() and not overwrite:
+                raise FileExistsError
+            elif size or not is_live:
+                self._replacement = Replacement(path)
+            written = self._replacement.spare if self._replacement else path
+            self._file = open(written, mode, buffering=0, opener=_open_privately)  # noqa: SIM115
         except OSError as error:
             raise self._refusal(error) from None
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.abandon()
+
+    @property
+    def is_in_place(self) -> bool:
+        return self._replacement is None
+
+    def abandon(self) -> None:
+        """Leave the path as it was, unless the file is in its place already."""
+        self._file.close()
+        if self._replacement:
+            self._replacement.abandon()
+        elif self._size_before is not None:
+            with suppress(OSError):
+                os.truncate(self.path, self._size_before)
+
+    def set_aside(self) -> Path:
+        """Close it without replacing the earlier file, and say where it is."""
+        with self._file:
+            self._write(self._packer.finish())
+        return self._replacement.spare if self._replacement else self.path
 
     def write(self, data: bytes) -> None:
         self._size += len(data)
@@ -43,8 +81,13 @@ class OutFile:
     def close(self) -> None:
         if self._file.closed:
             return
-        with self._file:
-            self._write(self._packer.finish())
+        self.set_aside()
+        if self._replacement:
+            try:
+                self._replacement.commit()
+            except OSError as error:
+                self.abandon()
+                raise self._refusal(error) from None
         if self.path.name.endswith(SUFFIXES) and self._size < _REPACK_BYTES:
             self._repack()
 
@@ -53,7 +96,7 @@ class OutFile:
             while data:
                 data = data[self._file.write(data) :]
         except OSError as error:
-            self._file.close()
+            self.abandon()
             raise self._refusal(error) from None
 
     def _repack(self) -> None:

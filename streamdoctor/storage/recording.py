@@ -32,7 +32,7 @@ class RecordingWriter:
         self.chunks = 0
         self._secrets = frozenset(secrets)
         self._scrubber = BodyScrubber(self._secrets)
-        self._file = OutFile(path, overwrite=overwrite)
+        self._file = OutFile(path, overwrite=overwrite, is_live=True)
         self._file.write(_head(request, started=datetime.now(UTC).isoformat("T", "milliseconds")))
 
     def response(self, response: Response) -> None:
@@ -47,6 +47,17 @@ class RecordingWriter:
         self._write_chunks(self._scrubber.flush())
         end = End(how, time, detail and redact.scrub(detail, self._secrets))
         self._file.write(_end_line(end, self.chunks, scrubbed=self._scrubber.scrubbed))
+
+    @property
+    def would_replace(self) -> bool:
+        """An earlier file is at `path` until this is closed."""
+        return not self._file.is_in_place
+
+    def set_aside(self) -> Path:
+        return self._file.set_aside()
+
+    def abandon(self) -> None:
+        self._file.abandon()
 
     def close(self) -> None:
         self._file.close()

@@ -14,6 +14,7 @@ from streamdoctor.model.names import SUFFIXES
 from streamdoctor.storage.compression import pack_tightly
 from streamdoctor.storage.importers import recordings
 from streamdoctor.storage.importers.documents import from_json, looks_like_json
+from streamdoctor.storage.replacement import Replacement
 from streamdoctor.storage.sources import Source
 
 _TYPES = ("result", "finding", "summary", "event")
@@ -52,14 +53,13 @@ def spans_in(source: Source) -> Json | None:
 
 def write_lines(path: Path, results: Iterable[Json]) -> None:
     """The old file stays whole until the new one is."""
-    spare = path.with_name(f".{path.name}.new")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         data = b"".join(jsonio.dumps(result) + b"\n" for result in results)
         if path.name.endswith(SUFFIXES):
             data = pack_tightly(path.name, data)
-        spare.write_bytes(data)
-        spare.replace(path)
+        with Replacement(path) as replacement:
+            replacement.spare.write_bytes(data)
     except OSError as error:
         raise StreamdoctorError(f"cannot write {path}: {reason(error)}") from None
 

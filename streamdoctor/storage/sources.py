@@ -14,12 +14,16 @@ from typing import IO
 from streamdoctor.framing.eventstream import starts_frame
 from streamdoctor.model import limits
 from streamdoctor.model.errors import LimitExceeded, StreamdoctorError, reason
+from streamdoctor.model.names import plain_name
 from streamdoctor.storage import compression, remote
 from streamdoctor.storage.encoding import as_utf8
 
 BLOCK_BYTES = 1 << 17
 _SMALL_FILE_BYTES = limits.MIB
 _URL = re.compile(r"[a-z][a-z0-9]+://")
+_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\s")
+# An empty `.sse` is not here, since that is an empty body, which has a finding of its own.
+_RECORDING_SUFFIXES = (".jsonl", ".har", ".yaml", ".yml")
 
 
 # Compared by identity, so that a file which is found again is read again.
@@ -49,6 +53,7 @@ class Source:
                 head, blocks = _peek(iter(lambda: file.read(BLOCK_BYTES), b""))
                 if compression.is_compressed(head):
                     head, blocks = _peek(compression.inflate(blocks))
+                self._check_has_content(head)
                 if not starts_frame(head):
                     blocks = as_utf8(head, blocks, is_body=is_body)
                 yield from blocks
@@ -61,6 +66,14 @@ class Source:
 
     def whole(self) -> bytes:
         return _joined(self.blocks(), "a file that is parsed whole")
+
+    def _check_has_content(self, head: bytes) -> None:
+        if _LFS_POINTER.match(head):
+            raise StreamdoctorError("it is a Git LFS pointer and not the file; run `git lfs pull`")
+        is_recording = plain_name(self.name).lower().endswith(_RECORDING_SUFFIXES)
+        is_blank = len(head) < BLOCK_BYTES and not head.strip()
+        if is_recording and is_blank and not self.named:
+            raise StreamdoctorError("it is empty; record it again, or remove it")
 
     def _open(self) -> IO[bytes]:
         if self.piped is not None:
@@ -130,8 +143,16 @@ def _walk(folder: str, prefix: str) -> Iterator[Source]:
             continue
         if entry.is_dir(follow_symlinks=False):
             yield from _walk(entry.path, f"{prefix}{entry.name}/")
-        elif entry.is_file():
+        elif entry.is_file() and not _is_own_output(entry):
             yield Source(entry.path, prefix + entry.name, False, entry.stat().st_size)
+
+
+def _is_own_output(entry: os.DirEntry[str]) -> bool:
+    """The shell has just made it, as in `replay . --json > out.jsonl`."""
+    try:
+        return entry.stat().st_size == 0 and os.path.samestat(entry.stat(), os.fstat(1))
+    except OSError:
+        return False
 
 
 def _is_hidden(name: str) -> bool:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -13,12 +12,12 @@ from pathlib import Path
 from typing import IO
 
 from streamdoctor.model import limits
-from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.probes import python
+from streamdoctor.subjects import children
 
 BOOT = Path(python.__file__).parent / "boot"
 
-_OUTPUT_BYTES = 64 * limits.MIB
+OUTPUT_BYTES = 64 * limits.MIB
 _ERROR_BYTES = 4096
 
 
@@ -29,6 +28,8 @@ class Exit:
     code: int | None
     output: str
     errors: str
+    # The output was past the size limit, and `output` is only its end.
+    was_cut: bool = False
 
 
 def probe_environment(
@@ -49,60 +50,29 @@ def probe_environment(
 
 
 def run(command: Sequence[str], environ: Mapping[str, str], seconds: float) -> Exit:
-    """Run to the end or for `seconds`. Nothing that the program started outlives the call."""
-    # Files and not pipes: a child that the program leaves behind would hold a pipe open.
+    """Run to the end or for `seconds`. Nothing that the program started outlives the call.
+
+    Any number of threads may call this at once.
+    """
+    # Files and not pipes, which would each need a reader.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        try:
-            process = subprocess.Popen(
-                command,
-                env=environ,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=errors,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise StreamdoctorError(f"cannot run {command[0]}: {reason(error)}") from None
-        try:
-            with _exiting_on_sigterm():
-                code = process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            code = None
-        finally:
-            _end_with_children(process)
-        return Exit(code, _tail(output, _OUTPUT_BYTES), _tail(errors, _ERROR_BYTES))
+        with _exiting_on_signals(), children.start(command, environ, (output, errors)) as child:
+            code = child.wait(seconds)
+        was_cut = output.seek(0, os.SEEK_END) > OUTPUT_BYTES
+        return Exit(code, _tail(output, OUTPUT_BYTES), _tail(errors, _ERROR_BYTES), was_cut)
 
 
 @contextlib.contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
-    """The program has a session of its own, so a signal that ends this process misses it."""
+def _exiting_on_signals() -> Iterator[None]:
+    """Unwind, so that the program has ended and scratch files are gone before this process is."""
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, before)
+            for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+                number = getattr(signal, name, None)
+                if number and signal.getsignal(number) == signal.SIG_DFL:
+                    signal.signal(number, lambda number, _: sys.exit(128 + number))
+                    stack.callback(signal.signal, number, signal.SIG_DFL)
         yield
-
-
-def _end_with_children(process: subprocess.Popen[bytes]) -> None:
-    descendants = _descendants(process.pid) if process.poll() is None else []
-    for pid in (process.pid, *descendants):
-        with contextlib.suppress(OSError):
-            if sys.platform != "win32":
-                # Any of them may lead a process group, which outlives its leader.
-                os.killpg(pid, signal.SIGKILL)
-            elif pid != process.pid:
-                os.kill(pid, signal.SIGTERM)
-    process.kill()
-    process.wait()
-
-
-def _descendants(pid: int) -> list[int]:
-    import psutil
-
-    try:
-        return [child.pid for child in psutil.Process(pid).children(recursive=True)]
-    except psutil.Error:
-        return []
 
 
 def _tail(file: IO[bytes], size: int) -> str:

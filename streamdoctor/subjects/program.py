@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from streamdoctor.dialects.environment import stand_in_environment
+from streamdoctor.dialects.environment import allowed, stand_in_environment
+from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.facts import Consumed, Unprobed
+from streamdoctor.model.facts import Consumed, Unchecked, Unprobed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.net.server import Incoming
@@ -78,7 +79,7 @@ class Program:
                 on_request=on_request,
             )
             with server:
-                environ = self._environment(server.url, log)
+                environ = self._environment(server.url, log, scenario)
                 command, environ = attaching.attached(self._command(), environ, Path(scratch))
                 exit = process.run(command, environ, seconds)
             stated = facts.read_log(log)
@@ -86,6 +87,9 @@ class Program:
         probed = [*facts.parse(stated), *filter(None, unprobed)]
         consumed = next((fact for fact in probed if isinstance(fact, Consumed)), None)
         output: str | None = exit.output
+        if exit.was_cut:
+            limit = f"{process.OUTPUT_BYTES // limits.MIB} MiB"
+            probed.append(Unchecked(why=f"output: it is over {limit}, and only its end was kept"))
         if self.target:
             output = consumed.text if consumed else None
         ran = served.ran(server, scenario, consumed).replace(
@@ -102,23 +106,26 @@ class Program:
             return self.command
         return self.python or _active_python(), "-m", f"{PRIVATE_NAME}.target", self.target
 
-    def _environment(self, url: str, log: Path) -> dict[str, str]:
+    def _environment(self, url: str, log: Path, scenario: Scenario) -> dict[str, str]:
         # A proxy on loopback would carry a connection out past the probe's guard.
         inherited = {
             name: value
             for name, value in os.environ.items()
             if self.allow_network or name.lower() not in _PROXY_VARIABLES
         }
+        collector = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": url,
+            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        }
         return {
             # Output that follows the order of a set, or the locale, would differ between runs.
             "PYTHONHASHSEED": "0",
             "PYTHONIOENCODING": "utf-8",
             **inherited,
-            **stand_in_environment(url, inherited),
+            **stand_in_environment(url, inherited, scenario.providers),
             **process.probe_environment(log, allow_network=self.allow_network, content=True),
-            "OTEL_EXPORTER_OTLP_ENDPOINT": url,
-            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
-            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+            **allowed(collector, inherited),
         }
 
     def _rerun(self, scenario: Scenario) -> str:

@@ -193,7 +193,7 @@ def test_a_full_disk_is_one_error_and_the_programs_streams_go_on(tmp_path):
         program = plain_program("OPENAI_BASE_URL", "OPENAI_BASE_URL")
         options = "-o", tmp_path, "--upstream", provider.url, "--no-probe"
         done = run("record", *options, *program, preexec_fn=small_disk)
-    assert (done.returncode, done.stdout) == (0, BODY * 20)
+    assert (done.returncode, done.stdout) == (2, BODY * 20)
     assert done.stderr.count("cannot write") == 1
     assert "2 could not be written" in done.stderr
 

@@ -1,7 +1,17 @@
+import sys
+
+import httpx
 import pytest
 
 from streamdoctor.dialects.environment import DUMMY_KEY, VARIABLES, no_proxy, stand_in_environment
-from streamdoctor.runner.recording import route_of
+from streamdoctor.net.server import Incoming
+from streamdoctor.runner.routes import (
+    as_sent_directly,
+    names_in_dotenv_files,
+    route_of,
+    why_left_unset,
+)
+from tests.net.parts import Provider, run, sending
 
 BY_NAME = {provider.name: provider for provider in VARIABLES}
 
@@ -41,7 +51,7 @@ def test_an_unset_variable_means_the_providers_usual_address(unset):
 
 def test_an_existing_value_is_the_upstream_and_keeps_its_path():
     found = route("OPENAI_BASE_URL", "https://me:pw@gateway.example/api/v1/")
-    assert found == ("https://me:pw@gateway.example", "/api/v1")
+    assert found == ("https://me:pw@gateway.example", "/api/v1/")
 
 
 @pytest.mark.parametrize(
@@ -50,3 +60,51 @@ def test_an_existing_value_is_the_upstream_and_keeps_its_path():
 )
 def test_ollamas_variable_needs_no_scheme(value, upstream):
     assert route("OLLAMA_HOST", value) == (upstream, "")
+
+
+def test_a_gateway_in_a_rival_variable_gets_the_call(tmp_path):
+    program = """if True:
+        import os, urllib.request
+        assert "OPENAI_BASE_URL" not in os.environ
+        urllib.request.urlopen(os.environ["OPENAI_API_BASE"] + "/chat/completions", b"{}").read()
+    """
+    with Provider(sending(b"x")) as gateway:
+        env = {"OPENAI_API_BASE": gateway.url + "/team/v1"}
+        done = run("record", "-o", tmp_path, "--", sys.executable, "-c", program, env=env)
+    assert (done.returncode, gateway.seen[0][0]) == (0, "/team/v1/chat/completions")
+    assert (tmp_path / "001-chat.jsonl").exists()
+
+
+def test_an_address_in_a_dotenv_file_is_not_overridden(save):
+    save(".env", "# CO_API_URL=x\nexport OPENAI_BASE_URL='https://gateway.invalid'\nOLLAMA_HOST=\n")
+    in_files = names_in_dotenv_files(["python", str(save("app/main.py", ""))])
+    left = [each.name for each in VARIABLES if why_left_unset(each, {}, in_files)]
+    assert left == ["OPENAI_BASE_URL"]
+
+
+@pytest.mark.parametrize(
+    ("host", "path", "sent"),
+    [
+        ("api.anthropic.com", "/messages", "/v1/messages"),
+        ("api.anthropic.com", "/v1/messages", "/v1/messages"),
+        ("gateway.invalid", "/messages", "/messages"),
+    ],
+)
+def test_the_official_address_gets_the_prefix_that_its_client_left_out(host, path, sent):
+    upstream, request = httpx.URL(f"https://{host}"), Incoming("POST", path, [], b"")
+    assert as_sent_directly(BY_NAME["ANTHROPIC_BASE_URL"], upstream, request).target == sent
+
+
+def test_a_program_with_its_providers_key_is_offered_no_other_provider():
+    environ = {"OPENAI_API_KEY": "mine"}
+    added = stand_in_environment("", environ, ["openai"])
+    assert DUMMY_KEY not in added.values() and "AZURE_OPENAI_ENDPOINT" not in added
+    assert stand_in_environment("", environ, ["anthropic"])["ANTHROPIC_API_KEY"] == DUMMY_KEY
+
+
+@pytest.mark.parametrize(
+    "environ", [{"AZURE_OPENAI_ENDPOINT": "x"}, {"STREAMDOCTOR_LEAVE": "OTEL_*, OPENAI_B*"}]
+)
+def test_a_variable_that_would_break_the_program_is_left_out(environ):
+    added = stand_in_environment("", environ)
+    assert "OPENAI_BASE_URL" not in added and "AZURE_OPENAI_ENDPOINT" in added

@@ -22,7 +22,22 @@ DIALECT = Dialect(
         path_ending="/messages|:(streamR|r)awPredict",
         usual_path="/v1/messages",
         error_body=error_body,
-        variables=(Variable("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),),
+        variables=(
+            Variable(
+                "ANTHROPIC_BASE_URL",
+                "https://api.anthropic.com",
+                rivals=("ANTHROPIC_API_BASE", "ANTHROPIC_API_URL", "ANTHROPIC_PROFILE"),
+                official_prefixes=(("/messages", "/v1"),),
+            ),
+            Variable("ANTHROPIC_API_BASE"),
+            Variable("ANTHROPIC_API_URL"),
+            Variable("ANTHROPIC_BEDROCK_BASE_URL"),
+            Variable("ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),
+            Variable("ANTHROPIC_FOUNDRY_BASE_URL"),
+            Variable("ANTHROPIC_AWS_BASE_URL"),
+            Variable("ANTHROPIC_GOOGLE_CLOUD_BASE_URL"),
+            Variable("ANTHROPIC_VERTEX_BASE_URL", suffix="/v1"),
+        ),
         keys=(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),),
     ),
 )

@@ -44,7 +44,10 @@ CONVERSE = Dialect(
         name="converse",
         path_ending="/converse(-stream)?",
         usual_path="/model/M/converse-stream",
-        variables=(Variable("AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),),
+        variables=(
+            Variable("AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),
+            Variable("AWS_BEDROCK_RUNTIME_ENDPOINT"),
+        ),
         keys=(
             # Not a bearer token, which botocore refuses to send over plain HTTP.
             ("AWS_ACCESS_KEY_ID", "AWS_PROFILE"),

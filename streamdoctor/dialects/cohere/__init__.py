@@ -31,7 +31,13 @@ DIALECT = Dialect(
         name="cohere",
         path_ending="/v2/chat",
         usual_path="/v2/chat",
-        variables=(Variable("CO_API_URL", "https://api.cohere.com"),),
+        variables=(
+            Variable(
+                "CO_API_URL", "https://api.cohere.com", rivals=("CO_BASE_URL", "COHERE_API_BASE")
+            ),
+            Variable("CO_BASE_URL"),
+            Variable("COHERE_API_BASE", suffix="/v2/chat"),
+        ),
         keys=(("CO_API_KEY",),),
     ),
 )

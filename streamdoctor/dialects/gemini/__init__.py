@@ -23,8 +23,14 @@ DIALECT = Dialect(
         usual_path="/v1/models/M:streamGenerateContent",
         error_body=error_body,
         variables=(
-            Variable("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
+            Variable(
+                "GOOGLE_GEMINI_BASE_URL",
+                "https://generativelanguage.googleapis.com",
+                rivals=("GEMINI_API_BASE",),
+            ),
             Variable("GOOGLE_VERTEX_BASE_URL"),
+            Variable("GEMINI_API_BASE", suffix="/v1beta"),
+            Variable("VERTEXAI_API_BASE", suffix="/v1"),
         ),
         keys=(("GEMINI_API_KEY", "GOOGLE_API_KEY"),),
     ),

@@ -21,6 +21,15 @@ DIALECT = Dialect(
         path_ending="/api/(chat|generate)",
         usual_path="/api/chat",
         error_body=error_body,
-        variables=(Variable("OLLAMA_HOST", "http://127.0.0.1:11434", bare_port=11434),),
+        variables=(
+            Variable(
+                "OLLAMA_HOST",
+                "http://127.0.0.1:11434",
+                bare_port=11434,
+                rivals=("OLLAMA_API_BASE", "OLLAMA_BASE_URL"),
+            ),
+            Variable("OLLAMA_API_BASE"),
+            Variable("OLLAMA_BASE_URL", suffix="/v1"),
+        ),
     ),
 )

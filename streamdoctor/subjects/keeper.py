@@ -1,0 +1,129 @@
+"""A script that runs one program on Linux, and ends all its descendants before it exits.
+
+The kernel hands it every orphan among them, so a daemon cannot slip away, and no other run's
+process is ever its child. Its arguments are a socket to streamdoctor and the size of the job that
+comes over it. After the job, each byte is a signal to pass on. When the socket closes, for whatever
+reason, the program ends. The reply is `exit CODE`, or `errno NUMBER` if it could not start.
+
+It starts once for every run, so it imports only what is quick to import.
+"""
+
+import ctypes
+import marshal
+import os
+import select
+import signal
+import sys
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def main(channel: int, job_size: int) -> None:
+    os.set_inheritable(channel, False)
+    command, environ, is_attached = marshal.loads(_read(channel, job_size))
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    woken = _wake_on_signals()
+    try:
+        program = os.posix_spawnp(
+            command[0],
+            command,
+            environ,
+            setsid=not is_attached,
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+        )
+    except OSError as error:
+        os.write(channel, b"errno %d" % (error.errno or 0))
+        return
+    try:
+        if is_attached:
+            # Out of the way of a SIGKILL to the whole process group.
+            os.setpgid(0, 0)
+        code = _wait(program, channel, woken)
+    finally:
+        _end_descendants()
+    if code is not None:
+        os.write(channel, b"exit %d" % code)
+
+
+def _read(channel: int, size: int) -> bytes:
+    data = b""
+    while len(data) < size and (more := os.read(channel, size - len(data))):
+        data += more
+    return data
+
+
+def _wake_on_signals() -> int:
+    """A pipe that becomes readable when a child ends. No signal ends this process early."""
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        # One that is ignored, as under nohup, stays so for the program.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    return woken
+
+
+def _wait(program: int, channel: int, woken: int) -> int | None:
+    """The program's exit code, or None if the socket closed first."""
+    events = select.poll()
+    events.register(channel, select.POLLIN)
+    events.register(woken, select.POLLIN)
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == program:
+            return os.waitstatus_to_exitcode(status)
+        if pid:
+            continue
+        for ready, _ in events.poll():
+            data = os.read(ready, 256)
+            if ready == channel and not data:
+                return None
+            if ready == channel:
+                for number in data:
+                    _send(program, number)
+
+
+def _end_descendants() -> None:
+    """The children of each one that is killed become this process's own, and go next."""
+    try:
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            killed = [pid for pid in _children() if _send(pid, signal.SIGKILL)]
+            if not killed:
+                return
+            for pid in killed:
+                os.waitpid(pid, 0)
+    except ChildProcessError:
+        return
+
+
+def _children() -> list[int]:
+    own = os.getpid()
+    return [int(name) for name in os.listdir("/proc") if name.isdigit() and _parent(name) == own]  # noqa: PTH208
+
+
+def _parent(pid: str) -> int | None:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:  # noqa: PTH123
+            return int(stat.read().rpartition(b")")[2].split()[1])
+    except (OSError, IndexError):
+        return None
+
+
+def _send(pid: int, number: int) -> bool:
+    """False for a process of another user, such as one under sudo."""
+    try:
+        os.kill(pid, number)
+    except PermissionError:
+        return False
+    return True
+
+
+if __name__ == "__main__":
+    try:  # noqa: SIM105
+        main(*map(int, sys.argv[1:]))
+    except (ConnectionError, EOFError):
+        pass  # streamdoctor is gone, so there is nobody to tell.
