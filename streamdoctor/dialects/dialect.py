@@ -9,6 +9,7 @@ from streamdoctor.dialects.reader import Reader
 from streamdoctor.framing import eventstream, sse
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Part, Tokens
+from streamdoctor.model.ask import Ask
 from streamdoctor.model.errors import CannotHold
 from streamdoctor.model.jsonio import Json
 
@@ -29,11 +30,22 @@ class Writer(Protocol):
         """The same as an unstreamed reply. The answer has a `finish`."""
 
 
+class Requests(Protocol):
+    """The reader of a dialect's requests. A module with this function is one."""
+
+    def read(self, target: str, body: Json) -> Ask:
+        """`target` is the path and the query. What has a wrong type is taken to be absent."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dialect:
     name: str | None
     reader: type[Reader]
     writer: Writer | None = None
+    requests: Requests | None = None
+    # How the provider's ids start, which some clients rely on.
+    reply_id_prefix: str = ""
+    call_id_prefix: str = "call_"
     # For a dialect on the wire that has no writer: a whole stream, given its text deltas.
     text_events: Callable[[Sequence[str]], list[WireEvent]] | None = None
     # None for a protocol that each application serves at a path of its own.

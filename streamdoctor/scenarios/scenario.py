@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.answer import Answer
 from streamdoctor.model.records import Outcome
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.faults import wire
@@ -19,6 +20,13 @@ class Turn:
     fault: Fault | None = None
     # The event that the fault strikes.
     event: int | None = None
+    # What a made-up reply that is no stream says.
+    unstreamed: Answer | None = None
+
+    @property
+    def answer(self) -> Answer | None:
+        """None for a reply that is neither a stream nor made up."""
+        return self.reading.answer if self.reading.is_stream else self.unstreamed
 
     @cached_property
     def reading(self) -> Reading:

@@ -1,0 +1,107 @@
+"""The kinds of answer that every provider gives, each as its own provider spells it."""
+
+from dataclasses import replace
+
+from streamdoctor.model.answer import Answer
+from streamdoctor.scenarios.shapes.shape import Ground, Need, Shape, shape
+
+_OPENAI = "https://platform.openai.com/docs/guides"
+EVERY_PROVIDER = Ground("every provider", f"{_OPENAI}/streaming-responses", "all")
+_CALLING = Ground("every provider", f"{_OPENAI}/function-calling", "all")
+
+
+def _kind(name: str, doc: str, ground: Ground, *needs: Need, teaches: bool = False) -> Shape:
+    return Shape(name=name, doc=doc, ground=ground, needs=needs, teaches=teaches)
+
+
+plain = _kind(
+    "plain",
+    "An ordinary answer: two calls if tools are offered, and then text.",
+    EVERY_PROVIDER,
+    teaches=True,
+)
+text_only = _kind(
+    "text-only",
+    "The model answers in text, though tools are offered.",
+    _CALLING,
+    "no-calls",
+    teaches=True,
+)
+single_call = _kind("single-call", "The model calls one tool, once.", _CALLING, "one-call")
+no_arguments = _kind(
+    "no-arguments",
+    "A call has no arguments, so no fragment of them comes.",
+    _CALLING,
+    "no-arguments",
+)
+text_beside_call = _kind(
+    "text-beside-call",
+    "The model says something before its calls, in the same turn.",
+    _CALLING,
+    "text-beside-calls",
+    teaches=True,
+)
+second_round = _kind(
+    "second-round",
+    "More calls follow the results of the first, and their indexes start again.",
+    _CALLING,
+    "second-round",
+)
+reasoning = _kind(
+    "reasoning",
+    "Reasoning comes before the answer, with a signature where the API has one.",
+    Ground(
+        "reasoning models",
+        "https://docs.anthropic.com/en/docs/build-with-claude/extended-thinking",
+        ("openai-responses", "anthropic", "gemini", "bedrock-converse", "ollama", "cohere"),
+    ),
+    "reasoning",
+    teaches=True,
+)
+refusal = _kind(
+    "refusal",
+    "The model refuses, in a field of its own or by its finish reason.",
+    Ground("every provider", f"{_OPENAI}/structured-outputs#refusals", "all"),
+    "refusal",
+    teaches=True,
+)
+cached_tokens = _kind(
+    "cached-tokens",
+    "Part of the input was read from the provider's cache, and is counted as such.",
+    Ground("every provider with a prompt cache", f"{_OPENAI}/prompt-caching", "all"),
+    "cached",
+)
+_RUNNING_CODE = Ground("providers that run code", f"{_OPENAI}/tools-code-interpreter", "all")
+code = _kind(
+    "code",
+    "The provider runs a program whose second `import` is a prefix of the code so far.",
+    _RUNNING_CODE,
+    "code",
+)
+
+
+@shape(_RUNNING_CODE, "code", stage="reword", teaches=True)
+def code_in_one_delta(answer: Answer) -> Answer:
+    """The provider runs a program, which comes in one delta."""
+    parts = (replace(part, cuts=()) if part.kind == "code" else part for part in answer.parts)
+    return replace(answer, parts=tuple(parts))
+
+
+@shape(EVERY_PROVIDER, "text", stage="reword", teaches=True)
+def one_delta(answer: Answer) -> Answer:
+    """The whole text comes in one delta."""
+    return replace(answer, parts=tuple(replace(part, cuts=()) for part in answer.parts))
+
+
+@shape(EVERY_PROVIDER, "prose", stage="reword", teaches=True)
+def paragraphs(answer: Answer) -> Answer:
+    """A text with blank lines, an indent and a double space comes in one delta."""
+    parts = []
+    for part in answer.parts:
+        if part.kind == "text":
+            words = part.value.split(" ")
+            gaps = {3: "\n\n", 6: "\n    ", 9: "\n", 12: "  "}
+            text = "".join(word + gaps.get(at, " ") for at, word in enumerate(words[:-3]))
+            part = part.with_deltas([text + words[-1]])
+        parts.append(part)
+    return replace(answer, parts=tuple(parts))

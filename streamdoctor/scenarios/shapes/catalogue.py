@@ -1,0 +1,38 @@
+"""Every shape, and finding one by its name."""
+
+from collections.abc import Iterator
+from types import ModuleType
+
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.model.errors import unknown
+from streamdoctor.scenarios.shapes import answers
+from streamdoctor.scenarios.shapes.shape import Shape
+
+# In the order in which they are tried and listed.
+_MODULES: tuple[ModuleType, ...] = (answers,)
+
+
+def _shapes_in(module: ModuleType) -> Iterator[Shape]:
+    return (value for value in vars(module).values() if isinstance(value, Shape))
+
+
+SHAPES = tuple(dict.fromkeys(shape for module in _MODULES for shape in _shapes_in(module)))
+NAMES = tuple(dict.fromkeys(shape.name for shape in SHAPES))
+# It joins the names of shapes that are sent together: `bom+index-absent`.
+AND = "+"
+
+
+def checked_name(scenario: str) -> str:
+    for name in scenario.split(AND):
+        if name not in NAMES:
+            raise unknown("scenario", name, NAMES)
+    return scenario
+
+
+def shapes_named(scenario: str, dialect: Dialect) -> list[Shape] | None:
+    """None if the dialect lacks one of them."""
+    found = []
+    for name in scenario.split(AND):
+        named = (shape for shape in SHAPES if shape.name == name)
+        found += [each for each in named if dialect.name in each.dialects or not each.dialects][:1]
+    return found if len(found) == scenario.count(AND) + 1 else None

@@ -1,0 +1,133 @@
+"""An answer as a turn of the stand-in, in some shapes."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import TypeVar
+
+from streamdoctor.dialects.dialect import UNKNOWN, Dialect, WireEvent
+from streamdoctor.model import jsonio
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.errors import CannotHold, DoesNotApply
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.trace import End, Response, Script, Trace, held
+from streamdoctor.scenarios.faults.fault import Fault
+from streamdoctor.scenarios.recorded import Recorded
+from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.scenarios.shapes.shape import Need, Shape
+
+Stage = TypeVar("Stage")
+
+MADE_UP = Trace(body=held(End()), source="check", name="check")
+
+_CONTENT_TYPES = {
+    "sse": "text/event-stream; charset=utf-8",
+    "ndjson": "application/x-ndjson",
+    "eventstream": "application/vnd.amazon.eventstream",
+}
+
+
+def streamed(
+    answer: Answer, dialect: Dialect, shapes: Sequence[Shape] = (), origin: Trace = MADE_UP
+) -> Turn:
+    """Raises DoesNotApply if a shape changes nothing, or the stream no longer means the answer."""
+    if dialect.writer is None:
+        raise CannotHold(f"streamdoctor cannot write {dialect.name or 'an unknown dialect'}")
+    answer = dialect.writer.fit(answer)
+    for need in (need for shape in shapes for need in shape.needs):
+        if not holds(answer, need):
+            raise DoesNotApply(f"the answer does not have what it needs: {need}")
+    for shape in shapes:
+        if shape.reword:
+            answer = _reworded(answer, dialect.writer.fit(shape.reword(answer)))
+    events = dialect.encode(answer)
+    for shape in shapes:
+        if shape.respell:
+            events = _changed(events, shape.respell(deepcopy(events)))
+    script = Script(
+        trace=replace(origin, dialect=dialect.name),
+        response=Response(200, {"content-type": _CONTENT_TYPES[dialect.framing]}),
+        chunks=[(None, dialect.frame(event)) for event in _numbered(events, dialect)],
+    )
+    for shape in shapes:
+        if shape.resend:
+            script = _changed(script, shape.resend(script, dialect))
+    turn = Turn(script)
+    for shape in shapes:
+        if shape.fault:
+            turn = Recorded(turn.reading).turn(Fault(shape.fault))
+    if not any(shape.breaks for shape in shapes) and not means(turn.reading.answer, answer):
+        raise DoesNotApply("the stream would no longer mean its answer")
+    return turn
+
+
+def unstreamed(document: Json, answer: Answer | None, dialect: Dialect = UNKNOWN) -> Turn:
+    trace = replace(MADE_UP, dialect=dialect.name, streamed=False)
+    response = Response(200, {"content-type": "application/json"})
+    script = Script(trace=trace, response=response, chunks=[(None, jsonio.dumps(document))])
+    return Turn(script, unstreamed=answer)
+
+
+def means(decoded: Answer, answer: Answer) -> bool:
+    """A shape may leave out counts, the reply's id and the model, and may reorder kinds of part."""
+    kinds = {part.kind for part in (*decoded.parts, *answer.parts)} - {"call"}
+    calls = ([(c.id, c.name, c.value or "{}") for c in each.calls] for each in (decoded, answer))
+    signatures = ([p.signature for p in each.parts if p.signature] for each in (decoded, answer))
+    counts = [(each.usage.input, each.usage.output) for each in (decoded, answer) if each.usage]
+    return (
+        decoded.outcome == answer.outcome
+        and all(decoded.joined(kind) == answer.joined(kind) for kind in kinds)
+        and next(calls) == next(calls)
+        and next(signatures) == next(signatures)
+        and counts[:1] == counts[-1:]
+    )
+
+
+def holds(answer: Answer, need: Need) -> bool:
+    calls, text = answer.calls, answer.joined("text")
+    match need:
+        case "calls" | "second-round":
+            return bool(calls)
+        case "one-call":
+            return len(calls) == 1
+        case "two-calls":
+            return len(calls) > 1
+        case "no-arguments":
+            return any(call.value in ("", "{}") for call in calls)
+        case "text-beside-calls":
+            return bool(calls and text)
+        case "text" | "no-calls":
+            return bool(text) and not calls
+        case "prose":
+            return bool(text) and not calls and jsonio.loads_or(text) is None
+        case "reasoning" | "code":
+            return bool(answer.of_kind(need))
+        case "refusal":
+            return bool(answer.of_kind("refusal")) or answer.finish == "filter"
+        case "usage":
+            return answer.usage is not None
+        case "cached":
+            return bool(answer.usage and answer.usage.cached)
+        case "failure":
+            return answer.failure is not None
+
+
+def _reworded(old: Answer, new: Answer) -> Answer:
+    """Where the deltas are cut is no part of an answer's equality, but it is a change here."""
+    if [part.cuts for part in old.parts] != [part.cuts for part in new.parts]:
+        return new
+    return _changed(old, new)
+
+
+def _changed(old: Stage, new: Stage) -> Stage:
+    if new == old:
+        raise DoesNotApply("it would change nothing in this answer")
+    return new
+
+
+def _numbered(events: list[WireEvent], dialect: Dialect) -> list[WireEvent]:
+    key = dialect.numbers_events_by
+    for number, (_, value) in enumerate(events):
+        if key and isinstance(value, dict) and isinstance(value.get(key), int):
+            value[key] = number
+    return events

@@ -1,0 +1,114 @@
+"""What a shape is, and the decorators that make one of a function.
+
+An answer goes through three stages on its way out, and a shape may change any of them:
+
+    Answer ─reword─▶ Answer ─encode─▶ events ─respell─▶ events ─frame─▶ Script ─resend─▶ Script
+
+A stage that has nothing to work on returns what it was given, or raises DoesNotApply.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.trace import Script
+
+Need = Literal[
+    # The turn that has calls. It has two, unless the request or one of the next two forbids it.
+    "calls",
+    "one-call",
+    "no-arguments",
+    "two-calls",
+    "text-beside-calls",
+    # A second turn of calls, after the results of the first.
+    "second-round",
+    # A turn of text alone. `prose` is such a turn whose text need fit no schema.
+    "text",
+    "prose",
+    # The first turn is text, though tools are offered.
+    "no-calls",
+    "reasoning",
+    "refusal",
+    # A program that the provider runs.
+    "code",
+    # Token counts, even if the request did not ask. With `cached`, some input was cached.
+    "usage",
+    "cached",
+    # The answer stops half way, with a failure.
+    "failure",
+]
+Reword = Callable[[Answer], Answer]
+# The events are fresh, so they may be changed in place. Their numbers are put right afterwards.
+Respell = Callable[[list[WireEvent]], list[WireEvent]]
+# Each chunk of the script is one event, unless another shape came first.
+Resend = Callable[[Script, Dialect], Script]
+
+
+class Ground(NamedTuple):
+    # As a report says it after "sent by": "vLLM and SGLang".
+    who: str
+    # A public report, specification or stream that shows it.
+    url: str
+    # The dialects whose own provider sends it. To fail on it is an error there, and else a warning.
+    official_in: tuple[str, ...] | Literal["all"] = ()
+
+    def is_official(self, dialect: Dialect) -> bool:
+        return self.official_in == "all" or dialect.name in self.official_in
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    """Two dialects may each have a shape of the same name."""
+
+    name: str
+    # One sentence.
+    doc: str
+    ground: Ground
+    # Empty for all of them.
+    dialects: tuple[str, ...] = ()
+    needs: tuple[Need, ...] = ()
+    reword: Reword | None = None
+    respell: Respell | None = None
+    resend: Resend | None = None
+    # A kind of `--fault`, which is put into the script last.
+    fault: str | None = None
+    # The answer does not arrive whole. That happens in one turn, and with `once` in one attempt.
+    breaks: bool = False
+    once: bool = False
+    # Its run shows what the program makes of an answer at best, which it then owes in every run.
+    teaches: bool = False
+
+
+Decorator = Callable[[Callable[..., object]], Shape]
+
+
+def shape(
+    ground: Ground,
+    *needs: Need,
+    dialects: tuple[str, ...] = (),
+    stage: Literal["reword", "respell", "resend"] = "respell",
+    reword: Reword | None = None,
+    breaks: bool = False,
+    once: bool = False,
+    teaches: bool = False,
+) -> Decorator:
+    """The function is one stage. The shape has its name, with hyphens, and its docstring."""
+
+    def make(function: Callable[..., object]) -> Shape:
+        made = Shape(
+            name=function.__name__.replace("_", "-"),
+            doc=" ".join(inspect.cleandoc(function.__doc__ or "").split()),
+            ground=ground,
+            dialects=dialects,
+            needs=needs,
+            reword=reword,
+            breaks=breaks,
+            once=once,
+            teaches=teaches,
+        )
+        return replace(made, **{stage: function})  # type: ignore[arg-type]
+
+    return make

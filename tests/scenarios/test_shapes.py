@@ -1,0 +1,73 @@
+"""What holds for every shape in the catalogue."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamdoctor.dialects.registry import DIALECTS
+from streamdoctor.model.ask import Ask, Tool
+from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.scenarios.made_up.answers import Maker
+from streamdoctor.scenarios.shapes.catalogue import SHAPES, shapes_named
+from streamdoctor.scenarios.shapes.sending import streamed
+
+STRING = {"type": "string"}
+WEATHER = Tool("weather", {"properties": {"city": STRING, "note": STRING}, "required": ["city"]})
+CLOCK = Tool("clock", {"properties": {}})
+WRITTEN = [dialect for dialect in DIALECTS if dialect.writer]
+each_shape = pytest.mark.parametrize(
+    "shape", SHAPES, ids=lambda shape: "-".join([*shape.dialects[:1], shape.name])
+)
+
+
+def turns(shape, dialect, seed):
+    """Each turn of an agent to which the shape applies, and the answer that it was made of."""
+    maker = Maker(seed, 0, Ask(model="m", stream=True), dialect)
+    calls = [CLOCK] if "no-arguments" in shape.needs else [WEATHER]
+    for tools in (calls, calls * 2, []):
+        answer = dialect.writer.fit(maker.answer(tools, shape.needs))
+        try:
+            yield streamed(answer, dialect, [shape]), answer
+        except DoesNotApply as cause:
+            assert "no longer mean" not in str(cause), dialect.name
+
+
+@each_shape
+@settings(max_examples=settings.default.max_examples // 20)
+@given(st.integers(0, 10**6))
+def test_a_shape_decodes_to_its_answer_unless_it_breaks(shape, seed):
+    applied = set()
+    for dialect in WRITTEN:
+        if shapes_named(shape.name, dialect) != [shape]:
+            continue
+        for turn, answer in turns(shape, dialect, seed):
+            applied.add(dialect.name)
+            if shape.breaks:
+                is_damaged = turn.reading.anomalies or turn.script.then != "end"
+                assert is_damaged or turn.outcome in ("failed", "truncated"), dialect.name
+                continue
+            if shape.reword:
+                answer = dialect.writer.fit(shape.reword(answer))
+            decoded = turn.reading.answer
+            assert turn.reading.dialect is dialect
+            assert decoded.outcome == answer.outcome != "truncated"
+            for kind in ("text", "reasoning", "refusal", "code"):
+                assert decoded.joined(kind) == answer.joined(kind)
+            assert [(call.id, call.name, call.value or "{}") for call in decoded.calls] == [
+                (call.id, call.name, call.value or "{}") for call in answer.calls
+            ]
+    assert applied and applied >= set(shape.dialects)
+
+
+@each_shape
+def test_a_shape_has_a_sentence_and_a_ground(shape):
+    assert shape.doc.endswith(".") and len(shape.doc) < 200
+    assert shape.ground.who and shape.ground.url.startswith("https://")
+
+
+def test_no_dialect_has_two_shapes_of_one_name():
+    every = [dialect.name for dialect in WRITTEN]
+    names = Counter((shape.name, name) for shape in SHAPES for name in shape.dialects or every)
+    assert max(names.values()) == 1
