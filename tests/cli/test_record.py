@@ -77,13 +77,14 @@ def test_one_request_is_sent_echoed_and_recorded(tmp_path, file):
 
 
 def test_a_file_is_replaced_only_with_force(file):
-    file.write_text("old")
-    with Provider(sending(*EVENTS[:2], then="cut")) as provider:
+    with Provider(sending(EVENTS[0], then="cut")) as cutting:
+        assert "cut by the upstream" in run("record", cutting.url, "-o", file).stderr
+    with Provider(sending(*EVENTS)) as provider:
         refused = run("record", provider.url, "-o", file)
-        assert (refused.returncode, file.read_text(), provider.seen) == (2, "old", [])
-        assert "--force" in refused.stderr
-        assert "cut by the upstream" in run("record", provider.url, "-o", file, "--force").stderr
-    assert (Recorded(file).chunks, Recorded(file).end["how"]) == (EVENTS[:2], "cut")
+        assert (refused.returncode, provider.seen) == (2, []) and "--force" in refused.stderr
+        assert Recorded(file).end["how"] == "cut"
+        assert run("record", provider.url, "-o", file, "--force").returncode == 0
+    assert Recorded(file).chunks == EVENTS
 
 
 def test_a_dead_server_is_one_message_and_no_file(file):
