@@ -1,6 +1,6 @@
 """Anthropic Messages: numbered content blocks, each started, filled and stopped."""
 
-from streamdoctor.dialects.anthropic import writer
+from streamdoctor.dialects.anthropic import requests, writer
 from streamdoctor.dialects.anthropic.errors import error_body, error_events
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
 from streamdoctor.dialects.api import Api, Variable
@@ -17,6 +17,9 @@ DIALECT = Dialect(
     counts_cached_apart=True,
     reader=AnthropicReader,
     writer=writer,
+    requests=requests,
+    reply_id_prefix="msg_",
+    call_id_prefix="toolu_",
     api=Api(
         name="messages",
         path_ending="/messages|:(streamR|r)awPredict",

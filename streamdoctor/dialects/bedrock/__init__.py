@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from streamdoctor.dialects import anthropic
 from streamdoctor.dialects.api import Api, Variable
-from streamdoctor.dialects.bedrock import writer
+from streamdoctor.dialects.bedrock import requests, writer
 from streamdoctor.dialects.bedrock.errors import error_events
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
 from streamdoctor.dialects.dialect import Dialect, WireEvent
@@ -40,6 +40,8 @@ CONVERSE = Dialect(
     counts_cached_apart=True,
     reader=BedrockConverseReader,
     writer=writer,
+    requests=requests,
+    call_id_prefix="tooluse_",
     api=Api(
         name="converse",
         path_ending="/converse(-stream)?",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streamdoctor.dialects.api import Api, Variable
-from streamdoctor.dialects.cohere import writer
+from streamdoctor.dialects.cohere import requests, writer
 from streamdoctor.dialects.cohere.errors import error_events, v1_error_events
 from streamdoctor.dialects.cohere.reader import CohereReader, CohereV1Reader
 from streamdoctor.dialects.dialect import Dialect, WireEvent
@@ -27,6 +27,7 @@ DIALECT = Dialect(
     error_events=error_events,
     reader=CohereReader,
     writer=writer,
+    requests=requests,
     api=Api(
         name="cohere",
         path_ending="/v2/chat",

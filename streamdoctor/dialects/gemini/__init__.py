@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.dialects.gemini import writer
+from streamdoctor.dialects.gemini import requests, writer
 from streamdoctor.dialects.gemini.errors import error_body, error_events
 from streamdoctor.dialects.gemini.reader import GeminiReader
 
@@ -17,6 +17,7 @@ DIALECT = Dialect(
     line_end=b"\r\n",
     reader=GeminiReader,
     writer=writer,
+    requests=requests,
     api=Api(
         name="gemini",
         path_ending=":(streamG|g)enerateContent",

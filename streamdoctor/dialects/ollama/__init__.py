@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.dialects.ollama import writer
+from streamdoctor.dialects.ollama import requests, writer
 from streamdoctor.dialects.ollama.errors import error_body, error_events
 from streamdoctor.dialects.ollama.reader import OllamaReader
 
@@ -16,6 +16,7 @@ DIALECT = Dialect(
     error_events=error_events,
     reader=OllamaReader,
     writer=writer,
+    requests=requests,
     api=Api(
         name="ollama",
         path_ending="/api/(chat|generate)",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect, WireEvent
-from streamdoctor.dialects.openai_chat import writer
+from streamdoctor.dialects.openai_chat import requests, writer
 from streamdoctor.dialects.openai_chat.errors import error_body, error_events
 from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader, OpenAiCompletionsReader
 from streamdoctor.framing.sse import DONE
@@ -26,6 +26,8 @@ DIALECT = Dialect(
     error_events=error_events,
     reader=OpenAiChatReader,
     writer=writer,
+    requests=requests,
+    reply_id_prefix="chatcmpl-",
     api=Api(
         name="chat",
         path_ending="/chat/completions",

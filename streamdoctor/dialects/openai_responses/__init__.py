@@ -3,7 +3,7 @@
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.openai_chat.errors import error_body
-from streamdoctor.dialects.openai_responses import writer
+from streamdoctor.dialects.openai_responses import requests, writer
 from streamdoctor.dialects.openai_responses.errors import error_events
 from streamdoctor.dialects.openai_responses.reader import OpenAiResponsesReader
 
@@ -24,6 +24,8 @@ DIALECT = Dialect(
     ),
     reader=OpenAiResponsesReader,
     writer=writer,
+    requests=requests,
+    reply_id_prefix="resp_",
     api=Api(
         name="responses",
         path_ending="/responses",

@@ -1,0 +1,107 @@
+"""What the readers of requests share. A value of the wrong type is taken to be absent."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+from streamdoctor.dialects.reader import as_text
+from streamdoctor.model.answer import Part
+from streamdoctor.model.ask import Ask, Tool
+from streamdoctor.model.jsonio import Json
+
+
+def value_at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def string_at(owner: Any, *keys: str) -> str | None:
+    value = value_at(owner, *keys)
+    return value if isinstance(value, str) else None
+
+
+def object_at(owner: Any, *keys: str) -> Json:
+    value = value_at(owner, *keys)
+    return value if isinstance(value, dict) else {}
+
+
+def list_at(owner: Any, *keys: str) -> list[Any]:
+    value = value_at(owner, *keys)
+    return value if isinstance(value, list) else []
+
+
+def objects_at(owner: Any, *keys: str) -> list[Json]:
+    return [item for item in list_at(owner, *keys) if isinstance(item, dict)]
+
+
+def blocks_of(message: Json) -> list[Json]:
+    """A message's content, in the APIs where a string is short for one block of text."""
+    if text := string_at(message, "content"):
+        return [{"type": "text", "text": text}]
+    return objects_at(message, "content")
+
+
+def path_of(target: str) -> str:
+    return target.partition("?")[0].rstrip("/")
+
+
+def named_in(path: str, pattern: str) -> str | None:
+    """The pattern's one group, such as a model's name."""
+    match = re.search(pattern, path)
+    return unquote(match[1]) if match else None
+
+
+def tools_in(declarations: Iterable[Json], schema_key: str = "parameters") -> tuple[Tool, ...]:
+    return tuple(
+        Tool(name, object_at(declaration, schema_key))
+        for declaration in declarations
+        if (name := string_at(declaration, "name"))
+    )
+
+
+def limited_to(ask: Ask, names: list[Any]) -> Ask:
+    return replace(ask, tools=tuple(tool for tool in ask.tools if tool.name in names))
+
+
+def forced_to(ask: Ask, name: Any) -> Ask:
+    """The request names the tool that must be called."""
+    return replace(limited_to(ask, [name]), choice="required", parallel=False)
+
+
+def with_choice(ask: Ask, word: Any) -> Ask:
+    """The APIs have much the same words for whether a tool may or must be called."""
+    word = word.lower() if isinstance(word, str) else ""
+    if word in ("required", "any"):
+        return replace(ask, choice="required")
+    if word == "none":
+        return replace(ask, choice="none")
+    return ask
+
+
+def call_part(id: Any, name: Any, arguments: Any) -> Part:
+    """Arguments that came as text are kept as they are, even if they are not JSON."""
+    return Part(
+        "call",
+        as_text(arguments),
+        id if isinstance(id, str) else None,
+        name if isinstance(name, str) else "",
+    )
+
+
+def spoken(parts: Iterable[Part]) -> tuple[Part, ...]:
+    """Without the parts that say nothing, such as the empty text that stands beside a call."""
+    return tuple(part for part in parts if part.value or part.signature or part.kind == "call")
+
+
+def result_text(content: Any) -> str:
+    """A tool's result is text, a list of blocks, or any JSON."""
+    if not isinstance(content, list):
+        return as_text(content)
+    texts = []
+    for block in content:
+        text = string_at(block, "text")
+        texts.append(as_text(block) if text is None else text)
+    return "".join(texts)

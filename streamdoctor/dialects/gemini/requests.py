@@ -1,0 +1,141 @@
+"""Reading its requests, whose keys may be in camelCase or in snake_case."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from streamdoctor.dialects import asking
+from streamdoctor.dialects.asking import object_at, objects_at, string_at
+from streamdoctor.dialects.reader import as_text
+from streamdoctor.model.answer import Part
+from streamdoctor.model.ask import Ask, Tool, ToolResult
+from streamdoctor.model.jsonio import Json
+
+# From Gemini 3 on, a call that comes back without its signature is refused.
+_CHECKS_SIGNATURES = re.compile(r"gemini-[3-9]")
+# These are 64-bit integers, which Google's JSON may write as strings.
+_COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
+_DEEPEST_SCHEMA = 40
+
+
+def read(target: str, body: Json) -> Ask:
+    path, body = asking.path_of(target), _fields(body)
+    model = asking.named_in(path, r"/(?:models|tunedModels|endpoints)/([^:]+):\w+$")
+    config = _fields(body.get("generationConfig"))
+    tools, contents = _repeated(body, "tools"), _repeated(body, "contents")
+    turns = [content for content in contents if content.get("role") == "model"]
+    declarations = (each for tool in tools for each in _repeated(tool, "functionDeclarations"))
+    ask = Ask(
+        path=path,
+        model=model,
+        stream=path.endswith(":streamGenerateContent"),
+        tools=tuple(_tool(each) for each in declarations if string_at(each, "name")),
+        text_schema=_text_schema(config),
+        wants_reasoning=_fields(config.get("thinkingConfig")).get("includeThoughts") is True,
+        wants_signatures=bool(_CHECKS_SIGNATURES.search(model or "")),
+        wants_code=any(tool.get("codeExecution") is not None for tool in tools),
+        history=_joined(asking.spoken(part for turn in turns for part in _parts(turn))),
+        results=tuple(result for content in contents for result in _results(content)),
+        ends_with_result=bool(contents and _results(contents[-1])),
+        is_continued=bool(body.get("cachedContent")),
+    )
+    return _with_choice(ask, _fields(_fields(body.get("toolConfig")).get("functionCallingConfig")))
+
+
+def _fields(message: Any) -> Json:
+    """Its keys in camelCase. The values are left alone, since some are the user's own JSON."""
+    return {
+        re.sub("_([a-z])", lambda match: match[1].upper(), key): value
+        for key, value in object_at(message).items()
+    }
+
+
+def _repeated(owner: Json, key: str) -> list[Json]:
+    """One object may stand for a list of one."""
+    if isinstance(owner.get(key), dict):
+        return [_fields(owner[key])]
+    return [_fields(item) for item in objects_at(owner, key)]
+
+
+def _with_choice(ask: Ask, config: Json) -> Ask:
+    ask = asking.with_choice(ask, config.get("mode"))
+    names = asking.list_at(config, "allowedFunctionNames")
+    if ask.choice == "required" and len(names) == 1:
+        return asking.forced_to(ask, names[0])
+    return asking.limited_to(ask, names) if names else ask
+
+
+def _tool(declaration: Json) -> Tool:
+    schema = object_at(declaration, "parametersJsonSchema")
+    return Tool(declaration["name"], schema or _json_schema(declaration.get("parameters")))
+
+
+def _text_schema(config: Json) -> Json | None:
+    if config.get("responseMimeType") != "application/json":
+        return None
+    return object_at(config, "responseJsonSchema") or _json_schema(config.get("responseSchema"))
+
+
+def _json_schema(message: Any, depth: int = 0) -> Json:
+    """Google's own `Schema`, which is a part of OpenAPI with upper-case types, as JSON Schema."""
+    if depth > _DEEPEST_SCHEMA:
+        return {}
+    schema: Json = {}
+    for key, value in _fields(message).items():
+        match key, value:
+            case "type", str() if value.upper() != "TYPE_UNSPECIFIED":
+                schema[key] = value.lower()
+            case "items", dict():
+                schema[key] = _json_schema(value, depth + 1)
+            case "anyOf", list():
+                schema[key] = [_json_schema(each, depth + 1) for each in value]
+            case "properties" | "defs", dict():
+                inner = {name: _json_schema(each, depth + 1) for name, each in value.items()}
+                schema["$defs" if key == "defs" else key] = inner
+            case "ref", str():
+                schema["$ref"] = value.replace("#/defs/", "#/$defs/")
+            case _, str() if key in _COUNTS and re.fullmatch("[0-9]{1,18}", value):
+                schema[key] = int(value)
+            case _ if key != "type":
+                schema[key] = value
+    return schema
+
+
+def _parts(content: Json) -> Iterator[Part]:
+    for entry in _repeated(content, "parts"):
+        if call := object_at(entry, "functionCall"):
+            part = asking.call_part(call.get("id"), call.get("name"), call.get("args"))
+        elif code := string_at(entry, "executableCode", "code"):
+            part = Part("code", code)
+        else:
+            text = string_at(entry, "text") or ""
+            part = Part("reasoning" if entry.get("thought") is True else "text", text)
+        if signature := string_at(entry, "thoughtSignature"):
+            # The provider writes plain base64, and its Python SDK sends back the URL-safe kind.
+            part = replace(part, signature=_plain_base64(signature))
+        yield part
+
+
+def _plain_base64(text: str) -> str:
+    return text.replace("-", "+").replace("_", "/")
+
+
+def _joined(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    """The SDKs send a streamed text back delta by delta. A signature ends a part."""
+    joined: list[Part] = []
+    for part in parts:
+        goes_on = joined and joined[-1].kind == part.kind and not joined[-1].signature
+        if goes_on and part.kind in ("text", "reasoning"):
+            joined[-1] = replace(part, value=joined[-1].value + part.value)
+        else:
+            joined.append(part)
+    return tuple(joined)
+
+
+def _results(content: Json) -> list[ToolResult]:
+    return [
+        ToolResult(string_at(reply, "id"), string_at(reply, "name"), as_text(reply.get("response")))
+        for entry in _repeated(content, "parts")
+        if (reply := object_at(entry, "functionResponse"))
+    ]

@@ -1,0 +1,28 @@
+"""Reading its requests."""
+
+from typing import Any
+
+from streamdoctor.dialects import asking
+from streamdoctor.dialects.openai_chat.requests import function_tools, with_messages
+from streamdoctor.model.ask import Ask
+from streamdoctor.model.jsonio import Json
+
+
+def read(target: str, body: Json) -> Ask:
+    ask = Ask(
+        path=asking.path_of(target),
+        model=asking.string_at(body, "model"),
+        stream=body.get("stream") is not False,
+        tools=function_tools(body),
+        text_schema=_text_schema(body.get("format")),
+        # It is true, or a level such as "high".
+        wants_reasoning=body.get("think") is True or bool(asking.string_at(body, "think")),
+        is_continued=bool(asking.list_at(body, "context")),
+    )
+    return with_messages(ask, body)
+
+
+def _text_schema(format: Any) -> Json | None:
+    if format == "json" or isinstance(format, dict):
+        return asking.object_at(format)
+    return None

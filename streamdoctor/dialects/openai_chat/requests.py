@@ -1,0 +1,94 @@
+"""Reading its requests. Ollama and Cohere spell their tools and messages much the same."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from streamdoctor.dialects import asking
+from streamdoctor.dialects.asking import object_at, objects_at, string_at, value_at
+from streamdoctor.model.answer import Part
+from streamdoctor.model.ask import Ask, Tool, ToolResult
+from streamdoctor.model.jsonio import Json
+
+# A result has the second role when it answers a legacy `function_call`.
+_RESULT_ROLES = ("tool", "function")
+# Where DeepSeek, OpenRouter, Ollama and Cohere take back the reasoning of a turn.
+_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
+
+
+def read(target: str, body: Json) -> Ask:
+    path = asking.path_of(target)
+    stream = body.get("stream") is True
+    ask = Ask(
+        path=path,
+        # Azure names a deployment in the path, and needs no model.
+        model=string_at(body, "model") or asking.named_in(path, "/deployments/([^/]+)/"),
+        stream=stream,
+        tools=function_tools(body),
+        parallel=body.get("parallel_tool_calls") is not False,
+        text_schema=_text_schema(object_at(body, "response_format")),
+        wants_usage=not stream or value_at(body, "stream_options", "include_usage") is True,
+        wants_reasoning=_wants_reasoning(body),
+    )
+    return with_messages(_with_choice(ask, body), body)
+
+
+def function_tools(body: Json) -> tuple[Tool, ...]:
+    return asking.tools_in(object_at(tool, "function") for tool in objects_at(body, "tools"))
+
+
+def with_messages(ask: Ask, body: Json) -> Ask:
+    messages = objects_at(body, "messages")
+    turns = [message for message in messages if message.get("role") == "assistant"]
+    return replace(
+        ask,
+        history=asking.spoken(part for turn in turns for part in _parts(turn)),
+        results=tuple(_result(each) for each in messages if each.get("role") in _RESULT_ROLES),
+        ends_with_result=bool(messages) and messages[-1].get("role") in _RESULT_ROLES,
+    )
+
+
+def _with_choice(ask: Ask, body: Json) -> Ask:
+    choice = body.get("tool_choice")
+    if allowed := object_at(choice, "allowed_tools"):
+        names = [value_at(tool, "function", "name") for tool in objects_at(allowed, "tools")]
+        return asking.with_choice(asking.limited_to(ask, names), allowed.get("mode"))
+    if value_at(choice, "function") or value_at(choice, "custom"):
+        return asking.forced_to(ask, value_at(choice, "function", "name"))
+    return asking.with_choice(ask, choice)
+
+
+def _text_schema(format: Json) -> Json | None:
+    if format.get("type") in ("json_object", "json_schema"):
+        return object_at(format, "json_schema", "schema")
+    return None
+
+
+def _wants_reasoning(body: Json) -> bool:
+    """OpenAI never shows reasoning here. These switches are DeepSeek's, Qwen's and vLLM's."""
+    return (
+        value_at(body, "thinking", "type") == "enabled"
+        or body.get("enable_thinking") is True
+        or value_at(body, "chat_template_kwargs", "enable_thinking") is True
+    )
+
+
+def _parts(message: Json) -> Iterator[Part]:
+    # Some clients send the same reasoning under two keys.
+    reasoning = next(filter(None, (string_at(message, key) for key in _REASONING_KEYS)), "")
+    yield Part("reasoning", reasoning)
+    for block in asking.blocks_of(message):
+        yield Part("reasoning", asking.result_text(block.get("thinking")))
+        yield Part("text", string_at(block, "text") or "")
+        yield Part("refusal", string_at(block, "refusal") or "")
+    yield Part("refusal", string_at(message, "refusal") or "")
+    for call in objects_at(message, "tool_calls"):
+        function = object_at(call, "function")
+        yield asking.call_part(call.get("id"), function.get("name"), function.get("arguments"))
+    if function := object_at(message, "function_call"):
+        yield asking.call_part(None, function.get("name"), function.get("arguments"))
+
+
+def _result(message: Json) -> ToolResult:
+    name = string_at(message, "name") or string_at(message, "tool_name")
+    content = asking.result_text(message.get("content"))
+    return ToolResult(string_at(message, "tool_call_id"), name, content)
