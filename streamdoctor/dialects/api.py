@@ -35,6 +35,16 @@ class Variable(NamedTuple):
         return f"http://{authority}{slash}{path}"
 
 
+class SideCall(NamedTuple):
+    """A call that asks for no answer, such as a list of models or an embedding."""
+
+    method: str
+    # A pattern for the end of its path.
+    path_ending: str
+    # The body of the reply, given the path and the body of the request.
+    reply: Callable[[str, Json], Json]
+
+
 def message_body(status: int, message: str) -> Json:
     return {"message": message}
 
@@ -51,3 +61,4 @@ class Api:
     variables: tuple[Variable, ...] = ()
     # Each credential that a client demands, as the variables that can give it.
     keys: tuple[tuple[str, ...], ...] = ()
+    side_calls: tuple[SideCall, ...] = ()

@@ -3,6 +3,7 @@
 from streamdoctor.dialects.anthropic import requests, writer
 from streamdoctor.dialects.anthropic.errors import error_body, error_events
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
+from streamdoctor.dialects.anthropic.side_calls import SIDE_CALLS
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
 
@@ -24,6 +25,7 @@ DIALECT = Dialect(
         name="messages",
         path_ending="/messages|:(streamR|r)awPredict",
         usual_path="/v1/messages",
+        side_calls=SIDE_CALLS,
         error_body=error_body,
         variables=(
             Variable(

@@ -7,6 +7,7 @@ from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.bedrock import requests, writer
 from streamdoctor.dialects.bedrock.errors import error_events
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
+from streamdoctor.dialects.bedrock.side_calls import SIDE_CALLS
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 
 
@@ -46,6 +47,7 @@ CONVERSE = Dialect(
         name="converse",
         path_ending="/converse(-stream)?",
         usual_path="/model/M/converse-stream",
+        side_calls=SIDE_CALLS,
         variables=(
             Variable("AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),
             Variable("AWS_BEDROCK_RUNTIME_ENDPOINT"),

@@ -6,6 +6,7 @@ from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.cohere import requests, writer
 from streamdoctor.dialects.cohere.errors import error_events, v1_error_events
 from streamdoctor.dialects.cohere.reader import CohereReader, CohereV1Reader
+from streamdoctor.dialects.cohere.side_calls import SIDE_CALLS
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 
 
@@ -32,6 +33,7 @@ DIALECT = Dialect(
         name="cohere",
         path_ending="/v2/chat",
         usual_path="/v2/chat",
+        side_calls=SIDE_CALLS,
         variables=(
             Variable(
                 "CO_API_URL", "https://api.cohere.com", rivals=("CO_BASE_URL", "COHERE_API_BASE")

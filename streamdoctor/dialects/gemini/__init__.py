@@ -5,6 +5,7 @@ from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.gemini import requests, writer
 from streamdoctor.dialects.gemini.errors import error_body, error_events
 from streamdoctor.dialects.gemini.reader import GeminiReader
+from streamdoctor.dialects.gemini.side_calls import SIDE_CALLS
 
 DIALECT = Dialect(
     name="gemini",
@@ -22,6 +23,7 @@ DIALECT = Dialect(
         name="gemini",
         path_ending=":(streamG|g)enerateContent",
         usual_path="/v1/models/M:streamGenerateContent",
+        side_calls=SIDE_CALLS,
         error_body=error_body,
         variables=(
             Variable(

@@ -5,6 +5,7 @@ from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.ollama import requests, writer
 from streamdoctor.dialects.ollama.errors import error_body, error_events
 from streamdoctor.dialects.ollama.reader import OllamaReader
+from streamdoctor.dialects.ollama.side_calls import SIDE_CALLS
 
 DIALECT = Dialect(
     name="ollama",
@@ -21,6 +22,7 @@ DIALECT = Dialect(
         name="ollama",
         path_ending="/api/(chat|generate)",
         usual_path="/api/chat",
+        side_calls=SIDE_CALLS,
         error_body=error_body,
         variables=(
             Variable(

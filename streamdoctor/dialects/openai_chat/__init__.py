@@ -7,6 +7,7 @@ from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.openai_chat import requests, writer
 from streamdoctor.dialects.openai_chat.errors import error_body, error_events
 from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader, OpenAiCompletionsReader
+from streamdoctor.dialects.openai_chat.side_calls import SIDE_CALLS
 from streamdoctor.framing.sse import DONE
 
 
@@ -32,6 +33,7 @@ DIALECT = Dialect(
         name="chat",
         path_ending="/chat/completions",
         usual_path="/v1/chat/completions",
+        side_calls=SIDE_CALLS,
         error_body=error_body,
         variables=(
             Variable(

@@ -6,6 +6,7 @@ from streamdoctor.dialects.openai_chat.errors import error_body
 from streamdoctor.dialects.openai_responses import requests, writer
 from streamdoctor.dialects.openai_responses.errors import error_events
 from streamdoctor.dialects.openai_responses.reader import OpenAiResponsesReader
+from streamdoctor.dialects.openai_responses.side_calls import SIDE_CALLS
 
 DIALECT = Dialect(
     name="openai-responses",
@@ -30,6 +31,7 @@ DIALECT = Dialect(
         name="responses",
         path_ending="/responses",
         usual_path="/v1/responses",
+        side_calls=SIDE_CALLS,
         error_body=error_body,
     ),
 )
