@@ -6,10 +6,22 @@ from types import ModuleType
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model.errors import unknown
 from streamdoctor.scenarios.shapes import answers
+from streamdoctor.scenarios.shapes.chat import calls as chat_calls
+from streamdoctor.scenarios.shapes.chat import chunks as chat_chunks
+from streamdoctor.scenarios.shapes.chat import failures as chat_failures
+from streamdoctor.scenarios.shapes.chat import reasoning as chat_reasoning
+from streamdoctor.scenarios.shapes.chat import usage as chat_usage
 from streamdoctor.scenarios.shapes.shape import Shape
 
 # In the order in which they are tried and listed.
-_MODULES: tuple[ModuleType, ...] = (answers,)
+_MODULES: tuple[ModuleType, ...] = (
+    answers,
+    chat_calls,
+    chat_chunks,
+    chat_usage,
+    chat_reasoning,
+    chat_failures,
+)
 
 
 def _shapes_in(module: ModuleType) -> Iterator[Shape]:

@@ -1,0 +1,1 @@
+"""The shapes of Chat Completions, which many vendors send, each in its own way."""

@@ -1,0 +1,232 @@
+"""Chunks that are added, merged or left out, and fields that are empty, null or absent."""
+
+from copy import deepcopy
+
+from streamdoctor.framing.sse import DONE
+from streamdoctor.model.jsonio import Json
+from streamdoctor.scenarios.shapes.chat import editing, vendors
+from streamdoctor.scenarios.shapes.chat.editing import CHAT, Events, chat_shape
+from streamdoctor.scenarios.shapes.chat.vendors import GITHUB
+from streamdoctor.scenarios.shapes.shape import Ground
+
+_FILTER_ENVELOPE = {"id": "", "object": "", "created": 0, "model": ""}
+_ASYNC_FILTER = Ground("Azure's asynchronous filter", f"{GITHUB}/wandb/weave/pull/3922")
+
+
+def _filter_note() -> Json:
+    choice: Json = {"index": 0, "finish_reason": None, "content_filter_results": {}}
+    return _FILTER_ENVELOPE | {"choices": [choice]}
+
+
+def _merge_opening(events: Events) -> Events:
+    if len(editing.deltas(events[:2])) < 2:
+        return events
+    opening, first = editing.deltas(events[:2])
+    first.update(opening | first)
+    return events[1:]
+
+
+@chat_shape(Ground("Foundry Local and others", f"{GITHUB}/microsoft/foundry-local/issues/221"))
+def empty_fields(events: Events) -> Events:
+    """Text has an empty list of calls beside it, and a call has empty text."""
+    for delta in editing.deltas(events):
+        if delta.get("tool_calls"):
+            delta.setdefault("content", "")
+        elif delta.get("content"):
+            delta["tool_calls"] = []
+    return events
+
+
+@chat_shape(vendors.VENICE._replace(who="Venice and others"))
+def null_fields(events: Events) -> Events:
+    """Every field of a delta that has nothing to say is null, `role` and `tool_calls` too."""
+    for delta in editing.deltas(events):
+        for field in ("role", "content", "reasoning_content", "tool_calls"):
+            delta.setdefault(field, None)
+    return events
+
+
+@chat_shape(vendors.CLOUDFLARE)
+def optional_fields_absent(events: Events) -> Events:
+    """No optional field is sent until it has a value, not even `finish_reason`."""
+    for chunk in editing.chunks(events):
+        chunk.pop("service_tier", None)
+        chunk.pop("system_fingerprint", None)
+    for fields in (*editing.chunks(events), *editing.choices(events), *editing.deltas(events)):
+        for key in [key for key, value in fields.items() if value is None]:
+            del fields[key]
+    return events
+
+
+@chat_shape(vendors.SNOWFLAKE)
+def envelope_empty(events: Events) -> Events:
+    """The id, tier, fingerprint and refusal are empty strings, and `logprobs` holds nulls."""
+    for chunk in editing.chunks(events):
+        chunk.update(id="", created=0, service_tier="", system_fingerprint="")
+    for choice in editing.choices(events):
+        choice["logprobs"] = {"content": None, "refusal": None}
+    for delta in editing.deltas(events):
+        delta["refusal"] = delta.get("refusal") or ""
+    return events
+
+
+@chat_shape(vendors.COPILOT)
+def object_absent(events: Events) -> Events:
+    """Chunks have no `object`."""
+    for chunk in editing.chunks(events):
+        chunk.pop("object", None)
+    return events
+
+
+@chat_shape(vendors.GROQ._replace(who="Groq and others"))
+def id_changes(events: Events) -> Events:
+    """The reply's id changes from chunk to chunk."""
+    for number, chunk in enumerate(editing.chunks(events)[1:]):
+        chunk["id"] = f"{chunk['id']}-{number}"
+    return events
+
+
+@chat_shape(vendors.OPENROUTER)
+def role_repeated(events: Events) -> Events:
+    """Every delta repeats the role."""
+    for delta in filter(None, editing.deltas(events)):
+        delta["role"] = "assistant"
+    return events
+
+
+@chat_shape(vendors.DATABRICKS._replace(who="Databricks, Copilot and others"))
+def content_first(events: Events) -> Events:
+    """The chunk with the role already has text, or the start of a call."""
+    return _merge_opening(events)
+
+
+@chat_shape(vendors.CLOUDFLARE)
+def role_absent(events: Events) -> Events:
+    """No delta has a role, and the first already has content."""
+    events = _merge_opening(events)
+    for delta in editing.deltas(events):
+        delta.pop("role", None)
+    return events
+
+
+@chat_shape(Ground("vLLM, Mistral and others", f"{GITHUB}/vllm-project/vllm/pull/36944"))
+def finish_on_content(events: Events) -> Events:
+    """The finish reason comes on the chunk with the last of the content."""
+    at = editing.finish_at(events)
+    reason = editing.finishing(events)["finish_reason"]
+    if before := editing.choices(events[:at]):
+        before[-1]["finish_reason"] = reason
+        del events[at]
+    return events
+
+
+@chat_shape(vendors.OPENROUTER)
+def finish_repeated(events: Events) -> Events:
+    """The chunk with the finish reason comes twice."""
+    at = editing.finish_at(events)
+    events.insert(at, deepcopy(events[at]))
+    return events
+
+
+@chat_shape(Ground("older SGLang and Ollama", f"{GITHUB}/sgl-project/sglang/issues/3912"))
+def finish_empty_string(events: Events) -> Events:
+    """Until the end, the finish reason is an empty string in place of null."""
+    for choice in editing.choices(events):
+        choice["finish_reason"] = choice.get("finish_reason") or ""
+    return events
+
+
+@chat_shape(vendors.TOGETHER, "text")
+def finish_unknown(events: Events) -> Events:
+    """The finish reason is `eos`, which OpenAI does not define."""
+    choice = editing.finishing(events)
+    if choice["finish_reason"] == "stop":
+        choice["finish_reason"] = "eos"
+    return events
+
+
+@chat_shape(vendors.SNOWFLAKE._replace(who="Snowflake and others"))
+def finish_absent(events: Events) -> Events:
+    """`[DONE]` comes, but no chunk has a finish reason."""
+    editing.finishing(events)["finish_reason"] = None
+    return events
+
+
+@chat_shape(vendors.PERPLEXITY)
+def done_absent(events: Events) -> Events:
+    """The body ends after the finish reason, with no `[DONE]`."""
+    return [event for event in events if event[1] != DONE]
+
+
+@chat_shape(Ground("Azure", f"{GITHUB}/microsoft/agent-framework/pull/5734"))
+def delta_null(events: Events) -> Events:
+    """The chunk with the finish reason has null for its delta."""
+    choice = editing.finishing(events)
+    choice["delta"] = choice["delta"] or None
+    return events
+
+
+@chat_shape(Ground("some compatible servers", f"{GITHUB}/pydantic/pydantic-ai/pull/5170"))
+def choices_null(events: Events) -> Events:
+    """A chunk after the finish has null in place of a list of choices."""
+    at = editing.finish_at(events)
+    events.insert(at + 1, ("", editing.chunk_at(events, at) | {"choices": None}))
+    return events
+
+
+@chat_shape(Ground("Azure", f"{GITHUB}/pydantic/pydantic-ai/issues/797"))
+def filter_first(events: Events) -> Events:
+    """The first chunk reports on the prompt, with no choices and an empty id and model."""
+    return [("", _FILTER_ENVELOPE | {"choices": [], "prompt_filter_results": []}), *events]
+
+
+@chat_shape(_ASYNC_FILTER)
+def filter_without_delta(events: Events) -> Events:
+    """A content filter's note comes in mid-stream, as a choice with no delta."""
+    events.insert(min(3, editing.finish_at(events)), ("", _filter_note()))
+    return events
+
+
+@chat_shape(_ASYNC_FILTER)
+def filter_last(events: Events) -> Events:
+    """A content filter's note follows the finish reason and the usage."""
+    editing.finish_at(events)
+    events.insert(len(events) - (events[-1][1] == DONE), ("", _filter_note()))
+    return events
+
+
+@chat_shape(vendors.PERPLEXITY, "text")
+def message_beside_delta(events: Events) -> Events:
+    """Each choice has a `message` with all the text so far, beside its delta."""
+    so_far = ""
+    for choice in editing.choices(events):
+        so_far += (choice.get("delta") or {}).get("content") or ""
+        choice["message"] = {"role": "assistant", "content": so_far}
+    return events
+
+
+@chat_shape(vendors.OPENROUTER_CITING, "prose")
+def annotations(events: Events) -> Events:
+    """Two deltas cite a page each, in a list whose items have no index."""
+    at = editing.finish_at(events)
+    for page in ("second", "first"):
+        cited = {"url": f"https://example.com/{page}", "title": page}
+        citation = cited | {"start_index": 0, "end_index": 0}
+        cites = [{"type": "url_citation", "url_citation": citation}]
+        events.insert(at, editing.saying(events, {"content": "", "annotations": cites}))
+    return events
+
+
+@chat_shape(
+    Ground(
+        "OpenAI",
+        f"{GITHUB}/pydantic/pydantic-ai/blob/4fda38988f"
+        "/tests/cassettes/test_temporal/test_complex_agent_run.yaml",
+        CHAT,
+    )
+)
+def obfuscation(events: Events) -> Events:
+    """Each chunk is padded with a field of random letters, which may be empty."""
+    for number, chunk in enumerate(editing.chunks(events)):
+        chunk["obfuscation"] = "Xq7ZkP2vRw9"[: number * 5 % 12]
+    return events
