@@ -43,6 +43,10 @@ class Dialect:
     reader: type[Reader]
     writer: Writer | None = None
     requests: Requests | None = None
+    # This dialect as it is written in reply to one request, where that depends on the request.
+    variant_for: Callable[["Dialect", Ask], "Dialect"] | None = None
+    # A variant's last change to each event, and to an unstreamed reply. It returns a copy.
+    rewrite: Callable[[Json], Json] | None = None
     # How the provider's ids start, which some clients rely on.
     reply_id_prefix: str = ""
     call_id_prefix: str = "call_"
@@ -57,7 +61,7 @@ class Dialect:
     operation: str = "chat"
     # What should end the stream, for messages.
     terminal: str = "a terminal event"
-    # How its servers frame it: "sse", "ndjson" or "eventstream".
+    # How its servers frame it: "sse", "ndjson" or "eventstream". A variant may be "json-array".
     framing: str = "sse"
     line_end: bytes = b"\n"
     # Characters that it writes as \u escapes, though JSON allows them as they are.
@@ -78,6 +82,13 @@ class Dialect:
     # False for what is only ever a log, and so cannot be served.
     is_on_wire: bool = True
 
+    def in_reply_to(self, ask: Ask) -> "Dialect":
+        """It has the same name and reader. It may have a writer where this one has none."""
+        return self.variant_for(self, ask) if self.variant_for else self
+
+    def rewritten(self, value: Json) -> Json:
+        return self.rewrite(value) if self.rewrite else value
+
     def encode(self, answer: Answer) -> list[WireEvent]:
         """Events that decode to exactly this answer. Raises CannotHold if there are none."""
         if self.writer is None:
@@ -96,14 +107,22 @@ class Dialect:
     def frame(self, event: WireEvent) -> bytes:
         """The event's bytes on the wire."""
         name, value = event
-        data = value if isinstance(value, bytes) else jsonio.dumps(value)
+        data = value if isinstance(value, bytes) else jsonio.dumps(self.rewritten(value))
         for character in self.escapes:
             data = data.replace(character.encode(), b"\\u%04x" % ord(character))
         if self.framing == "eventstream":
             return eventstream.encode(name, data)
-        if self.framing == "ndjson":
+        if self.framing in ("ndjson", "json-array"):
             return data + self.line_end
         return sse.encode(name, data).replace(b"\n", self.line_end)
+
+    def frames(self, events: Sequence[WireEvent]) -> list[bytes]:
+        """A whole body, in one piece for each event."""
+        pieces = [self.frame(event) for event in events]
+        if self.framing == "json-array" and pieces:
+            pieces = [b"[" + pieces[0], *(b"," + piece for piece in pieces[1:])]
+            pieces[-1] += b"]"
+        return pieces
 
 
 UNKNOWN = Dialect(name=None, reader=Reader)

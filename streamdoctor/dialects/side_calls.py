@@ -12,7 +12,7 @@ from streamdoctor.model.jsonio import Json
 def side_reply(method: str, path: str, body: Json) -> Json | None:
     """None if the path is not one of those.
 
-    Ask this before `dialect_at`: Bedrock and Vertex take some of them at the path of a model's call.
+    Ask this before `dialect_at`: Bedrock and Vertex take some at the path of a model's call.
     """
     path = path_of(path)
     replies = [

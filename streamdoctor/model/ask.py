@@ -1,6 +1,6 @@
 """What a request asks for, and what it sends back of earlier turns, in no dialect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from streamdoctor.model.answer import Part
@@ -52,3 +52,7 @@ class Ask:
     ends_with_result: bool = False
     # The provider keeps the earlier turns, so `history` need not have them.
     is_continued: bool = False
+    # A dialect's own name for another spelling of the reply, if the request calls for one.
+    variant: str | None = None
+    # The settings that the reply repeats, in the dialect's own words.
+    echo: Json = field(default_factory=dict)

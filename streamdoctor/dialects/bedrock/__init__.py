@@ -8,6 +8,7 @@ from streamdoctor.dialects.bedrock import requests, writer
 from streamdoctor.dialects.bedrock.errors import error_events
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
 from streamdoctor.dialects.bedrock.side_calls import SIDE_CALLS
+from streamdoctor.dialects.bedrock.variants import invoke_for
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 
 
@@ -25,6 +26,10 @@ ANTHROPIC = Dialect(
     opening_events=anthropic.DIALECT.opening_events,
     reader=BedrockAnthropicReader,
     text_events=_anthropic_text_events,
+    requests=anthropic.DIALECT.requests,
+    variant_for=invoke_for,
+    reply_id_prefix="msg_bdrk_",
+    call_id_prefix="toolu_bdrk_",
     framing="eventstream",
     api=Api(
         name="invoke",

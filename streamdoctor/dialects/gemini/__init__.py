@@ -6,6 +6,7 @@ from streamdoctor.dialects.gemini import requests, writer
 from streamdoctor.dialects.gemini.errors import error_body, error_events
 from streamdoctor.dialects.gemini.reader import GeminiReader
 from streamdoctor.dialects.gemini.side_calls import SIDE_CALLS
+from streamdoctor.dialects.gemini.variants import variant_for
 
 DIALECT = Dialect(
     name="gemini",
@@ -19,6 +20,7 @@ DIALECT = Dialect(
     reader=GeminiReader,
     writer=writer,
     requests=requests,
+    variant_for=variant_for,
     api=Api(
         name="gemini",
         path_ending=":(streamG|g)enerateContent",

@@ -7,6 +7,7 @@ from typing import Any
 
 from streamdoctor.dialects import asking
 from streamdoctor.dialects.asking import object_at, objects_at, string_at
+from streamdoctor.dialects.gemini.variants import JSON_ARRAY
 from streamdoctor.dialects.reader import as_text
 from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import Ask, Tool, ToolResult
@@ -14,6 +15,7 @@ from streamdoctor.model.jsonio import Json
 
 # From Gemini 3 on, a call that comes back without its signature is refused.
 _CHECKS_SIGNATURES = re.compile(r"gemini-[3-9]")
+_ASKS_FOR_SSE = re.compile(r"[?&](?:\$|%24)?alt=sse\b")
 # These are 64-bit integers, which Google's JSON may write as strings.
 _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
 _DEEPEST_SCHEMA = 40
@@ -39,6 +41,7 @@ def read(target: str, body: Json) -> Ask:
         results=tuple(result for content in contents for result in _results(content)),
         ends_with_result=bool(contents and _results(contents[-1])),
         is_continued=bool(body.get("cachedContent")),
+        variant=None if _ASKS_FOR_SSE.search(target) else JSON_ARRAY,
     )
     return _with_choice(ask, _fields(_fields(body.get("toolConfig")).get("functionCallingConfig")))
 

@@ -6,6 +6,7 @@ from streamdoctor.dialects.ollama import requests, writer
 from streamdoctor.dialects.ollama.errors import error_body, error_events
 from streamdoctor.dialects.ollama.reader import OllamaReader
 from streamdoctor.dialects.ollama.side_calls import SIDE_CALLS
+from streamdoctor.dialects.ollama.variants import variant_for
 
 DIALECT = Dialect(
     name="ollama",
@@ -18,6 +19,7 @@ DIALECT = Dialect(
     reader=OllamaReader,
     writer=writer,
     requests=requests,
+    variant_for=variant_for,
     api=Api(
         name="ollama",
         path_ending="/api/(chat|generate)",

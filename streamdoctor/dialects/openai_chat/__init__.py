@@ -8,6 +8,7 @@ from streamdoctor.dialects.openai_chat import requests, writer
 from streamdoctor.dialects.openai_chat.errors import error_body, error_events
 from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader, OpenAiCompletionsReader
 from streamdoctor.dialects.openai_chat.side_calls import SIDE_CALLS
+from streamdoctor.dialects.openai_chat.variants import completions_for, variant_for
 from streamdoctor.framing.sse import DONE
 
 
@@ -28,6 +29,7 @@ DIALECT = Dialect(
     reader=OpenAiChatReader,
     writer=writer,
     requests=requests,
+    variant_for=variant_for,
     reply_id_prefix="chatcmpl-",
     api=Api(
         name="chat",
@@ -69,6 +71,9 @@ COMPLETIONS = Dialect(
     error_events=error_events,
     reader=OpenAiCompletionsReader,
     text_events=_completion_events,
+    requests=requests,
+    variant_for=completions_for,
+    reply_id_prefix="cmpl-",
     operation="text_completion",
     api=Api(
         name="completions",

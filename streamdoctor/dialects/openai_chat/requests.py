@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from streamdoctor.dialects import asking
 from streamdoctor.dialects.asking import object_at, objects_at, string_at, value_at
+from streamdoctor.dialects.openai_chat.variants import FUNCTIONS
 from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import Ask, Tool, ToolResult
 from streamdoctor.model.jsonio import Json
@@ -29,6 +30,8 @@ def read(target: str, body: Json) -> Ask:
         wants_usage=not stream or value_at(body, "stream_options", "include_usage") is True,
         wants_reasoning=_wants_reasoning(body),
     )
+    if not ask.tools and objects_at(body, "functions"):
+        return with_messages(_with_legacy_functions(ask, body), body)
     return with_messages(_with_choice(ask, body), body)
 
 
@@ -55,6 +58,14 @@ def _with_choice(ask: Ask, body: Json) -> Ask:
     if value_at(choice, "function") or value_at(choice, "custom"):
         return asking.forced_to(ask, value_at(choice, "function", "name"))
     return asking.with_choice(ask, choice)
+
+
+def _with_legacy_functions(ask: Ask, body: Json) -> Ask:
+    tools = asking.tools_in(objects_at(body, "functions"))
+    ask = replace(ask, tools=tools, parallel=False, variant=FUNCTIONS)
+    if name := string_at(body, "function_call", "name"):
+        return asking.forced_to(ask, name)
+    return asking.with_choice(ask, body.get("function_call"))
 
 
 def _text_schema(format: Json) -> Json | None:

@@ -7,6 +7,7 @@ from streamdoctor.dialects.openai_responses import requests, writer
 from streamdoctor.dialects.openai_responses.errors import error_events
 from streamdoctor.dialects.openai_responses.reader import OpenAiResponsesReader
 from streamdoctor.dialects.openai_responses.side_calls import SIDE_CALLS
+from streamdoctor.dialects.openai_responses.variants import variant_for
 
 DIALECT = Dialect(
     name="openai-responses",
@@ -26,6 +27,7 @@ DIALECT = Dialect(
     reader=OpenAiResponsesReader,
     writer=writer,
     requests=requests,
+    variant_for=variant_for,
     reply_id_prefix="resp_",
     api=Api(
         name="responses",

@@ -9,6 +9,12 @@ from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import Ask, ToolResult
 from streamdoctor.model.jsonio import Json
 
+# Not the instructions, which are a prompt.
+_ECHOED = (
+    *("max_output_tokens", "metadata", "parallel_tool_calls", "previous_response_id"),
+    *("temperature", "tool_choice", "top_p", "truncation"),
+)
+
 
 def read(target: str, body: Json) -> Ask:
     tools, items = objects_at(body, "tools"), objects_at(body, "input")
@@ -29,8 +35,22 @@ def read(target: str, body: Json) -> Ask:
         results=tuple(_result(item) for item in items if _is_result(item)),
         ends_with_result=bool(items) and _is_result(items[-1]),
         is_continued=names_earlier_turns or any(map(_is_reference, items)),
+        echo=_echo(body),
     )
     return _with_choice(ask, body.get("tool_choice"))
+
+
+def _echo(body: Json) -> Json:
+    """The provider fills in what the request leaves to its default."""
+    echo = {key: body[key] for key in _ECHOED if body.get(key) is not None}
+    echo["text"] = {"format": {"type": "text"}} | object_at(body, "text")
+    echo["tools"] = [
+        {"description": None, "parameters": None, "strict": True} | tool
+        if tool.get("type") == "function"
+        else tool
+        for tool in objects_at(body, "tools")
+    ]
+    return echo
 
 
 def _with_choice(ask: Ask, choice: Any) -> Ask:

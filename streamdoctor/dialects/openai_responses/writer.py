@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from hashlib import shake_128
 
 from streamdoctor.dialects import nearest
 from streamdoctor.dialects.dialect import WireEvent
@@ -61,7 +62,7 @@ def _unnumbered(answer: Answer) -> Iterator[tuple[str, Json]]:
     yield "response.created", {"response": _begun_response(answer)}
     yield "response.in_progress", {"response": _begun_response(answer)}
     for index, part in enumerate(answer.parts):
-        added = _item(part, index, "", "in_progress")
+        added = _item(answer, index, "", "in_progress")
         yield "response.output_item.added", {"output_index": index, "item": added}
         place = {"item_id": added["id"], "output_index": index}
         for step, fields in _inside_item(part):
@@ -112,17 +113,20 @@ def _value_events(part: Part, place: Json) -> Iterator[tuple[str, Json]]:
 def _done_item(answer: Answer, index: int) -> Json:
     part = answer.parts[index]
     was_cut_short = answer.outcome == "incomplete" and index == len(answer.parts) - 1
-    item = _item(part, index, part.value, "incomplete" if was_cut_short else "completed")
+    item = _item(answer, index, part.value, "incomplete" if was_cut_short else "completed")
     if part.signature:
         item["encrypted_content"] = part.signature
     return item
 
 
-def _item(part: Part, index: int, value: str, status: str) -> Json:
+def _item(answer: Answer, index: int, value: str, status: str) -> Json:
+    part = answer.parts[index]
     if part.kind == "server-call":
         call = {"name": part.name, "arguments": value, "server_label": "server"}
         return {"id": part.id, "type": "mcp_call", "status": status, **call}
-    id = f"{_ID_PREFIXES[part.kind]}_{index}"
+    # Clients keep the items of a whole conversation by their ids.
+    digest = shake_128(f"{answer.id!a} {index}".encode()).hexdigest(12)
+    id = f"{_ID_PREFIXES[part.kind]}_{digest}"
     if part.kind == "call":
         call = {"name": part.name, "arguments": value}
         return {"id": id, "type": "function_call", "status": status, "call_id": part.id, **call}

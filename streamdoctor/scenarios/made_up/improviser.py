@@ -47,6 +47,7 @@ class Improviser:
 
     def reply(self, dialect: Dialect, ask: Ask, body: bytes = b"") -> Turn:
         """Raises CannotHold for a dialect that has no writer."""
+        dialect = dialect.in_reply_to(ask)
         if dialect.writer is None:
             raise CannotHold(f"streamdoctor cannot write {dialect.name}")
         shapes = shapes_named(self._plan.name, dialect) or []

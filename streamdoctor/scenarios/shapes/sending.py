@@ -22,6 +22,7 @@ MADE_UP = Trace(body=held(End()), source="check", name="check")
 
 _CONTENT_TYPES = {
     "sse": "text/event-stream; charset=utf-8",
+    "json-array": "application/json",
     "ndjson": "application/x-ndjson",
     "eventstream": "application/vnd.amazon.eventstream",
 }
@@ -47,7 +48,7 @@ def streamed(
     script = Script(
         trace=replace(origin, dialect=dialect.name),
         response=Response(200, {"content-type": _CONTENT_TYPES[dialect.framing]}),
-        chunks=[(None, dialect.frame(event)) for event in _numbered(events, dialect)],
+        chunks=[(None, piece) for piece in dialect.frames(_numbered(events, dialect))],
     )
     for shape in shapes:
         if shape.resend:
@@ -64,7 +65,8 @@ def streamed(
 def unstreamed(document: Json, answer: Answer | None, dialect: Dialect = UNKNOWN) -> Turn:
     trace = replace(MADE_UP, dialect=dialect.name, streamed=False)
     response = Response(200, {"content-type": "application/json"})
-    script = Script(trace=trace, response=response, chunks=[(None, jsonio.dumps(document))])
+    body = jsonio.dumps(dialect.rewritten(document))
+    script = Script(trace=trace, response=response, chunks=[(None, body)])
     return Turn(script, unstreamed=answer)
 
 

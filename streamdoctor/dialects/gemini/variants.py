@@ -1,0 +1,14 @@
+"""Without `alt=sse`, the events come as the elements of one JSON array."""
+
+from dataclasses import replace
+
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.model.ask import Ask
+
+JSON_ARRAY = "json-array"
+
+
+def variant_for(dialect: Dialect, ask: Ask) -> Dialect:
+    if ask.variant == JSON_ARRAY:
+        return replace(dialect, framing="json-array")
+    return dialect
