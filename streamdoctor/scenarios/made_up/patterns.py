@@ -37,6 +37,11 @@ def attempts(pattern: str, length: int, random: Random) -> Iterator[str]:
         return
 
 
+def both(first: str, second: str) -> str:
+    """The lookaheads do the testing. The rest has `attempts` spell one after the other."""
+    return f"^(?=.*(?:{first}))(?=.*(?:{second}))(?:(?:{first})(?:{second}))?"
+
+
 def _in_python(pattern: str) -> str:
     """JavaScript names a group without the P."""
     return re.sub(r"\(\?<(?=\w)", "(?P<", pattern)

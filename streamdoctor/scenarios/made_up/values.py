@@ -250,6 +250,8 @@ def _both(first: Json, second: Json) -> Json:
                 merged[key] = ours + theirs
             case "enum", list(), list():
                 merged[key] = [each for each in ours if each in theirs]
+            case "pattern", str(), str():
+                merged[key] = patterns.both(ours, theirs)
             case "items", dict(), dict():
                 merged[key] = {"allOf": [ours, theirs]}
             case "properties", dict(), dict():
