@@ -13,6 +13,8 @@ _VOCABULARY = """
     quiet narrow golden distant steady northern gentle ancient
 """.split()  # noqa: SIM905
 _CONSONANTS, _VOWELS = "bdfgkmprtvz", "aeiou"
+# The pattern of every marker.
+MARKER = f"(?:[{_CONSONANTS}][{_VOWELS}]){{4}}q"
 # Programs have limits of their own, which an ordinary answer has to stay under.
 LONGEST_PROSE = 270
 

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model.errors import unknown
-from streamdoctor.scenarios.shapes import answers
+from streamdoctor.scenarios.shapes import answers, breaking, content, wire
 from streamdoctor.scenarios.shapes.chat import calls as chat_calls
 from streamdoctor.scenarios.shapes.chat import chunks as chat_chunks
 from streamdoctor.scenarios.shapes.chat import failures as chat_failures
@@ -16,6 +16,9 @@ from streamdoctor.scenarios.shapes.shape import Shape
 # In the order in which they are tried and listed.
 _MODULES: tuple[ModuleType, ...] = (
     answers,
+    content,
+    wire,
+    breaking,
     chat_calls,
     chat_chunks,
     chat_usage,

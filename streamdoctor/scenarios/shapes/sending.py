@@ -11,6 +11,7 @@ from streamdoctor.model.answer import Answer
 from streamdoctor.model.errors import CannotHold, DoesNotApply
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import End, Response, Script, Trace, held
+from streamdoctor.model.updates import Deltas
 from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn
@@ -56,7 +57,7 @@ def streamed(
     turn = Turn(script)
     for shape in shapes:
         if shape.fault:
-            turn = Recorded(turn.reading).turn(Fault(shape.fault))
+            turn = Recorded(turn.reading).turn(Fault(shape.fault, _struck(shape, turn)))
     if not any(shape.breaks for shape in shapes) and not means(turn.reading.answer, answer):
         raise DoesNotApply("the stream would no longer mean its answer")
     return turn
@@ -112,6 +113,17 @@ def holds(answer: Answer, need: Need) -> bool:
             return bool(answer.usage and answer.usage.cached)
         case "failure":
             return answer.failure is not None
+
+
+def _struck(shape: Shape, turn: Turn) -> int | None:
+    """A fault that needs calls strikes inside the last one. Any other finds its own event."""
+    if "calls" not in shape.needs:
+        return None
+    runs = [u for u in turn.reading.updates if isinstance(u, Deltas) and u.part.kind == "call"]
+    events = [event for run in runs if run.part is runs[-1].part for event in run.events]
+    if len(events) < 2:
+        raise DoesNotApply("no call's arguments come in fragments")
+    return events[len(events) // 2]
 
 
 def _reworded(old: Answer, new: Answer) -> Answer:

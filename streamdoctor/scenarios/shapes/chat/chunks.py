@@ -5,8 +5,8 @@ from copy import deepcopy
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
-from streamdoctor.scenarios.shapes.chat.editing import CHAT, Events, chat_shape
-from streamdoctor.scenarios.shapes.chat.vendors import GITHUB
+from streamdoctor.scenarios.shapes.chat.editing import Events, chat_shape
+from streamdoctor.scenarios.shapes.grounds import GITHUB
 from streamdoctor.scenarios.shapes.shape import Ground
 
 _FILTER_ENVELOPE = {"id": "", "object": "", "created": 0, "model": ""}
@@ -217,16 +217,8 @@ def annotations(events: Events) -> Events:
     return events
 
 
-@chat_shape(
-    Ground(
-        "OpenAI",
-        f"{GITHUB}/pydantic/pydantic-ai/blob/4fda38988f"
-        "/tests/cassettes/test_temporal/test_complex_agent_run.yaml",
-        CHAT,
-    )
-)
-def obfuscation(events: Events) -> Events:
-    """Each chunk is padded with a field of random letters, which may be empty."""
-    for number, chunk in enumerate(editing.chunks(events)):
-        chunk["obfuscation"] = "Xq7ZkP2vRw9"[: number * 5 % 12]
+@chat_shape(Ground("LangWatch's gateway", f"{GITHUB}/langwatch/tasks/issues/700"))
+def foreign_event(events: Events) -> Events:
+    """A gateway adds an event of its own, which is neither a chunk nor an error."""
+    events.insert(editing.finish_at(events) + 1, ("", {"warning": "usage_may_be_estimated"}))
     return events

@@ -8,8 +8,8 @@ from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes.chat import editing, vendors
-from streamdoctor.scenarios.shapes.chat.editing import Events, chat_shape
-from streamdoctor.scenarios.shapes.chat.vendors import GITHUB
+from streamdoctor.scenarios.shapes.chat.editing import CHAT, Events, chat_shape
+from streamdoctor.scenarios.shapes.grounds import GITHUB
 from streamdoctor.scenarios.shapes.shape import Ground
 
 
@@ -60,3 +60,9 @@ def finish_error(events: Events) -> Events:
     """The only sign of failure is the finish reason `error`, on which the SDK does not raise."""
     _take_error(events)
     return [*events, editing.saying(events, {}, "error"), ("", DONE)]
+
+
+@chat_shape(Ground("OpenAI", f"{GITHUB}/vercel/ai/pull/15922", CHAT), "failure", breaks=True)
+def error_first(events: Events) -> Events:
+    """The status is 200, and the first event is an error."""
+    return [("", {"error": _take_error(events)})]

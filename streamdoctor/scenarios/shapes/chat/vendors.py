@@ -1,8 +1,8 @@
 """Public recordings of chat streams, each of which is the ground of several shapes."""
 
+from streamdoctor.scenarios.shapes.grounds import GITHUB
 from streamdoctor.scenarios.shapes.shape import Ground
 
-GITHUB = "https://github.com"
 _RIG = f"{GITHUB}/0xPlaygrounds/rig/blob/b75850e899/tests/cassettes"
 _PYDANTIC = f"{GITHUB}/pydantic/pydantic-ai/blob/4fda38988f/tests/models/cassettes"
 _CHATLAS = f"{GITHUB}/posit-dev/chatlas/blob/ea4531130e/tests/_vcr"
