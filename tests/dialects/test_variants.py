@@ -5,6 +5,8 @@ from hypothesis import given
 
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model.answer import Answer, Part
+from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.scenarios.shapes.catalogue import shapes_named
 from streamdoctor.scenarios.shapes.sending import streamed
 from tests import answers as a
 
@@ -52,3 +54,12 @@ def test_a_setting_that_a_shape_took_out_of_a_response_is_not_put_back():
     dialect = variant("/v1/responses", {"temperature": 0, "top_p": 0.5, "truncation": "auto"})
     response = {"object": "response", "temperature": 1.0, "top_p": None}
     assert dialect.rewritten(response) == response | {"temperature": 0}
+
+
+def test_a_shape_that_a_variant_has_no_place_for_does_not_apply():
+    answer = Answer((Part("call", "{}", "call_1", "f"),))
+    usual, legacy = variant("/v1/chat/completions", {}), variant(*REQUESTS["functions"])
+    shapes = shapes_named("index-from-one", usual)
+    assert streamed(answer, usual, shapes)
+    with pytest.raises(DoesNotApply, match="change nothing"):
+        streamed(answer, legacy, shapes)

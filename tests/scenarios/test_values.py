@@ -160,3 +160,21 @@ anything = st.recursive(
 def test_a_bad_schema_still_gives_json(schema):
     json.dumps(made(schema), allow_nan=False)
     assert isinstance(made(schema | {"type": "object"}), dict)
+
+
+@pytest.mark.parametrize(
+    ("link", "is_required"),
+    [
+        (lambda to: to, False),
+        (lambda to: {"anyOf": [to, NULL]}, True),
+        (lambda to: {"type": "array", "items": to}, True),
+    ],
+)
+def test_types_that_all_refer_to_each_other_give_a_short_value(link, is_required):
+    links = {name: link({"$ref": f"#/$defs/{name}"}) for name in "abcdefghi"}
+    node = {"properties": links, "required": list(links) if is_required else []}
+    properties = {"first": {"$ref": "#/$defs/a"}, "last": STRING}
+    schema = {"$defs": dict.fromkeys(links, node), "properties": properties}
+    schema["required"] = list(properties)
+    jsonschema.validate(made(schema), schema)
+    assert len(json.dumps(made(schema))) < 2_000

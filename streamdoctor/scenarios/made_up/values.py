@@ -18,6 +18,8 @@ from streamdoctor.scenarios.made_up.words import Words
 # Optional properties are added until their object has this many characters of JSON.
 _ROOM = 160
 _ROOM_INSIDE = 70
+# After this many, whatever may be left out is. Types that refer to each other get that far.
+_GENEROUS_STEPS = 120
 # These bound the work on a schema that nothing fits, or nothing small.
 _MOST_STEPS = 5_000
 _DEEPEST = 40
@@ -89,6 +91,10 @@ class _Search:
                 return self._of_type(kind, schema, (*trail, ""), is_inside)
         raise _DeadEnd
 
+    @property
+    def _is_sparing(self) -> bool:
+        return self._steps > _GENEROUS_STEPS
+
     def _inner(self, schema: Any, trail: Trail) -> Any:
         return self.value(schema, trail, is_inside=True)
 
@@ -112,7 +118,11 @@ class _Search:
 
     def _of_any_branch(self, schema: Json, trail: Trail, is_inside: bool) -> Any:
         found_null = False
-        for branch in _branches(schema):
+        branches = list(_branches(schema))
+        is_nullable = any(branch.get("type") == "null" for branch in branches)
+        if self._is_sparing and is_nullable and any("$ref" in branch for branch in branches):
+            return None
+        for branch in branches:
             with suppress(_DeadEnd):
                 value = self.value(branch, (*trail, ""), is_inside=is_inside)
                 if value is not None:
@@ -145,7 +155,8 @@ class _Search:
         room = _ROOM_INSIDE if is_inside else _ROOM
         for key in properties:
             is_needed = len(value) < least
-            is_wanted = _is_worth_filling(key, schema) and _size(value) < room
+            has_room = not self._is_sparing and _size(value) < room
+            is_wanted = has_room and _is_worth_filling(key, schema)
             if key not in value and len(value) < most and (is_needed or is_wanted):
                 with suppress(_DeadEnd):
                     item = self._inner(properties[key], trail)
@@ -175,7 +186,7 @@ class _Search:
         if not first and "contains" in schema:
             first = [_both(object_at(rest), object_at(schema, "contains"))]
         least = scalars.count_in(schema, "minItems", 0)
-        wanted = max(least, len(first), 1)
+        wanted = max(least, len(first), 0 if self._is_sparing else 1)
         items: list[Any] = []
         with suppress(_DeadEnd):
             for at in range(min(wanted, scalars.count_in(schema, "maxItems", wanted))):

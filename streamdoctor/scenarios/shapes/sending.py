@@ -45,7 +45,10 @@ def streamed(
     events = dialect.encode(answer)
     for shape in shapes:
         if shape.respell:
-            events = _changed(events, shape.respell(deepcopy(events)))
+            events, before = _changed(events, shape.respell(deepcopy(events))), events
+            if dialect.rewrite:
+                # A variant may have no place for what the shape has changed.
+                _changed(dialect.frames(before), dialect.frames(events))
     script = Script(
         trace=replace(origin, dialect=dialect.name),
         response=Response(200, {"content-type": _CONTENT_TYPES[dialect.framing]}),
