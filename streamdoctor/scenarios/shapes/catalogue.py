@@ -5,7 +5,18 @@ from types import ModuleType
 
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model.errors import unknown
-from streamdoctor.scenarios.shapes import answers, breaking, content, wire
+from streamdoctor.scenarios.shapes import (
+    answers,
+    anthropic,
+    bedrock,
+    breaking,
+    cohere,
+    content,
+    gemini,
+    ollama,
+    openai_responses,
+    wire,
+)
 from streamdoctor.scenarios.shapes.chat import calls as chat_calls
 from streamdoctor.scenarios.shapes.chat import chunks as chat_chunks
 from streamdoctor.scenarios.shapes.chat import failures as chat_failures
@@ -24,6 +35,12 @@ _MODULES: tuple[ModuleType, ...] = (
     chat_usage,
     chat_reasoning,
     chat_failures,
+    openai_responses,
+    anthropic,
+    gemini,
+    bedrock,
+    ollama,
+    cohere,
 )
 
 

@@ -1,0 +1,136 @@
+"""Shapes that are particular to Bedrock's Converse API."""
+
+from dataclasses import replace
+from functools import partial
+
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.jsonio import Json
+from streamdoctor.scenarios.shapes import steps
+from streamdoctor.scenarios.shapes.public_streams import OPENLLMETRY, RUBY_LLM
+from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.steps import Events, fields, values
+
+_OWN = ("bedrock-converse",)
+_shape = partial(shape, dialects=_OWN)
+
+_INDEX = "contentBlockIndex"
+_DOCUMENTED = Ground(
+    "Bedrock",
+    "https://docs.aws.amazon.com/bedrock/latest/APIReference/API_runtime_ConverseStream.html",
+    _OWN,
+)
+_LARAVEL_REPORT = "https://github.com/laravel/ai/pull/785"
+_GROUNDING = Ground(
+    "Amazon Nova, with web search",
+    f"{RUBY_LLM}/chat_web_search_with_bedrock_amazon_nova-2-lite-v1_0_streams_grounded_turns.yml",
+)
+
+
+def _block_events(index: int, delta: Json) -> Events:
+    return [
+        ("contentBlockDelta", {_INDEX: index, "delta": delta}),
+        ("contentBlockStop", {_INDEX: index}),
+    ]
+
+
+def _with_first(events: Events, blocks: Events) -> Events:
+    return steps.inserted(events, blocks, _INDEX, ("messageStart",))
+
+
+def _with_stop_reason(events: Events, old: str, new: str) -> Events:
+    for value in values(events, "messageStop"):
+        if value["stopReason"] == old:
+            value["stopReason"] = new
+    return events
+
+
+@_shape(
+    Ground("Claude on Bedrock", "https://github.com/strands-agents/harness-sdk/issues/1810"),
+    "calls",
+)
+def stop_with_calls(events: Events) -> Events:
+    """A message that has calls stops with `end_turn`, and not `tool_use`."""
+    return _with_stop_reason(events, "tool_use", "end_turn")
+
+
+@_shape(Ground("Claude on Bedrock", _LARAVEL_REPORT, _OWN), "calls")
+def empty_text_first(events: Events) -> Events:
+    """A text block whose only delta is empty comes before the calls."""
+    return _with_first(events, _block_events(0, delta={"text": ""}))
+
+
+@_shape(Ground("gpt-oss on Bedrock", _LARAVEL_REPORT, _OWN), "reasoning", stage="reword")
+def signature_absent(answer: Answer) -> Answer:
+    """Reasoning has text and no signature."""
+    return steps.with_each(answer, "reasoning", lambda part: replace(part, signature=None))
+
+
+@_shape(Ground("Claude on Bedrock", "https://github.com/anomalyco/opencode/pull/38623", _OWN))
+def redacted_thinking(events: Events) -> Events:
+    """The first block is reasoning that has `redactedContent` and no text."""
+    delta = {"reasoningContent": {"redactedContent": steps.OPAQUE}}
+    return _with_first(events, _block_events(0, delta=delta))
+
+
+@_shape(_GROUNDING, "prose", reword=steps.with_texts_halved)
+def citations(events: Events) -> Events:
+    """The text is divided between two blocks, each ending in a `citation` delta with no text."""
+    deltas = values(events, "contentBlockDelta")
+    texts = {value[_INDEX] for value in deltas if "text" in value["delta"]}
+    citation = {"location": {"web": {"domain": "example.com", "url": steps.SOURCE_URL}}}
+    respelled: Events = []
+    for event in events:
+        if event[0] == "contentBlockStop" and fields(event)[_INDEX] in texts:
+            respelled += _block_events(fields(event)[_INDEX], delta={"citation": citation})
+        else:
+            respelled.append(event)
+    return respelled
+
+
+@_shape(_GROUNDING, stage="reword")
+def server_tool_first(answer: Answer) -> Answer:
+    """The first `toolUse` is a search that the provider ran, and not a call for the client."""
+    return steps.with_search_first(answer, "tooluse_search", "nova_grounding")
+
+
+@_shape(
+    Ground(
+        "Bedrock, with a guardrail",
+        f"{OPENLLMETRY}/opentelemetry-instrumentation-bedrock/tests/metrics/cassettes"
+        "/test_bedrock_guardrails_metrics/test_titan_converse_stream_guardrail.yaml",
+    ),
+    "prose",
+    reword=steps.filtered,
+)
+def guardrail(events: Events) -> Events:
+    """The message stops with `guardrail_intervened`."""
+    return _with_stop_reason(events, "content_filtered", "guardrail_intervened")
+
+
+def _throttled(answer: Answer) -> Answer:
+    return steps.failing_with(answer, "throttlingException")
+
+
+def _unavailable(answer: Answer) -> Answer:
+    return steps.failing_with(answer, "serviceUnavailableException")
+
+
+@_shape(_DOCUMENTED, "failure", reword=_throttled, breaks=True)
+def throttled(events: Events) -> Events:
+    """A `throttlingException` frame comes inside a block."""
+    for stop in values(events, "contentBlockStop")[-1:]:
+        events.remove(("contentBlockStop", stop))
+    return events
+
+
+@_shape(_DOCUMENTED, "failure", reword=_unavailable, breaks=True)
+def unavailable_at_once(events: Events) -> Events:
+    """The status is 200, and the only frame is a `serviceUnavailableException`."""
+    return [event for event in events if event[0].endswith("Exception")]
+
+
+@_shape(_DOCUMENTED, "calls", breaks=True)
+def malformed_call(events: Events) -> Events:
+    """No call comes, and the only sign of failure is the stop reason `malformed_tool_use`."""
+    without_blocks = [event for event in events if _INDEX not in fields(event)]
+    return _with_stop_reason(without_blocks, "tool_use", "malformed_tool_use")

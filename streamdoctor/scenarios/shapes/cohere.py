@@ -1,0 +1,114 @@
+"""Shapes that are particular to version 2 of Cohere's chat API."""
+
+from functools import partial
+
+from streamdoctor.model.jsonio import Json
+from streamdoctor.scenarios.shapes import steps
+from streamdoctor.scenarios.shapes.public_streams import OPENLLMETRY, RUBY_LLM
+from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.steps import Events, fields, typed, values
+
+_OWN = ("cohere",)
+_shape = partial(shape, dialects=_OWN)
+
+_REFERENCE = "https://docs.cohere.com/reference/chat-stream"
+_CALLING = Ground(
+    "Cohere",
+    f"{OPENLLMETRY}/opentelemetry-instrumentation-cohere/tests/cassettes/test_chat"
+    "/test_cohere_v2_chat_legacy_with_tool_calls_and_streaming.yaml",
+    _OWN,
+)
+
+
+def _endings(events: Events) -> list[Json]:
+    return [value["delta"] for value in values(events, "message-end")]
+
+
+def _content(value: Json) -> Json:
+    content: Json = value.get("delta", {}).get("message", {}).get("content") or {}
+    return content
+
+
+@_shape(_CALLING, "calls", "reasoning")
+def tool_plan(events: Events) -> Events:
+    """The model's plan comes before its calls, as `tool-plan-delta` events with no index."""
+    starts = values(events, "content-start")
+    thinking = [value["index"] for value in starts if "thinking" in _content(value)]
+    respelled: Events = []
+    for event in events:
+        name, value = event[0], fields(event)
+        if not name.startswith("content-"):
+            respelled.append(event)
+        elif value["index"] not in thinking:
+            value["index"] -= len(thinking)
+            respelled.append(event)
+        elif name == "content-delta":
+            plan = {"tool_plan": _content(value)["thinking"]}
+            respelled.append(typed("tool-plan-delta", delta={"message": plan}))
+    return respelled
+
+
+@_shape(
+    Ground(
+        "Cohere, with documents or the results of tools",
+        f"{RUBY_LLM}/chat_citations_with_cohere_command-a-plus-05-2026_streams_citations.yml",
+        _OWN,
+    ),
+    "prose",
+)
+def citations(events: Events) -> Events:
+    """A citation repeats some of the text, in an event that has no `content`."""
+    texts = (_content(value).get("text", "") for value in values(events, "content-delta"))
+    cited = "".join(texts)[:12]
+    source = {"type": "document", "id": "doc:0", "document": {"title": steps.SOURCE_TITLE}}
+    citation = {"start": 0, "end": len(cited), "text": cited, "sources": [source]}
+    start = typed("citation-start", index=0, delta={"message": {"citations": citation}})
+    for at in [at for at, (name, _) in enumerate(events) if name == "content-end"][-1:]:
+        events[at:at] = [start, typed("citation-end", index=0)]
+    return events
+
+
+@_shape(Ground("any server, as the API's types allow", _REFERENCE))
+def optional_fields_absent(events: Events) -> Events:
+    """`message-start` has only the role, and `message-end` has no usage."""
+    for value in values(events, "message-start"):
+        value["delta"]["message"] = {"role": "assistant"}
+    for ending in _endings(events):
+        steps.leave_out(ending, "usage")
+    return events
+
+
+@_shape(_CALLING, "usage")
+def cached_tokens_absent(events: Events) -> Events:
+    """Usage has no `cached_tokens`."""
+    for ending in _endings(events):
+        if not ending.get("usage", {}).get("cached_tokens"):
+            steps.leave_out(ending.get("usage", {}), "cached_tokens")
+    return events
+
+
+@_shape(
+    Ground(
+        "Cohere",
+        "https://github.com/langchain-ai/langchain-cohere/blob/6833d17468/libs/cohere/tests"
+        "/integration_tests/cassettes/test_sql_agent.yaml",
+        _OWN,
+    ),
+    "calls",
+    "failure",
+    breaks=True,
+)
+def malformed_call(events: Events) -> Events:
+    """No call comes, and an ordinary `message-end` has the finish reason `ERROR`."""
+    for ending in _endings(events):
+        ending["error_type"] = "INVALID_TOOL_GENERATION"
+    return [event for event in events if not event[0].startswith("tool-call-")]
+
+
+@_shape(Ground("Cohere", _REFERENCE, _OWN), "failure", breaks=True)
+def finish_timeout(events: Events) -> Events:
+    """Half way, `message-end` has the finish reason `TIMEOUT`, and no `error`."""
+    for ending in _endings(events):
+        ending["finish_reason"] = "TIMEOUT"
+        steps.leave_out(ending, "error")
+    return events

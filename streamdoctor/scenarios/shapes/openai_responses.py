@@ -1,0 +1,492 @@
+"""Shapes that are particular to OpenAI's Responses API."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import count
+
+from streamdoctor.dialects.dialect import WireEvent
+from streamdoctor.framing.sse import DONE
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.jsonio import Json
+from streamdoctor.scenarios.shapes import steps
+from streamdoctor.scenarios.shapes.public_streams import PYDANTIC_AI, RIG, RUBY_LLM, VERCEL
+from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.steps import Events, fields, objects, typed, values
+
+_OWN = ("openai-responses",)
+_shape = partial(shape, dialects=_OWN)
+
+_ADDED = "response.output_item.added"
+_ITEM_DONE = "response.output_item.done"
+_OPENINGS = ("response.created", "response.queued", "response.in_progress")
+_TERMINALS = ("response.completed", "response.incomplete", "response.failed")
+
+_REFERENCE = "https://developers.openai.com/api/reference/resources/responses/streaming-events"
+_ALLOWED = Ground("any server, as the API's types allow", _REFERENCE)
+_FIXTURES = f"{VERCEL}/openai/src/responses/__fixtures__"
+_TWO_CALLS = f"{RIG}/openai/responses_sessions/reasoning_session_two_tool_calls_streaming.yaml"
+_REASONING_MODELS = Ground("OpenAI's reasoning models", _TWO_CALLS, _OWN)
+_WEB_SEARCH = Ground(
+    "OpenAI and Azure, with web search",
+    f"{VERCEL}/azure/src/__fixtures__/azure-web-search-preview-tool.1.chunks.txt",
+)
+_OPENROUTER = Ground(
+    "OpenRouter",
+    f"{PYDANTIC_AI}/test_openai_responses/test_openai_responses_raw_cot_stream_openrouter.yaml",
+)
+
+
+def _final_responses(events: Events) -> list[Json]:
+    return [value["response"] for value in values(events, *_TERMINALS)]
+
+
+def _of_type(events: Events, type: str) -> list[Json]:
+    """The items or parts of this type, in every event that shows one."""
+    return [each for each in objects(events) if each.get("type") == type]
+
+
+def _indexes(events: Events, item_type: str) -> list[int]:
+    added = values(events, _ADDED)
+    return [value["output_index"] for value in added if value["item"]["type"] == item_type]
+
+
+def _item_events(item: Json, index: int, stages: tuple[str, ...] = ()) -> Events:
+    """The events of an item that has no deltas."""
+    begun = dict(item)
+    if "status" in item:
+        begun["status"] = "in_progress"
+    place = {"sequence_number": 0, "output_index": index}
+    return [
+        typed(_ADDED, **place, item=begun),
+        *(typed(f"response.{item['type']}.{each}", **place, item_id=item["id"]) for each in stages),
+        typed(_ITEM_DONE, **place, item=dict(item)),
+    ]
+
+
+def _with_first_item(events: Events, item: Json, stages: tuple[str, ...] = ()) -> Events:
+    for response in _final_responses(events):
+        if response["output"]:
+            response["output"].insert(0, item)
+    return steps.inserted(events, _item_events(item, 0, stages), "output_index", _OPENINGS)
+
+
+# Calls
+
+
+@_shape(Ground("llama.cpp", "https://github.com/can1357/oh-my-pi/pull/1882"), "two-calls")
+def interleaved(events: Events) -> Events:
+    """Two calls are open at once, and the deltas of their arguments take turns."""
+    return steps.in_turns(events, "output_index", _indexes(events, "function_call"))
+
+
+@_shape(
+    Ground("xAI", f"{RIG}/xai/agent_tool_sessions/parallel_tool_calls_single_turn_streaming.yaml"),
+    "calls",
+    stage="reword",
+)
+def whole_calls(answer: Answer) -> Answer:
+    """The arguments of each call come in one delta."""
+    return steps.with_uncut_calls(answer)
+
+
+@_shape(
+    Ground(
+        "LM Studio and ChatGPT's Codex backend", "https://github.com/BerriAI/litellm/issues/27144"
+    ),
+    "calls",
+)
+def arguments_only_in_done(events: Events) -> Events:
+    """A call has no deltas, and its arguments first appear in the `.done` event."""
+    return [event for event in events if event[0] != "response.function_call_arguments.delta"]
+
+
+@_shape(
+    Ground(
+        "Bedrock's Responses endpoint",
+        f"{PYDANTIC_AI}/test_bedrock_mantle/test_reused_tool_call_ids%5Bstream%5D.yaml",
+    ),
+    "second-round",
+    stage="reword",
+)
+def call_ids_reused(answer: Answer) -> Answer:
+    """The ids of calls start again at `call_0` in every turn."""
+    numbers = count()
+    return steps.with_each(answer, "call", lambda call: replace(call, id=f"call_{next(numbers)}"))
+
+
+# Items and their parts
+
+
+@_shape(Ground("GitHub Copilot", f"{RIG}/copilot/reasoning_roundtrip/streaming.yaml"))
+def item_ids_change(events: Events) -> Events:
+    """Every event gives its item or response a new id, so only `output_index` ties them."""
+    for number, value in enumerate(values(events)):
+        if "item_id" in value:
+            value["item_id"] += f"_{number}"
+        response = value.get("response", {})
+        for holder in (value.get("item", {}), response, *(response.get("output") or ())):
+            if "id" in holder and holder.get("type") != "mcp_call":
+                holder["id"] += f"_{number}"
+    return events
+
+
+@_shape(
+    Ground(
+        "Bedrock's Responses endpoint",
+        f"{RUBY_LLM}/providers_bedrock_mantle_responses_chat_streams_through_the_responses_surface.yml",
+    ),
+    "text",
+)
+def index_from_one(events: Events) -> Events:
+    """The first part of a message has `content_index` 1."""
+    for value in values(events):
+        if "content_index" in value:
+            value["content_index"] += 1
+    return events
+
+
+@_shape(
+    Ground("earlier LiteLLM and other gateways", "https://github.com/BerriAI/litellm/pull/24445"),
+    "text",
+)
+def part_never_added(events: Events) -> Events:
+    """Text deltas come for a part that no `content_part.added` has announced."""
+    return [event for event in events if event[0] != "response.content_part.added"]
+
+
+@_shape(_ALLOWED, "prose", stage="reword")
+def several_texts(answer: Answer) -> Answer:
+    """The text is divided between two message items."""
+    return steps.with_texts_halved(answer)
+
+
+@_shape(_WEB_SEARCH, "prose")
+def citations(events: Events) -> Events:
+    """An annotation follows the deltas of the text, and its snapshots list it."""
+    source = {"url": steps.SOURCE_URL, "title": steps.SOURCE_TITLE}
+    annotation = {"type": "url_citation", "start_index": 0, "end_index": 1, **source}
+    for part in _of_type(events, "output_text"):
+        if part["text"]:
+            part["annotations"] = [annotation]
+    cited: Events = []
+    for event in events:
+        if event[0] == "response.output_text.done":
+            place = {
+                key: fields(event)[key] for key in ("item_id", "output_index", "content_index")
+            }
+            added = {"sequence_number": 0, "annotation_index": 0, "annotation": annotation}
+            cited.append(typed("response.output_text.annotation.added", **place, **added))
+        cited.append(event)
+    return cited
+
+
+@_shape(_WEB_SEARCH)
+def server_tool_first(events: Events) -> Events:
+    """The first item is a web search that the provider ran, and not a call for the client."""
+    action = {"type": "search", "query": steps.SOURCE_TITLE}
+    search = {"id": "ws_0", "type": "web_search_call", "status": "completed", "action": action}
+    return _with_first_item(events, search, ("in_progress", "searching", "completed"))
+
+
+@_shape(Ground("OpenAI, with compaction", f"{_FIXTURES}/openai-compaction.1.chunks.txt"), "text")
+def compaction(events: Events) -> Events:
+    """The last item is not the message, but an encrypted summary of the conversation."""
+    item = {"id": "cmp_0", "type": "compaction", "encrypted_content": steps.OPAQUE}
+    index = len(values(events, _ITEM_DONE))
+    respelled: Events = []
+    for event in events:
+        if event[0] == "response.completed":
+            respelled += _item_events(item, index)
+            if output := fields(event)["response"]["output"]:
+                output.append(item)
+        respelled.append(event)
+    return respelled
+
+
+# Reasoning
+
+
+@_shape(_REASONING_MODELS)
+def empty_reasoning_first(events: Events) -> Events:
+    """The first item is reasoning with no summary, so the answer has `output_index` 1."""
+    return _with_first_item(events, {"id": "rs_empty", "type": "reasoning", "summary": []})
+
+
+@_shape(_REASONING_MODELS, "reasoning", stage="reword")
+def signature_only(answer: Answer) -> Answer:
+    """Reasoning has `encrypted_content` and no summary."""
+    return steps.with_signature_only(answer)
+
+
+@_shape(_REASONING_MODELS, "reasoning")
+def signature_changes(events: Events) -> Events:
+    """A reasoning item is added with one `encrypted_content`, and is done with the one to keep."""
+    for value in values(events, _ADDED):
+        if value["item"]["type"] == "reasoning":
+            value["item"]["encrypted_content"] = steps.OPAQUE
+    return events
+
+
+@_shape(Ground("OpenAI's reasoning models", _REFERENCE, _OWN), "reasoning")
+def several_summaries(events: Events) -> Events:
+    """One reasoning item has two summaries, which `summary_index` tells apart."""
+    for index in _indexes(events, "reasoning"):
+        inside = [
+            at
+            for at, event in enumerate(events)
+            if "summary_index" in fields(event) and fields(event)["output_index"] == index
+        ]
+        old = [events[at] for at in inside]
+        deltas = [value["delta"] for value in values(old, "response.reasoning_summary_text.delta")]
+        if len(deltas) < 2:
+            continue
+        halves = [deltas[: len(deltas) // 2], deltas[len(deltas) // 2 :]]
+        place = {"sequence_number": 0, "item_id": fields(old[0])["item_id"], "output_index": index}
+        first, second = (_summary_events(place, *each) for each in enumerate(halves))
+        events[inside[0] : inside[-1] + 1] = first + second
+        for item in _of_type(events, "reasoning"):
+            if item["summary"] == [_summary(deltas)]:
+                item["summary"] = [_summary(half) for half in halves]
+    return events
+
+
+def _summary(deltas: list[str]) -> Json:
+    return {"type": "summary_text", "text": "".join(deltas)}
+
+
+def _summary_events(item_place: Json, index: int, deltas: list[str]) -> Events:
+    place = item_place | {"summary_index": index}
+    stem = "response.reasoning_summary"
+    return [
+        typed(f"{stem}_part.added", **place, part=_summary([])),
+        *(typed(f"{stem}_text.delta", **place, delta=delta) for delta in deltas),
+        typed(f"{stem}_text.done", **place, text="".join(deltas)),
+        typed(f"{stem}_part.done", **place, part=_summary(deltas)),
+    ]
+
+
+@_shape(
+    Ground(
+        "LM Studio, DeepSeek and OpenRouter",
+        f"{VERCEL}/open-responses/src/responses/__fixtures__/lmstudio-tool-call.1.chunks.txt",
+    ),
+    "reasoning",
+)
+def raw_reasoning(events: Events) -> Events:
+    """Reasoning comes as `reasoning_text` in the item's `content`, and its `summary` is empty."""
+    for part in _of_type(events, "summary_text"):
+        part["type"] = "reasoning_text"
+    for item in _of_type(events, "reasoning"):
+        item["content"], item["summary"] = item["summary"], []
+    for at, event in enumerate(events):
+        value = fields(event)
+        if "summary_index" in value:
+            name = event[0].replace("reasoning_summary_part", "content_part")
+            value["type"] = name.replace("reasoning_summary_text", "reasoning_text")
+            value["content_index"] = value.pop("summary_index")
+            events[at] = value["type"], value
+    return events
+
+
+@_shape(_OPENROUTER, "reasoning")
+def reasoning_closed_late(events: Events) -> Events:
+    """The reasoning item is done only after the items that follow it."""
+    reasonings = _indexes(events, "reasoning")
+
+    def place(event: WireEvent) -> int:
+        if event[0] in ("", "error", *_TERMINALS):
+            return 2
+        return int(event[0].endswith(".done") and fields(event).get("output_index") in reasonings)
+
+    return sorted(events, key=place)
+
+
+# The response as a whole
+
+
+@_shape(
+    Ground(
+        "ChatGPT's Codex backend",
+        f"{RIG}/chatgpt/streaming_tools/tool_call_completed_response_without_output.yaml",
+    )
+)
+def final_output_empty(events: Events) -> Events:
+    """Every item is streamed, but the terminal event has `output: []`."""
+    for response in _final_responses(events):
+        response["output"] = []
+    return events
+
+
+@_shape(Ground("ChatGPT's Codex backend", "https://github.com/openai/openai-python/issues/3312"))
+def final_output_null(events: Events) -> Events:
+    """Every item is streamed, but the terminal event has `output: null`."""
+    for response in _final_responses(events):
+        response["output"] = None
+    return events
+
+
+@_shape(
+    Ground("OpenAI, in a long pause", "https://github.com/openai/openai-node/issues/1964", _OWN)
+)
+def pings(events: Events) -> Events:
+    """`keepalive` events, which the API's reference does not list, come between the others."""
+    for at in (len(events) - 1, len(events) // 2, 2):
+        events.insert(at, typed("keepalive", sequence_number=0))
+    return events
+
+
+@_shape(
+    Ground(
+        "OpenAI, in background mode",
+        f"{PYDANTIC_AI}/test_openai_responses/test_background_mode_streaming_starting_after_vcr.yaml",
+    )
+)
+def queued(events: Events) -> Events:
+    """The response is created as `queued`, and says so again before it is in progress."""
+    response = fields(events[0])["response"]
+    response["status"] = "queued"
+    events.insert(1, typed("response.queued", sequence_number=0, response=dict(response)))
+    return events
+
+
+@_shape(_OPENROUTER)
+def done_after_terminal(events: Events) -> Events:
+    """`data: [DONE]` follows the terminal event, as it does in chat."""
+    return [*events, ("", DONE)]
+
+
+@_shape(Ground("OpenAI", _TWO_CALLS, _OWN))
+def padded(events: Events) -> Events:
+    """Each delta has an `obfuscation` field, whose characters are no part of the answer."""
+    for value in values(events):
+        if "delta" in value:
+            value["obfuscation"] = steps.OPAQUE[: 16 - len(value["delta"]) % 16]
+    return events
+
+
+@_shape(Ground("gateways", "https://github.com/diegosouzapw/OmniRoute/issues/14330"))
+def sequence_numbers_absent(events: Events) -> Events:
+    """No event has a `sequence_number`."""
+    for value in values(events):
+        steps.leave_out(value, "sequence_number")
+    return events
+
+
+@_shape(_ALLOWED)
+def optional_fields_absent(events: Events) -> Events:
+    """What is optional is left out: null fields, a call's `status` and a text's `logprobs`."""
+    for holder in objects(events):
+        steps.leave_out(holder, *(key for key, value in holder.items() if value is None))
+    for call in _of_type(events, "function_call"):
+        steps.leave_out(call, "status")
+    for part in _of_type(events, "output_text"):
+        steps.leave_out(part, "logprobs")
+    return events
+
+
+@_shape(_ALLOWED)
+def optional_fields_null(events: Events) -> Events:
+    """What is optional is null: a text's `logprobs`, a call's `status` and several settings."""
+    for value in values(events, *_OPENINGS, *_TERMINALS):
+        value["response"] |= dict.fromkeys(
+            ("metadata", "reasoning", "temperature", "text", "top_p")
+        )
+    for call in _of_type(events, "function_call"):
+        call["status"] = None
+    for part in _of_type(events, "output_text"):
+        part["logprobs"] = None
+    for item in _of_type(events, "reasoning"):
+        item.setdefault("content", None)
+    return events
+
+
+@_shape(_ALLOWED, "usage")
+def usage_absent(events: Events) -> Events:
+    """The terminal event has `usage: null`."""
+    for response in _final_responses(events):
+        response["usage"] = None
+    return events
+
+
+@_shape(Ground("vLLM and gateways", "https://github.com/pydantic/pydantic-ai/pull/2669"), "usage")
+def usage_without_details(events: Events) -> Events:
+    """Usage has its three totals, and no `input_tokens_details` or `output_tokens_details`."""
+    for response in _final_responses(events):
+        steps.leave_out(
+            response.get("usage") or {}, "input_tokens_details", "output_tokens_details"
+        )
+    return events
+
+
+# Failures. The official SDK raises on the nested `error` alone.
+
+_NESTED = Ground("OpenAI", f"{_FIXTURES}/openai-error.1.chunks.txt", _OWN)
+_FLAT = Ground("servers that follow the API's reference", _REFERENCE)
+_FAILED = Ground("OpenAI", "https://github.com/langchain-ai/langchain/issues/39039", _OWN)
+
+
+def _left_open(events: Events) -> Events:
+    """The item that the failure interrupts is never done."""
+    last = len(values(events, _ADDED)) - 1
+    for response in _final_responses(events):
+        for item in (response["output"] or [])[-1:]:
+            item["status"] = "incomplete"
+    return [
+        event
+        for event in events
+        if not (event[0].endswith(".done") and fields(event).get("output_index") == last)
+    ]
+
+
+def _flattened(events: Events) -> Events:
+    for value in values(events, "error"):
+        value |= value.pop("error", {}) | {"type": "error"}
+    return [event for event in events if event[0] != "response.failed"]
+
+
+def _without_error(events: Events) -> Events:
+    return [event for event in events if event[0] != "error"]
+
+
+@_shape(_NESTED, "failure", breaks=True)
+def nested_error(events: Events) -> Events:
+    """Half way, an `error` event holds an `error` object, and `response.failed` follows."""
+    return _left_open(events)
+
+
+@_shape(_NESTED, "failure", stage="reword", breaks=True)
+def nested_error_at_once(answer: Answer) -> Answer:
+    """Before any output, an `error` event holds an `error` object."""
+    return steps.without_parts(answer)
+
+
+@_shape(_FLAT, "failure", breaks=True)
+def flat_error(events: Events) -> Events:
+    """Half way, the stream ends with an `error` event whose `message` is at the top level."""
+    return _flattened(_left_open(events))
+
+
+@_shape(_FLAT, "failure", reword=steps.without_parts, breaks=True)
+def flat_error_at_once(events: Events) -> Events:
+    """Before any output comes an `error` event whose `message` is at the top level."""
+    return _flattened(events)
+
+
+@_shape(_FAILED, "failure", breaks=True)
+def response_failed(events: Events) -> Events:
+    """Half way comes `response.failed`, with the output so far and no `error` event."""
+    return _without_error(_left_open(events))
+
+
+@_shape(_FAILED, "failure", breaks=True)
+def response_failed_without_output(events: Events) -> Events:
+    """Half way comes `response.failed`, with `output: []` and no `error` event."""
+    for response in _final_responses(events):
+        response["output"] = []
+    return _without_error(_left_open(events))
+
+
+@_shape(_FAILED, "failure", reword=steps.without_parts, breaks=True)
+def response_failed_at_once(events: Events) -> Events:
+    """Before any output comes `response.failed`, with no `error` event."""
+    return _without_error(events)
