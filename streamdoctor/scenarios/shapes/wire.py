@@ -111,7 +111,11 @@ def id_fields(script: Script, dialect: Dialect) -> Script:
 
 
 # In other dialects the last event matters, and a reader of SSE is right to drop it.
-@shape(Ground("some servers", f"{GITHUB}/Osmantic/ODS/pull/5652"), dialects=("openai-chat", "ollama"), stage="resend")
+@shape(
+    Ground("some servers", f"{GITHUB}/Osmantic/ODS/pull/5652"),
+    dialects=("openai-chat", "ollama"),
+    stage="resend",
+)
 def no_final_newline(script: Script, dialect: Dialect) -> Script:
     """The body ends with its last event's data, and no line ending or blank line follows."""
     *before, last = _reads(script)
