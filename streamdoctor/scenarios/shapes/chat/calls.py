@@ -159,7 +159,7 @@ def arguments_null(events: Events) -> Events:
     return events
 
 
-@chat_shape(vendors.DATABRICKS, "calls")
+@chat_shape(vendors.ALIBABA, "calls")
 def empty_last_fragment(events: Events) -> Events:
     """An empty fragment follows a call's arguments, which were already whole."""
     groups = []

@@ -1,4 +1,4 @@
-"""Public recordings of chat streams, each of which is the ground of several shapes."""
+"""Public recordings and reports of what each vendor sends, as the grounds of shapes."""
 
 from streamdoctor.scenarios.shapes.grounds import GITHUB
 from streamdoctor.scenarios.shapes.shape import Ground
@@ -10,6 +10,11 @@ _RUBY_LLM = f"{GITHUB}/crmne/ruby_llm/blob/fb5a49bf04/spec/fixtures/vcr_cassette
 _OPENLLMETRY = f"{GITHUB}/traceloop/openllmetry/blob/93429cfb97/packages"
 _MISTRAL = f"{GITHUB}/vercel/ai/blob/ed857f50f1/packages/mistral/src/__fixtures__"
 
+ALIBABA = Ground(
+    "Alibaba",
+    f"{GITHUB}/vercel/ai/blob/ed857f50f1/packages/alibaba/src/__fixtures__"
+    "/alibaba-tool-call.chunks.txt",
+)
 CLOUDFLARE = Ground(
     "Cloudflare", f"{_CHATLAS}/test_provider_cloudflare/test_cloudflare_simple_request.yaml"
 )
