@@ -70,11 +70,12 @@ def test_a_break_in_a_call_leaves_the_first_whole_and_the_second_begun(name):
 def test_a_reworded_text_keeps_its_markers_and_does_not_grow():
     plain = made().parts[0]
     for shape in SHAPES:
-        if "prose" in shape.needs and shape.reword and not shape.teaches:
-            text = shape.reword(made()).parts[0]
-            assert text.value.startswith(plain.deltas[0]), shape.name
-            assert text.value.endswith(plain.deltas[-1]), shape.name
-            assert (len(text.value) > len(plain.value)) == (shape.name == "long-event"), shape.name
+        is_for_chat = shapes_named(shape.name, CHAT) == [shape]
+        if is_for_chat and "prose" in shape.needs and shape.reword and not shape.teaches:
+            text = shape.reword(made()).joined("text")
+            assert text.startswith(plain.deltas[0]), shape.name
+            assert text.endswith(plain.deltas[-1]), shape.name
+            assert (len(text) > len(plain.value)) == (shape.name == "long-event"), shape.name
 
 
 @pytest.mark.parametrize("name", ["braces-in-arguments", "fragment-repeated", "escapes-split"])
