@@ -13,6 +13,7 @@ import openai
 import pytest
 from google import genai
 
+from streamdoctor.dialects.openai_responses import DIALECT as RESPONSES
 from streamdoctor.dialects.registry import DIALECTS
 from streamdoctor.scenarios.shapes.catalogue import SHAPES
 from tests import answers as a
@@ -28,6 +29,11 @@ def server():
         yield running
 
 
+def send(server, turn):
+    server.content_type = turn.script.response.headers["content-type"]
+    server.body = b"".join(data for _, data in turn.script.chunks)
+
+
 def official_answers(server, name):
     """Has the server send each sound turn of the dialect's own shapes, and gives its values."""
     dialect = next(each for each in DIALECTS if each.name == name)
@@ -37,8 +43,7 @@ def official_answers(server, name):
         for turn, answer in () if shape.breaks else turns(shape, dialect, seed=1):
             if shape.reword:
                 answer = shape.reword(answer)
-            server.content_type = turn.script.response.headers["content-type"]
-            server.body = b"".join(data for _, data in turn.script.chunks)
+            send(server, turn)
             is_counted = turn.reading.answer.usage is not None
             yield {
                 "shape": shape.name,
@@ -54,8 +59,9 @@ def test_openai_reads_responses(server):
     with openai.OpenAI(base_url=server.url, api_key="made-up") as client:
         for sent in official_answers(server, "openai-responses"):
             with client.responses.stream(model="m", input="") as stream:
-                deltas = [e.delta for e in stream if e.type == "response.output_text.delta"]
-                response = stream.get_final_response()
+                events = list(stream)
+            deltas = [e.delta for e in events if e.type == "response.output_text.delta"]
+            response = events[-1].response
             thoughts = [item for item in response.output if item.type == "reasoning"]
             calls = [item for item in response.output if item.type == "function_call"]
             assert "".join(deltas) == response.output_text
@@ -67,6 +73,28 @@ def test_openai_reads_responses(server):
                 "calls": [(call.name, json.loads(call.arguments)) for call in calls],
                 "usage": (response.usage.input_tokens, response.usage.output_tokens),
             }
+
+
+def test_openai_raises_on_the_nested_error_and_only_yields_the_other_failures(server):
+    last_types = {}
+    with openai.OpenAI(base_url=server.url, api_key="made-up") as client:
+        for shape in SHAPES:
+            if shape.breaks and shape.dialects == (RESPONSES.name,):
+                turn, _ = next(turns(shape, RESPONSES, seed=1))
+                send(server, turn)
+                try:
+                    *_, last = client.responses.create(model="m", input="", stream=True)
+                    last_types[shape.name] = last.type
+                except openai.APIError:
+                    last_types[shape.name] = "raised"
+    assert last_types == {
+        "nested-error": "raised",
+        "flat-error": "error",
+        "flat-error-at-once": "error",
+        "response-failed": "response.failed",
+        "response-failed-without-output": "response.failed",
+        "response-failed-at-once": "response.failed",
+    }
 
 
 def test_anthropic_reads_messages(server):

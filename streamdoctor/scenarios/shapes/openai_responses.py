@@ -288,6 +288,22 @@ def raw_reasoning(events: Events) -> Events:
     return events
 
 
+@_shape(
+    Ground(
+        "OpenAI's reasoning models",
+        f"{RIG}/openai/truncated_turn_matrix/responses_streaming_reasoning_budget_exhausted.yaml",
+        _OWN,
+    ),
+    "reasoning",
+    "text",
+    stage="reword",
+)
+def length_in_reasoning(answer: Answer) -> Answer:
+    """Reasoning uses up the token limit, so the response is incomplete and has no message."""
+    parts = steps.with_signature_only(answer).of_kind("reasoning")
+    return replace(answer, parts=tuple(parts), finish="length")
+
+
 @_shape(_OPENROUTER, "reasoning")
 def reasoning_closed_late(events: Events) -> Events:
     """The reasoning item is done only after the items that follow it."""
@@ -418,7 +434,8 @@ def usage_without_details(events: Events) -> Events:
     return events
 
 
-# Failures. The official SDK raises on the nested `error` alone.
+# Failures. The official SDK raises on the nested `error` alone. That one comes before any output in
+# `error-before-content`, which every dialect has.
 
 _NESTED = Ground("OpenAI", f"{_FIXTURES}/openai-error.1.chunks.txt", _OWN)
 _FLAT = Ground("servers that follow the API's reference", _REFERENCE)
@@ -450,14 +467,8 @@ def _without_error(events: Events) -> Events:
 
 @_shape(_NESTED, "failure", breaks=True)
 def nested_error(events: Events) -> Events:
-    """Half way, an `error` event holds an `error` object, and `response.failed` follows."""
+    """Half way comes a nested `error`, and `response.failed` has the output so far."""
     return _left_open(events)
-
-
-@_shape(_NESTED, "failure", stage="reword", breaks=True)
-def nested_error_at_once(answer: Answer) -> Answer:
-    """Before any output, an `error` event holds an `error` object."""
-    return steps.without_parts(answer)
 
 
 @_shape(_FLAT, "failure", breaks=True)
