@@ -44,6 +44,8 @@ compare: .venv/.tools  ## with the last release; FOLDERS adds streams, RELEASE i
 
 docs: .venv/.product  ## the pages that come from the source
 	$(BIN)/streamdoctor explain --markdown > docs/rules.md
+	$(BIN)/python -c 'from streamdoctor.report.scenarios import page; print(page(), end="")' \
+		> docs/scenarios.md
 	$(BIN)/python -c 'from streamdoctor.report.schema import schema; print(schema(), end="")' \
 		> docs/records.schema.json
 

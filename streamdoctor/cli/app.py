@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamdoctor.cli import diff, explain, export, record, replay, serve, shrink, view
+from streamdoctor.cli import check, diff, explain, export, record, replay, serve, shrink, view
 from streamdoctor.cli.output import complain
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.version import __version__
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    check.check,
     record.record,
     replay.replay,
     diff.diff,
@@ -31,7 +32,7 @@ for command in (
     app.command()(command)
 
 # These take both paths and a `-- COMMAND`, and the parser would not say which is which.
-_WITH_COMMAND = ("replay", "diff", "shrink")
+_WITH_COMMAND = ("check", "replay", "diff", "shrink")
 
 
 def _show_version(wanted: bool) -> None:
@@ -46,9 +47,10 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Record, replay and diff LLM streams, and find the leaks in programs that read them.
+    """Find the bugs in programs that read LLM streams. Record, replay and diff the streams.
 
     \b
+    streamdoctor check -- python app.py
     streamdoctor record -o calls -- python app.py
     streamdoctor replay calls
     streamdoctor replay calls --fault all -- python app.py

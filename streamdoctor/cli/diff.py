@@ -67,7 +67,7 @@ def diff(
     from streamdoctor.diff.selection import Selection
 
     program = options.program_of(context, str(new))
-    selection = Selection(_fields(only_field), _fields(ignore_field), ids)
+    selection = Selection(options.names_in(only_field), options.names_in(ignore_field), ids)
     if new is None and (program or update):
         raise StreamdoctorError("give a baseline and then the streams: diff BASELINE PATH")
     if new is None:
@@ -86,7 +86,3 @@ def diff(
             comparison.update(old, new)
         else:
             comparison.of_sides(old, new)
-
-
-def _fields(given: list[str] | None) -> tuple[str, ...]:
-    return tuple(field.strip() for each in given or () for field in each.split(","))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.records import EngineChoice, EngineName
+from streamdoctor.model.records import EngineChoice, EngineName, Severity
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.subjects.engine.fixes import Fix
 
@@ -25,6 +25,12 @@ def complete_rule(incomplete: str) -> list[str]:
     from streamdoctor.rules.catalogue import RULES
 
     return [name for name in RULES if name.startswith(incomplete)]
+
+
+def _complete_scenario(incomplete: str) -> list[str]:
+    from streamdoctor.scenarios.shapes.catalogue import NAMES
+
+    return [name for name in NAMES if name.startswith(incomplete)]
 
 
 def _complete_fault(incomplete: str) -> list[str]:
@@ -48,6 +54,19 @@ Faults = Annotated[
 Ignore = Annotated[
     list[str] | None,
     typer.Option(metavar="RULE", autocompletion=complete_rule, help="Leave a rule out."),
+]
+FailOn = Annotated[
+    Severity | None,
+    typer.Option(metavar="SEVERITY", help="Exit 1 from error (the default), warning or info."),
+]
+Scenarios = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--scenario",
+        metavar="NAME",
+        autocompletion=_complete_scenario,
+        help="Send the answer in this shape. Repeat it; `check --list` has the names.",
+    ),
 ]
 Accept = Annotated[
     Path | None,
@@ -182,6 +201,11 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=SCALE),
 ]
+
+
+def names_in(given: Iterable[str] | None) -> tuple[str, ...]:
+    """An option that may be repeated may also hold a list with commas."""
+    return tuple(name.strip() for each in given or () for name in each.split(","))
 
 
 def command_of(context: typer.Context) -> tuple[str, ...]:

@@ -28,6 +28,20 @@ def progress(files: int) -> Iterator[Callable[[int], object]]:
         clear_line()
 
 
+@contextmanager
+def scenario_progress() -> Iterator[Callable[[int, int], object]]:
+    """A function to tell how many scenarios are done, and of how many."""
+    if not _has_terminal():
+        yield lambda done, total: None
+        return
+    bar = _Bar(None, "checking")
+    bar.advance(0)
+    try:
+        yield bar.reach
+    finally:
+        clear_line()
+
+
 def _has_terminal() -> bool:
     return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
@@ -35,14 +49,18 @@ def _has_terminal() -> bool:
 class _Bar:
     """rich's live display would redraw from its own thread, in the middle of a result."""
 
-    def __init__(self, files: int) -> None:
+    def __init__(self, total: int | None, doing: str = "replaying") -> None:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
         self._console = Console(stderr=True)
         self._progress = Progress(*Progress.get_default_columns(), MofNCompleteColumn())
-        self._task = self._progress.add_task("replaying", total=files)
+        self._task = self._progress.add_task(doing, total=total)
         self._line, self._rendered_at = "", -_RENDER_SECONDS
+
+    def reach(self, done: int, total: int) -> None:
+        self._progress.update(self._task, completed=done, total=total)
+        self.advance(0)
 
     def advance(self, finished: int) -> None:
         self._progress.advance(self._task, finished)

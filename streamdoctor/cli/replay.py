@@ -10,7 +10,6 @@ from streamdoctor.cli import options
 from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output
 from streamdoctor.cli.progress import progress
-from streamdoctor.model.records import Severity
 from streamdoctor.model.settings import Bounds
 from streamdoctor.report.writer import Context
 
@@ -23,10 +22,7 @@ def replay(
     ],
     faults: options.Faults = None,
     ignore: options.Ignore = None,
-    fail_on: Annotated[
-        Severity | None,
-        typer.Option(metavar="SEVERITY", help="Exit 1 from error (the default), warning or info."),
-    ] = None,
+    fail_on: options.FailOn = None,
     accept: options.Accept = None,
     update: options.Update = False,
     engine: options.Engine = None,

@@ -12,6 +12,8 @@ Subject = Literal["stream", "legacy", "reference", "program"]
 EngineName = Literal["legacy", "reference"]
 EngineChoice = Literal["reference", "legacy", "both"]
 
+# The `source` and `name` of what `check` sends, which is in no file.
+CHECK = "check"
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 
 
@@ -156,6 +158,8 @@ class Finding:
     # The function that holds `location`.
     function: str | None = None
     accepted: bool = False
+    # Who sends the shape that `fault` names. Null where `fault` is no shape.
+    sent_by: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -233,6 +237,8 @@ class Summary:
     uncounted: int = 0
     skipped: int = 0
     problems: int = 0
+    # The runs of a program.
+    runs: int = 0
     accepted: int = 0
     gone: int = 0
     by_rule: dict[str, int] = field(default_factory=dict)

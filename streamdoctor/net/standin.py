@@ -26,8 +26,8 @@ class Call:
     """One request, numbered from 1. Either a script answered it, or `miss` says why none did."""
 
     number: int
-    method: str
-    path: str
+    request: Incoming
+    time: float
     script: Script | None = None
     miss: str | None = None
     # The recording that answered, or came nearest, if the request differs from its own.
@@ -38,17 +38,26 @@ class Call:
     # The client was still there when a stall or a runaway came to its bound.
     reached_bound: bool = False
 
+    @property
+    def method(self) -> str:
+        return self.request.method
+
+    @property
+    def path(self) -> str:
+        return self.request.path
+
 
 class StandIn:
     """Serves from a thread of its own, within a `with` block.
 
+    `answers` are the scripts of recordings, or a function that makes one or raises Miss.
     `speed` multiplies the recorded pace; with None, chunks go out at once. `on_call` is called
     in the server's thread as each call ends, and `on_request` before it is answered.
     """
 
     def __init__(
         self,
-        scripts: list[Script],
+        answers: list[Script] | Callable[[Incoming], Choice],
         bounds: Bounds = _DEFAULT_BOUNDS,
         speed: float | None = None,
         mark_calls: bool = False,
@@ -61,7 +70,7 @@ class StandIn:
         self.calls: list[Call] = []
         # The content type and the inflated body of each OTLP export of spans.
         self.otlp: list[tuple[str, bytes]] = []
-        self._matcher = Matcher(scripts, match)
+        self._choose = Matcher(answers, match).choose if isinstance(answers, list) else answers
         self._bounds = bounds
         self._speed = speed
         self._mark_calls = mark_calls
@@ -96,11 +105,11 @@ class StandIn:
             self._take_export(request, client)
             return
         self._on_request(request)
-        call = Call(len(self.calls) + 1, request.method, request.path)
+        call = Call(len(self.calls) + 1, request, time.monotonic())
         self.calls.append(call)
         mark = [(CALL_HEADER, str(call.number))] if self._mark_calls else []
         try:
-            choice = self._matcher.choose(request)
+            choice = self._choose(request)
             call.script = choice.script
             if choice.changes:
                 call.changed = choice

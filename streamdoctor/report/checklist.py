@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TextIO
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.names import SUFFIXES
 from streamdoctor.model.records import (
+    CHECK,
     Difference,
     Finding,
     Problem,
@@ -19,6 +20,7 @@ from streamdoctor.model.records import (
     Summary,
     fails,
 )
+from streamdoctor.report.causes import causes_of
 from streamdoctor.report.diagnostics import Faults, diagnostic_lines, distinct, stream_name
 from streamdoctor.report.writer import BaseWriter, Context
 
@@ -89,6 +91,8 @@ class Check:
 
     @property
     def name(self) -> str:
+        if self.source == CHECK and self.fault:
+            return printable(self.fault)
         fault = f" --fault {printable(self.fault)}" if self.fault else ""
         return stream_name(self.source, self.index) + fault
 
@@ -130,7 +134,11 @@ class Checklist(BaseWriter):
 
     def remarks(self, checks: Iterable[Check]) -> list[Remark]:
         """Each once, with those that fail the run first."""
-        records = distinct(record for check in checks for record in check.records)
+        every = [record for check in checks for record in check.records]
+        records = distinct(every)
+        if self.context.checks:
+            causes = causes_of(record for record in every if isinstance(record, Finding))
+            records = [(cause.first, cause.scenarios) for cause in causes]
         found = (Remark(record, self.context, faults) for record, faults in records)
         return sorted(found, key=lambda remark: _LEVELS.index(remark.level))
 
@@ -144,7 +152,7 @@ def problem_text(problem: Problem) -> str:
 
 def place_of(source: str, line: int | None = None) -> Place | None:
     """A local file, named from the root of the repository where it is inside that."""
-    if source in ("", "-") or _URL.match(source):
+    if source in ("", "-", CHECK) or _URL.match(source):
         return None
     path = Path(os.path.abspath(source))  # noqa: PTH100 - a link is named as the repository has it
     root = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd())

@@ -13,6 +13,7 @@ from streamdoctor.model.records import Difference, Finding
 Faults = Sequence[str | None]
 
 WIDTH = 80
+_MOST_SCENARIOS = 8
 _NUMBERED = re.compile(r"(\d+) \| (.*)")
 
 
@@ -66,16 +67,29 @@ def diagnostic_lines(
 def _finding_lines(finding: Finding, faults: Faults) -> list[Line]:
     times = f" ({finding.count:,} times)" if finding.count > 1 else ""
     heading = f"{finding.severity}[{finding.rule}]:"
-    lines = _wrapped(heading, SEVERITY_STYLES[finding.severity], finding.message + times, "bold")
-    lines += _wrapped("  -->", "blue", _place(finding, faults))
+    lines = wrapped(heading, SEVERITY_STYLES[finding.severity], finding.message + times, "bold")
+    if finding.sent_by is None or finding.location:
+        lines += wrapped("  -->", "blue", _place(finding, faults))
     lines += map(_source_line if finding.location else _evidence, map(printable, finding.evidence))
+    if finding.sent_by is not None:
+        lines += _scenario_lines(finding, faults)
     if finding.accepted:
-        lines += _wrapped("   = note:", "blue", "accepted, so it does not fail the run")
+        lines += wrapped("   = note:", "blue", "accepted, so it does not fail the run")
     elif not finding.counted:
-        lines += _wrapped("   = note:", "blue", "in the legacy engine; --engine legacy fails on it")
-    lines += _wrapped("   = help:", "blue", finding.help)
+        lines += wrapped("   = note:", "blue", "in the legacy engine; --engine legacy fails on it")
+    lines += wrapped("   = help:", "blue", finding.help)
     if finding.rerun:
         lines.append(Line("   = rerun: ", "blue", printable(finding.rerun)))
+    return lines
+
+
+def _scenario_lines(finding: Finding, scenarios: Faults) -> list[Line]:
+    names = [str(name) for name in scenarios]
+    if len(names) > _MOST_SCENARIOS:
+        names[_MOST_SCENARIOS - 1 :] = [f"and {len(names) - _MOST_SCENARIOS + 1} more"]
+    lines = wrapped(f"   = scenario{'s' * (len(names) > 1)}:", "blue", ", ".join(names))
+    if finding.sent_by and finding.rule != "not-checked":
+        lines += wrapped("   = note:", "blue", f"{finding.fault} is sent by {finding.sent_by}")
     return lines
 
 
@@ -89,7 +103,7 @@ def _difference_lines(difference: Difference, faults: Faults, sides: tuple[str, 
     lines = [Line(heading + " ", "bold magenta", said, "bold")]
     if len(str(lines[0])) > WIDTH:
         lines = [Line(heading, "bold magenta"), Line(" " * 6, "", said, "bold")]
-    return [*lines, *_wrapped("  -->", "blue", place), *map(_evidence, change_lines(difference))]
+    return [*lines, *wrapped("  -->", "blue", place), *map(_evidence, change_lines(difference))]
 
 
 def headline(difference: Difference, sides: tuple[str, str]) -> str:
@@ -125,7 +139,7 @@ def _as_json(value: Any) -> str:
 
 def _place(finding: Finding, faults: Faults) -> str:
     if finding.location:
-        return printable(finding.location) + under(faults)
+        return printable(finding.location) + under(faults if finding.sent_by is None else ())
     place = stream_name(finding.source, finding.index)
     if finding.line and not finding.index:
         place += f":{finding.line}"
@@ -146,7 +160,7 @@ def _source_line(text: str) -> Line:
     return Line(f"{numbered[1]:>2} |  ", "blue", numbered[2]) if numbered else _evidence(text)
 
 
-def _wrapped(lead: str, lead_style: str, text: str, style: str = "") -> list[Line]:
+def wrapped(lead: str, lead_style: str, text: str, style: str = "") -> list[Line]:
     first, *others = textwrap.wrap(
         printable(text),
         WIDTH,

@@ -4,9 +4,8 @@ from typing import TextIO
 
 from streamdoctor.model.excerpt import defused, printable
 from streamdoctor.model.records import Record, Summary
-from streamdoctor.report import text
 from streamdoctor.report.checklist import Checklist, Level, Place, place_of, problem_text
-from streamdoctor.report.writer import Context
+from streamdoctor.report.writer import Context, writer_for
 
 _COMMANDS: dict[Level, str] = {"error": "error", "warning": "warning", "note": "notice"}
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
@@ -16,7 +15,7 @@ _IN_PROPERTY = {**_IN_MESSAGE, ":": "%3A", ",": "%2C"}
 class Writer(Checklist):
     def __init__(self, out: TextIO, context: Context) -> None:
         super().__init__(out, context)
-        self._text = text.Writer(out, context)
+        self._text = writer_for("text", out, context)
 
     def add(self, record: Record) -> None:
         super().add(record)

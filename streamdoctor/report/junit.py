@@ -10,6 +10,8 @@ from streamdoctor.report.checklist import Check, Checklist, problem_text
 class Writer(Checklist):
     def write(self, summary: Summary) -> None:
         name = "streamdoctor.diff" if self.context.is_diff else "streamdoctor.replay"
+        if self.context.checks:
+            name = "streamdoctor.check"
         cases = [*map(self._case, self.checks), *map(_error_case, self.problems)]
         counts = {
             "tests": str(len(cases)),

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.excerpt import plural, printable, shorten
 from streamdoctor.model.records import Difference, Summary
 from streamdoctor.report.checklist import Check, Checklist, Remark, problem_text
-from streamdoctor.report.diagnostics import change_lines, headline, stream_name, under
+from streamdoctor.report.diagnostics import Line, change_lines, headline, stream_name, under
 from streamdoctor.report.overview import summary_lines
 
 # GitHub drops a job summary over 1 MiB. These also fit a comment, which holds 65,536 characters.
@@ -23,6 +23,10 @@ class Writer(Checklist):
         if self.problems:
             status = "could not finish"
         counts = next(summary_lines(summary, is_diff=self.context.is_diff))
+        if self.context.checks:
+            counts = Line(
+                f"{plural(summary.runs, 'scenario')} of {_code(printable(self.context.checks))}"
+            )
         blocks = [f"## streamdoctor {status}", str(counts)]
         blocks += _within(_PROBLEM_BYTES, (_fenced(problem_text(p)) for p in self.problems))
         blocks += _within(_FAILURE_BYTES, map(_section, failing))

@@ -19,14 +19,14 @@ def listing() -> str:
         lines = [title]
         for rule in rules:
             lead = f"  {rule.name:<25}{rule.severity:<9}"
-            lines.append(_filled(rule.title, lead, " " * len(lead)))
+            lines.append(filled(rule.title, lead, " " * len(lead)))
         groups.append("\n".join(lines))
     return "\n\n".join(groups) + "\n"
 
 
 def manual(rule: Rule[Any]) -> str:
     paragraphs = [f"{rule.name} ({rule.severity})", *rule.doc.split("\n\n"), f"help: {rule.help}"]
-    return "\n\n".join(p if p.startswith(" ") else _filled(p) for p in paragraphs) + "\n"
+    return "\n\n".join(p if p.startswith(" ") else filled(p) for p in paragraphs) + "\n"
 
 
 def page() -> str:
@@ -46,7 +46,7 @@ def page() -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _filled(text: str, lead: str = "", indent: str = "") -> str:
+def filled(text: str, lead: str = "", indent: str = "") -> str:
     return textwrap.fill(
         text, _WIDTH, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False
     )

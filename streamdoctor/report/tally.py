@@ -61,6 +61,7 @@ class Tally:
             uncounted=self._kinds["uncounted"],
             skipped=self._kinds["skipped"],
             problems=self._kinds["problem"],
+            runs=self._kinds["run"],
             accepted=self._kinds["accepted"],
             gone=self._kinds["gone"],
             by_rule=dict(self._rules.most_common()),
@@ -84,6 +85,7 @@ class Tally:
     def _add_result(self, result: Result | ProgramResult) -> None:
         is_new = self.add_stream(result.source, result.index)
         self._dialect, self._model = result.dialect or "unknown", "unknown"
+        self._kinds["run"] += isinstance(result, ProgramResult)
         if isinstance(result, Result):
             self._model = result.model or "unknown"
             if is_new and result.timing and result.timing.time_to_first_token is not None:

@@ -24,6 +24,8 @@ class Context:
     runs_program: bool = False
     # `diff --update`, which accepts the differences.
     updates: bool = False
+    # Under `check`, what is checked: the command or the target.
+    checks: str | None = None
 
     @property
     def is_diff(self) -> bool:
@@ -51,5 +53,7 @@ class BaseWriter:
 
 
 def writer_for(format: str, out: TextIO, context: Context) -> BaseWriter:
+    if format == "text" and context.checks:
+        format = "check_text"
     writer: type[BaseWriter] = import_module(f"streamdoctor.report.{format}").Writer
     return writer(out, context)

@@ -7,9 +7,11 @@ from typing import Any
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import unknown
 from streamdoctor.model.excerpt import printable
+from streamdoctor.model.exchanges import Shaped
 from streamdoctor.model.records import Finding, Subject
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules import (
+    answers,
     consumer,
     content,
     endings,
@@ -22,12 +24,15 @@ from streamdoctor.rules import (
     spans,
     timing,
 )
+from streamdoctor.rules.leniency import is_excused
 from streamdoctor.rules.rule import Hit, Rule, rules_in
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.stream import Stream
 
 STREAM_RULES: tuple[Rule[Stream], ...] = (*rules_in(endings, framing, protocol, content, timing),)
-RUN_RULES: tuple[Rule[Run], ...] = (*rules_in(merge, lifecycle, spans, consumer, exit, requests),)
+RUN_RULES: tuple[Rule[Run], ...] = (
+    *rules_in(answers, merge, lifecycle, spans, consumer, exit, requests),
+)
 RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in RUN_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}
 
@@ -57,7 +62,16 @@ def judge_run(run: Run, run_id: RunId, settings: Settings) -> list[Finding]:
     findings = list(_judge(RUN_RULES, run, run_id, settings))
     if any(finding.rule in exit.EXPLAINS_A_FAILURE for finding in findings):
         findings = [finding for finding in findings if finding.rule != "program-failed"]
-    return [replace(finding, function=run.function_at(finding.location)) for finding in findings]
+    return [_in_its_run(finding, run) for finding in findings]
+
+
+def _in_its_run(finding: Finding, run: Run) -> Finding:
+    finding = replace(finding, function=run.function_at(finding.location))
+    if finding.severity == "error" and is_excused(finding.rule, run.facts):
+        finding = replace(finding, severity="warning")
+    if shaped := run.facts.first(Shaped):
+        finding = replace(finding, sent_by=printable(shaped.sent_by))
+    return finding
 
 
 def unchecked(why: str, run_id: RunId) -> Finding:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.facts import Consumed, Deviation, Missed, Raised, Stack
 from streamdoctor.rules.probed.timeline import WatchedResponse, evidence, location
 from streamdoctor.rules.rule import Hit, rule
@@ -42,6 +43,8 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
         if not _was_retried(run, response) and not _was_noticed(run, response):
             message = f"the stream {how}, and the program showed no sign of it"
             yield _hit_at(response.opened.stack, message, run.ran.event)
+    if _passed_on_unwatched(run):
+        yield Hit("the stream broke, and the program showed no sign of it", run.ran.event)
 
 
 @rule("warning", "set a read timeout, and a limit on the whole call's time or size")
@@ -187,7 +190,27 @@ def _how_it_failed(response: WatchedResponse) -> str | None:
     return "ended with no terminal event" if response.ended_short else None
 
 
+def _passed_on_unwatched(run: Run) -> bool:
+    """With no probe, the only signs are the exit code, a span, and words that it seldom prints."""
+    if not run.facts.first(Habits) or run.ran.exit_code != 0 or run.program_spans.have_error:
+        return False
+    from streamdoctor.rules.witness.hearing import says_anything_new
+
+    broken = (
+        each for each in run.timeline.unwatched_calls() if each.has_failed or each.is_truncated
+    )
+    is_unmended = any(not _was_asked_again(run, each.call) for each in broken)
+    return is_unmended and not run.ran.is_sound and not says_anything_new(run.facts)
+
+
+def _was_asked_again(run: Run, call: int) -> bool:
+    """The last attempt is the one that counts."""
+    return any(each.call == call and each.was_retried for each in run.facts.all(Exchange))
+
+
 def _was_retried(run: Run, response: WatchedResponse) -> bool:
+    if _was_asked_again(run, response.opened.call):
+        return True
     later = [each for each in run.timeline.responses if each.opened.at > response.opened.at]
     if response.opened.status >= 400:
         return bool(later)

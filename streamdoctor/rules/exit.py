@@ -13,6 +13,7 @@ _ERROR_LINES = 6
 # Each of these says more exactly why a program failed.
 EXPLAINS_A_FAILURE = frozenset(
     {"call-unanswered", "consumer-framing", "consumer-read-boundary", "consumer-shape-assumed"}
+    | {"tool-call-corrupted"}
 )
 
 

@@ -24,7 +24,7 @@ def merge_corrupts(run: Run) -> Iterator[Hit]:
     delta from a snapshot; only the event's type can.
 
     About the legacy engine it is a warning that does not count, unless `--engine legacy` is given.
-    About a program it needs `--expect`.
+    About a program it fires for code that the output shows, and with `--expect` for text too.
 
     Bad:
 
@@ -40,6 +40,7 @@ def merge_corrupts(run: Run) -> Iterator[Hit]:
         elif event.type.endswith(".done"):
             code = event.code
     """
+    yield from run.mismatched("code")
     for corruption in run.facts.all(Corruption):
         if corruption.departure:
             yield _by_prefix(corruption, corruption.departure)

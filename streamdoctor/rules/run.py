@@ -1,16 +1,28 @@
 """What a rule about a subject is given: one observation, and what follows from it."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from streamdoctor.model.excerpt import plural, printable
+from streamdoctor.model.exchanges import Habits, Shaped
 from streamdoctor.model.facts import Hello, Missed, Unchecked, Unprobed, Unwatched, places_in
-from streamdoctor.model.observation import Observation, Resource, ResourceKind, WatchedSpan
+from streamdoctor.model.observation import (
+    Corruption,
+    Observation,
+    Resource,
+    ResourceKind,
+    WatchedSpan,
+)
 from streamdoctor.model.records import Lifecycle
-from streamdoctor.rules.probed.resources import resources
+from streamdoctor.rules.probed.resources import HTTP_CLIENTS, resources
 from streamdoctor.rules.probed.spans import ProgramSpans
-from streamdoctor.rules.probed.timeline import Timeline, location
+from streamdoctor.rules.probed.timeline import Timeline, evidence, location
+from streamdoctor.rules.rule import Hit
+
+if TYPE_CHECKING:
+    from streamdoctor.rules.witness.testimony import Testimony, Topic
 
 _UNPROBED = {
     "not-python": "the call came from {}, which is not Python",
@@ -39,6 +51,38 @@ class Run:
     def spans(self) -> list[WatchedSpan]:
         return [*self.facts.all(WatchedSpan), *self.program_spans.watched()]
 
+    @cached_property
+    def testimony(self) -> "Testimony | None":
+        """None where no habits were learnt, as for an engine."""
+        if not self.facts.first(Habits):
+            return None
+        from streamdoctor.rules.witness.hearing import testimony_of
+
+        return testimony_of(self.facts)
+
+    def mismatched(self, topic: "Topic") -> Iterator[Hit]:
+        """`--expect` says more exactly what is wrong with the output, if it found anything."""
+        for each in self.testimony.mismatches if self.testimony else ():
+            is_said = topic in ("answer", "code") and not each.was_sent_back
+            if each.topic == topic and not (is_said and self.facts.all(Corruption)):
+                hit = self.hit_at_call(each.call, each.message, each.evidence)
+                blame = self._framework_of(each.call) if each.was_sent_back else None
+                yield replace(hit, severity=each.severity, blame=blame, topic=each.message)
+
+    def hit_at_call(self, call: int, message: str, shown: tuple[str, ...] = ()) -> Hit:
+        """At the line that made the call, if a probe saw it."""
+        opened = (each.opened for each in self.timeline.responses if each.opened.call == call)
+        stack = next((each.stack for each in opened), ())
+        return Hit(message, evidence=(*evidence(stack)[:1], *shown), location=location(stack))
+
+    def _framework_of(self, call: int) -> str | None:
+        """A library that calls the provider's SDK for the program also writes its requests."""
+        for response in self.timeline.responses:
+            libraries = [name for name in response.opened.libraries if name not in HTTP_CLIENTS]
+            if response.opened.call == call and len(libraries) > 1:
+                return printable(libraries[0])
+        return None
+
     def lifecycle(self) -> Lifecycle:
         """What was seen to go wrong did, even in a run that was only partly watched."""
         seen = Lifecycle(
@@ -57,6 +101,8 @@ class Run:
         # On a sound stream, `call-unanswered` reports these.
         for missed in [] if self.ran.is_sound else self.facts.all(Missed):
             reasons.append(f"{missed.method} {missed.path}: no recording answers it")
+        if self._shows_nothing():
+            reasons.append("answer: the program's output and requests show nothing of it")
         reasons += [fact.why for fact in self.facts.all(Unchecked)]
         return tuple(dict.fromkeys(map(printable, reasons)))
 
@@ -66,6 +112,13 @@ class Run:
         return next(
             (printable(each.function) for each in places if location((each,)) == line), None
         )
+
+    def _shows_nothing(self) -> bool:
+        """A shape asks whether the answer came through, which a plain replay does not."""
+        has_ended_well = self.ran.is_sound and self.ran.exit_code == 0 and not self.ran.error
+        if not (self.facts.first(Shaped) and self.testimony and has_ended_well):
+            return False
+        return not self.testimony.has_compared and not self.testimony.mismatches
 
     def _all_closed(self, kind: ResourceKind) -> bool:
         return all(each.closed_by == "explicit" for each in self.resources if each.kind == kind)

@@ -8,10 +8,12 @@ from pathlib import Path, PurePath
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.exchanges import Habits
 from streamdoctor.model.facts import (
     Consumed,
     Deviation,
     Missed,
+    Opened,
     Refused,
     RequestChanged,
     Served,
@@ -23,6 +25,7 @@ from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import End, Trace, held
 from streamdoctor.probes.python import masking
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, corruption_in, deviation_of, is_same_result
+from streamdoctor.rules.witness.hearing import learn
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.recorded import Recorded, faults_for, scenario_of
@@ -56,7 +59,7 @@ def replay_into(
         if not used:
             if waiting is not streams:
                 break
-            why = _why_not_called(conversation.clean)
+            why = why_not_called(conversation.clean)
             yield Problem(source=waiting[0].trace.source, message=why)
             return
         yield from conversation.records(used, runs)
@@ -125,11 +128,13 @@ class _Conversation:
         scenario = scenario_of(self._recordings, struck, fault)
         seen = self._program.run(scenario) if fault else self._clean_as(scenario)
         if not seen.all(Served) and not seen.all(RequestChanged):
-            raise _NotCalled(_why_not_called(seen))
+            raise _NotCalled(why_not_called(seen))
         if self._program.target and seen.ran.exit_code and not seen.first(Consumed):
             raise _NotCalled(f"the target could not be consumed: {_last_words(seen)}")
         if compared := self._compared(scenario, seen):
             seen = Observation([*seen, compared])
+        if self._owes_an_answer(seen):
+            seen = Observation([*seen, self._habits])
         self._has_failed |= bool(seen.ran.exit_code or seen.ran.error)
         if self._program.save_to:
             save_run(scenario, seen, self._program.save_to)
@@ -140,6 +145,14 @@ class _Conversation:
         if scenario.turn is self._clean_scenario.turn:
             return self.clean
         return self._program.run(scenario)
+
+    @cached_property
+    def _habits(self) -> Habits:
+        return learn([self.clean])
+
+    def _owes_an_answer(self, seen: Observation) -> bool:
+        """Where a probe watched a broken stream, the clean run would add nothing."""
+        return seen.ran.is_sound or (seen.ran.exit_code == 0 and not seen.all(Opened))
 
     def _is_sync(self) -> bool:
         consumed = self.clean.first(Consumed)
@@ -179,7 +192,7 @@ def _unused(trace: Trace) -> Skipped:
     return Skipped(source=trace.source, message=message)
 
 
-def _why_not_called(seen: Observation) -> str:
+def why_not_called(seen: Observation) -> str:
     if missed := seen.first(Missed):
         return f"the program's call was not answered: {printable(masking.masked_text(missed.why))}"
     if refused := seen.first(Refused):
@@ -207,5 +220,7 @@ def save_run(scenario: Scenario, seen: Observation, folder: Path) -> None:
     name = PurePath(sent.name or "stream")
     inside = [part for part in name.parent.parts if part not in (name.anchor, "..")]
     file = f"{name.name}.{sent.index}.{scenario.name or 'clean'}.run.jsonl"
+    if scenario.shaped and scenario.shaped.seed is not None:
+        file = f"{scenario.name}.run.jsonl"
     saved = replace(sent, body=held(*items), is_run=True)
     recording.save(saved, folder.joinpath(*inside, file), overwrite=True)

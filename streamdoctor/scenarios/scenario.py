@@ -5,6 +5,7 @@ from functools import cached_property
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer
+from streamdoctor.model.exchanges import Shaped
 from streamdoctor.model.records import Outcome
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.faults import wire
@@ -22,6 +23,8 @@ class Turn:
     event: int | None = None
     # What a made-up reply that is no stream says.
     unstreamed: Answer | None = None
+    # Its shape damages it.
+    is_damaged: bool = False
 
     @property
     def answer(self) -> Answer | None:
@@ -48,11 +51,19 @@ class Turn:
         return is_harmless and self.outcome in ("completed", "incomplete")
 
     @property
+    def is_broken(self) -> bool:
+        """The answer does not arrive whole."""
+        if self.is_damaged or (self.fault and self.fault.group != "legal"):
+            return True
+        if self.reading.is_stream:
+            return self.outcome not in ("completed", "incomplete")
+        return bool(self.reading.right.failed) or self.script.then != "end"
+
+    @property
     def is_sound(self) -> bool:
         """A program has no cause to fail on it, as it has on a refusal or a limit."""
-        if not self.reading.is_stream:
-            return not self.reading.right.failed and self.script.then == "end"
-        return self.outcome == "completed" and not self.reading.right.joined("refusal")
+        is_refused = self.reading.right.joined("refusal")
+        return not (self.is_broken or self.outcome == "incomplete" or is_refused)
 
     @cached_property
     def error_end(self) -> int | None:
@@ -76,9 +87,13 @@ class Scenario:
     turns: tuple[Turn, ...] = ()
     # Which of them has the fault.
     struck: int = 0
+    # Set if the turns are in a shape of the catalogue.
+    shaped: Shaped | None = None
 
     @property
     def name(self) -> str | None:
+        if self.shaped:
+            return self.shaped.name
         return str(self.fault) if self.fault else None
 
     @property

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from streamdoctor.dialects.environment import allowed, stand_in_environment
-from streamdoctor.model import limits
+from streamdoctor.model import jsonio, limits
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import Consumed, Unchecked, Unprobed
 from streamdoctor.model.observation import Observation
@@ -21,6 +21,7 @@ from streamdoctor.probes.python import PRIVATE_NAME
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
 from streamdoctor.subjects import attaching, process, secrets, served
+from streamdoctor.subjects.improvised import Improvised
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _BOUND_OPTIONS = {
@@ -55,8 +56,11 @@ class Program:
         if self.target and not all(self.target.partition(":")):
             raise StreamdoctorError(f"give the target as MODULE:FUNCTION, not `{self.target}`")
 
-    def run(self, scenario: Scenario) -> Observation:
-        scripts = [turn.script for turn in scenario.turns]
+    @property
+    def title(self) -> str:
+        return self.target or shlex.join(self.command)
+
+    def run(self, scenario: Scenario | Improvised) -> Observation:
         seconds = self.bounds.program_seconds
         unprobed: list[Unprobed | None] = []
 
@@ -70,7 +74,7 @@ class Program:
         with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
             log = Path(scratch, "facts.jsonl")
             server = StandIn(
-                scripts,
+                served.answers_of(scenario),
                 self.bounds,
                 self.speed,
                 mark_calls=True,
@@ -83,6 +87,9 @@ class Program:
                 command, environ = attaching.attached(self._command(), environ, Path(scratch))
                 exit = process.run(command, environ, seconds)
             stated = facts.read_log(log)
+        rerun = self._rerun(scenario)
+        if isinstance(scenario, Improvised):
+            scenario = scenario.scenario()
         secrets.learn_from_probe(stated, (exit.output, exit.errors))
         probed = [*facts.parse(stated), *filter(None, unprobed)]
         consumed = next((fact for fact in probed if isinstance(fact, Consumed)), None)
@@ -97,7 +104,7 @@ class Program:
             errors=without_port(exit.errors, server),
             exit_code=exit.code,
             hung=f"{seconds:g} s" if exit.code is None else None,
-            rerun=self._rerun(scenario),
+            rerun=rerun,
         )
         return Observation([*probed, *served.server_facts(server, scenario, self.bounds), ran])
 
@@ -106,7 +113,7 @@ class Program:
             return self.command
         return self.python or _active_python(), "-m", f"{PRIVATE_NAME}.target", self.target
 
-    def _environment(self, url: str, log: Path, scenario: Scenario) -> dict[str, str]:
+    def _environment(self, url: str, log: Path, scenario: Scenario | Improvised) -> dict[str, str]:
         # A proxy on loopback would carry a connection out past the probe's guard.
         inherited = {
             name: value
@@ -128,10 +135,17 @@ class Program:
             **allowed(collector, inherited),
         }
 
-    def _rerun(self, scenario: Scenario) -> str:
-        words = ["streamdoctor", "replay", *(self.paths or [scenario.stream.trace.source])]
-        options: dict[str, object] = {
-            "--fault": scenario.name,
+    def _rerun(self, scenario: Scenario | Improvised) -> str:
+        options: dict[str, object]
+        if isinstance(scenario, Improvised):
+            words = ["streamdoctor", "check"]
+            options = {"--scenario": scenario.plan.name, "--seed": scenario.plan.seed}
+            for name, given in scenario.plan.tools.items():
+                words += ["--tool", f"{name}={jsonio.dumps(given).decode()}" if given else name]
+        else:
+            words = ["streamdoctor", "replay", *(self.paths or [scenario.stream.trace.source])]
+            options = {"--scenario" if scenario.shaped else "--fault": scenario.name}
+        options |= {
             "--expect": self.expect,
             "--target": self.target,
             "--python": self.python,

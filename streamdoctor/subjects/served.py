@@ -1,6 +1,6 @@
 """The facts of a run that the stand-in and the scenario give, whatever the subject is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamdoctor.model import spans
 from streamdoctor.model.errors import StreamdoctorError
@@ -15,34 +15,54 @@ from streamdoctor.model.facts import (
 )
 from streamdoctor.model.observation import Fact, Ran
 from streamdoctor.model.settings import Bounds
+from streamdoctor.model.trace import Script
+from streamdoctor.net.matching import Choice
+from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.scenarios.scenario import Scenario, Turn
+from streamdoctor.subjects.exchanges import exchanges, was_retried
+from streamdoctor.subjects.improvised import Improvised
+
+
+def answers_of(scenario: Scenario | Improvised) -> list[Script] | Callable[[Incoming], Choice]:
+    """What the stand-in is given."""
+    if isinstance(scenario, Improvised):
+        return scenario.choose
+    return [turn.script for turn in scenario.turns]
 
 
 def ran(server: StandIn, scenario: Scenario, consumed: Consumed | None) -> Ran:
     """`consumed` is what became of an iterator that streamdoctor itself read."""
     turn = scenario.turn
     was_stopped = bool(consumed and consumed.was_stopped)
+    is_sound = _is_sound(server, scenario)
     return Ran(
         name=turn.script.trace.name,
         index=turn.script.trace.index,
         fault=scenario.name,
         event=scenario.event,
         outcome=turn.outcome_if_stopped if was_stopped else turn.outcome,
-        is_healthy=turn.is_healthy and not scenario.fault,
-        is_sound=_is_sound(server, scenario),
+        is_healthy=is_sound if scenario.shaped else turn.is_healthy and not scenario.fault,
+        is_sound=is_sound,
         was_stopped=was_stopped,
         error=consumed.error if consumed else None,
     )
 
 
-def _is_sound(server: StandIn, scenario: Scenario) -> bool:
-    """An HTTP error does not count if the program got past it, as a retry does."""
+def _answered(server: StandIn, scenario: Scenario) -> list[tuple[Call, Turn]]:
     by_script = {id(turn.script): turn for turn in scenario.turns}
-    turns = [by_script[id(call.script)] for call in server.calls if call.script]
-    earlier = [turn for turn in turns[:-1] if turn.script.response.status < 400]
-    is_harmless = scenario.fault is None or scenario.fault.group == "legal"
-    return is_harmless and all(turn.is_sound for turn in (*earlier, *turns[-1:]))
+    return [(call, by_script[id(call.script)]) for call in server.calls if call.script]
+
+
+def _is_sound(server: StandIn, scenario: Scenario) -> bool:
+    """A failure does not count if the program got past it, as a retry does."""
+    answered = _answered(server, scenario)
+    return all(
+        turn.is_sound
+        or was_retried(call, turn, server.calls)
+        or (turn.script.response.status >= 400 and not turn.fault and call is not answered[-1][0])
+        for call, turn in answered
+    )
 
 
 def server_facts(server: StandIn, scenario: Scenario, bounds: Bounds) -> Iterator[Fact]:
@@ -60,6 +80,9 @@ def server_facts(server: StandIn, scenario: Scenario, bounds: Bounds) -> Iterato
                     changes=call.changed.changes,
                     was_refused=call.script is None,
                 )
+    yield from exchanges(_answered(server, scenario), server.calls)
+    if scenario.shaped:
+        yield scenario.shaped
     for content_type, body in server.otlp:
         try:
             for linked in spans.read_export(content_type, body):

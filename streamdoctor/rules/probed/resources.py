@@ -18,7 +18,7 @@ from streamdoctor.model.observation import PROGRAM, Cause, Observation, Resource
 from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse, evidence, location
 
 # They hand the response to their caller, and it is the caller's to close.
-_HTTP_CLIENTS = ("aiohttp", "httpx", "httpx2", "requests", "urllib3")
+HTTP_CLIENTS = ("aiohttp", "httpx", "httpx2", "requests", "urllib3")
 _HAVE_NO_WITH = ("httpx", "httpx2")
 
 
@@ -107,7 +107,7 @@ def _hooks(timeline: Timeline, blame: str) -> Iterator[Resource]:
 def _closers(response: WatchedResponse) -> tuple[str, ...]:
     """The methods that close what the program holds, as far as they are known."""
     libraries = response.libraries
-    if libraries and libraries[0] in _HTTP_CLIENTS:
+    if libraries and libraries[0] in HTTP_CLIENTS:
         enter, close = ("__enter__", "close")
         if response.opened.is_async:
             enter, close = ("__aenter__", "aclose")
@@ -117,7 +117,7 @@ def _closers(response: WatchedResponse) -> tuple[str, ...]:
 
 def _blame(facts: Observation, response: WatchedResponse) -> str:
     """A library's fault, if its stream or its call was over and the response still leaked."""
-    libraries = [name for name in response.libraries if name not in _HTTP_CLIENTS]
+    libraries = [name for name in response.libraries if name not in HTTP_CLIENTS]
     if not libraries:
         return PROGRAM
     for raised in facts.all(Raised):

@@ -67,6 +67,10 @@ class Improviser:
                 turn = streamed(maker.answer(tools, needs), dialect, shapes)
             except DoesNotApply:
                 pass
+            except (AttributeError, LookupError, TypeError):
+                # One shape of a pair may take away what the other works on.
+                if len(shapes) == 1:
+                    raise
             else:
                 self.shaped.append(turn)
                 self.shapes = shapes

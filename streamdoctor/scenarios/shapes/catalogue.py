@@ -1,10 +1,11 @@
 """Every shape, and finding one by its name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model.errors import unknown
+from streamdoctor.model.exchanges import Shaped
 from streamdoctor.scenarios.shapes import (
     answers,
     anthropic,
@@ -68,3 +69,12 @@ def shapes_named(scenario: str, dialect: Dialect) -> list[Shape] | None:
         named = (shape for shape in SHAPES if shape.name == name)
         found += [each for each in named if dialect.name in each.dialects or not each.dialects][:1]
     return found if len(found) == scenario.count(AND) + 1 else None
+
+
+def shaped_as(shapes: Sequence[Shape], dialect: str | None) -> Shaped:
+    """No provider is known to send a pair of shapes, even if it sends each."""
+    return Shaped(
+        name=AND.join(shape.name for shape in shapes),
+        sent_by="; ".join(dict.fromkeys(shape.ground.who for shape in shapes)),
+        is_official=len(shapes) == 1 and shapes[0].ground.is_official(dialect),
+    )

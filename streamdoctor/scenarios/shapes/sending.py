@@ -10,6 +10,7 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.errors import CannotHold, DoesNotApply
 from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import CHECK
 from streamdoctor.model.trace import End, Response, Script, Trace, held
 from streamdoctor.model.updates import Deltas
 from streamdoctor.scenarios.faults.fault import Fault
@@ -19,7 +20,7 @@ from streamdoctor.scenarios.shapes.shape import Need, Shape
 
 Stage = TypeVar("Stage")
 
-MADE_UP = Trace(body=held(End()), source="check", name="check")
+MADE_UP = Trace(body=held(End()), source=CHECK, name=CHECK)
 
 _CONTENT_TYPES = {
     "sse": "text/event-stream; charset=utf-8",
@@ -61,7 +62,9 @@ def streamed(
     for shape in shapes:
         if shape.fault:
             turn = Recorded(turn.reading).turn(Fault(shape.fault, _struck(shape, turn)))
-    if not any(shape.breaks for shape in shapes) and not means(turn.reading.answer, answer):
+    if any(shape.breaks for shape in shapes):
+        return replace(turn, is_damaged=True)
+    if not means(turn.reading.answer, answer):
         raise DoesNotApply("the stream would no longer mean its answer")
     return turn
 

@@ -55,8 +55,8 @@ class Ground(NamedTuple):
     # The dialects whose own provider sends it. To fail on it is an error there, and else a warning.
     official_in: tuple[str, ...] | Literal["all"] = ()
 
-    def is_official(self, dialect: Dialect) -> bool:
-        return self.official_in == "all" or dialect.name in self.official_in
+    def is_official(self, dialect: str | None) -> bool:
+        return self.official_in == "all" or dialect in self.official_in
 
 
 @dataclass(frozen=True, kw_only=True)

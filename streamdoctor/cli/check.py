@@ -1,0 +1,102 @@
+"""streamdoctor check"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamdoctor.cli import options
+from streamdoctor.cli.gate import gate
+from streamdoctor.cli.output import Output
+from streamdoctor.cli.progress import scenario_progress
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.settings import Bounds
+from streamdoctor.report.writer import Context
+
+
+def check(
+    context: typer.Context,
+    scenarios: options.Scenarios = None,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Vary the answers, their splits and the pairs.")
+    ] = 0,
+    tools: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--tool",
+            metavar="NAME[=JSON]",
+            help="Call only this tool, with these arguments. The program runs what is called.",
+        ),
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="Describe the scenarios.")] = False,
+    ignore: options.Ignore = None,
+    fail_on: options.FailOn = None,
+    accept: options.Accept = None,
+    update: options.Update = False,
+    target: options.Target = None,
+    python: options.Python = None,
+    save_to: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Save each scenario that has a finding.",
+            rich_help_panel=options.PROGRAM,
+        ),
+    ] = None,
+    timeout: options.Timeout = Bounds.program_seconds,
+    stall_seconds: options.StallSeconds = Bounds.stall_seconds,
+    runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
+    allow_network: options.AllowNetwork = False,
+    port: options.Port = None,
+    json: options.Json = False,
+    format: options.Format = "text",
+    reports: options.Reports = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Find your program's stream bugs, with no recording and no key.
+
+    \b
+    streamdoctor check -- python app.py
+    streamdoctor check --scenario index-absent -- python app.py
+    streamdoctor check --target mylib:stream
+    streamdoctor check --list
+    """
+    if listing:
+        from streamdoctor.report import scenarios as described
+
+        sys.stdout.write(described.as_jsonl() if json else described.listing())
+        return
+    from streamdoctor.cli.config import load_settings
+    from streamdoctor.runner.checking import Check
+
+    program = options.program_of(context)
+    if program is None:
+        raise StreamdoctorError("give a program to check, such as: check -- python app.py")
+    job = Check(
+        program=program,
+        scenarios=options.names_in(scenarios),
+        seed=seed,
+        tools=dict(map(_tool, tools or ())),
+        settings=load_settings(Path.cwd(), ignore or (), fail_on),
+        jobs=jobs,
+    )
+    gated = gate(accept, update)
+    shown = Context(fail_on=job.settings.fail_on, runs_program=True, checks=program.title)
+    with (
+        Output("jsonl" if json else format, reports, shown, []) as output,
+        scenario_progress() as progress,
+    ):
+        output.add_all(gated(job.records(progress)))
+
+
+def _tool(given: str) -> tuple[str, Json | None]:
+    name, has_arguments, text = given.partition("=")
+    arguments = jsonio.loads_or(text) if has_arguments else None
+    if has_arguments and not isinstance(arguments, dict):
+        raise StreamdoctorError(f"--tool {name}: give its arguments as a JSON object")
+    return name, arguments

@@ -1,0 +1,46 @@
+"""The facts by which a subject is held to the right answer."""
+
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.ask import Ask
+from streamdoctor.model.observation import Fact
+
+
+class Exchange(Fact, what="exchange"):
+    """One call: what its request held, and what the reply meant."""
+
+    call: int
+    # Seconds from the run's first call.
+    time: float = 0.0
+    # None if the request, or the reply, is of no known dialect.
+    ask: Ask | None = None
+    answer: Answer | None = None
+    is_stream: bool = True
+    # The reply was damaged, or its reader was stopped.
+    is_broken: bool = False
+    # The same request came again after this one had failed.
+    was_retried: bool = False
+    # The seconds that the reply's Retry-After asked for.
+    retry_after: float | None = None
+    # The strings of earlier calls' arguments that the request holds, in any place.
+    quoted: tuple[str, ...] = ()
+
+
+class Shaped(Fact, what="shaped"):
+    """The shape that the run was sent. `seed` is None if the answer was a recorded one."""
+
+    name: str
+    seed: int | None = None
+    sent_by: str = ""
+    # The API's own provider sends it.
+    is_official: bool = True
+    # Which call got the shape first, from 0 among the answers.
+    turn: int = 0
+
+
+class Habits(Fact, what="habits"):
+    """What a subject showed of the answers that it was taught with, and so owes in every run."""
+
+    # For each kind of value, how faithfully. See rules/witness/showing.py.
+    shown: dict[str, int]
+    # The words that it prints when all is well.
+    words: tuple[str, ...] = ()

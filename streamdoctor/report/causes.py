@@ -1,0 +1,52 @@
+"""The findings of a `check`, grouped by their cause, for people."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from streamdoctor.model.observation import PROGRAM
+from streamdoctor.model.records import SEVERITIES, Finding
+
+_ONE_FOR_EACH_LINE = ("failure-ignored", "response-unclosed", "consumer-unbounded")
+
+
+@dataclass
+class Cause:
+    """One thing that is wrong, and each scenario that shows it, with the most severe first."""
+
+    findings: list[Finding]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def scenarios(self) -> list[str | None]:
+        return list(dict.fromkeys(finding.fault for finding in self.findings))
+
+    @property
+    def library(self) -> str | None:
+        return None if self.first.blame == PROGRAM else self.first.blame
+
+
+def causes_of(findings: Iterable[Finding]) -> list[Cause]:
+    """Errors come first. A pair of shapes is left out if one of them fails by itself."""
+    findings = list(findings)
+    usual = {_key(finding) for finding in findings if finding.fault == "plain"}
+    failing = {finding.fault for finding in findings if _key(finding) not in usual}
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        shapes = (finding.fault or "").split("+")
+        if len(shapes) == 1 or _key(finding) in usual or failing.isdisjoint(shapes):
+            groups.setdefault(_key(finding), []).append(finding)
+    causes = [Cause(sorted(group, key=_mildness)) for group in groups.values()]
+    return sorted(causes, key=lambda cause: _mildness(cause.first))
+
+
+def _key(finding: Finding) -> tuple[object, ...]:
+    # A leak, or a failure that is ignored, has one cause however the stream broke.
+    message = None if finding.rule in _ONE_FOR_EACH_LINE else finding.message
+    return finding.rule, finding.location, finding.blame, message, finding.accepted
+
+
+def _mildness(finding: Finding) -> int:
+    return -SEVERITIES.index(finding.severity)

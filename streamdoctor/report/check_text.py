@@ -1,0 +1,89 @@
+"""The terminal report of a `check`: the verdict, and then each cause once."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TextIO
+
+from streamdoctor.model.excerpt import plural, printable, shorten
+from streamdoctor.model.records import Finding, Gone, ProgramResult, Record, Summary, fails
+from streamdoctor.report import overview, text
+from streamdoctor.report.causes import Cause, causes_of
+from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, diagnostic_lines, wrapped
+from streamdoctor.report.writer import Context
+
+_VERDICTS = {"error": "failed", "warning": "warned", "not-checked": "not all checked", "ok": "ok"}
+
+
+class Writer(text.Writer):
+    def __init__(self, out: TextIO, context: Context) -> None:
+        super().__init__(out, context)
+        self._dialects: dict[str | None, str | None] = {}
+        self._findings: list[Finding] = []
+
+    def add(self, record: Record) -> None:
+        if isinstance(record, ProgramResult):
+            self._dialects[record.fault] = record.dialect
+        elif isinstance(record, Finding) and not record.accepted:
+            self._findings.append(record)
+        elif isinstance(record, Gone):
+            self._gone.append(record)
+
+    def finish(self, summary: Summary) -> None:
+        if not self._dialects:
+            return
+        causes = causes_of(self._findings)
+        self._print(self._heading(causes, summary))
+        sections: dict[str, list[Cause]] = {}
+        for cause in sorted(causes, key=_section_order):
+            sections.setdefault(_section(cause), []).append(cause)
+        for title, section in sections.items():
+            self._print([Line(printable(title), "bold underline")], apart=True)
+            for cause in section:
+                self._print(diagnostic_lines(cause.first, cause.scenarios), apart=True)
+        if self._gone:
+            self._print(overview.gone_lines(self._gone), apart=True)
+        if len(causes) > 2:
+            self._print(self._heading(causes, summary), apart=True)
+
+    def _heading(self, causes: list[Cause], summary: Summary) -> Iterator[Line]:
+        found = [cause.first for cause in causes if cause.first.rule != "not-checked"]
+        severities = Counter(finding.severity for finding in found)
+        counts = [
+            plural(severities[each], each) for each in ("error", "warning") if severities[each]
+        ]
+        if summary.accepted:
+            counts.append(f"{plural(summary.accepted, 'finding')} accepted")
+        verdict = ", ".join(counts) or "nothing found"
+        title = printable(shorten(self.context.checks or "", WIDTH - 10 - len(verdict)))
+        yield Line(*self._mark(causes, summary), f"{title}: {verdict}", "bold")
+        verdicts = Counter(map(self._verdict, self._dialects))
+        tried = ", ".join(
+            f"{verdicts[key]} {word}" for key, word in _VERDICTS.items() if verdicts[key]
+        )
+        dialects = " and ".join(dict.fromkeys(filter(None, self._dialects.values())))
+        scenarios = plural(len(self._dialects), "scenario")
+        yield from wrapped(" " * 5, "", f"{scenarios} of {dialects or 'no dialect'}: {tried}")
+
+    def _mark(self, causes: list[Cause], summary: Summary) -> tuple[str, str]:
+        findings = [cause.first for cause in causes]
+        if any(fails(each.severity, self.context.fail_on or "error") for each in findings):
+            return "FAIL  ", SEVERITY_STYLES["error"]
+        if any(each.rule != "not-checked" for each in findings):
+            return "warn  ", SEVERITY_STYLES["warning"]
+        return ("?     ", "bold") if findings or summary.problems else ("ok    ", "bold green")
+
+    def _verdict(self, scenario: str | None) -> str:
+        own = [finding for finding in self._findings if finding.fault == scenario]
+        kinds = {"not-checked" if each.rule == "not-checked" else each.severity for each in own}
+        return next((kind for kind in _VERDICTS if kind in kinds), "ok")
+
+
+def _section(cause: Cause) -> str:
+    if cause.first.rule == "not-checked":
+        return "Not checked"
+    kind = "Errors" if cause.first.severity == "error" else "Warnings"
+    return f"{kind} in {cause.library or 'the program'}"
+
+
+def _section_order(cause: Cause) -> tuple[bool, bool, str]:
+    return cause.first.rule == "not-checked", cause.first.severity != "error", cause.library or ""

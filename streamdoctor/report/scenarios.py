@@ -1,0 +1,80 @@
+"""The catalogue's own text, as `check --list` and `explain` print it and as the manual holds it."""
+
+from collections.abc import Iterator
+
+from streamdoctor.model import jsonio
+from streamdoctor.report.reference import filled
+from streamdoctor.scenarios.shapes.catalogue import SHAPES
+from streamdoctor.scenarios.shapes.shape import Shape
+
+_EVERY_API = "every API"
+
+
+def listing() -> str:
+    blocks = []
+    for title, shapes in _groups().items():
+        lines = [title[0].upper() + title[1:] if title == _EVERY_API else title]
+        for shape in shapes:
+            lead = f"  {shape.name} ".ljust(30)
+            lines.append(filled(shape.doc, lead, " " * 30))
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_jsonl() -> str:
+    def line(shape: Shape) -> str:
+        ground = shape.ground
+        record = {"type": "scenario", "name": shape.name, "dialects": shape.dialects or None}
+        record |= {"description": shape.doc, "sent_by": ground.who, "url": ground.url}
+        return jsonio.dumps({**record, "official_in": ground.official_in}).decode() + "\n"
+
+    return "".join(map(line, SHAPES))
+
+
+def manual(name: str) -> str:
+    paragraphs = []
+    for shape in (shape for shape in SHAPES if shape.name == name):
+        sent_by = filled(f"Sent by {shape.ground.who}. To fail on it is {_weight(shape)}.")
+        paragraphs += [f"{name} (a scenario of {_title(shape)})", filled(shape.doc)]
+        paragraphs.append(f"{sent_by}\n{shape.ground.url}")
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def page() -> str:
+    blocks = [
+        "# Scenarios",
+        "<!-- Written by `make docs` from the text beside each shape. -->",
+        "[`streamdoctor check`](check.md) sends a program each of these that applies to its "
+        "requests. To fail on one is an error if the API's own provider sends it, and a warning if "
+        "only other servers do. Two names joined by `+` are both shapes at once.",
+    ]
+    for title, shapes in _groups().items():
+        blocks += [f"## For {title}", "\n".join(_table(shapes))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _table(shapes: list[Shape]) -> Iterator[str]:
+    yield "| Scenario | What is sent | Sent by | To fail is |\n|---|---|---|---|"
+    for shape in shapes:
+        doc, ground = shape.doc.replace("|", "\\|"), shape.ground
+        yield f"| `{shape.name}` | {doc} | [{ground.who}]({ground.url}) | {_weight(shape)} |"
+
+
+def _groups() -> dict[str, list[Shape]]:
+    groups: dict[str, list[Shape]] = {}
+    for shape in SHAPES:
+        for title in shape.dialects or [_EVERY_API]:
+            groups.setdefault(title, []).append(shape)
+    return groups
+
+
+def _title(shape: Shape) -> str:
+    return ", ".join(shape.dialects) or _EVERY_API
+
+
+def _weight(shape: Shape) -> str:
+    official = shape.ground.official_in
+    if official == "all" or (shape.dialects and set(official) >= set(shape.dialects)):
+        return "an error"
+    among = [name for name in official if name in shape.dialects or not shape.dialects]
+    return f"an error in {', '.join(among)}, and else a warning" if among else "a warning"

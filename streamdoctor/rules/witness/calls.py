@@ -1,0 +1,66 @@
+"""Two lists of calls, and the first way in which they differ."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from streamdoctor.model.answer import Part
+from streamdoctor.model.excerpt import plural
+from streamdoctor.rules.witness.showing import Written, parsed, strings_in
+from streamdoctor.rules.witness.testimony import call_text
+
+
+class Change(NamedTuple):
+    # As a message says it: "changes a call's name".
+    how: str
+    sent: str
+    got: str
+
+
+def first_change(sent: Sequence[Part], got: Sequence[Part], *, ids: bool) -> Change | None:
+    """The order may differ. With `ids`, a call that was sent with an id must keep it."""
+    if len(got) != len(sent):
+        return Change(_recount(sent, got), _listed(sent), _listed(got))
+    for call, other in paired(sent, got):
+        if other.name != call.name:
+            return Change("changes a call's name", call.name, other.name)
+        if not has_arguments(other, call):
+            return Change("changes a call's arguments", call.value or "{}", other.value)
+        if ids and call.id and other.id != call.id:
+            return Change(
+                f"{'changes' if other.id else 'loses'} a call's id", call.id, other.id or ""
+            )
+    return None
+
+
+def paired(sent: Sequence[Part], got: Sequence[Part]) -> list[tuple[Part, Part]]:
+    """By arguments, then by id, then in order."""
+    left, pairs = list(got), []
+    for call in sent[: len(got)]:
+        left.sort(key=lambda other: (not has_arguments(other, call), other.id != call.id))
+        pairs.append((call, left.pop(0)))
+    return pairs
+
+
+def has_arguments(got: Part, sent: Part) -> bool:
+    """A client may fill in defaults, and leave out nulls."""
+    return _covers(parsed(got.value) or {}, parsed(sent.value) or {})
+
+
+def _covers(got: Any, sent: Any) -> bool:
+    if isinstance(got, dict) and isinstance(sent, dict):
+        return all(_covers(got.get(key), value) for key, value in sent.items())
+    if isinstance(got, list) and isinstance(sent, list):
+        return len(got) == len(sent) and all(map(_covers, got, sent))
+    return bool(got == sent)
+
+
+def _recount(sent: Sequence[Part], got: Sequence[Part]) -> str:
+    if len(got) > len(sent):
+        return "splits or doubles a call"
+    values = [value for call in sent for value in strings_in(parsed(call.value))]
+    is_merged = values and all(map(Written(_listed(got)).has, values))
+    return "merges two calls into one" if is_merged else "loses a call"
+
+
+def _listed(calls: Sequence[Part]) -> str:
+    return f"{plural(len(calls), 'call')}: {', '.join(map(call_text, calls))}" if calls else ""

@@ -1,0 +1,56 @@
+"""Hearing all the witnesses of a run, and learning a subject's habits from its first runs."""
+
+import re
+from collections.abc import Sequence
+
+from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.observation import Observation
+from streamdoctor.rules.witness import fields, next_request, output
+from streamdoctor.rules.witness.showing import Written
+from streamdoctor.rules.witness.testimony import Testimony
+
+_MOST_WORDS = 2000
+# A program prints these for a value that never came, without knowing that anything is wrong.
+_NOTHINGS = {"none", "null", "undefined", "nan", "nil"}
+
+
+def testimony_of(facts: Observation) -> Testimony:
+    """A program that failed, or was sent a broken answer, owes no output."""
+    testimony, ran = Testimony(facts), facts.ran
+    next_request.hear(testimony)
+    has_ended_well = ran.exit_code == 0 and not ran.error and not ran.was_stopped
+    is_all_whole = all(not each.is_broken or each.was_retried for each in facts.all(Exchange))
+    if has_ended_well and is_all_whole and ran.output is not None:
+        heard = fields.hear(testimony, ran.output)
+        output.hear(testimony, Written(ran.output), heard)
+    return testimony
+
+
+def learn(runs: Sequence[Observation]) -> Habits:
+    """The first run is of an ordinary answer. What it does on purpose limits what is owed."""
+    testimonies = [testimony_of(facts) for facts in runs]
+    shown: dict[str, int] = {}
+    for testimony in testimonies:
+        for kind, fidelity in testimony.shown.items():
+            shown[kind] = max(shown.get(kind, 0), int(fidelity))
+    for testimony in testimonies:
+        for kind, most in testimony.at_most.items():
+            shown[kind] = min(shown.get(kind, most), int(most))
+    return Habits(shown=shown, words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]))
+
+
+def says_anything_new(facts: Observation) -> bool:
+    """The program printed a word that is neither its usual output nor of what it was sent."""
+    habits = facts.first(Habits)
+    answers = (each.answer for each in facts.all(Exchange) if each.answer)
+    sent = " ".join(
+        f"{p.id} {p.name} {p.value}" for answer in answers for p in answer.parts
+    ).lower()
+    new = _words_of(facts) - set(habits.words if habits else ()) - _NOTHINGS
+    return any(word not in sent for word in new)
+
+
+def _words_of(facts: Observation) -> set[str]:
+    """Words with digits in them are left out, since they may be ids."""
+    text = Written(f"{facts.ran.output or ''} {facts.ran.errors}").spellings[-1]
+    return {word for word in re.findall(r"\w+", text.lower()) if word.isalpha()}

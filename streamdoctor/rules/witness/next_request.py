@@ -1,0 +1,183 @@
+"""The witness of an agent's next request, which sends back what it made of the last answer."""
+
+from dataclasses import dataclass
+
+from streamdoctor.model.answer import Part
+from streamdoctor.model.ask import Ask, ToolResult
+from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.records import Severity
+from streamdoctor.rules.witness.calls import first_change, paired
+from streamdoctor.rules.witness.showing import Fidelity, Written, parsed, strings_in
+from streamdoctor.rules.witness.testimony import (
+    Delivered,
+    Mismatch,
+    Testimony,
+    Topic,
+    call_text,
+    whole_part,
+)
+
+
+def hear(testimony: Testimony) -> None:
+    turns = [each for each in testimony.delivered if each.exchange.is_stream and each.exchange.ask]
+    first_with_calls = next((each for each in turns if each.answer.calls), None)
+    for turn in turns:
+        if turn.answer.finish != "stop":
+            continue
+        reply = _reply_to(testimony, turn)
+        if reply:
+            reply.hear()
+        if turn is first_with_calls:
+            _hear_whether_it_went_on(testimony, turn, has_gone_on=reply is not None)
+
+
+def _hear_whether_it_went_on(testimony: Testimony, turn: Delivered, *, has_gone_on: bool) -> None:
+    ran, calls = testimony.facts.ran, turn.answer.calls
+    is_owed_to_this_tool = testimony.owes(f"results of {calls[0].name}", has_gone_on)
+    is_owed = testimony.owes("results", has_gone_on)
+    if is_owed and ran.exit_code == 0 and not (ran.error or ran.was_stopped):
+        testimony.mismatches.append(
+            Mismatch(
+                "call",
+                "the program never sent back a result for its calls",
+                ", ".join(map(call_text, calls)),
+                "",
+                turn.exchange.call,
+                # Another tool may be one that ends the run.
+                None if is_owed_to_this_tool else "warning",
+                was_sent_back=True,
+            )
+        )
+
+
+def _reply_to(testimony: Testimony, turn: Delivered) -> "_Reply | None":
+    """The first later request that carries on from this answer, and is not another conversation."""
+    asked = turn.exchange.ask or Ask()
+    values = [call.id for call in turn.answer.calls if call.id]
+    values += (value for call in turn.answer.calls for value in _strings_of(call))
+    text = turn.answer.joined("text")
+    later = [each for each in testimony.facts.all(Exchange) if each.call > turn.exchange.call]
+    for exchange in later:
+        if (ask := exchange.ask) is None:
+            continue
+        parts = [part for part in ask.history if part not in asked.history]
+        results = [result for result in ask.results if result not in asked.results]
+        said = Written(" ".join(f"{part.id} {part.value}" for part in parts))
+        mentions_it = any(value in exchange.quoted or said.has(value) for value in values)
+        is_next_with_results = results and exchange is later[0] and turn.answer.calls
+        if mentions_it or is_next_with_results or (text.strip() and said.has_opening(text)):
+            return _Reply(testimony, turn, exchange, ask, parts, results)
+    return None
+
+
+@dataclass
+class _Reply:
+    testimony: Testimony
+    turn: Delivered
+    exchange: Exchange
+    ask: Ask
+    # What is new in this request.
+    parts: list[Part]
+    results: list[ToolResult]
+
+    def hear(self) -> None:
+        sent = self.turn.answer.calls
+        calls = [part for part in self.parts if part.kind == "call"]
+        if sent and not calls and not self.results:
+            self._hear_quoted(sent)
+            return
+        self.testimony.has_compared = True
+        if sent and self.ask.is_continued and not calls:
+            self._hear_results([(call, call) for call in sent])
+            return
+        if sent and self._hear_calls(sent, calls):
+            self._hear_results(paired(sent, calls))
+        self._hear_text()
+        self._hear_reasoning()
+
+    def _hear_quoted(self, sent: list[Part]) -> None:
+        """Some agents send their calls back as text."""
+        for at, call in enumerate(sent):
+            is_quoted = any(value in self.exchange.quoted for value in _strings_of(call))
+            if _strings_of(call) and self.testimony.owes(f"quoted call {at}", is_quoted):
+                self._add("call", "loses a call", call_text(call), "")
+        if self.testimony.owes("calls sent back", is_shown=False):
+            self._add("call", "loses a call", call_text(sent[0]), "")
+
+    def _hear_calls(self, sent: list[Part], calls: list[Part]) -> bool:
+        """An agent may give every call an id of its own making, if it always does."""
+        self.testimony.owes("calls sent back", is_shown=True)
+        keeps_ids = {call.id for call in sent} == {call.id for call in calls}
+        is_owed = self.testimony.owes("call ids", keeps_ids)
+        own_ids = {call.id for call in calls if call.id}
+        if change := first_change(sent, calls, ids=is_owed or len(own_ids) < len(calls)):
+            self._add("call", *change)
+        return change is None
+
+    def _hear_results(self, pairs: list[tuple[Part, Part]]) -> None:
+        left = list(self.results)
+        for at, (call, sent_back) in enumerate(pairs):
+            has_ids = sent_back.id and any(result.call_id for result in left)
+            own = [result for result in left if not has_ids or result.call_id == sent_back.id]
+            if not own:
+                ids = ", ".join(str(result.call_id) for result in self.results)
+                got = f"results for {ids}" if has_ids else ""
+                self._add("call", "has no result for a call", f"{call.id} {call_text(call)}", got)
+                return
+            result = max(own, key=lambda result: _is_about(result, call))
+            left.remove(result)
+            kind = f"result {at} of {call.name}"
+            if _strings_of(call) and self.testimony.owes(kind, _is_about(result, call)):
+                is_swapped = any(_is_about(result, other) for other, _ in pairs)
+                how = "has another call's result" if is_swapped else "has a result that is not of"
+                how += " for a call" if is_swapped else " its call's arguments"
+                self._add("call", how, call_text(call), result.content, is_sure=is_swapped)
+                return
+
+    def _hear_text(self) -> None:
+        sent = whole_part(self.turn.answer, "text")
+        got = "".join(part.value for part in self.parts if part.kind == "text")
+        if not any(map(str.isalnum, sent.value)) or self.ask.is_continued:
+            return
+        written = Written(got)
+        is_trimmed = not self.turn.answer.calls and written.is_cut_short(sent)
+        if not got.strip():
+            self._add(
+                "answer", "leaves out the text beside the calls", sent.value, "", is_sure=False
+            )
+        elif written.has_doubled(sent):
+            self._add("answer", "doubles the text", sent.value, got)
+        elif written.fidelity(sent) < Fidelity.WORDS and not is_trimmed:
+            is_same_json = parsed(got) == parsed(sent.value)
+            if not is_same_json:
+                self._add("answer", "changes the text", sent.value, got)
+
+    def _hear_reasoning(self) -> None:
+        asked, answer = self.turn.exchange.ask or Ask(), self.turn.answer
+        sent = whole_part(answer, "reasoning")
+        got = "".join(part.value for part in self.parts if part.kind == "reasoning")
+        written = Written(got)
+        is_sent_back = got and sent.value.strip() and written.has_opening(sent.value)
+        if is_sent_back and (written.fidelity(sent) < Fidelity.WORDS or written.has_doubled(sent)):
+            self._add("answer", "changes the reasoning", sent.value, got)
+        signatures = [part.signature for part in self.parts if part.signature]
+        for signature in (part.signature for part in answer.parts if part.signature):
+            if answer.calls and signature not in signatures and not self.ask.is_continued:
+                how = f"{'changes' if signatures else 'loses'} the reasoning's signature"
+                is_sure = asked.wants_signatures or any(signature in each for each in signatures)
+                self._add("answer", how, signature, ", ".join(signatures), is_sure=is_sure)
+                return
+
+    def _add(self, topic: Topic, how: str, sent: str, got: str, *, is_sure: bool = True) -> None:
+        severity: Severity | None = None if is_sure else "warning"
+        message, call = f"the next request {how}", self.turn.exchange.call
+        mismatch = Mismatch(topic, message, sent, got, call, severity, was_sent_back=True)
+        self.testimony.mismatches.append(mismatch)
+
+
+def _strings_of(call: Part) -> list[str]:
+    return list(strings_in(parsed(call.value)))
+
+
+def _is_about(result: ToolResult, call: Part) -> bool:
+    return any(map(Written(result.content).has_opening, _strings_of(call)))

@@ -1,0 +1,147 @@
+"""The witness of a program's output, in which it may show any of an answer, in any way."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from streamdoctor.model.answer import Part
+from streamdoctor.model.records import Severity
+from streamdoctor.rules.witness.showing import Fidelity, Written, collapsed, parsed, strings_in
+from streamdoctor.rules.witness.testimony import (
+    Delivered,
+    Mismatch,
+    Testimony,
+    Topic,
+    call_text,
+    whole_part,
+)
+
+# A smaller number in the output may be a count of anything.
+_SMALLEST_TELLING_COUNT = 1000
+
+
+def hear(testimony: Testimony, output: Written, heard: Collection[str]) -> None:
+    """`heard` are the fields that a more exact witness has compared already."""
+    streams = [each for each in testimony.delivered if each.exchange.is_stream]
+    repeats = Counter(each.answer.joined("text") for each in streams)
+    with_calls = [each for each in streams if each.answer.calls]
+    for number, turn in enumerate(each for each in streams if not each.answer.calls):
+        if "text" not in heard:
+            is_alone = repeats[turn.answer.joined("text")] == 1
+            _hear_text(testimony, output, turn, number, is_alone=is_alone)
+        if "reasoning" not in heard:
+            _hear(
+                testimony, output, turn, f"reasoning {number}", whole_part(turn.answer, "reasoning")
+            )
+        _hear(testimony, output, turn, "refusal", whole_part(turn.answer, "refusal"))
+        for part in turn.answer.of_kind("code")[:1]:
+            _hear(testimony, output, turn, "code", part)
+    for turn in with_calls[:1]:
+        if "text" not in heard:
+            _hear(testimony, output, turn, "text beside calls", whole_part(turn.answer, "text"))
+        if "tool_calls" not in heard and turn.answer.finish == "stop":
+            _hear_calls(testimony, output, turn)
+    if streams and "usage" not in heard and all(each.answer.finish == "stop" for each in streams):
+        _hear_usage(testimony, output, streams[-1])
+
+
+def _hear_text(
+    testimony: Testimony, output: Written, turn: Delivered, number: int, *, is_alone: bool
+) -> None:
+    text, ask = whole_part(turn.answer, "text"), turn.exchange.ask
+    if not ask or ask.text_schema is None:
+        _hear(testimony, output, turn, f"text {number}", text, can_double=is_alone)
+    elif turn.answer.finish == "stop":
+        # A program parses structured output, and shows what members it likes.
+        for at, value in enumerate(strings_in(parsed(text.value))):
+            if testimony.owes(f"member {at} of text {number}", output.has(value)):
+                message = "the output lacks a value of the structured answer"
+                got = output.around(value)
+                testimony.mismatches.append(
+                    Mismatch("answer", message, value, got, turn.exchange.call)
+                )
+
+
+def _hear(
+    testimony: Testimony,
+    output: Written,
+    turn: Delivered,
+    kind: str,
+    part: Part,
+    *,
+    can_double: bool = False,
+) -> None:
+    if not any(map(str.isalnum, part.value)):
+        return
+    fidelity = output.fidelity(part)
+    owed = _owed(testimony, output, kind, part, fidelity, is_whole=turn.answer.finish == "stop")
+    testimony.has_compared |= bool(owed)
+    if fidelity < owed:
+        # A program may say that an answer is not whole in place of showing it.
+        if fidelity == Fidelity.NONE and turn.answer.finish != "stop":
+            return
+        how = "changes" if _shows_some(output, part, fidelity) else "loses"
+    elif can_double and output.has_doubled(part):
+        how = "doubles"
+    else:
+        return
+    severity: Severity | None = None
+    if how == "loses" and part.kind in ("reasoning", "refusal"):
+        severity = "warning"
+    topic: Topic = "code" if part.kind == "code" else "answer"
+    message, got = f"the output {how} the {part.kind}", output.around(part.value)
+    sent = part.value.strip()
+    testimony.mismatches.append(Mismatch(topic, message, sent, got, turn.exchange.call, severity))
+
+
+def _owed(
+    testimony: Testimony, output: Written, kind: str, part: Part, shown: Fidelity, *, is_whole: bool
+) -> int:
+    """Note how the value was shown, and say how it had to be."""
+    habits = testimony.habits
+    owed = habits.get(kind, Fidelity.NONE)
+    if collapsed(part.value) != part.value.strip():
+        # A program that keeps one line as it is may still wrap or trim several.
+        spaced = f"{kind}, spaced"
+        owed = habits.get(spaced, min(owed, Fidelity.WORDS))
+        if habits.get(kind):
+            owed = min(owed, habits[kind])
+        kind = spaced
+    if is_whole:
+        testimony.shown[kind] = shown
+    if shown < Fidelity.WORDS and len(part.deltas) > 1 and output.has_deltas_apart(part):
+        testimony.at_most[kind] = Fidelity.DELTAS
+    elif shown == Fidelity.OPENING and part.kind != "code" and output.is_cut_short(part):
+        testimony.at_most[kind] = Fidelity.OPENING
+    return owed
+
+
+def _shows_some(output: Written, part: Part, fidelity: Fidelity) -> bool:
+    return fidelity > Fidelity.NONE or output.has(part.value[-16:])
+
+
+def _hear_calls(testimony: Testimony, output: Written, turn: Delivered) -> None:
+    for at, call in enumerate(turn.answer.calls):
+        which = f"{'a later' if at else 'the first'} call"
+        values = {f"id of {which}": call.id} if call.id else {}
+        for number, value in enumerate(strings_in(parsed(call.value))):
+            values[f"argument {number} of {which}, to {call.name}"] = value
+        lost = [kind for kind, value in values.items() if testimony.owes(kind, output.has(value))]
+        if lost:
+            what = "the id" if lost[0].startswith("id") else "an argument"
+            sent = f"{call.id or ''} {call_text(call)}".strip()
+            message, got = f"the output lacks {what} of a call", output.around(sent)
+            testimony.mismatches.append(Mismatch("call", message, sent, got, turn.exchange.call))
+            return
+
+
+def _hear_usage(testimony: Testimony, output: Written, turn: Delivered) -> None:
+    for which in ("input", "output", "total"):
+        right = testimony.counts(which)
+        if not right or right[0] < _SMALLEST_TELLING_COUNT:
+            continue
+        if testimony.owes(f"{which} tokens", any(map(output.has_number, right))):
+            lines = [line for line in output.text.splitlines() if "token" in line.lower()]
+            got = (lines or output.text.splitlines() or [""])[-1].strip()
+            message, sent = "the output has other token counts", f"{right[0]} {which} tokens"
+            testimony.mismatches.append(Mismatch("usage", message, sent, got, turn.exchange.call))
+            return

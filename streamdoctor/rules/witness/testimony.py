@@ -1,0 +1,97 @@
+"""What the witnesses of one run are given, and what they give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from streamdoctor.model.answer import Answer, Part, Tokens
+from streamdoctor.model.excerpt import where_they_part
+from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.observation import Observation
+from streamdoctor.model.records import Severity
+
+Topic = Literal["answer", "code", "call", "usage"]
+Count = Literal["input", "output", "total"]
+
+
+class Delivered(NamedTuple):
+    """An answer that the subject was sent whole."""
+
+    exchange: Exchange
+    answer: Answer
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    topic: Topic
+    message: str
+    sent: str
+    got: str
+    # The call whose answer it is.
+    call: int
+    severity: Severity | None = None
+    # It was seen in a request, and not in the output.
+    was_sent_back: bool = False
+
+    @property
+    def evidence(self) -> tuple[str, ...]:
+        sent, got = where_they_part(self.sent, self.got, 64)
+        return f"sent  {sent}", f"got   {got or '(nothing)'}"
+
+
+@dataclass
+class Testimony:
+    facts: Observation
+    mismatches: list[Mismatch] = field(default_factory=list)
+    # How faithfully each kind of value was shown, which is what habits are learnt from.
+    shown: dict[str, int] = field(default_factory=dict)
+    # Kinds that this run shows less faithfully on purpose, and so never owes more of.
+    at_most: dict[str, int] = field(default_factory=dict)
+    # Some value was compared with what was sent.
+    has_compared: bool = False
+
+    @cached_property
+    def habits(self) -> dict[str, int]:
+        habits = self.facts.first(Habits)
+        return habits.shown if habits else {}
+
+    @cached_property
+    def delivered(self) -> list[Delivered]:
+        exchanges = (each for each in self.facts.all(Exchange) if not each.is_broken)
+        answered = (Delivered(each, each.answer) for each in exchanges if each.answer)
+        return [each for each in answered if each.answer.finish]
+
+    def owes(self, kind: str, is_shown: bool) -> bool:
+        """Note whether a kind of value was shown, and say whether it is missing."""
+        self.shown[kind] = min(self.shown.get(kind, 1), int(is_shown))
+        self.has_compared |= bool(self.habits.get(kind))
+        return bool(self.habits.get(kind)) and not is_shown
+
+    def counts(self, which: Count) -> list[int]:
+        """Each count that is right: of one turn or of all, with or without cached tokens."""
+        whole = [each.answer.usage for each in self.delivered if each.answer.usage]
+        attempts = [each.answer.usage for each in self.facts.all(Exchange) if each.answer]
+        streamed = [each.answer.usage for each in self.delivered if each.exchange.is_stream]
+        groups: list[Sequence[Tokens | None]] = [whole, attempts, streamed]
+        groups += ([usage] for usage in whole[::-1])
+        right = (count for group in groups for count in _sums(list(filter(None, group)), which))
+        return list(dict.fromkeys(right)) if whole else []
+
+
+def whole_part(answer: Answer, kind: Literal["text", "reasoning", "refusal", "code"]) -> Part:
+    return Part(kind, "").with_deltas(d for part in answer.of_kind(kind) for d in part.deltas)
+
+
+def call_text(call: Part) -> str:
+    return f"{call.name}({call.value})"
+
+
+def _sums(usages: list[Tokens], which: Count) -> list[int]:
+    if not usages:
+        return []
+    read, cached = sum(each.input for each in usages), sum(each.cached for each in usages)
+    written, thought = sum(each.output for each in usages), sum(each.reasoning for each in usages)
+    inputs, outputs = [read, read - cached], [written, written - thought]
+    totals = [one + other for one in inputs for other in outputs]
+    return {"input": inputs, "output": outputs, "total": totals}[which]

@@ -1,0 +1,63 @@
+"""Each call of a run as an exchange: what its request held, and what the reply meant."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from streamdoctor.dialects.registry import dialect_at
+from streamdoctor.model.ask import Ask
+from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.jsonio import Json
+from streamdoctor.net.server import Incoming
+from streamdoctor.net.standin import Call
+from streamdoctor.rules.witness.showing import Written, parsed, strings_in
+from streamdoctor.scenarios.scenario import Turn
+
+_LONGEST_RESULT = 2000
+
+
+def body_of(request: Incoming) -> Json:
+    body = parsed(request.body.decode(errors="replace"))
+    return body if isinstance(body, dict) else {}
+
+
+def ask_of(request: Incoming) -> Ask | None:
+    """None for a request that is not to a model's API."""
+    dialect = dialect_at(request.path)
+    if request.method != "POST" or not dialect or not dialect.requests:
+        return None
+    return dialect.requests.read(request.target, body_of(request))
+
+
+def was_retried(call: Call, turn: Turn, calls: Sequence[Call]) -> bool:
+    later = (each.request for each in calls[call.number :])
+    is_again = (each.path == call.path and each.body == call.request.body for each in later)
+    return turn.is_broken and any(is_again)
+
+
+def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> Iterator[Exchange]:
+    sent: list[str] = []
+    for call, turn in answered:
+        request = Written(call.request.body.decode(errors="replace"))
+        wait = turn.script.response.headers.get("retry-after", "")
+        yield Exchange(
+            call=call.number,
+            time=call.time - calls[0].time,
+            ask=_in_brief(ask_of(call.request)),
+            answer=turn.answer,
+            is_stream=turn.reading.is_stream,
+            is_broken=turn.is_broken,
+            was_retried=was_retried(call, turn, calls),
+            retry_after=float(wait) if wait.isdecimal() else None,
+            quoted=tuple(filter(request.has, sent)),
+        )
+        if turn.answer:
+            sent += (
+                value for each in turn.answer.calls for value in strings_in(parsed(each.value))
+            )
+
+
+def _in_brief(ask: Ask | None) -> Ask | None:
+    if ask is None:
+        return None
+    results = (replace(each, content=each.content[:_LONGEST_RESULT]) for each in ask.results)
+    return replace(ask, tools=(), results=tuple(results))
