@@ -1,6 +1,7 @@
 """Files that a release wrote. They are never changed, and every later release must open them."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,7 +13,9 @@ V1 = FROZEN / "v1"
 V1_RULES = (V1 / "rules.txt").read_text().split()
 V1_FILES = sorted([*V1.glob("recordings/*"), *V1.glob("runs/*"), V1 / "watch.jsonl"])
 # That release took these numbers for ports, and dropped them from a program's spans.
-V1_CORRECTIONS = {"leak": {"ft:gpt-4o": "ft:gpt-4o:2024", "docs.example/": "docs.example:8443/"}}
+V1_CORRECTIONS = {
+    "leak": {r"ft:gpt-4o(?!:)": "ft:gpt-4o:2024", "docs.example/": "docs.example:8443/"}
+}
 PROGRAM = "import os\nimport sys\n\nprint(os.cpu_count(), sys.platform)"
 
 
@@ -39,7 +42,7 @@ def test_a_file_gives_the_records_that_its_release_gave(path, cli, v1):
     name = path.name.partition(".")[0]
     text = (V1 / f"expected/{name}.jsonl").read_text(encoding="utf-8")
     for wrong, right in V1_CORRECTIONS.get(name, {}).items():
-        text = text.replace(wrong, right)
+        text = re.sub(wrong, right, text)
     expected = [json.loads(line) for line in text.split("\n") if line]
     command = ["replay", path.relative_to(V1).as_posix(), "--json"]
 

@@ -50,6 +50,8 @@ class Dialect:
     # How the provider's ids start, which some clients rely on.
     reply_id_prefix: str = ""
     call_id_prefix: str = "call_"
+    # False where results go by name and order, so that a client may drop a call's id.
+    needs_call_ids: bool = True
     # For a dialect on the wire that has no writer: a whole stream, given its text deltas.
     text_events: Callable[[Sequence[str]], list[WireEvent]] | None = None
     # None for a protocol that each application serves at a path of its own.

@@ -15,6 +15,8 @@ class Exchange(Fact, what="exchange"):
     ask: Ask | None = None
     answer: Answer | None = None
     is_stream: bool = True
+    # Its API pairs a result with its call by id.
+    needs_call_ids: bool = True
     # The reply was damaged, or its reader was stopped.
     is_broken: bool = False
     # The same request came again after this one had failed.

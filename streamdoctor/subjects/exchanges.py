@@ -45,6 +45,7 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
             ask=_in_brief(ask_of(call.request)),
             answer=turn.answer,
             is_stream=turn.reading.is_stream,
+            needs_call_ids=turn.reading.dialect.needs_call_ids,
             is_broken=turn.is_broken,
             was_retried=was_retried(call, turn, calls),
             retry_after=float(wait) if wait.isdecimal() else None,

@@ -147,6 +147,6 @@ UNKNOWN_CLIENT = "import urllib.request; urllib.request.urlopen(URL, json.dumps(
 )
 def test_what_cannot_be_watched_is_not_checked(tmp_path, source, flags, why):
     replayed = replay(tmp_path, source, flags=flags)
-    assert replayed.findings == []
+    assert [finding.rule for finding in replayed.findings] == ["not-checked"]
     assert replayed.result.lifecycle == Lifecycle(None, None, None)
     assert why in replayed.result.not_checked[0]

@@ -19,6 +19,7 @@ DIALECT = Dialect(
     line_end=b"\r\n",
     reader=GeminiReader,
     writer=writer,
+    needs_call_ids=False,
     requests=requests,
     variant_for=variant_for,
     api=Api(

@@ -18,6 +18,7 @@ DIALECT = Dialect(
     error_events=error_events,
     reader=OllamaReader,
     writer=writer,
+    needs_call_ids=False,
     requests=requests,
     variant_for=variant_for,
     api=Api(

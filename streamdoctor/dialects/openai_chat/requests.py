@@ -14,6 +14,7 @@ from streamdoctor.model.jsonio import Json
 _RESULT_ROLES = ("tool", "function")
 # Where DeepSeek, OpenRouter, Ollama and Cohere take back the reasoning of a turn.
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
+_OTHER_ROLES = ("system", "developer", "user", *_RESULT_ROLES)
 
 
 def read(target: str, body: Json) -> Ask:
@@ -41,7 +42,8 @@ def function_tools(body: Json) -> tuple[Tool, ...]:
 
 def with_messages(ask: Ask, body: Json) -> Ask:
     messages = objects_at(body, "messages")
-    turns = [message for message in messages if message.get("role") == "assistant"]
+    # A client that merges every field of the deltas sends back no role, or several joined.
+    turns = [message for message in messages if message.get("role") not in _OTHER_ROLES]
     return replace(
         ask,
         history=asking.spoken(part for turn in turns for part in _parts(turn)),

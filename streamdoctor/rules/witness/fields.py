@@ -10,8 +10,8 @@ from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Severity
 from streamdoctor.rules.witness.calls import first_change
-from streamdoctor.rules.witness.showing import Fidelity, Written, collapsed, parsed
-from streamdoctor.rules.witness.testimony import Count, Mismatch, Testimony, whole_part
+from streamdoctor.rules.witness.showing import Fidelity, Written, collapsed, letters, parsed
+from streamdoctor.rules.witness.testimony import Count, Mismatch, Testimony, most_owed, whole_part
 
 _COUNT_NAMES: dict[Count, re.Pattern[str]] = {
     "input": re.compile(r"(input|prompt|request)_?(tokens|token_?count)?", re.IGNORECASE),
@@ -55,6 +55,9 @@ def _hear_text(testimony: Testimony, kind: Literal["text", "reasoning"], field: 
         return True
     turn = next(each for each in testimony.delivered[::-1] if each.answer.joined(kind).strip())
     part, written = whole_part(turn.answer, kind), Written(got)
+    is_in_parts = most_owed(turn.answer, kind) < Fidelity.EXACT
+    if is_in_parts and letters(got) == letters(part.value):
+        return True
     is_spaced = collapsed(part.value) != part.value.strip()
     habit = f"field {kind}, spaced" if is_spaced else f"field {kind}"
     is_related = not got or written.fidelity(part) > Fidelity.NONE or written.has(part.value[-16:])
@@ -104,6 +107,7 @@ def _hear_calls(testimony: Testimony, field: Any) -> bool:
         each | (each.get("function") or {}) if _is_nested(each) else each for each in entries
     ]
     every = [call for each in turns for call in each.answer.calls]
+    has_ids = turns[0].exchange.needs_call_ids and any("id" in each for each in entries)
     changes = []
     for sent in (every, *(each.answer.calls for each in turns)):
         got = [_call(each) for each in entries]
@@ -112,7 +116,7 @@ def _hear_calls(testimony: Testimony, field: Any) -> bool:
             sent = [replace(call, name="") for call in sent]
         if entries and not any(_arguments_key(each) for each in entries):
             sent = [replace(call, value="") for call in sent]
-        changes.append(first_change(sent, got, ids=any("id" in each for each in entries)))
+        changes.append(first_change(sent, got, ids=has_ids))
     if all(changes) and (change := changes[0]):
         message, call = f"the output {change.how}", turns[0].exchange.call
         testimony.mismatches.append(Mismatch("call", message, change.sent, change.got, call))

@@ -14,6 +14,7 @@ from streamdoctor.rules.witness.testimony import (
     Testimony,
     Topic,
     call_text,
+    most_owed,
     whole_part,
 )
 
@@ -110,7 +111,8 @@ class _Reply:
         keeps_ids = {call.id for call in sent} == {call.id for call in calls}
         is_owed = self.testimony.owes("call ids", keeps_ids)
         own_ids = {call.id for call in calls if call.id}
-        if change := first_change(sent, calls, ids=is_owed or len(own_ids) < len(calls)):
+        lacks_ids = len(own_ids) < len(calls) and self.turn.exchange.needs_call_ids
+        if change := first_change(sent, calls, ids=is_owed or lacks_ids):
             self._add("call", *change)
         return change is None
 
@@ -139,7 +141,7 @@ class _Reply:
         got = "".join(part.value for part in self.parts if part.kind == "text")
         if not any(map(str.isalnum, sent.value)) or self.ask.is_continued:
             return
-        written = Written(got)
+        written, most = Written(got), most_owed(self.turn.answer, "text")
         is_trimmed = not self.turn.answer.calls and written.is_cut_short(sent)
         if not got.strip():
             self._add(
@@ -147,7 +149,7 @@ class _Reply:
             )
         elif written.has_doubled(sent):
             self._add("answer", "doubles the text", sent.value, got)
-        elif written.fidelity(sent) < Fidelity.WORDS and not is_trimmed:
+        elif written.fidelity(sent) < min(Fidelity.WORDS, most) and not is_trimmed:
             is_same_json = parsed(got) == parsed(sent.value)
             if not is_same_json:
                 self._add("answer", "changes the text", sent.value, got)

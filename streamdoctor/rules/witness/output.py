@@ -12,6 +12,7 @@ from streamdoctor.rules.witness.testimony import (
     Testimony,
     Topic,
     call_text,
+    most_owed,
     whole_part,
 )
 
@@ -74,6 +75,7 @@ def _hear(
         return
     fidelity = output.fidelity(part)
     owed = _owed(testimony, output, kind, part, fidelity, is_whole=turn.answer.finish == "stop")
+    owed = min(owed, most_owed(turn.answer, part.kind))
     testimony.has_compared |= bool(owed)
     if fidelity < owed:
         # A program may say that an answer is not whole in place of showing it.

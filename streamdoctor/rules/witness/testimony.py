@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from streamdoctor.model.answer import Answer, Part, Tokens
+from streamdoctor.model.answer import Answer, Kind, Part, Tokens
 from streamdoctor.model.excerpt import where_they_part
 from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Severity
+from streamdoctor.rules.witness.showing import Fidelity
 
 Topic = Literal["answer", "code", "call", "usage"]
 Count = Literal["input", "output", "total"]
@@ -79,8 +80,13 @@ class Testimony:
         return list(dict.fromkeys(right)) if whole else []
 
 
-def whole_part(answer: Answer, kind: Literal["text", "reasoning", "refusal", "code"]) -> Part:
+def whole_part(answer: Answer, kind: Kind) -> Part:
     return Part(kind, "").with_deltas(d for part in answer.of_kind(kind) for d in part.deltas)
+
+
+def most_owed(answer: Answer, kind: Kind) -> Fidelity:
+    """A program may put what it likes between two parts of a kind."""
+    return Fidelity.DELTAS if len(answer.of_kind(kind)) > 1 else Fidelity.EXACT
 
 
 def call_text(call: Part) -> str:

@@ -35,6 +35,9 @@ class Maker:
         if "text-beside-calls" in needs and tools:
             parts.append(self._words("aside").prose("text", 70))
         parts += (self._call(tool, at, "no-arguments" in needs) for at, tool in enumerate(tools))
+        if tools and self.ask.wants_signatures:
+            # Only Gemini signs a call. Fitting drops this signature for the others.
+            parts[-len(tools)] = replace(parts[-len(tools)], signature=self._signature("call"))
         if not tools:
             parts.append(self._text())
         words = self._words("reply")
@@ -65,9 +68,11 @@ class Maker:
         return words.in_fragments(Part("text", jsonio.dumps(value).decode()))
 
     def _reasoning(self) -> Part:
-        words = self._words("reasoning")
-        signature = base64.b64encode(words.id(size=48).encode()).decode()
-        return replace(words.prose("reasoning", 120), signature=signature)
+        part = self._words("reasoning").prose("reasoning", 120)
+        return replace(part, signature=self._signature("reasoning"))
+
+    def _signature(self, of: str) -> str:
+        return base64.b64encode(self._words(f"signature of {of}").id(size=48).encode()).decode()
 
     def _code(self) -> Part:
         name = self._words("code").marker()
