@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 from streamdoctor.model.excerpt import plural, printable
 from streamdoctor.model.exchanges import Habits, Shaped
-from streamdoctor.model.facts import Hello, Missed, Unchecked, Unprobed, Unwatched, places_in
+from streamdoctor.model.facts import (
+    Deviation,
+    Hello,
+    Missed,
+    Unchecked,
+    Unprobed,
+    Unwatched,
+    places_in,
+)
 from streamdoctor.model.observation import (
     Corruption,
     Observation,
@@ -61,10 +69,11 @@ class Run:
         return testimony_of(self.facts)
 
     def mismatched(self, topic: "Topic") -> Iterator[Hit]:
-        """`--expect` says more exactly what is wrong with the output, if it found anything."""
+        """Another rule may have said already, and more exactly, what is wrong with the output."""
+        is_explained = any(isinstance(fact, Corruption | Deviation) for fact in self.facts)
         for each in self.testimony.mismatches if self.testimony else ():
             is_said = topic in ("answer", "code") and not each.was_sent_back
-            if each.topic == topic and not (is_said and self.facts.all(Corruption)):
+            if each.topic == topic and not (is_said and is_explained):
                 hit = self.hit_at_call(each.call, each.message, each.evidence)
                 blame = self._framework_of(each.call) if each.was_sent_back else None
                 yield replace(hit, severity=each.severity, blame=blame, topic=each.message)

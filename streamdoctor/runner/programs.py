@@ -173,7 +173,9 @@ class _Conversation:
             return None
         deviation = deviation_of(seen.ran, self.clean.ran, fault.kind, streams)
         if isinstance(deviation, Deviation) and not self._is_repeatable(scenario, seen):
-            return Unchecked(why="output: it differs between two runs on the same bytes")
+            is_witnessed = any(self._habits.shown.values())
+            why = "output: it differs between two runs on the same bytes"
+            return None if is_witnessed else Unchecked(why=why)
         return deviation
 
     def _is_repeatable(self, scenario: Scenario, varied: Observation) -> bool:

@@ -1,0 +1,129 @@
+"""Each witness finds a real fault, and passes the nearest thing that is none."""
+
+import pytest
+
+from tests.agents import check, found
+
+PRINT = "print(text)"
+APPEND = 'text += delta.get("content") or ""'
+USAGE = 'usage = chunk.get("usage") or usage'
+SEND_BACK = '"content": text, "tool_calls": calls'
+AS_FIELDS = (PRINT, 'print(json.dumps({"text": text, "reasoning": "", "usage": usage}))')
+SUM_USAGE = (
+    USAGE,
+    'usage = {key: (usage or {}).get(key, 0) + (chunk.get("usage") or {}).get(key, 0)'
+    ' for key in ("prompt_tokens", "completion_tokens")}',
+)
+AWKWARD = "plain paragraphs blank-lines emoji finish-on-content usage-running text-beside-call"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        (PRINT, PRINT),
+        (PRINT, "import time, uuid; print(time.time(), uuid.uuid4(), text)"),
+        (PRINT, "import textwrap; print(textwrap.indent(textwrap.fill(text, 30), '| '))"),
+        (PRINT, "print(text[:60] + '...')"),
+        (PRINT, "print(text.splitlines()[0])"),
+        (PRINT, "print({'answer': text, 'tokens': usage})"),
+        (PRINT, "print(json.dumps({'text': text[:50], 'usage': usage}))"),
+        (APPEND, f"{APPEND}; print(repr(delta.get('content')))"),
+        ('result = "sunny in " + call["function"]["arguments"]', 'result = "declined"'),
+    ],
+    ids=["as-is", "time", "boxed", "trimmed", "one-line", "repr", "fields", "deltas", "declines"],
+)
+def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
+    assert found(check(tmp_path, AWKWARD, edit)) == []
+
+
+@pytest.mark.parametrize(
+    "scenario, rule, severity, message, edits",
+    [
+        (
+            "plain",
+            "answer-corrupted",
+            "error",
+            "the output changes the text",
+            [
+                (APPEND, 'text += (delta.get("content") or "").strip()'),
+                (SEND_BACK, '"tool_calls": calls'),
+            ],
+        ),
+        ("plain", "answer-corrupted", "error", "doubles the text", [(PRINT, "print(text + text)")]),
+        (
+            "finish-on-content",
+            "answer-corrupted",
+            "warning",
+            "changes the text",
+            [(APPEND, 'text += "" if finish else delta.get("content") or ""')],
+        ),
+        ("reasoning", "answer-corrupted", "warning", "loses the reasoning", [AS_FIELDS]),
+        ("usage-running", "usage-wrong", "warning", "other token counts", [SUM_USAGE, AS_FIELDS]),
+        (
+            "usage-running",
+            "usage-wrong",
+            "warning",
+            "other token counts",
+            [SUM_USAGE, (PRINT, "print(text, usage)")],
+        ),
+        (
+            "plain",
+            "tool-call-corrupted",
+            "error",
+            "the next request loses a call",
+            [('"tool_calls": calls}', '"tool_calls": calls[:1]}')],
+        ),
+        (
+            "index-shared",
+            "tool-call-corrupted",
+            "warning",
+            "merges two calls",
+            [('if piece.get("id"):', 'if piece["index"] == len(calls):')],
+        ),
+        (
+            "plain",
+            "tool-call-corrupted",
+            "error",
+            "has no result for a call",
+            [("for call in calls:", "for call in calls[:1]:")],
+        ),
+        (
+            "stop-with-calls",
+            "tool-call-corrupted",
+            None,
+            "never sent back a result",
+            [("if calls:", 'if finish == "tool_calls":')],
+        ),
+        (
+            "text-beside-call",
+            "answer-corrupted",
+            "warning",
+            "leaves out the text",
+            [(SEND_BACK, '"tool_calls": calls')],
+        ),
+        ("eof", "failure-ignored", "warning", "no sign of it", [("if not finish:", "if False:")]),
+        ("plain", "not-checked", "warning", "show nothing", [(PRINT, ""), ("if calls:", "if 0:")]),
+    ],
+)
+def test_a_fault_is_found_under_its_scenario(tmp_path, scenario, rule, severity, message, edits):
+    checked = check(tmp_path, scenario, *edits)
+    ((_, found_rule, found_severity),) = found(checked)
+    assert (found_rule, found_severity) == (rule, severity or found_severity)
+    assert any(message in finding.message for finding in checked.findings)
+
+
+def test_a_program_that_says_that_a_stream_broke_has_noticed(tmp_path):
+    edit = ('sys.exit("the answer is not whole")', 'print("Sorry, interrupted")')
+    assert found(check(tmp_path, "eof", edit)) == []
+
+
+@pytest.mark.parametrize(
+    "pause, kept, rules",
+    [(1, "''", []), (1, "text", ["answer-corrupted"]), (0, "''", ["retry-too-soon"])],
+)
+def test_a_retry_waits_and_starts_its_text_anew(tmp_path, pause, kept, rules):
+    retry = f"import time; time.sleep({pause}); again = turn(messages); "
+    retry += f"return ({kept} + again[0], *again[1:])"
+    edit = ('sys.exit("the answer is not whole")', retry)
+    checked = check(tmp_path, "rate-limit retry-after-partial", edit)
+    assert [rule for _, rule, _ in found(checked)] == rules
