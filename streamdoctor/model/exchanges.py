@@ -14,6 +14,10 @@ class Exchange(Fact, what="exchange"):
     # None if the request, or the reply, is of no known dialect.
     ask: Ask | None = None
     answer: Answer | None = None
+    # As the reply spells it, if it has one.
+    finish_reason: str | None = None
+    # Of the reply's body, in bytes.
+    size: int = 0
     is_stream: bool = True
     # Its API pairs a result with its call by id.
     needs_call_ids: bool = True

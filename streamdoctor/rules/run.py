@@ -30,6 +30,7 @@ from streamdoctor.rules.probed.timeline import Timeline, evidence, location
 from streamdoctor.rules.rule import Hit
 
 if TYPE_CHECKING:
+    from streamdoctor.rules.witness.spans import SpanTestimony
     from streamdoctor.rules.witness.testimony import Testimony, Topic
 
 _UNPROBED = {
@@ -67,6 +68,15 @@ class Run:
         from streamdoctor.rules.witness.hearing import testimony_of
 
         return testimony_of(self.facts)
+
+    @cached_property
+    def span_testimony(self) -> "SpanTestimony | None":
+        """It needs no habits, since a span says what each of its values is."""
+        if not self.program_spans.ended:
+            return None
+        from streamdoctor.rules.witness.spans import hear
+
+        return hear(self.facts)
 
     def mismatched(self, topic: "Topic") -> Iterator[Hit]:
         """Another rule may have said already, and more exactly, what is wrong with the output."""
@@ -126,6 +136,8 @@ class Run:
         """A shape asks whether the answer came through, which a plain replay does not."""
         has_ended_well = self.ran.is_sound and self.ran.exit_code == 0 and not self.ran.error
         if not (self.facts.first(Shaped) and self.testimony and has_ended_well):
+            return False
+        if self.span_testimony and self.span_testimony.has_compared:
             return False
         return not self.testimony.has_compared and not self.testimony.mismatches
 

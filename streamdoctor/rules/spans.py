@@ -1,8 +1,9 @@
 """Spans that do not tell what happened to the call."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from streamdoctor.model.excerpt import quote
+from streamdoctor.model.excerpt import printable, quote, where_they_part
 from streamdoctor.model.observation import CAUSE_PHRASES, PROGRAM, WatchedSpan
 from streamdoctor.model.records import Span
 from streamdoctor.model.span_values import steady_attributes, steady_text
@@ -108,6 +109,39 @@ def span_ended_early(run: Run) -> Iterator[Hit]:
             yield _hit(run, watched, "ended before its stream was read")
 
 
+@rule("error", "set the span's values from the stream's own, once it has ended")
+def span_disagrees(run: Run) -> Iterator[Hit]:
+    """The token counts, finish reason, model, text or calls on a span are not the stream's.
+
+    Cost reports and evaluations are built on them. A span owes only what it states, and what it
+    states of an ordinary answer. Input tokens are right with or without the cached ones, a finish
+    reason may be in any provider's spelling, and a value may be masked or cut short. If the
+    program stopped reading early, a part is enough. A broken stream has no normal finish.
+
+    Bad:
+
+        span.set_attribute("gen_ai.response.finish_reasons", [finish or "stop"])
+
+    Good:
+
+        if finish:
+            span.set_attribute("gen_ai.response.finish_reasons", [finish])
+    """
+    testimony = run.span_testimony
+    for name, change, call, start in testimony.disagreements if testimony else ():
+        sent, got = where_they_part(change.sent, change.got, 64)
+        shown = f"sent  {sent}", f"span  {got or '(nothing)'}"
+        hit = run.hit_at_call(call, f"the span {quote(name)} {change.how}", shown)
+        blame = printable(start.owner) if start and start.owner else None
+        yield replace(hit, help=_help_for(blame), blame=blame, topic=hit.message)
+
+
+def _help_for(blame: str | None) -> str | None:
+    if blame in (None, PROGRAM):
+        return None
+    return f"the span is made by {blame}: upgrade it or report this"
+
+
 def _has_outcome(span: Span) -> bool:
     return span.status != "unset" or any(
         name.startswith(_OUTCOME_ATTRIBUTES) for name in steady_attributes(span.attributes)
@@ -115,14 +149,11 @@ def _has_outcome(span: Span) -> bool:
 
 
 def _hit(run: Run, watched: WatchedSpan, fault: str) -> Hit:
-    in_library = watched.blame not in (None, PROGRAM)
     return Hit(
         f"the span {quote(steady_text(watched.span.name))} {fault}",
         event=run.ran.event,
         evidence=watched.evidence,
-        help=f"the span is made by {watched.blame}: upgrade it or report this"
-        if in_library
-        else None,
+        help=_help_for(watched.blame),
         location=watched.location,
         blame=watched.blame,
     )

@@ -39,11 +39,14 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
     for call, turn in answered:
         request = Written(call.request.body.decode(errors="replace"))
         wait = turn.script.response.headers.get("retry-after", "")
+        finished = turn.reading.right.finished
         yield Exchange(
             call=call.number,
             time=call.time - calls[0].time,
             ask=_in_brief(ask_of(call.request)),
             answer=turn.answer,
+            finish_reason=finished.reason if finished else None,
+            size=sum(len(data) for _, data in turn.script.chunks),
             is_stream=turn.reading.is_stream,
             needs_call_ids=turn.reading.dialect.needs_call_ids,
             is_broken=turn.is_broken,

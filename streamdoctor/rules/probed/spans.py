@@ -42,6 +42,17 @@ class ProbedSpan:
         return self.start.at < fact.at < self.ends_at and fact.pid == self.start.pid
 
 
+@dataclass(frozen=True)
+class ModelSpan:
+    """An ended span of a call to a model. One that came over OTLP has nothing but the span."""
+
+    span: Span
+    start: SpanStarted | None = None
+    # Those that it may stand for.
+    responses: tuple[WatchedResponse, ...] = ()
+    ended_early: bool = False
+
+
 def probed_spans(facts: Observation) -> Iterator[ProbedSpan]:
     for start in facts.all(SpanStarted):
         end = next(iter(facts.about(start.id, SpanEnded)), None)
@@ -82,6 +93,17 @@ class ProgramSpans:
             if is_around_a_call and self._timeline.is_settled(probed.start) and not probed.is_blind:
                 yield self._watched(probed, self._calls.get(probed))
         yield from self._watched_from_outside()
+
+    def models(self) -> Iterator[ModelSpan]:
+        for probed in self._probed:
+            if probed.end and not probed.is_blind and spans.is_model_call(probed.span):
+                inside = [each for each in self._timeline.responses if probed.covers(each.opened)]
+                reads = [read for response in inside for read in response.reads]
+                ended_early = bool(inside) and not any(map(probed.covers, reads))
+                yield ModelSpan(probed.span, probed.start, tuple(inside), ended_early)
+        for linked in self._exported:
+            if spans.is_model_call(linked.span):
+                yield ModelSpan(linked.span)
 
     def _watched(self, probed: ProbedSpan, response: WatchedResponse | None) -> WatchedSpan:
         first_read = next(iter(response.reads), None) if response else None

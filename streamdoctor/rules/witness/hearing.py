@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.observation import Observation
-from streamdoctor.rules.witness import fields, next_request, output
+from streamdoctor.rules.witness import fields, next_request, output, spans
 from streamdoctor.rules.witness.showing import Written
 from streamdoctor.rules.witness.testimony import Testimony
 
@@ -36,6 +36,7 @@ def learn(runs: Sequence[Observation]) -> Habits:
     for testimony in testimonies:
         for kind, most in testimony.at_most.items():
             shown[kind] = min(shown.get(kind, most), int(most))
+    shown |= spans.hear(runs[0]).shown
     return Habits(shown=shown, words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]))
 
 

@@ -54,7 +54,7 @@ class Written:
             return Fidelity.WORDS
         if self.has(value):
             return Fidelity.LETTERS
-        if any(_in_order(map(letters, part.deltas), text) for text in self._letters):
+        if any(in_order(map(letters, part.deltas), text) for text in self._letters):
             return Fidelity.DELTAS
         return Fidelity.OPENING if self.has_opening(value) else Fidelity.NONE
 
@@ -68,7 +68,7 @@ class Written:
     def has_deltas_apart(self, part: Part) -> bool:
         """Each delta is there as it came, with more than a space between them."""
         is_joined = any(" ".join(part.deltas) in text for text in self.spellings)
-        return not is_joined and any(_in_order(part.deltas, text) for text in self.spellings)
+        return not is_joined and any(in_order(part.deltas, text) for text in self.spellings)
 
     def is_cut_short(self, part: Part) -> bool:
         """It has the start of the value and none of the rest, which is more than a last delta."""
@@ -133,7 +133,7 @@ def strings_in(value: Any) -> Iterator[str]:
         yield value
 
 
-def _in_order(pieces: Iterable[str], text: str) -> bool:
+def in_order(pieces: Iterable[str], text: str) -> bool:
     at = 0
     for piece in pieces:
         at = text.find(piece, at)

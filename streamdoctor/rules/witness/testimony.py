@@ -76,7 +76,9 @@ class Testimony:
         streamed = [each.answer.usage for each in self.delivered if each.exchange.is_stream]
         groups: list[Sequence[Tokens | None]] = [whole, attempts, streamed]
         groups += ([usage] for usage in whole[::-1])
-        right = (count for group in groups for count in _sums(list(filter(None, group)), which))
+        right = (
+            count for group in groups for count in right_counts(list(filter(None, group)), which)
+        )
         return list(dict.fromkeys(right)) if whole else []
 
 
@@ -93,7 +95,7 @@ def call_text(call: Part) -> str:
     return f"{call.name}({call.value})"
 
 
-def _sums(usages: list[Tokens], which: Count) -> list[int]:
+def right_counts(usages: list[Tokens], which: Count) -> list[int]:
     if not usages:
         return []
     read, cached = sum(each.input for each in usages), sum(each.cached for each in usages)
