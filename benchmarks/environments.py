@@ -1,6 +1,7 @@
 """Virtual environments of pinned packages, built under .envs/ when first needed."""
 
 import functools
+import hashlib
 import importlib.util
 import os
 import re
@@ -15,6 +16,9 @@ ROOT = Path(__file__).resolve().parent.parent / ".envs"
 
 # The libraries would otherwise fetch data from their makers when imported.
 OFFLINE = {
+    "HAYSTACK_TELEMETRY_ENABLED": "False",
+    "HF_HUB_OFFLINE": "1",
+    "TRACELOOP_TELEMETRY": "false",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
@@ -23,12 +27,16 @@ OFFLINE = {
 }
 
 _LONGEST_BUILD_SECONDS = 900
+_LONGEST_NAME = 120
 
 
 @functools.cache
 def python_with(pins: str) -> str:
     """The interpreter of an environment that holds `pins`, as pip would be given them."""
-    folder = ROOT / re.sub(r"[^\w.]+", "-", pins)
+    name = re.sub(r"[^\w.]+", "-", pins)
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[:40]}-{hashlib.sha256(pins.encode()).hexdigest()[:12]}"
+    folder = ROOT / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     built = folder / "built"
     # Several test processes may ask at once. Whichever makes the folder builds in it.

@@ -32,3 +32,7 @@ def check_inflated_size(inflated: int, compressed: int) -> None:
 
 def too_deep() -> LimitExceeded:
     return LimitExceeded(f"a value is nested deeper than the limit of {NESTING} levels")
+
+
+# Programs have size limits of their own. A made-up answer of this many characters is within them.
+ORDINARY_LENGTH = 400

@@ -1,10 +1,9 @@
 """When a failure under a shape is only a warning."""
 
 from streamdoctor.model.exchanges import Exchange, Shaped
+from streamdoctor.model.limits import ORDINARY_LENGTH
 from streamdoctor.model.observation import Observation
 
-# Programs have size limits of their own, and a made-up answer beyond this may meet one.
-_ORDINARY_LENGTH = 400
 _ABOUT_THE_ANSWER = ("answer-corrupted", "tool-call-corrupted", "usage-wrong", "span-disagrees")
 
 
@@ -27,7 +26,7 @@ def _is_long(exchange: Exchange) -> bool:
     is_prose = exchange.ask is None or exchange.ask.text_schema is None
     longest = max((len(delta) for part in parts for delta in part.deltas), default=0)
     text = exchange.answer.joined("text") if exchange.answer and is_prose else ""
-    return max(longest, len(text)) > _ORDINARY_LENGTH
+    return max(longest, len(text)) > ORDINARY_LENGTH
 
 
 def _has_what_was_not_asked_for(exchange: Exchange) -> bool:

@@ -112,6 +112,14 @@ def test_a_fault_is_found_under_its_scenario(tmp_path, scenario, rule, severity,
     assert any(message in finding.message for finding in checked.findings)
 
 
+@pytest.mark.parametrize(
+    "kept, rules", [("text[:1000]", []), ("text[-300:]", ["answer-corrupted"])]
+)
+def test_a_long_answer_may_meet_a_limit_of_the_programs_own(tmp_path, kept, rules):
+    checked = check(tmp_path, "long-event", (PRINT, f"print({kept})"))
+    assert found(checked) == [("long-event", rule, "warning") for rule in rules]
+
+
 def test_a_program_that_says_that_a_stream_broke_has_noticed(tmp_path):
     edit = ('sys.exit("the answer is not whole")', 'print("Sorry, interrupted")')
     assert found(check(tmp_path, "eof", edit)) == []

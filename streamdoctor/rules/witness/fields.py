@@ -56,7 +56,7 @@ def _hear_text(testimony: Testimony, kind: Literal["text", "reasoning"], field: 
     turn = next(each for each in testimony.delivered[::-1] if each.answer.joined(kind).strip())
     part, written = whole_part(turn.answer, kind), Written(got)
     is_in_parts = most_owed(turn.answer, kind) < Fidelity.EXACT
-    if is_in_parts and letters(got) == letters(part.value):
+    if (is_in_parts and letters(got) == letters(part.value)) or written.is_at_own_limit(part):
         return True
     is_spaced = collapsed(part.value) != part.value.strip()
     habit = f"field {kind}, spaced" if is_spaced else f"field {kind}"

@@ -77,7 +77,7 @@ def _hear(
     owed = _owed(testimony, output, kind, part, fidelity, is_whole=turn.answer.finish == "stop")
     owed = min(owed, most_owed(turn.answer, part.kind))
     testimony.has_compared |= bool(owed)
-    if fidelity < owed:
+    if fidelity < owed and not output.is_at_own_limit(part):
         # A program may say that an answer is not whole in place of showing it.
         if fidelity == Fidelity.NONE and turn.answer.finish != "stop":
             return

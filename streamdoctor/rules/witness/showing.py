@@ -10,6 +10,7 @@ from typing import Any
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
 from streamdoctor.model.errors import LimitExceeded
+from streamdoctor.model.limits import ORDINARY_LENGTH
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U(00[01][0-9a-fA-F]{5})|x([0-9a-fA-F]{2})|(.))")
@@ -75,6 +76,11 @@ class Written:
         deltas = part.deltas
         lacks_the_end = not any(map(self.has, ["".join(deltas[-4:-1]), "".join(deltas[-2:])]))
         return lacks_the_end and self.has("".join(deltas[:2]))
+
+    def is_at_own_limit(self, part: Part) -> bool:
+        """It has more of a long value than an ordinary answer holds, and then stops."""
+        is_long = len(part.value) > 2 * ORDINARY_LENGTH
+        return is_long and self.has(part.value[:ORDINARY_LENGTH]) and not self.has(part.value[-32:])
 
     def has_doubled(self, part: Part) -> bool:
         """Some of the value stands right against the whole of it."""
