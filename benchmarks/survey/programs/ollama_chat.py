@@ -1,0 +1,24 @@
+# pins: ollama==0.6.5
+"""A tool loop on Ollama's own client."""
+
+import ollama
+
+
+def weather(city: str) -> str:
+    """The weather in a city."""
+    return f"Sun in {city}"
+
+
+messages = [{"role": "user", "content": "What is the weather?"}]
+while True:
+    text, calls = "", []
+    for chunk in ollama.chat("qwen3", messages, tools=[weather], stream=True):
+        text += chunk.message.content or ""
+        calls += chunk.message.tool_calls or []
+    if not calls:
+        break
+    messages.append({"role": "assistant", "content": text, "tool_calls": calls})
+    for call in calls:
+        result = weather(**call.function.arguments)
+        messages.append({"role": "tool", "tool_name": call.function.name, "content": result})
+print(text)
