@@ -112,6 +112,12 @@ def test_a_count_is_the_streams_with_or_without_cached_tokens(name, right):
         assert verdict({name: count}) == ["has other token counts"]
 
 
+def test_a_total_may_be_more_than_its_parts_but_not_less():
+    parts = {INPUT: 1200, OUTPUT: 340}
+    assert verdict(parts | {"gen_ai.usage.total_tokens": 1700}) == []
+    assert verdict(parts | {"gen_ai.usage.total_tokens": 1200}) == ["has other token counts"]
+
+
 def test_counts_may_be_nested():
     assert verdict({"usage": {"output_tokens": 340}}) == []
     assert verdict({"usage": {"output_tokens": 0}}) == ["has other token counts"]
@@ -182,6 +188,8 @@ def test_text_may_lack_its_last_delta_only_if_the_program_stopped_reading():
         ([WEATHER, replace(TIME, value='{"zone":"Atl')], []),
         ([WEATHER, replace(TIME, value='{"zone": "***"}')], []),
         ([WEATHER, replace(TIME, value="<redacted>")], []),
+        ([replace(TIME, id="item_b"), replace(WEATHER, id="item_a")], []),
+        ([WEATHER, replace(TIME, value=json.dumps({"input": TIME.value}))], []),
         ([WEATHER], ["loses a call"]),
         ([replace(WEATHER, value=WEATHER.value + TIME.value)], ["merges two calls into one"]),
         ([WEATHER, replace(TIME, name="timetime")], ["changes a call's name"]),
@@ -209,6 +217,12 @@ def test_a_span_owes_what_it_stated_of_the_ordinary_answer():
     assert said(habits, turn(), *probed({}, read=500)) == []
     cut = {"gen_ai.output.messages": '[{"role": "assi'}
     assert said(habits, turn(replace(SAYING, usage=None), None), *probed(cut)) == []
+
+
+def test_the_first_run_with_a_kind_of_value_says_whether_it_is_owed():
+    calling = Observation([turn(CALLING), *probed({})])
+    saying = Observation([turn(), *probed({OUTPUT: 340, "ai.response.text": TEXT.value})])
+    assert said(learn([calling, saying]), turn(), *probed({})) == ["loses the text"]
 
 
 def test_an_exported_span_is_paired_by_its_markers_or_else_fits_any_turn_or_the_sum():

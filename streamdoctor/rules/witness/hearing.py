@@ -36,7 +36,9 @@ def learn(runs: Sequence[Observation]) -> Habits:
     for testimony in testimonies:
         for kind, most in testimony.at_most.items():
             shown[kind] = min(shown.get(kind, most), int(most))
-    shown |= spans.hear(runs[0]).shown
+    # For spans, the first run that was sent a kind of value decides.
+    for facts in reversed(runs):
+        shown |= spans.hear(facts).shown
     return Habits(shown=shown, words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]))
 
 

@@ -14,7 +14,7 @@ from streamdoctor.model.observation import Observation
 from streamdoctor.model.span_values import steady_text
 from streamdoctor.rules.probed.spans import ModelSpan, ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse
-from streamdoctor.rules.witness.calls import Change, first_change, has_arguments
+from streamdoctor.rules.witness.calls import Change, first_change, paired
 from streamdoctor.rules.witness.showing import Written, collapsed, in_order, letters, parsed
 from streamdoctor.rules.witness.statements import Statements, statements_of
 from streamdoctor.rules.witness.testimony import Count, call_text, right_counts, whole_part
@@ -230,7 +230,10 @@ class _Case:
             if right and got not in right and not is_on_the_way:
                 wrong[which] = f"{right[0]} {which}", f"{got} {which}"
         counts = self.stated.counts
-        if "input" in counts and counts.get("total") == counts["input"] + counts.get("output", 0):
+        # Some providers' totals have more in them, such as reasoning or the prompts of tools.
+        if "input" in counts and counts.get("total", 0) >= counts["input"] + counts.get(
+            "output", 0
+        ):
             wrong.pop("total", None)
         if wrong:
             sent, stated = (", ".join(side) for side in zip(*wrong.values(), strict=True))
@@ -292,26 +295,27 @@ class _Case:
 
     def _change_in(self, sent: list[Part]) -> Change | None:
         got = self.stated.calls
-        if len(got) == len(sent):
-            by_id = {call.id: call for call in sent if call.id}
-            pairs = zip(got, sent, strict=True)
-            got = [self._filled_in(call, by_id.get(call.id or "", other)) for call, other in pairs]
-        return first_change(sent, got, ids=self.exchange.needs_call_ids)
+        if len(got) != len(sent):
+            return first_change(sent, got, ids=False)
+        pairs = paired(sent, got)
+        # A span may name a call by its item's id or by one of its own, but not by two at once.
+        for call, other in pairs:
+            if call.id and other.id and other.id.startswith(call.id * 2):
+                return Change("changes a call's id", call.id, other.id)
+        return first_change(
+            sent, [self._filled_in(other, call) for call, other in pairs], ids=False
+        )
 
     def _filled_in(self, got: Part, sent: Part) -> Part:
         """What is left out, masked or cut short is taken to be right."""
-
-        def member(stated: str | None, right: str | None) -> str:
-            return (right if not stated or _GAP.fullmatch(stated) else stated) or ""
-
-        value = got.value
-        if not has_arguments(got, sent):
-            bare = sent.with_deltas("".join(delta.split()) for delta in sent.deltas)
-            if not value or self._is_abridged("".join(value.split()), bare):
-                value = sent.value
-        return replace(
-            got, id=member(got.id, sent.id), name=member(got.name, sent.name), value=value
-        )
+        if not got.name or _GAP.fullmatch(got.name):
+            got = replace(got, name=sent.name)
+        # A tool may take free text, which a span has to put in an object.
+        is_wrapped = parsed(got.value) == {"input": sent.value}
+        bare = sent.with_deltas("".join(delta.split()) for delta in sent.deltas)
+        if not got.value or is_wrapped or self._is_abridged("".join(got.value.split()), bare):
+            got = replace(got, value=sent.value)
+        return got
 
 
 def _meaning(reason: str) -> str | None:
