@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from streamdoctor.version import __version__
 
 if TYPE_CHECKING:
-    from streamdoctor.api import Report, replay
+    from streamdoctor.api import CheckReport, Report, check, replay
     from streamdoctor.model.errors import StreamdoctorError
     from streamdoctor.model.records import (
         Finding,
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from streamdoctor.watching.wrappers import watch
 
 __all__ = [
+    "CheckReport",
     "Finding",
     "Lifecycle",
     "ProgramResult",
@@ -36,10 +37,13 @@ __all__ = [
     "ToolCall",
     "Usage",
     "__version__",
+    "check",
     "replay",
     "watch",
 ]
 _MODULES = {
+    "check": "api",
+    "CheckReport": "api",
     "replay": "api",
     "Report": "api",
     "StreamdoctorError": "model.errors",

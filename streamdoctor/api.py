@@ -1,10 +1,12 @@
-"""`streamdoctor.replay`: the command's results and findings as objects."""
+"""`streamdoctor.replay` and `streamdoctor.check`: the commands' results and findings as objects."""
 
 import os
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from streamdoctor.model.errors import StreamdoctorError, unknown
+from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import (
     EngineChoice,
     EngineName,
@@ -13,7 +15,7 @@ from streamdoctor.model.records import (
     ProgramResult,
     Result,
 )
-from streamdoctor.model.settings import Settings
+from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.rules.catalogue import rule_named
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.fan_out import guarded
@@ -38,12 +40,21 @@ class Report:
     program_results: tuple[ProgramResult, ...]
 
 
+@dataclass(frozen=True)
+class CheckReport:
+    """One result for each scenario, whose name is in `fault`, as it is in a finding."""
+
+    results: tuple[ProgramResult, ...]
+    findings: tuple[Finding, ...]
+
+
 def replay(
     path: str | os.PathLike[str],
     *,
     engine: EngineChoice = "both",
     fixes: Iterable[str] = (),
     faults: Iterable[str] = (),
+    scenarios: Iterable[str] = (),
     ignore: Iterable[str] = (),
 ) -> Report:
     """Replay a file or a folder, as `streamdoctor replay` does with the options of these names.
@@ -52,12 +63,13 @@ def replay(
     """
     if engine not in _ENGINES:
         raise unknown("engine", engine, _ENGINES)
+    faults = _names(faults)
     job = Replay(
         engines=_ENGINES[engine],
         fixes=frozenset(map(_fix, _names(fixes))),
-        faults=tuple(expand(_names(faults))),
-        settings=Settings(ignore=frozenset(rule_named(name).name for name in _names(ignore))),
-    )
+        faults=tuple(expand(faults)),
+        settings=_settings(ignore),
+    ).with_shapes(_names(scenarios), has_faults=bool(faults))
     records = [record for source in find([path]) for record in guarded(job, source)]
     for record in records:
         if isinstance(record, Problem):
@@ -72,8 +84,74 @@ def replay(
     return report
 
 
-def _names(given: Iterable[str]) -> Iterable[str]:
-    return [given] if isinstance(given, str) else given
+def check(
+    command: str | Sequence[str | os.PathLike[str]] = (),
+    *,
+    target: str | None = None,
+    python: str | os.PathLike[str] | None = None,
+    scenarios: Iterable[str] = (),
+    seed: int = 0,
+    tools: Mapping[str, Json | None] | None = None,
+    ignore: Iterable[str] = (),
+    timeout: float = Bounds.program_seconds,
+    stall_seconds: float = Bounds.stall_seconds,
+    allow_network: bool = False,
+    jobs: int | None = None,
+) -> CheckReport:
+    """Check a command or a target, as `streamdoctor check` does with the options of these names.
+
+    A command in one string is split into words, and no shell runs it. Raises StreamdoctorError
+    where the command would exit 2.
+    """
+    from streamdoctor.runner.checking import Check
+    from streamdoctor.subjects.program import Program
+
+    if bool(command) == bool(target):
+        raise StreamdoctorError("give either a command or a target")
+    if python and command:
+        raise StreamdoctorError("`python` is for a target; name the interpreter in the command")
+    program = Program(
+        command=_words(command),
+        target=target,
+        python=os.fspath(python) if python else None,
+        bounds=Bounds(stall_seconds=stall_seconds, program_seconds=timeout),
+        allow_network=allow_network,
+    )
+    names = _names(scenarios)
+    job = Check(
+        program=program,
+        scenarios=() if "all" in names else tuple(names),
+        seed=seed,
+        tools=dict(tools or {}),
+        settings=_settings(ignore),
+        jobs=jobs,
+    )
+    records = []
+    for record in job.records():
+        if isinstance(record, Problem):
+            raise StreamdoctorError(record.message)
+        records.append(record)
+    return CheckReport(
+        tuple(record for record in records if isinstance(record, ProgramResult)),
+        tuple(record for record in records if isinstance(record, Finding)),
+    )
+
+
+def _words(command: str | Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
+    if not isinstance(command, str):
+        return tuple(os.fspath(word) for word in command)
+    try:
+        return tuple(shlex.split(command))
+    except ValueError as error:
+        raise StreamdoctorError(f"the command cannot be split into words: {error}") from None
+
+
+def _settings(ignore: Iterable[str]) -> Settings:
+    return Settings(ignore=frozenset(rule_named(name).name for name in _names(ignore)))
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _fix(name: str) -> Fix:

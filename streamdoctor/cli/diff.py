@@ -24,6 +24,7 @@ def diff(
         ),
     ] = None,
     faults: options.Faults = None,
+    scenarios: options.Scenarios = None,
     only_field: Annotated[
         list[str] | None, typer.Option(metavar="FIELD", help="Compare just this, such as code.")
     ] = None,
@@ -78,7 +79,15 @@ def diff(
     shown = Context(fail_on=None, sides=sides, updates=update)
     with Output("jsonl" if json else format, reports, shown, [old, new or old]) as output:
         comparison = Comparison(
-            output, selection, faults or [], engine, fixes or [], program, jobs, scheduler
+            output,
+            selection,
+            faults or [],
+            engine,
+            fixes or [],
+            program,
+            jobs,
+            scheduler,
+            options.names_in(scenarios),
         )
         if new is None:
             comparison.of_engines(old)

@@ -1,7 +1,7 @@
 """Running the user's program for `replay` and `diff`, with a status line on a terminal."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from streamdoctor.decoding.reading import Reading
@@ -15,7 +15,9 @@ from streamdoctor.runner.streams import to_serve
 from streamdoctor.subjects.program import Program
 
 
-def program_records(program: Program, faults: list[str], settings: Settings) -> Iterator[Record]:
+def program_records(
+    program: Program, faults: list[str], settings: Settings, shapes: Sequence[str] = ()
+) -> Iterator[Record]:
     found = list(to_serve(program.paths))
     yield from (item for item in found if not isinstance(item, Trace))
     traces = [item for item in found if isinstance(item, Trace)]
@@ -24,7 +26,7 @@ def program_records(program: Program, faults: list[str], settings: Settings) -> 
     if traces:
         with _status() as update:
             runs = 0
-            for record in replay_into(traces, faults, program, settings):
+            for record in replay_into(traces, faults, program, settings, shapes):
                 runs += isinstance(record, ProgramResult)
                 update(f"{plural(runs, 'run')} done")
                 yield record

@@ -21,6 +21,7 @@ def replay(
         typer.Argument(metavar="PATH... [-- COMMAND...]", help="Files, folders, URLs or -."),
     ],
     faults: options.Faults = None,
+    scenarios: options.Scenarios = None,
     ignore: options.Ignore = None,
     fail_on: options.FailOn = None,
     accept: options.Accept = None,
@@ -73,6 +74,7 @@ def replay(
     streamdoctor replay chat.jsonl --show
     streamdoctor replay calls --json | jq .outcome
     streamdoctor replay chat.jsonl --fault all -- python app.py
+    streamdoctor replay chat.jsonl --scenario all -- python app.py
     streamdoctor replay chat.jsonl --fault close --target mylib:stream
     """
     from streamdoctor.cli.config import load_settings
@@ -80,18 +82,19 @@ def replay(
     program = options.program_of(context, *paths)
     settings = load_settings(Path.cwd(), ignore or (), fail_on)
     shown = Context(fail_on=settings.fail_on, show=show, runs_program=bool(program))
-    gated = gate(accept, update)
+    gated, shapes = gate(accept, update), options.names_in(scenarios)
     if program:
         from streamdoctor.cli.programs import program_records
 
         with Output("jsonl" if json else format, reports, shown, paths) as output:
-            output.add_all(gated(program_records(program, faults or [], settings)))
+            output.add_all(gated(program_records(program, faults or [], settings, shapes)))
         return
 
     from streamdoctor.runner.fan_out import fan_out
     from streamdoctor.storage.sources import find
 
     job = options.engine_replay(engine or "both", fixes, faults, span_content=span_content)
+    job = job.with_shapes(shapes, has_faults=bool(faults))
     job, sources = replace(job, events=events, settings=settings), list(find(paths))
     with (
         Output("jsonl" if json else format, reports, shown, paths) as output,

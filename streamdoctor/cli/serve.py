@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from streamdoctor.cli import options
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.records import Problem
 from streamdoctor.model.settings import Bounds, Match
@@ -12,8 +13,19 @@ from streamdoctor.model.trace import Trace
 
 def serve(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Streams to answer with, in order.")
-    ],
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH...]",
+            help="Streams to answer with, in order. With none, answers are made up.",
+        ),
+    ] = None,
+    scenario: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Send every answer in this shape. `check --list` has the names."
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Vary the made-up answers.")] = 0,
     port: Annotated[
         int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 is any free port.")
     ] = 8765,
@@ -49,6 +61,7 @@ def serve(
     """Stand in for the provider, for a client in any language.
 
     \b
+    streamdoctor serve --scenario index-absent
     streamdoctor serve chat.jsonl --port 8765 --fault cut@5
     OPENAI_BASE_URL=http://127.0.0.1:8765/v1 node app.js
     """
@@ -59,8 +72,19 @@ def serve(
     if fault and len(fault) > 1:
         raise StreamdoctorError("a server has one --fault; start one server for each")
     bounds = Bounds(stall_seconds=stall_seconds, runaway_bytes=runaway_bytes)
-    scripts = serving.scripts_for(_traces(paths), fault[0] if fault else None)
-    serving.serve(scripts, bounds, speed, host, port, match)
+    names = options.names_in(scenario)
+    if len(names) > 1:
+        raise StreamdoctorError(
+            "a server has one --scenario; join shapes with +, as in bom+reframe"
+        )
+    name, spec = next(iter(names), None), next(iter(fault or ()), None)
+    if paths:
+        options.refuse("varies made-up answers; leave out the PATH", seed=seed)
+        scripts = serving.scripts_for(_traces(paths), spec, name)
+        serving.serve(scripts, bounds, speed, host, port, match)
+    else:
+        options.refuse("needs a recording: give a PATH", speed=speed, match=match == "strict")
+        serving.serve(serving.made_up(name, seed, spec), bounds, speed, host, port, match)
 
 
 def _traces(paths: list[str]) -> list[Trace]:

@@ -35,9 +35,10 @@ class Comparison:
     program: "Program | None"
     jobs: int | None
     scheduler: str | None
+    shapes: tuple[str, ...] = ()
 
     def of_engines(self, path: str) -> None:
-        job = BothEngines(engine_replay("both", self.fixes, self.faults), self.selection)
+        job = BothEngines(self._through("both"), self.selection)
         coverage = Coverage(self.selection)
         for item in self._spread(job, list(find([path]))):
             if isinstance(item, dict):
@@ -75,12 +76,16 @@ class Comparison:
         print(printable(baseline.update(new)), file=sys.stderr)
 
     def _replay(self, *inputs: Input) -> Replay:
-        return engine_replay(self.engine or engines_saved(*inputs), self.fixes, self.faults)
+        return self._through(self.engine or engines_saved(*inputs))
+
+    def _through(self, engine: EngineChoice) -> Replay:
+        job = engine_replay(engine, self.fixes, self.faults)
+        return job.with_shapes(self.shapes, has_faults=bool(self.faults))
 
     def _of_program(self, program: "Program") -> Side:
         from streamdoctor.cli.programs import program_records
 
-        records = program_records(program, self.faults, Settings())
+        records = program_records(program, self.faults, Settings(), self.shapes)
         return self._shown(Side(not Path(program.paths[0]).is_dir()).take(records))
 
     def _spread(self, job: Job[Any], sources: list[Source]) -> Iterator[Any]:

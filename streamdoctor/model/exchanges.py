@@ -2,6 +2,7 @@
 
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.ask import Ask
+from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact
 
 
@@ -41,6 +42,8 @@ class Shaped(Fact, what="shaped"):
     is_official: bool = True
     # Which call got the shape first, from 0 among the answers.
     turn: int = 0
+    # What `--tool` gave.
+    tools: Json | None = None
 
 
 class Habits(Fact, what="habits"):

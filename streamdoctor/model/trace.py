@@ -101,3 +101,5 @@ class Script:
     endless: Callable[[], Iterable[bytes]] = tuple
     # A fault broke it, which may change what its client asks next.
     is_broken: bool = False
+    # What the same request gets when it comes again.
+    on_retry: "Script | None" = None

@@ -46,6 +46,7 @@ class _Entry:
     # None: the request's body is not known.
     digest: bytes | None
     uses: int = 0
+    was_retried: bool = False
 
     @classmethod
     def of(cls, script: Script) -> "_Entry":
@@ -98,6 +99,10 @@ class Matcher:
         # After a broken answer, the fault may be why the program asks something else.
         is_compared = not self._has_served_broken
         is_strict = is_compared and self._match == "strict"
+        earlier = self._answered.get((request.path, digest))
+        if earlier and earlier.script.on_retry and not earlier.was_retried:
+            earlier.was_retried = True
+            return Choice(earlier.script.on_retry)
         entry = self._for_repeat(request, digest, entries) or _by_request(request, digest, entries)
         if entry is None and is_strict:
             entry = _by_order(request, _without_requests(request, entries))
@@ -105,6 +110,7 @@ class Matcher:
             same_body = (each for each in entries if each.digest == digest and not each.uses)
             entry = next(same_body, None) or _by_order(request, entries)
         self._use(entry, request, digest)
+        entry.was_retried = False
         if not is_compared:
             return Choice(entry.script)
         return Choice(entry.script, describe(entry.changes(request), request))

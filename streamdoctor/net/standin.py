@@ -1,6 +1,7 @@
 """A server that stands in for a provider, and answers from recordings."""
 
 import asyncio
+import itertools
 import threading
 import time
 from collections.abc import Callable
@@ -53,6 +54,7 @@ class StandIn:
     `answers` are the scripts of recordings, or a function that makes one or raises Miss.
     `speed` multiplies the recorded pace; with None, chunks go out at once. `on_call` is called
     in the server's thread as each call ends, and `on_request` before it is answered.
+    Without `keeps_calls`, `calls` and `otlp` stay empty, so that it can run for ever.
     """
 
     def __init__(
@@ -66,7 +68,10 @@ class StandIn:
         on_call: Callable[[Call], None] = lambda call: None,
         match: Match = "loose",
         on_request: Callable[[Incoming], None] = lambda request: None,
+        keeps_calls: bool = True,
     ) -> None:
+        self._keeps_calls = keeps_calls
+        self._numbers = itertools.count(1)
         self.calls: list[Call] = []
         # The content type and the inflated body of each OTLP export of spans.
         self.otlp: list[tuple[str, bytes]] = []
@@ -105,8 +110,9 @@ class StandIn:
             self._take_export(request, client)
             return
         self._on_request(request)
-        call = Call(len(self.calls) + 1, request, time.monotonic())
-        self.calls.append(call)
+        call = Call(next(self._numbers), request, time.monotonic())
+        if self._keeps_calls:
+            self.calls.append(call)
         mark = [(CALL_HEADER, str(call.number))] if self._mark_calls else []
         try:
             choice = self._choose(request)
@@ -130,7 +136,7 @@ class StandIn:
         except StreamdoctorError as error:
             client.refuse(400, request.path, str(error))
             return
-        if request.path == _OTLP_SPANS:
+        if request.path == _OTLP_SPANS and self._keeps_calls:
             self.otlp.append((content_type, body))
         if "json" in content_type:
             client.reply(200, "application/json", b"{}")

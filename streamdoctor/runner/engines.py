@@ -1,6 +1,6 @@
 """Replaying a file's streams through the built-in engines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from streamdoctor.decoding.reading import Reading
@@ -28,6 +28,8 @@ class Replay:
     # What is mended in the legacy engine.
     fixes: Fixes = frozenset()
     faults: tuple[Fault | None, ...] = (None,)
+    # What `--scenario` gave. Each is a run besides those of the faults.
+    shapes: tuple[str, ...] = ()
     events: bool = False
     span_content: bool = False
     settings: Settings = field(default_factory=Settings)
@@ -46,11 +48,16 @@ class Replay:
         # with the clean run, or else with the first that is meant to change nothing.
         legal = (fault for fault in self.faults if fault and fault.group == "legal")
         judged = None if None in self.faults else next(legal, None)
+        is_judged = False
         for scenario in self.scenarios(reading):
             if isinstance(scenario, Problem):
                 yield scenario
-            else:
-                yield from self._records(scenario, reading if scenario.fault == judged else None)
+                continue
+            is_due = scenario.fault == judged
+            if scenario.shaped:
+                is_due = not is_judged and bool(scenario.turns) and not scenario.turn.is_broken
+            is_judged |= is_due
+            yield from self._records(scenario, reading if is_due else None)
 
     def scenarios(self, reading: Reading) -> Iterator[Scenario | Problem]:
         recorded = Recorded(reading)
@@ -60,6 +67,28 @@ class Replay:
             except DoesNotApply as error:
                 if not (fault and fault.optional):
                     yield Problem(source=reading.trace.source, message=str(error))
+        if self.shapes:
+            yield from self._shaped(recorded)
+
+    def _shaped(self, recorded: Recorded) -> Iterator[Scenario | Problem]:
+        from streamdoctor.scenarios import reshaped
+
+        for name, optional in reshaped.wanted(self.shapes):
+            try:
+                yield reshaped.for_engines(recorded, name)
+            except DoesNotApply as error:
+                # If the plain shape does not apply then none does, and that must not pass unsaid.
+                if not optional or name == "plain":
+                    yield Problem(source=recorded.trace.source, message=str(error))
+
+    def with_shapes(self, specs: Sequence[str], *, has_faults: bool) -> "Replay":
+        """Shapes take the place of the clean run, as faults do."""
+        if not specs:
+            return self
+        from streamdoctor.scenarios import reshaped
+
+        reshaped.wanted(specs)
+        return replace(self, shapes=tuple(specs), faults=self.faults if has_faults else ())
 
     def run(self, scenario: Scenario, engine: EngineName) -> Run:
         fixes = ALL_FIXES if engine == "reference" else self.fixes

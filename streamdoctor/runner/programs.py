@@ -1,6 +1,6 @@
-"""Replaying recordings into the user's own program, once for each fault."""
+"""Replaying recordings into the user's own program, once for each fault or shape."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -27,15 +27,20 @@ from streamdoctor.probes.python import masking
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, corruption_in, deviation_of, is_same_result
 from streamdoctor.rules.witness.hearing import learn
 from streamdoctor.runner.program_records import records_of
+from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.recorded import Recorded, faults_for, scenario_of
+from streamdoctor.scenarios.recorded import STOPS, Recorded, faults_for, scenario_of
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts, recording
 from streamdoctor.subjects.program import Program
 
 
 def replay_into(
-    traces: list[Trace], faults: list[str], program: Program, settings: Settings
+    traces: list[Trace],
+    faults: list[str],
+    program: Program,
+    settings: Settings,
+    shapes: Sequence[str] = (),
 ) -> Iterator[Record]:
     """Each run's ProgramResult, followed by its findings.
 
@@ -44,6 +49,9 @@ def replay_into(
     Those that even then answer no request of their own are listed as unused.
     """
     runs = faults_for(faults, can_stop=bool(program.target))
+    wanted = reshaped.wanted(shapes)
+    if wanted and not faults:
+        runs = []
     recordings = []
     for trace in traces:
         try:
@@ -62,7 +70,7 @@ def replay_into(
             why = why_not_called(conversation.clean)
             yield Problem(source=waiting[0].trace.source, message=why)
             return
-        yield from conversation.records(used, runs)
+        yield from conversation.records(used, runs, wanted)
         if len(recordings) == 1:
             return
         needed = conversation.used(together) if waiting is streams else conversation.unchanged()
@@ -84,6 +92,8 @@ class _Conversation:
         self._settings = settings
         self._clean_scenario = scenario_of(recordings, first, None)
         self._has_failed = False
+        # The runs in the shapes that teach, by name. None until a shape is tried.
+        self._lessons: dict[str | None, Observation] | None = None
 
     @cached_property
     def clean(self) -> Observation:
@@ -101,7 +111,9 @@ class _Conversation:
         served = (fact for fact in self.clean.all(Served) if fact.call not in changed)
         return [self._recordings[fact.recording] for fact in served]
 
-    def records(self, used: list[Recorded], faults: list[Fault | None]) -> Iterator[Record]:
+    def records(
+        self, used: list[Recorded], faults: list[Fault | None], shapes: list[reshaped.Wanted]
+    ) -> Iterator[Record]:
         for fault in faults:
             for struck in used if fault else used[:1]:
                 try:
@@ -112,8 +124,34 @@ class _Conversation:
                 except _NotCalled as error:
                     yield Problem(source=struck.trace.source, message=str(error))
                     return
+        try:
+            for name, optional in shapes:
+                yield from self._records_in_shape(used, name, optional=optional)
+        except _NotCalled as error:
+            yield Problem(source=used[0].trace.source, message=str(error))
+            return
         if self._has_failed and all(fault and fault.group != "legal" for fault in faults):
             yield from self._failure_with_no_fault(used[0])
+
+    def _records_in_shape(
+        self, used: list[Recorded], name: str, *, optional: bool
+    ) -> Iterator[Record]:
+        stops: tuple[str, ...] = ()
+        if self._program.target:
+            stops = ("close",) if self._is_sync() else STOPS
+        try:
+            scenarios = list(reshaped.scenarios_in(name, self._recordings, used, stops))
+        except DoesNotApply as error:
+            # If the plain shape does not apply then none does, and that must not pass unsaid.
+            if not optional or name == "plain":
+                yield Problem(source=used[0].trace.source, message=str(error))
+            return
+        if self._lessons is None:
+            lessons = reshaped.lessons(self._recordings, used)
+            self._lessons = {each.name: self._program.run(each) for each in lessons}
+        for scenario in scenarios:
+            seen = self._lessons.get(name) or self._program.run(scenario)
+            yield from self._judged(scenario, seen)
 
     def _failure_with_no_fault(self, first: Recorded) -> list[Record]:
         """A crash is no answer to a fault if the program crashes without it too."""
@@ -127,13 +165,18 @@ class _Conversation:
             raise DoesNotApply(f"`{fault}` does not apply: the target's iterator is not async")
         scenario = scenario_of(self._recordings, struck, fault)
         seen = self._program.run(scenario) if fault else self._clean_as(scenario)
+        yield from self._judged(scenario, seen)
+
+    def _judged(self, scenario: Scenario, seen: Observation) -> Iterator[Record]:
         if not seen.all(Served) and not seen.all(RequestChanged):
             raise _NotCalled(why_not_called(seen))
         if self._program.target and seen.ran.exit_code and not seen.first(Consumed):
             raise _NotCalled(f"the target could not be consumed: {_last_words(seen)}")
         if compared := self._compared(scenario, seen):
             seen = Observation([*seen, compared])
-        if self._owes_an_answer(seen):
+        if scenario.shaped:
+            seen = Observation([*seen, self._taught_habits])
+        elif self._owes_an_answer(seen):
             seen = Observation([*seen, self._habits])
         self._has_failed |= bool(seen.ran.exit_code or seen.ran.error)
         if self._program.save_to:
@@ -150,6 +193,10 @@ class _Conversation:
     def _habits(self) -> Habits:
         return learn([self.clean])
 
+    @cached_property
+    def _taught_habits(self) -> Habits:
+        return learn([self.clean, *(self._lessons or {}).values()])
+
     def _owes_an_answer(self, seen: Observation) -> bool:
         """Where a probe watched a broken stream, the clean run would add nothing."""
         return seen.ran.is_sound or (seen.ran.exit_code == 0 and not seen.all(Opened))
@@ -165,11 +212,13 @@ class _Conversation:
         expect, streams = self._program.expect, [turn.reading for turn in turns]
         if (fault and fault.group != "legal") or seen.ran.hung:
             return None
+        if scenario.shaped and scenario.turn.is_broken:
+            return None
         if not turns or not all(turn.is_healthy for turn in turns):
             return Unchecked(why="--expect: the recorded stream is not whole") if expect else None
         if expect:
             return corruption_in(seen.ran.output or "", streams, expect)
-        if not fault or fault.kind not in UNSEEN_VARIATIONS:
+        if not fault or scenario.shaped or fault.kind not in UNSEEN_VARIATIONS:
             return None
         deviation = deviation_of(seen.ran, self.clean.ran, fault.kind, streams)
         if isinstance(deviation, Deviation) and not self._is_repeatable(scenario, seen):

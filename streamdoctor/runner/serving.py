@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from functools import partial
 
 from streamdoctor.decoding.reading import Reading
@@ -11,50 +12,100 @@ from streamdoctor.model.excerpt import plural
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script, Trace
 from streamdoctor.net import signals
+from streamdoctor.net.matching import Choice
 from streamdoctor.net.notices import say
+from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call, StandIn
+from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault, expand
+from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.recorded import Recorded
+from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.scenarios.shapes.catalogue import checked_name
+from streamdoctor.subjects.conversations import Conversations
 
 
-def scripts_for(traces: list[Trace], spec: str | None) -> list[Script]:
-    """The fault strikes every stream that it applies to, and it must apply to one."""
+def scripts_for(traces: list[Trace], spec: str | None, scenario: str | None = None) -> list[Script]:
+    """The shape and then the fault go into every stream that they apply to, and must fit one."""
+    fault = _only_fault(spec)
+    recordings = [Recorded(Reading(trace)) for trace in traces]
+    turns = [_named(each, lambda recorded: recorded.clean) for each in recordings]
+    if scenario:
+        name = _only_scenario(scenario)
+        turns = _changed(turns, recordings, name, lambda each: reshaped.turn_in(each, name)[0])
+    if fault and scenario:
+        recordings = [Recorded(turn.reading) for turn in turns]
+    if fault:
+        turns = _changed(turns, recordings, str(fault), lambda each: each.turn(fault))
+    return [turn.script for turn in turns]
+
+
+def made_up(scenario: str | None, seed: int, spec: str | None) -> Callable[[Incoming], Choice]:
+    plan = Plan(name=_only_scenario(scenario or "plain"), seed=seed)
+    return Conversations(plan, _only_fault(spec)).choose
+
+
+def _only_fault(spec: str | None) -> Fault | None:
     fault, *others = expand([spec] if spec else [], ("wire", "legal"))
     if others:
         raise StreamdoctorError("a server has one --fault; `replay --fault all` tries each in turn")
-    scripts, spared = [], []
-    for trace in traces:
+    return fault
+
+
+def _only_scenario(name: str) -> str:
+    if name == "all":
+        raise StreamdoctorError("a server has one --scenario; `check` tries each in turn")
+    if reshaped.stop_in(checked_name(name)):
+        raise StreamdoctorError(f"in `{name}` the consumer stops, which a server cannot make it do")
+    return name
+
+
+def _changed(
+    turns: list[Turn], recordings: list[Recorded], name: str, change: Callable[[Recorded], Turn]
+) -> list[Turn]:
+    changed, spared = list(turns), []
+    streams = [(at, each) for at, each in enumerate(recordings) if each.trace.streamed]
+    for at, recorded in streams:
         try:
-            scripts.append(_script(trace, fault if trace.streamed else None))
+            changed[at] = _named(recorded, change)
         except DoesNotApply as error:
-            scripts.append(_script(trace, None))
             spared.append(str(error))
-    if fault and len(spared) == sum(trace.streamed for trace in traces):
-        raise StreamdoctorError(spared[0] if spared else f"`{fault}` needs a streamed recording")
+    if len(spared) == len(streams):
+        raise StreamdoctorError(spared[0] if spared else f"`{name}` needs a streamed recording")
     for cause in spared:
         say(f"warning: {cause}; it is served as recorded")
-    return scripts
+    return changed
 
 
-def _script(trace: Trace, fault: Fault | None) -> Script:
+def _named(recorded: Recorded, make: Callable[[Recorded], Turn]) -> Turn:
+    """An error names the file."""
     try:
-        return Recorded(Reading(trace)).turn(fault).script
+        return make(recorded)
     except StreamdoctorError as error:
-        raise type(error)(f"{trace.source}: {error}") from None
+        raise type(error)(f"{recorded.trace.source}: {error}") from None
 
 
 def serve(
-    scripts: list[Script], bounds: Bounds, speed: float | None, host: str, port: int, match: Match
+    answers: list[Script] | Callable[[Incoming], Choice],
+    bounds: Bounds,
+    speed: float | None,
+    host: str,
+    port: int,
+    match: Match,
 ) -> None:
+    scripts = answers if isinstance(answers, list) else []
     if speed and all(time is None for script in scripts for time, _ in script.chunks):
         say("warning: --speed has no effect, since these streams have no recorded times")
+    what = plural(len(scripts), "recording") if scripts else "made-up answers"
     log = partial(_log, bounds)
-    with StandIn(scripts, bounds, speed, host=host, port=port, on_call=log, match=match) as server:
-        asyncio.run(signals.stopped(lambda: _announce(server.url, len(scripts))))
+    with StandIn(
+        answers, bounds, speed, host=host, port=port, on_call=log, match=match, keeps_calls=False
+    ) as server:
+        asyncio.run(signals.stopped(lambda: _announce(server.url, what)))
 
 
-def _announce(url: str, count: int) -> None:
-    say(f"listening on {url} with {plural(count, 'recording')}; Ctrl-C stops")
+def _announce(url: str, what: str) -> None:
+    say(f"listening on {url} with {what}; Ctrl-C stops")
     line = '$env:{}="{}"' if os.name == "nt" else "export {}={}"
     print("\n".join(line.format(*item) for item in environment.base_urls(url).items()), flush=True)
 

@@ -21,7 +21,7 @@ class Recorded:
     """Its body is parsed once, however many turns are made of it."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+        self.reading = reading
         self.trace = reading.trace
 
     @cached_property
@@ -36,9 +36,9 @@ class Recorded:
     def for_engines(self, fault: Fault | None) -> Scenario:
         """An engine stops by itself, so only a fault of the wire needs the bytes in memory."""
         if fault is None:
-            return Scenario(self._reading)
+            return Scenario(self.reading)
         if fault.group == "consumer":
-            return Scenario(self._reading, fault, fault.event_in(self._reading))
+            return Scenario(self.reading, fault, fault.event_in(self.reading))
         turn = self.turn(fault)
         return Scenario(Reading(wire.as_trace(turn.script)), fault, turn.event, (turn,))
 
@@ -56,11 +56,11 @@ class Recorded:
 
     @cached_property
     def _pieces(self) -> Pieces:
-        if not self._reading.dialect.is_on_wire:
+        if not self.reading.dialect.is_on_wire:
             raise DoesNotApply(
                 "an event log holds a function's yields, and not the bytes on the wire"
             )
-        return Pieces(self._reading)
+        return Pieces(self.reading)
 
     @cached_property
     def _served_pieces(self) -> Pieces:

@@ -48,7 +48,9 @@ class Improvised:
             dialect = struck.script.trace.dialect
             shaped = shaped_as(self._improviser.shapes, dialect)
         answers = [turn for turn in turns if turn.script.trace.dialect]
-        shaped = shaped.replace(seed=self.plan.seed, turn=(*answers, struck).index(struck))
+        shaped = shaped.replace(
+            seed=self.plan.seed, tools=self.plan.tools, turn=(*answers, struck).index(struck)
+        )
         return Scenario(
             struck.reading, struck.fault, struck.event, turns, turns.index(struck), shaped
         )
@@ -61,7 +63,12 @@ class Improvised:
                 return self._improviser.reply(dialect, ask, request.body)
             except DoesNotApply as cause:
                 raise Miss(str(cause)) from None
-        if (reply := side_reply(request.method, request.path, body_of(request))) is not None:
-            return unstreamed(reply, None)
-        paths = (each.api.usual_path for each in DIALECTS if each.api and each.requests)
-        raise Miss(f"no answer can be made up for {request.path}, only for {', '.join(paths)}")
+        return side_turn(request)
+
+
+def side_turn(request: Incoming) -> Turn:
+    """The reply to a call that asks for no answer. Raises Miss."""
+    if (reply := side_reply(request.method, request.path, body_of(request))) is not None:
+        return unstreamed(reply, None)
+    paths = (each.api.usual_path for each in DIALECTS if each.api and each.requests)
+    raise Miss(f"no answer can be made up for {request.path}, only for {', '.join(paths)}")

@@ -28,7 +28,9 @@ def answers_of(scenario: Scenario | Improvised) -> list[Script] | Callable[[Inco
     """What the stand-in is given."""
     if isinstance(scenario, Improvised):
         return scenario.choose
-    return [turn.script for turn in scenario.turns]
+    scripts = [turn.script for turn in scenario.turns]
+    retried = {id(script.on_retry) for script in scripts}
+    return [script for script in scripts if id(script) not in retried]
 
 
 def ran(server: StandIn, scenario: Scenario, consumed: Consumed | None) -> Ran:

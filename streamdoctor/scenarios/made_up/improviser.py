@@ -1,7 +1,9 @@
 """Answering each request of a run as it comes, by a plan."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model.ask import Ask, Tool
@@ -33,8 +35,15 @@ class Plan:
     tools: dict[str, Json | None] = field(default_factory=dict)
 
 
+class Progress(NamedTuple):
+    """How far a conversation has come, so that another improviser can carry it on."""
+
+    turn: int
+    rounds: dict[tuple[str, ...], list[str]]
+
+
 class Improviser:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, progress: Progress | None = None) -> None:
         self._plan = plan
         # The turns that were sent in the plan's shapes, and those shapes.
         self.shaped: list[Turn] = []
@@ -44,6 +53,12 @@ class Improviser:
         self._broken: dict[bytes, tuple[Maker, list[Tool], Turn]] = {}
         # For each set of tools that was offered, the one that was called in each round.
         self._rounds: dict[tuple[str, ...], list[str]] = {}
+        if progress:
+            self._turn, self._rounds = deepcopy(progress)
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self._turn, self._rounds)
 
     def reply(self, dialect: Dialect, ask: Ask, body: bytes = b"") -> Turn:
         """Raises CannotHold for a dialect that has no writer."""

@@ -1,0 +1,157 @@
+"""A recording's own answer, written afresh in a shape of the catalogue."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.model import jsonio
+from streamdoctor.model.answer import Answer, Failure
+from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.scenarios.recorded import STOPS, Recorded
+from streamdoctor.scenarios.scenario import Scenario, Turn
+from streamdoctor.scenarios.shapes.catalogue import (
+    AND,
+    NAMES,
+    SHAPES,
+    checked_name,
+    shaped_as,
+    shapes_named,
+)
+from streamdoctor.scenarios.shapes.sending import streamed
+from streamdoctor.scenarios.shapes.shape import Shape
+
+TEACHING = tuple(dict.fromkeys(shape.name for shape in SHAPES if shape.teaches))
+
+
+class Wanted(NamedTuple):
+    name: str
+    # It came from `all`, so it is no mistake if it does not apply.
+    optional: bool = False
+
+
+def wanted(specs: Iterable[str]) -> list[Wanted]:
+    """The scenarios that `--scenario` asks for, each once."""
+    specs = list(specs)
+    names = [name for spec in specs for name in (NAMES if spec == "all" else [checked_name(spec)])]
+    return [Wanted(name, name not in specs) for name in dict.fromkeys(names)]
+
+
+def stop_in(name: str) -> str | None:
+    """The fault of the consumer that this scenario has, if it has one."""
+    named = (shape for shape in SHAPES if shape.name in name.split(AND))
+    return next((shape.fault for shape in named if shape.fault in STOPS), None)
+
+
+def turn_in(recorded: Recorded, name: str) -> tuple[Turn, list[Shape]]:
+    """Raises DoesNotApply, with the cause."""
+    try:
+        return _turn_in(recorded, name)
+    except DoesNotApply as cause:
+        raise DoesNotApply(f"`{name}` does not apply: {cause}") from None
+
+
+def scenarios_in(
+    name: str, recordings: Sequence[Recorded], used: Sequence[Recorded], stops: Collection[str] = ()
+) -> Iterator[Scenario]:
+    """One run with the shape in each used turn that it fits, or a run for each turn if it breaks.
+
+    `stops` are the faults of the consumer that the subject can be given. Raises DoesNotApply.
+    """
+    if stop_in(name) and name not in stops:
+        raise DoesNotApply(f"`{name}` does not apply: streamdoctor cannot stop this consumer so")
+    turns, causes = {}, []
+    for recorded in used:
+        try:
+            turns[recorded], shapes = turn_in(recorded, name)
+        except DoesNotApply as cause:
+            causes.append(cause)
+    if not turns:
+        raise causes[-1]
+    if any(shape.breaks for shape in shapes):
+        for recorded, turn in turns.items():
+            yield _scenario(name, recordings, {recorded: turn})
+    else:
+        yield _scenario(name, recordings, turns)
+
+
+def for_engines(recorded: Recorded, name: str) -> Scenario:
+    """An engine stops by itself, so it is given the whole stream. Raises DoesNotApply."""
+    (scenario,) = scenarios_in(name, [recorded], [recorded], STOPS)
+    if stop_in(name):
+        whole, _ = turn_in(recorded, "plain")
+        stopped = Recorded(whole.reading).for_engines(scenario.fault)
+        return replace(stopped, shaped=scenario.shaped)
+    return scenario
+
+
+def lessons(recordings: Sequence[Recorded], used: Sequence[Recorded]) -> list[Scenario]:
+    """The teaching scenarios that apply, without those that send the same bytes as another."""
+    found: dict[tuple[bytes, ...], Scenario] = {}
+    for name in TEACHING:
+        with suppress(DoesNotApply):
+            for scenario in scenarios_in(name, recordings, used):
+                sent = tuple(data for turn in scenario.turns for _, data in turn.script.chunks)
+                found.setdefault(sent, scenario)
+    return list(found.values())
+
+
+def _scenario(name: str, recordings: Sequence[Recorded], shaped: dict[Recorded, Turn]) -> Scenario:
+    first, turn = next(iter(shaped.items()))
+    shapes = shapes_named(name, first.reading.dialect) or []
+    turns = [shaped.get(each) or each.clean for each in recordings]
+    if turn.script.on_retry:
+        turns.append(first.clean)
+    struck = recordings.index(first)
+    fact = shaped_as(shapes, first.reading.dialect.name).replace(turn=struck)
+    return Scenario(turn.reading, turn.fault, turn.event, tuple(turns), struck, fact)
+
+
+def _turn_in(recorded: Recorded, name: str) -> tuple[Turn, list[Shape]]:
+    reading = recorded.reading
+    if not reading.is_stream:
+        raise DoesNotApply("the reply is no stream")
+    dialect = _dialect_of(recorded)
+    if dialect.writer is None:
+        raise DoesNotApply(f"streamdoctor cannot write {dialect.name or 'an unknown dialect'}")
+    if reading.outcome not in ("completed", "incomplete"):
+        raise DoesNotApply(f"the recorded answer is not whole; its outcome is {reading.outcome}")
+    shapes = shapes_named(name, dialect)
+    if shapes is None:
+        raise DoesNotApply(f"it is no shape of {dialect.name}")
+    if not reading.answer.parts:
+        raise DoesNotApply("the recorded answer is empty")
+    answer = reading.answer
+    if any("failure" in shape.needs for shape in shapes):
+        answer = _failed(answer)
+    try:
+        turn = streamed(answer, dialect, shapes, origin=recorded.trace)
+    except (AttributeError, LookupError, TypeError):
+        if len(shapes) == 1:
+            raise
+        raise DoesNotApply("one of its shapes takes away what another works on") from None
+    # The shape may be why the next request is not the recorded one.
+    script = replace(turn.script, is_broken=True)
+    if any(shape.once for shape in shapes):
+        script = replace(script, on_retry=recorded.clean.script)
+    return replace(turn, script=script), shapes
+
+
+def _dialect_of(recorded: Recorded) -> Dialect:
+    """As the recorded request has it spelt."""
+    dialect, request = recorded.reading.dialect, recorded.trace.request
+    if request is None or dialect.requests is None:
+        return dialect
+    body, url = jsonio.loads_or(request.body or ""), urlsplit(request.url)
+    target = f"{url.path}?{url.query}".removesuffix("?")
+    ask = dialect.requests.read(target, body if isinstance(body, dict) else {})
+    return dialect.in_reply_to(ask) if ask else dialect
+
+
+def _failed(answer: Answer) -> Answer:
+    *whole, last = answer.parts
+    half = last.with_deltas(last.deltas[: (len(last.deltas) + 1) // 2])
+    failure = Failure(None, "The server had an error.")
+    return replace(answer, parts=(*whole, half), finish=None, failure=failure)
