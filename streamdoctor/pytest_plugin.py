@@ -24,6 +24,9 @@ class _Options:
     """The marker's keywords."""
 
     faults: str | Iterable[str] = ()
+    scenarios: str | Iterable[str] = ()
+    dialect: str | None = None
+    seed: int = 0
     ignore: str | Iterable[str] = ()
     fail_on_warnings: bool = False
     allow_network: bool = False
@@ -50,8 +53,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "streamdoctor(*paths, faults=(), ignore=()): serve these recordings, run the test once per "
-        "fault, and fail it on a leak, skipped cleanup or a span that hides a failure",
+        "streamdoctor(*paths, faults=(), scenarios=(), ignore=()): serve recordings or made-up "
+        "answers, run the test once per fault or scenario, and fail it on what streamdoctor finds",
     )
 
 
@@ -62,10 +65,41 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
     _use_fixture(metafunc.fixturenames)
     with _reported():
-        if specs := _listed(_options(metafunc.definition).faults):
-            faults = faults_for(specs, can_stop=True)
-            ids = [str(fault or "clean") for fault in faults]
-            metafunc.parametrize(_FIXTURE, faults, indirect=True, ids=ids)
+        options = _options(metafunc.definition)
+        specs, shapes = _listed(options.faults), _shapes(options)
+        if specs and shapes:
+            _refuse("give faults or scenarios, and not both; each fault of the wire is a scenario")
+        runs = faults_for(specs, can_stop=True) if specs else shapes
+        if runs:
+            ids = [str(run or "clean") for run in runs]
+            metafunc.parametrize(_FIXTURE, runs, indirect=True, ids=ids)
+
+
+def _shapes(options: _Options) -> list[str]:
+    """`dialect` leaves out of `all` the shapes that other dialects alone have."""
+    if not options.scenarios:
+        if options.dialect or options.seed:
+            _refuse("dialect and seed are for scenarios; add scenarios=")
+        return []
+    from streamdoctor.dialects.registry import DIALECTS
+    from streamdoctor.model.errors import unknown
+    from streamdoctor.scenarios import reshaped
+    from streamdoctor.scenarios.shapes.catalogue import shapes_named
+
+    dialects = {str(each.name): each for each in DIALECTS if each.writer and each.requests}
+    if options.dialect and options.dialect not in dialects:
+        raise unknown("dialect", options.dialect, dialects)
+    dialect, names = dialects.get(options.dialect or ""), []
+    for name, optional in reshaped.wanted(_listed(options.scenarios)):
+        is_for_services = reshaped.stop_in(name) not in (None, name)
+        is_foreign = dialect is not None and shapes_named(name, dialect) is None
+        if not (optional and (is_for_services or is_foreign)):
+            names.append(name)
+    return names
+
+
+def _refuse(why: str) -> None:
+    pytest.fail(f"streamdoctor: {why}", pytrace=False)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -87,19 +121,24 @@ def stream_replay(
     match = options.match or request.config.getoption("streamdoctor_match")
     if match not in ("loose", "strict"):
         pytest.fail(f"streamdoctor: match is loose or strict, not {match}", pytrace=False)
+    run = getattr(request, "param", None)
+    shape, fault = (run, None) if isinstance(run, str) else (None, run)
     replay = request.node.stash[_REPLAY] = StreamReplay(
-        getattr(request, "param", None),
+        fault,
         (request.path.parent, request.config.rootpath),
         Bounds(stall_seconds=options.stall_seconds, runaway_bytes=options.runaway_bytes),
         monkeypatch.setenv,
         match="strict" if match == "strict" else "loose",
         is_live=request.config.getoption("streamdoctor_live"),
+        shape=shape,
     )
     with contextlib.closing(replay):
         marker = request.node.get_closest_marker("streamdoctor")
-        if marker and marker.args:
-            with _reported():
+        with _reported():
+            if marker and marker.args:
                 replay.serve(*marker.args)
+            elif shape:
+                replay.make_up(options.seed)
         yield replay
 
 

@@ -98,3 +98,38 @@ def test_a_suite_that_does_not_use_it_imports_nothing_more(run_pytest):
     """
     report, outcomes = run_pytest({"test_it.py": source})
     assert outcomes == {"test_it": "PASSED"}, report
+
+
+def test_scenarios_need_no_recording(run_pytest):
+    source = """
+    import json, os, httpx, pytest
+
+    def tokens(skipped=None):
+        url, body = os.environ["OPENAI_BASE_URL"] + "/chat/completions", {"stream": True}
+        with httpx.Client(verify=False) as client, client.stream("POST", url, json=body) as reply:
+            lines = [line[5:] for line in reply.iter_lines() if "content" in line]
+        deltas = [json.loads(line)["choices"][0]["delta"].get("content") for line in lines]
+        yield from (each for at, each in enumerate(deltas) if each and at != skipped)
+
+    @pytest.mark.streamdoctor(scenarios=["plain", "index-absent", "eof"], dialect="openai-chat")
+    def test_right(stream_replay):
+        assert "".join(stream_replay.consume(tokens()).items) == stream_replay.text != ""
+        assert stream_replay.is_whole == (stream_replay.scenario != "eof")
+
+    @pytest.mark.streamdoctor(scenarios="plain")
+    def test_lossy(stream_replay):
+        stream_replay.consume(tokens(skipped=3))
+
+    @pytest.mark.streamdoctor("chat.sse", scenarios="one-delta")
+    def test_recorded(stream_replay):
+        assert list(tokens()) == [stream_replay.text]
+    """
+    report, outcomes = run_pytest({"test_it.py": source})
+    assert outcomes == {
+        "test_right[plain]": "PASSED",
+        "test_right[eof]": "PASSED",
+        "test_lossy[plain]": "FAILED",
+        "test_recorded[one-delta]": "PASSED",
+    }, report
+    assert "`index-absent` does not apply to the test's requests" in report
+    assert "error[answer-corrupted]" in report

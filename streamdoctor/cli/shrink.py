@@ -13,6 +13,7 @@ from streamdoctor.model.excerpt import plural, printable
 from streamdoctor.model.settings import Bounds, Settings
 
 if TYPE_CHECKING:
+    from streamdoctor.decoding.reading import Reading
     from streamdoctor.runner.shrink.shrinker import Judge
     from streamdoctor.subjects.program import Program
 
@@ -67,9 +68,12 @@ def shrink(
     path = source.path
     check_free(output, force=force, read_from=path)
     if program:
-        if rule == "merge-corrupts" and not expect:
+        if rule == "merge-corrupts" and not expect and not reading.trace.is_run:
             program = replace(program, expect="code" if reading.right.code() else "text")
-        judge = _by_program(program, faults or [], settings)
+        try:
+            reading, judge = _by_program(reading, rule, program, faults or [], settings)
+        except StreamdoctorError as error:
+            raise StreamdoctorError(f"{path}: {error}") from None
     else:
         judge = replace(options.engine_replay("both", fixes, faults), settings=settings).records
     as_recording = plain_name(output.name).endswith(".jsonl")
@@ -81,10 +85,26 @@ def shrink(
         for block in lines_of(small.trace) if as_recording else exporting.body(small):
             write(block)
     said = f"{output}: {plural(small.events, 'event')} of {reading.events:,} still give {rule}"
+    if fault := getattr(judge, "fault", None):
+        said += f", under --fault {fault}"
     print(printable(said), file=sys.stderr)
 
 
-def _by_program(program: "Program", faults: list[str], settings: Settings) -> "Judge":
+def _by_program(
+    stream: "Reading", rule: str, program: "Program", faults: list[str], settings: Settings
+) -> tuple["Reading", "Judge"]:
+    """The stream to shrink, which may be another turn of a saved run, and its judge."""
     from streamdoctor.runner.programs import replay_into
+    from streamdoctor.runner.shrink.in_conversation import InConversation, of_saved_run
+    from streamdoctor.runner.shrink.shrinker import WITNESSED
 
-    return lambda reading: replay_into([reading.trace], faults, program, settings)
+    if (
+        stream.trace.is_run
+        and not faults
+        and (found := of_saved_run(stream, rule, program, settings))
+    ):
+        return found
+    # An agent that got the same calls in every turn would never end.
+    if rule in WITNESSED and stream.answer.calls and stream.dialect.requests and not faults:
+        return stream, InConversation(program=program, settings=settings)
+    return stream, lambda reading: replay_into([reading.trace], faults, program, settings)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from streamdoctor.model import jsonio
 from streamdoctor.model.excerpt import line_diff, printable, shorten, where_they_part
 from streamdoctor.model.records import Difference, Finding
+from streamdoctor.scenarios.faults.fault import KINDS
 
 # The faults that gave a finding or a difference. None is the run with no fault.
 Faults = Sequence[str | None]
@@ -130,7 +131,8 @@ def under(faults: Faults) -> str:
     if not named:
         return ""
     also = "with no fault and " if None in faults else ""
-    return f", {also}under --fault {', '.join(named)}"
+    are_faults = all(str(name).partition("@")[0] in KINDS for name in named)
+    return f", {also}under {'--fault' if are_faults else '--scenario'} {', '.join(named)}"
 
 
 def _as_json(value: Any) -> str:

@@ -11,22 +11,28 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.environment import stand_in_environment
 from streamdoctor.model import facts
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
+from streamdoctor.model.exchanges import Habits
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.records import Record
+from streamdoctor.model.records import Record, ToolCall
 from streamdoctor.model.settings import Bounds, Match, Settings
 from streamdoctor.model.trace import Trace
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes.python import consuming, log, session
 from streamdoctor.probes.python.consuming import Consumed
+from streamdoctor.rules.witness.hearing import learn, testimony_of
+from streamdoctor.rules.witness.showing import Fidelity
 from streamdoctor.runner.program_records import records_of
+from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.recorded import Recorded, faults_for, scenario_of
-from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.recorded import STOPS, Recorded, faults_for, scenario_of
+from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.storage import sources
 from streamdoctor.storage.facts import parse
 from streamdoctor.storage.load import load
 from streamdoctor.subjects import served
+from streamdoctor.subjects.improvised import Improvised
 
 
 class StreamReplay:
@@ -41,9 +47,11 @@ class StreamReplay:
         *,
         match: Match = "loose",
         is_live: bool = False,
+        shape: str | None = None,
     ) -> None:
         """A live test is served nothing, and calls whatever its environment names."""
         self._match = match
+        self._shape = shape
         self._is_live = is_live
         self._fault = fault
         self._folders = folders
@@ -51,30 +59,47 @@ class StreamReplay:
         self._set_variable = set_variable
         self._exits = contextlib.ExitStack()
         self._server: StandIn | None = None
-        self._scenario: Scenario | None = None
+        self._scenario: Scenario | Improvised | None = None
         self._facts: list[Json] = []
         self._has_consumed = False
 
     def serve(self, *paths: str | os.PathLike[str], fault: str | None = None) -> None:
         """Answer from these recordings, and point the base-URL variables at the server.
 
-        The fault strikes the last of them.
+        The fault, or a scenario that breaks, strikes the last of them.
         """
+        if fault and self._shape:
+            raise StreamdoctorError("a run has a fault or a scenario, and not both")
         if self._server:
             raise StreamdoctorError("a test has one server; give all its recordings at once")
         if fault == "all":
             raise StreamdoctorError("`all` is several runs, so give it to the marker's `faults`")
         self._fault = faults_for([fault], can_stop=True)[0] if fault else self._fault
         if self._is_live:
-            if self._fault:
-                raise DoesNotApply(f"`{self._fault}` does not apply to a live call")
+            if name := self._shape or self._fault:
+                raise DoesNotApply(f"`{name}` does not apply to a live call")
             return
         traces = [trace for path in paths for trace in self._load(Path(path))]
         if not traces:
             raise StreamdoctorError("there is no recording to serve")
         recordings = [Recorded(Reading(trace)) for trace in traces]
-        self._scenario = scenario_of(recordings, recordings[-1], self._fault)
-        scripts = [turn.script for turn in self._scenario.turns]
+        if self._shape:
+            *_, scenario = reshaped.scenarios_in(self._shape, recordings, recordings, STOPS)
+        else:
+            scenario = scenario_of(recordings, recordings[-1], self._fault)
+        self._start(scenario)
+
+    def make_up(self, seed: int) -> None:
+        """Answer each request with a made-up answer in the test's scenario."""
+        if self._is_live:
+            raise DoesNotApply(f"`{self._shape}` does not apply to a live call")
+        # Nothing says that the test will come back for a turn of text, so no shape waits for one.
+        self._start(Improvised(Plan(name=self._shape or "plain", seed=seed, reaches_text=False)))
+
+    def _start(self, scenario: Scenario | Improvised) -> None:
+        self._scenario, scripts = scenario, served.answers_of(scenario)
+        if self._shape and (stop := reshaped.stop_in(self._shape)):
+            self._fault = Fault(stop)
         self._server = self._exits.enter_context(
             StandIn(scripts, self._bounds, mark_calls=True, match=self._match)
         )
@@ -94,19 +119,31 @@ class StreamReplay:
         return str(self._fault) if self._fault else None
 
     @property
+    def scenario(self) -> str | None:
+        """Such as `index-absent`. None if the marker names no scenario."""
+        return self._shape
+
+    @property
     def is_whole(self) -> bool:
         """A consumer gets the whole answer in this run: it is clean, or a legal variation."""
-        return self._serving()[1].turn.is_healthy
+        turn = self._turn()
+        return not turn.is_broken if self._shape else turn.is_healthy
 
     @property
     def text(self) -> str:
         """The text that is sent in this run."""
-        return self._serving()[1].stream.right.joined("text")
+        return self._turn().reading.right.joined("text")
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        """The calls of every answer that has been sent whole so far."""
+        whole = (turn for turn in self._streams_sent() if not turn.is_broken)
+        return tuple(call for turn in whole for call in turn.reading.right.tool_calls())
 
     @property
     def code(self) -> tuple[str, ...]:
         """The programs for a code interpreter that are sent in this run."""
-        return self._serving()[1].stream.right.code()
+        return self._turn().reading.right.code()
 
     def consume(self, stream: Iterable[Any]) -> Consumed:
         """Read to the end, or close where the fault says. An exception is kept, not raised."""
@@ -137,6 +174,23 @@ class StreamReplay:
         """Only streamdoctor's own consumer can stop. Any other just meets a stall."""
         if self._fault and self._fault.group == "consumer" and not self._has_consumed:
             raise DoesNotApply(f"`{self._fault}` does not apply without consume() or aconsume()")
+        made_up = self._scenario
+        if isinstance(made_up, Improvised) and made_up.asks and not made_up.was_shaped:
+            raise DoesNotApply(f"`{self._shape}` does not apply to the test's requests")
+
+    def _streams_sent(self) -> list[Turn]:
+        server, scenario = self._serving()
+        by_script = {id(turn.script): turn for turn in scenario.turns}
+        sent = (by_script.get(id(call.script)) for call in server.calls)
+        return [turn for turn in sent if turn and turn.script.trace.streamed]
+
+    def _turn(self) -> Turn:
+        """In a scenario, the last stream that was sent. Otherwise the one with the fault."""
+        if self._shape and (sent := self._streams_sent()):
+            return sent[-1]
+        if isinstance(self._scenario, Improvised):
+            raise StreamdoctorError("an answer is made up for its request; ask for a stream first")
+        return self._serving()[1].turn
 
     def records(self, settings: Settings) -> list[Record]:
         server, scenario = self._serving()
@@ -144,11 +198,20 @@ class StreamReplay:
             miss = next(
                 (call.miss for call in server.calls), "a client made earlier has another URL"
             )
-            raise StreamdoctorError(f"the test made no call that a recording answers: {miss}")
+            what = (
+                "can be answered"
+                if isinstance(self._scenario, Improvised)
+                else "a recording answers"
+            )
+            raise StreamdoctorError(f"the test made no call that {what}: {miss}")
         probed = parse(self._facts)
         consumed = next((fact for fact in probed[::-1] if isinstance(fact, facts.Consumed)), None)
         ran = served.ran(server, scenario, consumed).replace(exit_code=0)
+        if self._shape and consumed:
+            ran = ran.replace(output=consumed.text)
         seen = Observation([*probed, *served.server_facts(server, scenario, self._bounds), ran])
+        if self._shape and ran.is_sound:
+            seen = Observation([*seen, _habits(seen, self.text)])
         return list(records_of(scenario.stream, seen, settings))
 
     def close(self) -> None:
@@ -161,6 +224,8 @@ class StreamReplay:
             raise StreamdoctorError(
                 "nothing is served: call serve(PATH), or give the marker a path"
             )
+        if isinstance(self._scenario, Improvised):
+            return self._server, self._scenario.scenario()
         return self._server, self._scenario
 
     def _load(self, path: Path) -> Iterator[Trace]:
@@ -170,3 +235,14 @@ class StreamReplay:
                 yield from load(source)
             except StreamdoctorError as error:
                 raise StreamdoctorError(f"{source.path}: {error}") from None
+
+
+def _habits(seen: Observation, text: str) -> Habits:
+    """A test has no other run to learn from. If it passes on most of a text, it owes all of it."""
+    habits, testimony = learn([seen]), testimony_of(seen)
+    words, output = text.split(), seen.ran.output or ""
+    if sum(word in output for word in words) * 2 <= len(words):
+        return habits
+    kinds = (kind for kind in testimony.shown if kind.startswith("text") and "beside" not in kind)
+    owed = {kind: int(testimony.at_most.get(kind, Fidelity.WORDS)) for kind in kinds}
+    return habits.replace(shown=habits.shown | owed)

@@ -1,5 +1,6 @@
 """Finding the least stream that still gives a rule, and nothing that the original did not."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
@@ -17,6 +18,8 @@ from streamdoctor.scenarios.faults.pieces import Piece, Pieces
 
 # Runs a stream through the engines or the user's program.
 Judge = Callable[[Reading], Iterable[Record]]
+# Each of these stands for many ways of going wrong, which its message tells apart.
+WITNESSED = ("answer-corrupted", "tool-call-corrupted", "usage-wrong", "span-disagrees")
 
 
 @dataclass
@@ -115,4 +118,5 @@ class Shrinker:
 
 def _likeness(finding: Finding) -> tuple[object, ...]:
     """What must stay the same, so that shrinking does not slip to another bug."""
-    return finding.rule, finding.subject, finding.severity, finding.location, not finding.event
+    how = re.sub(r"\d+", "", finding.message) if finding.rule in WITNESSED else None
+    return finding.rule, how, finding.subject, finding.severity, finding.location, not finding.event
