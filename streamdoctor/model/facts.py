@@ -187,9 +187,11 @@ class Raised(Probed, what="raised"):
 
 
 class Uncaught(Probed, what="uncaught"):
-    """An exception ended a process. `error` is its type, and `library` raised it, if one did."""
+    """Nothing handled an exception. `error` is its type, and `library` raised it, if one did."""
 
     error: str
+    # What it ended: a thread, task, callback, future or exit handler. None is a whole process.
+    within: str | None = None
     stack: Stack = ()
     library: str | None = None
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.model.excerpt import shorten
-from streamdoctor.model.facts import Missed, Uncaught
+from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.facts import Hello, Missed, Opened, Raised, Uncaught
 from streamdoctor.rules.probed.timeline import evidence, location
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
@@ -24,18 +24,64 @@ def program_failed(run: Run) -> Iterator[Hit]:
     It does not matter where the exception was raised: in the program, in a library, or in a test.
     A program may fail on a stream that is broken, incomplete or refused. This rule gives way to
     one that says more exactly what went wrong.
+
+    A crash counts even if the program exits 0, as it does after one in a thread, a task, an exit
+    handler or a child process. Three cases may be meant, and are warnings: the crash of a process
+    that made no call, a pool's future whose failure nobody asked for, and an exception that the
+    program caught and printed with its traceback.
     """
-    ran = run.ran
-    if not ran.is_sound or not (ran.exit_code or ran.error):
+    if not run.ran.is_sound:
         return
-    uncaught = next(reversed(run.facts.all(Uncaught)), None)
+    if run.ran.exit_code or run.ran.error:
+        yield _failed_exit(run)
+    elif crashes := run.facts.all(Uncaught):
+        yield from (_crash_behind_exit_0(run, crash) for crash in crashes)
+    else:
+        yield from _printed_traceback(run)
+
+
+def _crash_behind_exit_0(run: Run, crash: Uncaught) -> Hit:
+    has_called = any(opened.pid == crash.pid for opened in run.facts.all(Opened))
+    is_first_process = crash.pid == next(iter(run.facts.all(Hello)), crash).pid
+    may_be_meant = crash.within == "future" or not (has_called or is_first_process)
+    what = printable(crash.within or "process")
+    return Hit(
+        f"one {what} of the program died of {crash.error} on a sound stream",
+        severity="warning" if may_be_meant else None,
+        evidence=evidence(crash.stack),
+        location=location(crash.stack),
+        blame=crash.library,
+    )
+
+
+def _printed_traceback(run: Run) -> Iterator[Hit]:
+    _, _, printed = run.ran.errors.rpartition("Traceback (most recent call last):")
+    if printed == run.ran.errors:
+        return
+    for raised in run.facts.all(Raised):
+        place = raised.place
+        is_its_line = f'{place.file.rpartition("/")[2]}", line {place.line},' in printed
+        if is_its_line and raised.error in printed:
+            yield Hit(
+                f"the program printed a traceback of {raised.error} on a sound stream",
+                severity="warning",
+                evidence=evidence((place,)),
+                location=location((place,)),
+            )
+            return
+
+
+def _failed_exit(run: Run) -> Hit:
+    ran = run.ran
+    fatal = [crash for crash in run.facts.all(Uncaught) if crash.within is None]
+    uncaught = fatal[-1] if fatal else None
     stack = uncaught.stack if uncaught else ()
     error = ran.error or (uncaught and uncaught.error)
     how = f"raised {error}" if error else f"exited {ran.exit_code}"
     # A test runner reports its failures on standard output.
     last_words = (ran.errors.strip() or ran.output or "").strip().splitlines()
     said = [shorten(line, 200) for line in last_words if line.strip(" ^~")][-_ERROR_LINES:]
-    yield Hit(
+    return Hit(
         f"the program {how} on a sound stream",
         evidence=(*evidence(stack), *(said[-1:] if stack else said)),
         location=location(stack),

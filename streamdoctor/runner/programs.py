@@ -17,6 +17,7 @@ from streamdoctor.model.facts import (
     Refused,
     RequestChanged,
     Served,
+    Uncaught,
     Unchecked,
 )
 from streamdoctor.model.observation import Fact, Observation
@@ -157,8 +158,7 @@ class _Conversation:
         """A crash is no answer to a fault if the program crashes without it too."""
         scenario = scenario_of(self._recordings, first, None)
         records = list(records_of(scenario.stream, self._clean_as(scenario), self._settings))
-        ran = self.clean.ran
-        return records if ran.is_sound and (ran.exit_code or ran.error) else []
+        return records if self.clean.ran.is_sound and _has_crashed(self.clean) else []
 
     def _records_of_run(self, struck: Recorded, fault: Fault | None) -> Iterator[Record]:
         if fault and fault.kind in ("cancel", "timeout") and self._is_sync():
@@ -178,7 +178,7 @@ class _Conversation:
             seen = Observation([*seen, self._taught_habits])
         elif self._owes_an_answer(seen):
             seen = Observation([*seen, self._habits])
-        self._has_failed |= bool(seen.ran.exit_code or seen.ran.error)
+        self._has_failed |= _has_crashed(seen)
         if self._program.save_to:
             save_run(scenario, seen, self._program.save_to)
         yield from records_of(scenario.stream, seen, self._settings)
@@ -235,6 +235,10 @@ class _Conversation:
 
 class _NotCalled(StreamdoctorError):
     """Further runs of the program would tell nothing."""
+
+
+def _has_crashed(seen: Observation) -> bool:
+    return bool(seen.ran.exit_code or seen.ran.error or seen.all(Uncaught))
 
 
 def _unused(trace: Trace) -> Skipped:

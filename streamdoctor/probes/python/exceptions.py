@@ -72,23 +72,6 @@ def frames_of(traceback: TracebackType | None) -> list[FrameType]:
     return frames
 
 
-def report_uncaught(error: BaseException, traceback: TracebackType | None) -> None:
-    steps = []
-    while traceback:
-        steps.append((traceback.tb_frame, traceback.tb_lineno))
-        traceback = traceback.tb_next
-    steps.reverse()
-    own = [(f.f_code, line) for f, line in steps if places.frame_owner(f) == places.PROGRAM]
-    stack = [places.place(*each) for each in own[: places.DEEPEST_STACK]]
-    # Code that did not compile has no frame.
-    if isinstance(error, SyntaxError) and places.owner(error.filename or "<>") == places.PROGRAM:
-        stack.insert(0, places.place_in(str(error.filename), error.lineno or 1, "<module>"))
-    libraries = places.libraries(frame for frame, _ in steps)
-    log.write(
-        "uncaught", error=type(error).__name__, stack=stack, library=next(iter(libraries), None)
-    )
-
-
 def _monitor() -> bool:
     global _tool_id
     if _tool_id is None:

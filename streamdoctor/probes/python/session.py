@@ -14,6 +14,7 @@ from . import (
     causes,
     children,
     clients,
+    crashes,
     exceptions,
     generators,
     guard,
@@ -53,6 +54,7 @@ def begin(options: log.Options) -> None:
 def end() -> None:
     quietly(generators.report_suspended, "never")
     quietly(responses.report_unfinished)
+    quietly(crashes.report_unasked)
     quietly(responses.state_secrets)
     log.write("bye")
     log.options = None
@@ -61,6 +63,7 @@ def end() -> None:
 
 
 def _forget() -> None:
+    crashes.forget()
     generators.forget()
     responses.forget()
 
@@ -70,14 +73,14 @@ def _after_fork() -> None:
     log.write("hello")
 
 
-def _on_audit(event: str, args: tuple[Any, ...]) -> None:
-    # Python raises this event whichever hook the program has set.
-    if event == "sys.excepthook":
-        quietly(exceptions.report_uncaught, args[2], args[3])
+def _patch_asyncio(asyncio: Any) -> None:
+    causes.patch_asyncio(asyncio)
+    crashes.patch_loop(asyncio.BaseEventLoop)
 
 
 def _patch_uvloop(uvloop: Any) -> None:
     causes.patch_uvloop(uvloop)
+    crashes.patch_loop(uvloop.Loop)
     guard.patch_uvloop(uvloop)
 
 
@@ -93,10 +96,13 @@ def _install() -> None:
     causes.install()
     exceptions.install(responses.progress)
     guard.install()
-    sys.addaudithook(_on_audit)
+    crashes.install()
+    sys.addaudithook(crashes.on_audit)
     when_imported(
         {
-            "asyncio": causes.patch_asyncio,
+            "asyncio": _patch_asyncio,
+            "concurrent.futures._base": crashes.patch_futures,
+            "multiprocessing.process": crashes.patch_multiprocessing,
             "subprocess": children.patch_subprocess,
             "uvloop": _patch_uvloop,
             "httpx": clients.patch_httpx,
