@@ -8,7 +8,7 @@ import typer
 
 from streamdoctor.cli import options
 from streamdoctor.cli.gate import gate
-from streamdoctor.cli.output import Output
+from streamdoctor.cli.output import Output, note
 from streamdoctor.cli.progress import scenario_progress
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError
@@ -57,6 +57,7 @@ def check(
     format: options.Format = "text",
     reports: options.Reports = None,
     jobs: options.Jobs = None,
+    fresh: options.Fresh = False,
 ) -> None:
     """Find your program's stream bugs, with no recording and no key.
 
@@ -73,6 +74,7 @@ def check(
         return
     from streamdoctor.cli.config import load_settings
     from streamdoctor.runner.checking import Check
+    from streamdoctor.runner.pool import Pace
 
     program = options.program_of(context)
     if program is None:
@@ -83,7 +85,7 @@ def check(
         seed=seed,
         tools=dict(map(_tool, tools or ())),
         settings=load_settings(Path.cwd(), ignore or (), fail_on),
-        jobs=jobs,
+        pace=Pace(jobs=jobs, fresh=fresh, notify=note),
     )
     gated = gate(accept, update)
     shown = Context(fail_on=job.settings.fail_on, runs_program=True, checks=program.title)

@@ -197,6 +197,14 @@ Jobs = Annotated[
         rich_help_panel=SCALE,
     ),
 ]
+Fresh = Annotated[
+    bool,
+    typer.Option(
+        "--fresh",
+        help="Start the program anew for each run, and do not fork it.",
+        rich_help_panel=SCALE,
+    ),
+]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=SCALE),

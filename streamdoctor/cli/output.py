@@ -17,6 +17,11 @@ from streamdoctor.report.writer import FORMATS, Context, writer_for
 from streamdoctor.storage.replacement import Replacement
 
 
+def note(message: str) -> None:
+    clear_line()
+    print(defused(f"note: {printable(message)}"), file=sys.stderr)
+
+
 def complain(message: str) -> None:
     clear_line()
     print(defused(f"error: {printable(message)}"), file=sys.stderr)

@@ -53,8 +53,9 @@ class StandIn:
 
     `answers` are the scripts of recordings, or a function that makes one or raises Miss.
     `speed` multiplies the recorded pace; with None, chunks go out at once. `on_call` is called
-    in the server's thread as each call ends, and `on_request` before it is answered.
     Without `keeps_calls`, `calls` and `otlp` stay empty, so that it can run for ever.
+    in the server's thread as each call ends, and `on_request` before it is answered. `on_wait`
+    is called when the client is given cause to wait: a stall, or a failure that it may retry.
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class StandIn:
         match: Match = "loose",
         on_request: Callable[[Incoming], None] = lambda request: None,
         keeps_calls: bool = True,
+        on_wait: Callable[[], object] = lambda: None,
     ) -> None:
         self._keeps_calls = keeps_calls
         self._numbers = itertools.count(1)
@@ -82,6 +84,7 @@ class StandIn:
         self._address = host, port
         self._on_call = on_call
         self._on_request = on_request
+        self._on_wait = on_wait
 
     def __enter__(self) -> Self:
         self._listener = bind(*self._address)
@@ -149,6 +152,8 @@ class StandIn:
         began = time.monotonic()
         response = script.response
         await self._wait_until(began, response.time)
+        if script.then == "stall" or not 200 <= response.status < 400:
+            self._on_wait()
         if not 200 <= response.status <= 999:
             return  # A HAR file gives status 0 to a call that was never answered.
         unsent = ("content-length", "content-encoding", CALL_HEADER)

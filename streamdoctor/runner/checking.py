@@ -1,8 +1,9 @@
 """`check`: sending a program every shape that applies to it, with no recording."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from streamdoctor.model.errors import StreamdoctorError, unknown
@@ -14,6 +15,7 @@ from streamdoctor.model.records import Finding, Problem, Record
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of
 from streamdoctor.rules.witness.hearing import learn
+from streamdoctor.runner.pool import Judged, Pace, Pool, Run, Task, reported
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.runner.programs import save_run, why_not_called
 from streamdoctor.scenarios.made_up.improviser import Plan
@@ -24,6 +26,9 @@ from streamdoctor.scenarios.shapes.catalogue import SHAPES, checked_name
 from streamdoctor.scenarios.shapes.sending import MADE_UP
 from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
+
+# Told how many scenarios are done, and of how many.
+Progress = Callable[[int, int], object]
 
 
 class Tried(NamedTuple):
@@ -40,40 +45,61 @@ class Check:
     # The tools that may be called, each with its arguments if they are given. Empty: any.
     tools: dict[str, Json | None] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
-    jobs: int | None = None
+    pace: Pace = field(default_factory=Pace)
 
     def __post_init__(self) -> None:
         for name in self.scenarios:
             checked_name(name)
 
-    def records(
-        self, progress: Callable[[int, int], object] = lambda done, total: None
-    ) -> Iterator[Record]:
+    def records(self, progress: Progress = lambda done, total: None) -> Iterator[Record]:
         """Each scenario's result, followed by its findings."""
-        first = Improvised(Plan(seed=self.seed, tools=self.tools))
-        plain = self._observe(first)
-        planner = self._planner(first, plain.seen)
-        names = list(dict.fromkeys(self.scenarios)) or planner.every_name()
-        for name in [name for name in self.scenarios if not planner.shapes(name)]:
-            names.remove(name)
-            yield Problem(source=MADE_UP.source, message=f"`{name}` does not apply to its requests")
-        if not names:
-            return
-        # Habits come from the same runs whichever scenarios were chosen, so that a rerun agrees.
-        teaching = dict.fromkeys(shape.name for shape in SHAPES if shape.teaches)
-        lessons = [name for name in teaching if name != "plain" and planner.shapes(name)]
+        with Pool(self.program, self.pace) as pool:
+            first = Improvised(Plan(seed=self.seed, tools=self.tools))
+            plain = _observe(first, pool.first)
+            planner = self._planner(first, plain.seen)
+            names = list(dict.fromkeys(self.scenarios)) or planner.every_name()
+            for name in [name for name in self.scenarios if not planner.shapes(name)]:
+                names.remove(name)
+                why = f"`{name}` does not apply to its requests"
+                yield Problem(source=MADE_UP.source, message=why)
+            if not names:
+                return
+            pool.prepare(len({*names, *_lessons(planner)}) - 1, plain.seen, Improvised(first.plan))
+            results = None
+            while results is None:
+                results = self._attempt(pool, planner, plain, names, progress)
+        yield from reported(results)
+
+    def _attempt(
+        self, pool: Pool, planner: Planner, plain: Tried, names: list[str], progress: Progress
+    ) -> list[Judged] | None:
+        """None if a finding came of how the program was run, which the pool has now changed."""
+        lessons = _lessons(planner)
         others = [name for name in names if name != "plain" and name not in lessons]
-        runs = self._tried(map(planner.plan, lessons + others))
-        taught, total = {"plain": plain}, 1 + len(lessons + others)
-        for name in lessons:
-            progress(len(taught), total)
-            taught[name] = next(runs)
-        habits = learn([each.seen for each in taught.values()])
-        done = len(taught)
-        for name in names:
-            progress(done, total)
-            done += name not in taught
-            yield from self._judged(taught.get(name) or next(runs), plain, habits)
+        total, finished = 1 + len(lessons + others), itertools.count(2)
+
+        def done() -> None:
+            progress(next(finished), total)
+
+        def observe(name: str, run: Run) -> Tried:
+            return _observe(Improvised(planner.plan(name)), run)
+
+        def judge(name: str, run: Run) -> Judged:
+            return self._judged(observe(name, run), plain, habits)
+
+        taught = pool.each([Task(partial(observe, name)) for name in lessons], done)
+        habits = learn([each.seen for each in (plain, *taught)])
+        results = {
+            name: self._judged(tried, plain, habits)
+            for name, tried in zip(["plain", *lessons], [plain, *taught], strict=True)
+        }
+        tasks = {name: Task(partial(judge, name), waits=_waits(name)) for name in names}
+        results.update(zip(others, pool.each([tasks[name] for name in others], done), strict=True))
+        # The first run was fresh and alone.
+        doubted = [name for name in names if name != "plain"]
+        if pool.confirms([tasks[name] for name in doubted], [results[name] for name in doubted]):
+            return [results[name] for name in names]
+        return None
 
     def _planner(self, first: Improvised, seen: Observation) -> Planner:
         if not seen.all(Served) or not first.asks:
@@ -91,30 +117,36 @@ class Check:
             stops = STOPS if consumed.is_async else ("close",)
         return Planner(replace(first.plan, reaches_text=reaches_text), first.asks, stops)
 
-    def _tried(self, plans: Iterable[Plan]) -> Iterator[Tried]:
-        pool = ThreadPoolExecutor(self.jobs or 1)
-        try:
-            yield from pool.map(self._observe, map(Improvised, plans))
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    def _observe(self, improvised: Improvised) -> Tried:
-        seen = self.program.run(improvised)
-        if not improvised.was_shaped:
-            why = "answer: the program made no request to which this scenario applies"
-            seen = Observation([*seen, Unchecked(why=why)])
-        return Tried(improvised.scenario(), seen)
-
-    def _judged(self, tried: Tried, plain: Tried, habits: Habits) -> list[Record]:
+    def _judged(self, tried: Tried, plain: Tried, habits: Habits) -> Judged:
         scenario = tried.scenario
         seen = Observation([*tried.seen, habits, *_deviation(tried, plain)])
         records = list(records_of(scenario.stream, seen, self.settings))
         has_failed = any(
             isinstance(each, Finding) and each.rule != "not-checked" for each in records
         )
+        save = None
         if has_failed and self.program.save_to:
-            save_run(scenario, seen, self.program.save_to)
-        return records
+            save = partial(save_run, scenario, seen, self.program.save_to)
+        return Judged(records, seen.ran.last_error, save)
+
+
+def _observe(improvised: Improvised, run: Run) -> Tried:
+    seen = run(improvised)
+    if not improvised.was_shaped:
+        why = "answer: the program made no request to which this scenario applies"
+        seen = Observation([*seen, Unchecked(why=why)])
+    return Tried(improvised.scenario(), seen)
+
+
+def _lessons(planner: Planner) -> list[str]:
+    """Habits come from the same runs whichever scenarios were chosen, so that a rerun agrees."""
+    teaching = dict.fromkeys(shape.name for shape in SHAPES if shape.teaches)
+    return [name for name in teaching if name != "plain" and planner.shapes(name)]
+
+
+def _waits(name: str) -> bool:
+    """A program may wait out a stall, and wait before it tries again after any failure."""
+    return any(shape.breaks for shape in SHAPES if shape.name == name)
 
 
 def _deviation(tried: Tried, plain: Tried) -> list[Fact]:

@@ -34,7 +34,7 @@ def fan_out(
 ) -> Iterator[T | Problem | Skipped]:
     """`done` is told of each number of files that is finished."""
     batches = list(_batches(sources))
-    workers = min(jobs or _cores(), len(batches))
+    workers = min(jobs or cores(), len(batches))
     if scheduler:
         from streamdoctor.runner.cluster import connected
 
@@ -118,5 +118,5 @@ def _cost(source: Source) -> int:
     return _FILE_COST + source.size * (20 if source.path.endswith(SUFFIXES) else 1)
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,8 +6,9 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +20,7 @@ BOOT = Path(python.__file__).parent / "boot"
 
 OUTPUT_BYTES = 64 * limits.MIB
 _ERROR_BYTES = 4096
+_KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,33 @@ class Exit:
     errors: str
     # The output was past the size limit, and `output` is only its end.
     was_cut: bool = False
+
+
+Start = Callable[[children.Files], contextlib.AbstractContextManager[children.Child]]
+
+
+class Running:
+    """The programs that several threads wait for, so that one thread can end them all."""
+
+    def __init__(self) -> None:
+        self._children: set[children.Child] = set()
+        self._is_over = False
+
+    @contextlib.contextmanager
+    def holding(self, child: children.Child) -> Iterator[None]:
+        self._children.add(child)
+        try:
+            if self._is_over:
+                child.send_signal(_KILL)
+            yield
+        finally:
+            self._children.discard(child)
+
+    def end_all(self) -> None:
+        """Those that start later end too."""
+        self._is_over = True
+        for child in list(self._children):
+            child.send_signal(_KILL)
 
 
 def probe_environment(
@@ -54,16 +83,21 @@ def run(command: Sequence[str], environ: Mapping[str, str], seconds: float) -> E
 
     Any number of threads may call this at once.
     """
+    return run_started(partial(children.start, command, environ), seconds, Running())
+
+
+def run_started(start: Start, seconds: float, running: Running) -> Exit:
+    """The same, for a program that is started in any way."""
     # Files and not pipes, which would each need a reader.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        with _exiting_on_signals(), children.start(command, environ, (output, errors)) as child:
+        with exiting_on_signals(), start((output, errors)) as child, running.holding(child):
             code = child.wait(seconds)
         was_cut = output.seek(0, os.SEEK_END) > OUTPUT_BYTES
         return Exit(code, _tail(output, OUTPUT_BYTES), _tail(errors, _ERROR_BYTES), was_cut)
 
 
 @contextlib.contextmanager
-def _exiting_on_signals() -> Iterator[None]:
+def exiting_on_signals() -> Iterator[None]:
     """Unwind, so that the program has ended and scratch files are gone before this process is."""
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():

@@ -5,7 +5,10 @@ import re
 import shlex
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -17,18 +20,32 @@ from streamdoctor.model.observation import Observation
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
-from streamdoctor.probes.python import PRIVATE_NAME
+from streamdoctor.probes.python import FACTS_VARIABLE, PRIVATE_NAME, SURVEY_VARIABLE
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
-from streamdoctor.subjects import attaching, process, secrets, served
+from streamdoctor.subjects import attaching, children, process, secrets, served
+from streamdoctor.subjects.forking import ForkServer, Survey, read_survey
 from streamdoctor.subjects.improvised import Improvised
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+_SURVEY = "survey.jsonl"
 _BOUND_OPTIONS = {
     "--stall-seconds": "stall_seconds",
     "--runaway-bytes": "runaway_bytes",
     "--timeout": "program_seconds",
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """How one run is started and watched. None of it changes what is observed."""
+
+    # None starts a fresh process.
+    server: ForkServer | None = None
+    running: process.Running = field(default_factory=process.Running)
+    # Called once the program has cause to wait, and so needs no core.
+    on_wait: Callable[[], object] = lambda: None
+    on_survey: Callable[[Survey], object] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,15 +77,22 @@ class Program:
     def title(self) -> str:
         return self.target or shlex.join(self.command)
 
-    def run(self, scenario: Scenario | Improvised) -> Observation:
+    def open(self, server: ForkServer, mark: str, scenario: Scenario | Improvised) -> None:
+        """Start the process from which runs like this one are forked. Raises CannotFork."""
+        environ = self._environment(f"http://127.0.0.1:{server.port}", server.log, scenario)
+        server.open(self._command(), environ, mark, self.bounds.program_seconds)
+
+    def run(self, scenario: Scenario | Improvised, launch: Launch | None = None) -> Observation:
+        launch = launch or Launch()
         seconds = self.bounds.program_seconds
         unprobed: list[Unprobed | None] = []
+        called_at: list[float] = []
 
         def on_request(request: Incoming) -> None:
             secrets.learn_from_request(request)
             if not unprobed:
-                port = int(server.url.rpartition(":")[2])
-                unprobed.append(attaching.why_unprobed(self._command(), log, port))
+                called_at.append(time.time())
+                unprobed.append(attaching.why_unprobed(self._command(), log, _port_of(server)))
 
         secrets.learn_from_command(self.command)
         with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
@@ -81,11 +105,14 @@ class Program:
                 port=self.port,
                 match=self.match,
                 on_request=on_request,
+                on_wait=launch.on_wait,
             )
             with server:
-                environ = self._environment(server.url, log, scenario)
-                command, environ = attaching.attached(self._command(), environ, Path(scratch))
-                exit = process.run(command, environ, seconds)
+                start = self._start(server, log, scenario, launch)
+                exit = process.run_started(start, seconds, launch.running)
+            if launch.on_survey:
+                surveyed = facts.read_log(log.with_name(_SURVEY))
+                launch.on_survey(read_survey(surveyed, min(called_at, default=0)))
             stated = facts.read_log(log)
         rerun = self._rerun(scenario)
         if isinstance(scenario, Improvised):
@@ -100,13 +127,24 @@ class Program:
         if self.target:
             output = consumed.text if consumed else None
         ran = served.ran(server, scenario, consumed).replace(
-            output=output and without_port(output, server),
-            errors=without_port(exit.errors, server),
+            output=output and _without_ports(output, server, launch),
+            errors=_without_ports(exit.errors, server, launch),
             exit_code=exit.code,
             hung=f"{seconds:g} s" if exit.code is None else None,
             rerun=rerun,
         )
         return Observation([*probed, *served.server_facts(server, scenario, self.bounds), ran])
+
+    def _start(
+        self, server: StandIn, log: Path, scenario: Scenario | Improvised, launch: Launch
+    ) -> process.Start:
+        variables = {FACTS_VARIABLE: str(log)}
+        if launch.server:
+            return partial(launch.server.start, _port_of(server), variables)
+        environ = self._environment(server.url, log, scenario) | variables
+        if launch.on_survey:
+            environ[SURVEY_VARIABLE] = str(log.with_name(_SURVEY))
+        return partial(children.start, *attaching.attached(self._command(), environ, log.parent))
 
     def _command(self) -> tuple[str, ...]:
         if not self.target:
@@ -165,9 +203,18 @@ class Program:
         return shlex.join(words)
 
 
-def without_port(text: str, server: StandIn) -> str:
+def _port_of(server: StandIn) -> int:
+    return int(server.url.rpartition(":")[2])
+
+
+def _without_ports(text: str, server: StandIn, launch: Launch) -> str:
+    if launch.server:
+        text = _without_port(text, server, str(launch.server.port))
+    return _without_port(text, server, str(_port_of(server)))
+
+
+def _without_port(text: str, server: StandIn, port: str) -> str:
     """The port is new in each run, and the output has to be the same."""
-    port = server.url.rpartition(":")[2]
     sent = (data for call in server.calls if call.script for _, data in call.script.chunks)
     if port in text and not any(port.encode() in data for data in sent):
         return re.sub(rf"(?:(?<!\d)|(?<=%3\w)){port}(?!\d)", "PORT", text)

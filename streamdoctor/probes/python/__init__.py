@@ -15,3 +15,8 @@ ENTRY_VARIABLE = "STREAMDOCTOR_ENTRY"
 
 # The name under which boot/sitecustomize.py loads this package.
 PRIVATE_NAME = "_streamdoctor_probe"
+
+# For a run that surveys the program: the file to which survey.py writes.
+SURVEY_VARIABLE = "STREAMDOCTOR_SURVEY"
+# For a fork server: the module after whose import it stops, a space, and the socket to call.
+FORK_VARIABLE = "STREAMDOCTOR_FORK"

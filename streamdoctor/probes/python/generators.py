@@ -42,7 +42,7 @@ def register(frames: list[FrameType]) -> None:
     """Follow the generators that these running frames belong to."""
     wanted = {id(frame): frame for frame in frames}
     # A frame does not know its generator. Most are young, which spares a walk of the whole heap.
-    for search in (_young_generators, lambda: _generators_in(gc.get_referrers(*frames))):
+    for search in (_young_generators, lambda: _referrers(frames), lambda: _frozen(frames)):
         for generator in search() if wanted else ():
             if frame := wanted.pop(id(_frame_of(generator)), None):
                 _follow(generator, frame)
@@ -88,6 +88,18 @@ def _puller(frame: FrameType) -> _Puller | None:
 
 def _young_generators() -> list[Any]:
     return _generators_in(gc.get_objects(0)) + _generators_in(gc.get_objects(1))
+
+
+def _referrers(frames: list[FrameType]) -> list[Any]:
+    return _generators_in(gc.get_referrers(*frames))
+
+
+def _frozen(frames: list[FrameType]) -> list[Any]:
+    """A generator that was made before a fork is hidden, with all else that was frozen then."""
+    if not gc.get_freeze_count():
+        return []
+    gc.unfreeze()
+    return _referrers(frames)
 
 
 def _generators_in(objects: list[Any]) -> list[Any]:

@@ -24,8 +24,12 @@ from . import (
     masking,
     responses,
     spans,
+    survey,
 )
 from .patching import observe, quietly, when_imported
+
+# Those that Python is not to empty as it exits, besides the probe's own.
+spared_modules: list[str] = []
 
 
 def begin_from_environment() -> None:
@@ -42,6 +46,7 @@ def begin_from_environment() -> None:
         observe(os, "_exit", before=lambda *_: end())
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=_after_fork)
+        survey.begin_from_environment()
 
 
 def begin(options: log.Options) -> None:
@@ -88,6 +93,8 @@ def _outlive_teardown() -> None:
     """Python empties the modules in sys.modules as it exits, when wrappers may still run."""
     for name in [name for name in sys.modules if name.startswith(f"{__package__}.")]:
         del sys.modules[name]
+    for name in spared_modules:
+        sys.modules.pop(name, None)
 
 
 @functools.cache

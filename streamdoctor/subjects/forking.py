@@ -1,0 +1,174 @@
+"""Running a Python program many times for one start, by forking it after its imports.
+
+The other side is in probes/python/: survey.py finds the marks, and forkserver.py forks.
+"""
+
+import contextlib
+import json
+import select
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from streamdoctor.model.errors import reason
+from streamdoctor.model.jsonio import Json
+from streamdoctor.net.server import bind
+from streamdoctor.probes.python import FORK_VARIABLE
+from streamdoctor.subjects import attaching, children
+
+# A mark is of use if this share of the modules that the first call needs is loaded by then.
+_USEFUL_SHARE = 0.25
+_POLL_SECONDS = 0.05
+
+
+class CannotFork(Exception):
+    """Its message says why."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one fresh run showed of how the program can be run."""
+
+    # The module after whose import it can be forked, or else why it cannot.
+    mark: str | None = None
+    obstacle: str = "the command does not start Python itself"
+    # Something that two runs would both use: "writes out.db".
+    shared: str | None = None
+
+
+def read_survey(lines: list[Json], first_call: float) -> Survey:
+    shared = next((line["shared"] for line in lines if "shared" in line), None)
+    if sys.platform != "linux":
+        return Survey(obstacle="forking is only safe on Linux", shared=shared)
+    marks = [line for line in lines if "module" in line and line["t"] < first_call]
+    if not marks:
+        return Survey(shared=shared)
+    useful = [mark for mark in marks if mark["loaded"] >= marks[-1]["loaded"] * _USEFUL_SHARE]
+    if safe := [mark for mark in useful if not mark["obstacle"]]:
+        return Survey(mark=safe[-1]["module"], shared=shared)
+    obstacle = f"the program {useful[0]['obstacle']} before it has imported {useful[0]['module']}"
+    return Survey(obstacle=obstacle, shared=shared)
+
+
+class ForkServer:
+    """The program, stopped at a mark. Any number of threads may start runs at once."""
+
+    def __init__(self, port: int) -> None:
+        """With port 0 each run has a port of its own, to which the probe leads its connections."""
+        self._stack = contextlib.ExitStack()
+        self._scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+        self.log = self._scratch / "facts.jsonl"
+        # Why its runs can no longer be trusted.
+        self.failure: str | None = None
+        # The port that the program is told of before the fork.
+        self.port = port or self._watch_for_strays()
+
+    def open(
+        self, command: Sequence[str], environ: Mapping[str, str], mark: str, seconds: float
+    ) -> None:
+        """Run the program up to the mark. Raises CannotFork."""
+        address = str(self._scratch / "socket")
+        command, environ = attaching.attached(command, environ, self._scratch)
+        environ[FORK_VARIABLE] = f"{mark} {address}"
+        self._printed = self._scratch / "output", self._scratch / "errors"
+        with (
+            socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener,
+            self._printed[0].open("wb") as output,
+            self._printed[1].open("wb") as errors,
+        ):
+            try:
+                listener.bind(address)
+            except OSError as error:
+                raise CannotFork(f"cannot listen on {address}: {reason(error)}") from None
+            listener.listen()
+            server = self._stack.enter_context(children.start(command, environ, (output, errors)))
+            deadline = time.monotonic() + seconds
+            while not select.select([listener], [], [], _POLL_SECONDS)[0]:
+                if server.wait(0.001) is not None or time.monotonic() > deadline or self.failure:
+                    raise CannotFork("the program does not start in the same way each time")
+            self._control = self._stack.enter_context(listener.accept()[0])
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @contextlib.contextmanager
+    def start(
+        self, port: int, variables: Mapping[str, str], files: children.Files
+    ) -> Iterator[children.Child]:
+        """One run, which calls the stand-in at `port` and has these `variables` set."""
+        for path, file in zip(self._printed, files, strict=True):
+            _copy(path, file)
+        channel, theirs = socket.socketpair()
+        with theirs, tempfile.TemporaryFile() as job:
+            job.write(json.dumps({"ports": [self.port, port], "variables": variables}).encode())
+            job.seek(0)
+            descriptors = [each.fileno() for each in (theirs, job, *files)]
+            # If the server is gone, the channel closes, and `wait` tells of it.
+            with contextlib.suppress(OSError):
+                socket.send_fds(self._control, [b"r"], descriptors)
+        child = _Forked(channel, self)
+        try:
+            yield child
+        finally:
+            child.end()
+
+    def _watch_for_strays(self) -> int:
+        """Native code goes round the probe, and calls the port that it read before the fork."""
+        listener = self._stack.enter_context(bind("127.0.0.1", 0))
+
+        def turn_away() -> None:
+            with contextlib.suppress(OSError):
+                while True:
+                    with listener.accept()[0]:
+                        self.failure = "the program connects in a way that the probe cannot follow"
+
+        thread = threading.Thread(target=turn_away, name="streamdoctor", daemon=True)
+        thread.start()
+        self._stack.callback(thread.join)
+        self._stack.callback(listener.shutdown, socket.SHUT_RDWR)
+        return int(listener.getsockname()[1])
+
+
+class _Forked:
+    def __init__(self, channel: socket.socket, server: ForkServer) -> None:
+        self._channel = channel
+        self._server = server
+
+    def wait(self, seconds: float | None) -> int | None:
+        self._channel.settimeout(seconds)
+        try:
+            reply = self._channel.recv(64)
+        except TimeoutError:
+            return None
+        except ConnectionError:
+            reply = b""
+        if not reply:
+            self._server.failure = "the process from which it was forked has ended"
+            return 1
+        return int(reply.split()[1])
+
+    def send_signal(self, number: int) -> None:
+        with contextlib.suppress(OSError):
+            self._channel.send(bytes([number]))
+
+    def end(self) -> None:
+        """The server closes its end once the run's descendants are gone."""
+        with self._channel, contextlib.suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+            self._channel.settimeout(None)
+            while self._channel.recv(64):
+                pass
+
+
+def _copy(path: Path, file: IO[bytes]) -> None:
+    if path.stat().st_size:
+        with path.open("rb") as printed:
+            shutil.copyfileobj(printed, file)
+        file.flush()
