@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer
@@ -38,12 +38,14 @@ class Shrinker:
         pieces = Pieces(self.original)
         if pieces.framing == "json-array":
             pieces.framing = "sse"
-        holds = lru_cache(64)(partial(self._holds, wanted))
+        holds = _remembered(partial(self._holds, wanted))
         if self.original.dialect.writer:
 
             def written(answer: Answer) -> tuple[Piece, ...]:
                 events = rebuild.fewest_events(self.original.dialect, answer)
-                return tuple(pieces.written(event, None) for event in events)
+                # Each is let go once it is written, since its objects take far more room.
+                events.reverse()
+                return tuple(pieces.written(events.pop(), None) for _ in range(len(events)))
 
             answer = rebuild.anonymous_answer(self.original)
             if holds(written(answer)):
@@ -114,6 +116,19 @@ class Shrinker:
             source=trace.source,
             name=trace.name,
         )
+
+
+def _remembered(holds: Callable[[tuple[Piece, ...]], bool]) -> Callable[[tuple[Piece, ...]], bool]:
+    """By hash, so that the streams that were tried need not be kept."""
+    known: dict[int, bool] = {}
+
+    def remembering(events: tuple[Piece, ...]) -> bool:
+        key = hash(events)
+        if key not in known:
+            known[key] = holds(events)
+        return known[key]
+
+    return remembering
 
 
 def _likeness(finding: Finding) -> tuple[object, ...]:

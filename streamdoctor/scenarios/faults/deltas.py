@@ -1,13 +1,11 @@
 """Finding the events that carry one delta and nothing else, and writing more like them."""
 
-import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamdoctor.decoding import repeats
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
-from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import Counted, Deltas, Opened, Started, StreamedPart
 from streamdoctor.scenarios.faults.pieces import Piece, Pieces
 
@@ -16,12 +14,12 @@ class Delta(NamedTuple):
     event: int
     part: StreamedPart
     text: str
-    # The event's data, and where `text` is in it.
-    value: Json
+    # Where `text` is in the event's data.
     path: repeats.Path
 
     def saying(self, text: str, pieces: Pieces) -> Piece:
-        value, piece = copy.deepcopy(self.value), pieces.events[self.event - 1]
+        piece = pieces.events[self.event - 1]
+        value = jsonio.loads(piece.data)
         repeats.put(value, self.path, text)
         return pieces.written((piece.name, value), piece.time)
 
@@ -44,13 +42,15 @@ def plain_deltas(pieces: Pieces) -> list[Delta]:
 
 
 def _located(pieces: Pieces, found: dict[int, tuple[StreamedPart, str] | None]) -> Iterator[Delta]:
+    # Nearly all are the same, so they share one.
+    paths: dict[repeats.Path, repeats.Path] = {}
     for event in sorted(found):
         if (delta := found[event]) is None:
             continue
         value = jsonio.loads_or(pieces.events[event - 1].data)
         path = repeats.path_to(delta[1], value) if isinstance(value, dict) else None
         if path and pieces.reading.event_type(event) not in pieces.reading.dialect.opening_events:
-            yield Delta(event, *delta, value, path)
+            yield Delta(event, *delta, paths.setdefault(path, path))
 
 
 def renumbered(events: list[Piece], pieces: Pieces, start: int = 0) -> list[Piece]:

@@ -38,11 +38,12 @@ class Pieces:
         framer.flush(events)
         self.framing = framer.name
         ends = list(accumulate(len(data) for _, data in self.chunks))
+        names = {name: name.decode(errors="replace") for name in set(events.names)}
         self.events = [
             Piece(
                 self.chunks[bisect_left(ends, end, hi=len(ends) - 1)][0],
                 body[start:end],
-                name.decode(errors="replace"),
+                names[name],
                 data,
             )
             for (start, end), name, data in zip(
@@ -65,7 +66,8 @@ class Pieces:
 
     def written(self, event: WireEvent, time: float | None) -> Piece:
         name, value = event
-        data = value if isinstance(value, bytes) else jsonio.dumps(value)
+        # Copied, since orjson leaves kilobytes of spare room in each value that it writes.
+        data = value if isinstance(value, bytes) else bytes(memoryview(jsonio.dumps(value)))
         match self.framing:
             case "sse":
                 raw = sse.encode(name, data)
