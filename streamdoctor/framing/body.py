@@ -11,6 +11,7 @@ from streamdoctor.framing.events import Events, Framer
 from streamdoctor.model.trace import Chunks, End, Trace
 
 T = TypeVar("T")
+_MOST_CHUNKS = 4096
 
 
 class Batch(NamedTuple):
@@ -58,7 +59,7 @@ class FramedBody:
     def _blocks(self) -> Iterator[Chunks]:
         """The body's chunks, with enough of them in the first block to choose a framing."""
         held, size = Chunks([], [], []), 0
-        for item in self._trace.body():
+        for item in _in_batches(self._trace.body()):
             if isinstance(item, End):
                 self.end = item
             elif size >= detect.HEAD_BYTES:
@@ -89,6 +90,19 @@ class FramedBody:
                 # Line 0 stands for none, in a binary framing.
                 lines = [line and line + offset for line in lines]
         return Batch(events, times, lines)
+
+
+def _in_batches(items: Iterator[Chunks | End]) -> Iterator[Chunks | End]:
+    """A body in memory comes as one block, whose events would all be parsed at once."""
+    for item in items:
+        if isinstance(item, End) or len(item.data) <= _MOST_CHUNKS:
+            yield item
+            continue
+        for start in range(0, len(item.data), _MOST_CHUNKS):
+            part = slice(start, start + _MOST_CHUNKS)
+            yield Chunks(
+                item.data[part], item.times and item.times[part], item.lines and item.lines[part]
+            )
 
 
 def _chained(first: list[T] | None, second: list[T] | None) -> list[T] | None:

@@ -14,7 +14,7 @@ from streamdoctor.model.trace import Chunks, End, Response, Trace, held
 from streamdoctor.rules.catalogue import RunId, judge_stream
 from streamdoctor.runner.shrink import rebuild
 from streamdoctor.runner.shrink.prune import Pruner
-from streamdoctor.scenarios.faults.pieces import Piece, Pieces
+from streamdoctor.scenarios.faults.pieces import Piece, Pieces, piece_of
 
 # Runs a stream through the engines or the user's program.
 Judge = Callable[[Reading], Iterable[Record]]
@@ -35,28 +35,32 @@ class Shrinker:
         if not self.original.events:
             raise StreamdoctorError("the body has no events to take out")
         wanted = self._wanted()
-        pieces = Pieces(self.original)
-        if pieces.framing == "json-array":
-            pieces.framing = "sse"
         holds = _remembered(partial(self._holds, wanted))
         if self.original.dialect.writer:
+            framing = self._pieces().framing
 
             def written(answer: Answer) -> tuple[Piece, ...]:
                 events = rebuild.fewest_events(self.original.dialect, answer)
                 # Each is let go once it is written, since its objects take far more room.
                 events.reverse()
-                return tuple(pieces.written(events.pop(), None) for _ in range(len(events)))
+                return tuple(piece_of(events.pop(), framing) for _ in range(len(events)))
 
             answer = rebuild.anonymous_answer(self.original)
             if holds(written(answer)):
                 return self._trace(written(rebuild.smallest(answer, lambda a: holds(written(a)))))
-        pruner = Pruner(pieces)
+        pruner = Pruner(self._pieces())
         if holds(tuple(pruner.everything())):
             return self._trace(pruner.smallest(lambda events: holds(tuple(events))))
         hint = "" if self.as_recording else "; a name in .jsonl keeps times and how it ended"
         raise StreamdoctorError(
             f"`{self.rule}` is lost when the events are written afresh for sharing{hint}"
         )
+
+    def _pieces(self) -> Pieces:
+        pieces = Pieces(self.original)
+        if pieces.framing == "json-array":
+            pieces.framing = "sse"
+        return pieces
 
     def _wanted(self) -> Finding:
         records = list(self.judge(self.original))

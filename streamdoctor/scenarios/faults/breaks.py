@@ -58,7 +58,7 @@ def runaway(clean: Script, pieces: Pieces, event: int) -> Script:
     def endless() -> Iterator[bytes]:
         piece = before[-1]
         while True:
-            piece = renumbered([piece, blank], pieces, 1)[1]
+            _, piece = renumbered([piece, blank], pieces, 1)
             yield piece.raw
 
     return replace(clean, chunks=pieces.timed(before), then="runaway", endless=endless)

@@ -53,19 +53,17 @@ def _located(pieces: Pieces, found: dict[int, tuple[StreamedPart, str] | None]) 
             yield Delta(event, *delta, paths.setdefault(path, path))
 
 
-def renumbered(events: list[Piece], pieces: Pieces, start: int = 0) -> list[Piece]:
+def renumbered(events: list[Piece], pieces: Pieces, start: int = 0) -> Iterator[Piece]:
     """Number the events on from `events[start - 1]`, where the dialect numbers them."""
     key = pieces.reading.dialect.numbers_events_by
-    if key is None:
-        return events
-    last = jsonio.loads_or(events[max(start, 1) - 1].data)
+    last = jsonio.loads_or(events[max(start, 1) - 1].data) if key else None
     first = last.get(key) if isinstance(last, dict) else None
-    if not isinstance(first, int):
-        return events
-    numbered = events[:start]
+    if key is None or not isinstance(first, int):
+        yield from events
+        return
+    yield from events[:start]
     for number, piece in enumerate(events[start:], first + bool(start)):
         value = jsonio.loads_or(piece.data)
         if isinstance(value, dict) and value.get(key, number) != number:
             piece = pieces.written((piece.name, {**value, key: number}), piece.time)
-        numbered.append(piece)
-    return numbered
+        yield piece

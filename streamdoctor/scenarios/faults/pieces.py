@@ -2,18 +2,21 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import accumulate, pairwise, zip_longest
+from functools import cache
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.dialects.reader import type_of
 from streamdoctor.framing import eventstream, sse
-from streamdoctor.framing.events import Events
+from streamdoctor.framing.events import Events, Framer
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Chunks, TimedChunk
+
+_BLOCK_BYTES = 1 << 17
 
 
 class Piece(NamedTuple):
@@ -32,26 +35,10 @@ class Pieces:
         for item in reading.trace.body():
             if isinstance(item, Chunks):
                 self.chunks += zip_longest(item.times or (), item.data)
-        body = b"".join(data for _, data in self.chunks)
-        framer, events = type(reading.framer)(), Events()
-        framer.feed(body, events)
-        framer.flush(events)
+        framer = type(reading.framer)()
         self.framing = framer.name
-        ends = list(accumulate(len(data) for _, data in self.chunks))
-        names = {name: name.decode(errors="replace") for name in set(events.names)}
-        self.events = [
-            Piece(
-                self.chunks[bisect_left(ends, end, hi=len(ends) - 1)][0],
-                body[start:end],
-                names[name],
-                data,
-            )
-            for (start, end), name, data in zip(
-                pairwise([0, *events.ends]), events.names, events.data, strict=True
-            )
-        ]
-        # Comments after the last event, an array's bracket, or an event that was cut.
-        self.rest = body[events.ends[-1] if events.ends else 0 :]
+        # `rest` is comments after the last event, an array's bracket, or an event that was cut.
+        self.events, self.rest = _cut_at_events(self.chunks, framer)
         # Real reads go out as they came. Anything else goes out one event at a time.
         if not reading.trace.has_boundaries:
             if for_client:
@@ -65,19 +52,7 @@ class Pieces:
         return chunks
 
     def written(self, event: WireEvent, time: float | None) -> Piece:
-        name, value = event
-        # Copied, since orjson leaves kilobytes of spare room in each value that it writes.
-        data = value if isinstance(value, bytes) else bytes(memoryview(jsonio.dumps(value)))
-        match self.framing:
-            case "sse":
-                raw = sse.encode(name, data)
-            case "ndjson" | "json":
-                raw = data + b"\n"
-            case "eventstream":
-                raw = eventstream.encode(name, data)
-            case _:
-                raise DoesNotApply("events cannot be written into a JSON array")
-        return Piece(time, raw, name, data)
+        return piece_of(event, self.framing, time)
 
     def _restore_framing(self) -> None:
         """No client can read a dump of parsed chunks, or events whose blank lines were lost."""
@@ -92,6 +67,41 @@ class Pieces:
             if dialect.has_sentinel and self.reading.right.ended and events[-1][1] != sse.DONE:
                 events.append(("", sse.DONE))
         self.events = [self.written(event, None) for event in events]
+
+
+def piece_of(event: WireEvent, framing: str, time: float | None = None) -> Piece:
+    name, value = event
+    # Copied, since orjson leaves kilobytes of spare room in each value that it writes.
+    data = value if isinstance(value, bytes) else bytes(memoryview(jsonio.dumps(value)))
+    match framing:
+        case "sse":
+            raw = sse.encode(name, data)
+        case "ndjson" | "json":
+            raw = data + b"\n"
+        case "eventstream":
+            raw = eventstream.encode(name, data)
+        case _:
+            raise DoesNotApply("events cannot be written into a JSON array")
+    return Piece(time, raw, name, data)
+
+
+def _cut_at_events(chunks: list[TimedChunk], framer: Framer) -> tuple[list[Piece], bytes]:
+    """The pieces, and the bytes after the last."""
+    body = b"".join(data for _, data in chunks)
+    chunk_ends = list(accumulate(len(data) for _, data in chunks))
+    pieces, start, decoded = [], 0, cache(lambda name: name.decode(errors="replace"))
+    # A block at a time, since a framer takes several times the room of what it is fed.
+    for at in range(0, len(body) + _BLOCK_BYTES, _BLOCK_BYTES):
+        events = Events()
+        if at < len(body):
+            framer.feed(body[at : at + _BLOCK_BYTES], events)
+        else:
+            framer.flush(events)
+        for end, name, data in zip(events.ends, events.names, events.data, strict=True):
+            time = chunks[bisect_left(chunk_ends, end, hi=len(chunks) - 1)][0]
+            pieces.append(Piece(time, body[start:end], decoded(name), data))
+            start = end
+    return pieces, body[start:]
 
 
 def _name_in(data: bytes, key: str | None) -> str:
