@@ -17,6 +17,8 @@ _FIXTURE = "stream_replay"
 _REPLAY = pytest.StashKey["StreamReplay"]()
 # A leak fails a test even where it is only a warning.
 _LEAKS = ("response-unclosed", "iterator-unclosed", "cleanup-skipped")
+# These become pytest's own warnings, since it hides the report of a test that passes.
+_ALWAYS_SHOWN = ("request-changed", "program-failed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,7 +180,7 @@ def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) 
         elif isinstance(record, Finding):
             if record.severity == "error" or record.rule in _LEAKS or options.fail_on_warnings:
                 failures.append(diagnostic(record))
-            elif record.rule == "request-changed":
+            elif record.rule in _ALWAYS_SHOWN:
                 item.warn(pytest.PytestWarning(diagnostic(record)))
             else:
                 item.add_report_section("call", "streamdoctor", diagnostic(record) + "\n")

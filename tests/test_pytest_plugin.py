@@ -133,3 +133,25 @@ def test_scenarios_need_no_recording(run_pytest):
     }, report
     assert "`index-absent` does not apply to the test's requests" in report
     assert "error[answer-corrupted]" in report
+
+
+def test_a_crash_beside_a_test_fails_it_or_is_shown_and_stays_with_that_test(run_pytest):
+    source = """
+        import os, threading, pytest, urllib3
+        from concurrent.futures import ThreadPoolExecutor
+        pytestmark = pytest.mark.streamdoctor("chat.sse")
+        def test_thread():
+            test_sound()
+            thread = threading.Thread(target=lambda: 1 / 0)
+            thread.start(), thread.join()
+        def test_future():
+            test_sound()
+            with ThreadPoolExecutor() as pool: pool.submit(lambda: 1 / 0)
+        def test_sound():
+            url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+            urllib3.request("POST", url, json={"stream": True}, preload_content=False).read()
+    """
+    report, outcomes = run_pytest({"test_it.py": source})
+    assert outcomes == {"test_thread": "FAILED", "test_future": "PASSED", "test_sound": "PASSED"}
+    warnings = report.partition("warnings summary")[2].partition("PASSES")[0]
+    assert "warning[program-failed]" in warnings and "::test_sound" not in warnings

@@ -12,10 +12,10 @@ from streamdoctor.probes.python.masking import MASK
 
 FIELDS = (
     *("code", "text", "reasoning", "refusal", "tool_calls", "signatures", "usage", "outcome"),
-    *("output", "exit_code", "span", "spans", "lifecycle", "findings"),
+    *("output", "exit_code", "span", "spans", "lifecycle", "findings", "calls"),
 )
 # Release 0.1 wrote none of these, so their absence on one side is no difference.
-_LATER_FIELDS = ("signatures", "findings")
+_LATER_FIELDS = ("signatures", "findings", "calls")
 # In a program's spans, it dropped whatever looked like a port, and took more for a stack trace.
 _PORT_AT_FIRST = re.compile(r"(?<=[\w\]]):\d{4,5}\b")
 _TRACE_AT_FIRST = re.compile(r"(?<!\s)(?:[^\S\n]*+\n\s++at \S.*|\s*+<stack trace>)", re.DOTALL)

@@ -130,6 +130,8 @@ class ProgramResult:
     lifecycle: Lifecycle
     not_checked: tuple[str, ...]
     findings: tuple[Found, ...] = ()
+    # How many calls were answered. None after a broken stream, where retries may vary.
+    calls: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

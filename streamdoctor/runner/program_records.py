@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.facts import Served
 from streamdoctor.model.identity import in_brief
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Span
@@ -34,6 +35,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         lifecycle=run.lifecycle(),
         not_checked=masking.masked(run.not_checked()),
         findings=in_brief(finding for finding in findings if finding.rule != "not-checked"),
+        calls=len(observation.all(Served)) if ran.is_sound else None,
     )
     for finding in findings:
         # What was sent is in no file, unless the run is saved.

@@ -218,6 +218,8 @@ class _Conversation:
             return Unchecked(why="--expect: the recorded stream is not whole") if expect else None
         if expect:
             return corruption_in(seen.ran.output or "", streams, expect)
+        if _has_yielded_nothing(seen) and any(each.right.joined("text") for each in streams):
+            return Unchecked(why="answer: the stream has text, and the target yielded none")
         if not fault or scenario.shaped or fault.kind not in UNSEEN_VARIATIONS:
             return None
         deviation = deviation_of(seen.ran, self.clean.ran, fault.kind, streams)
@@ -235,6 +237,11 @@ class _Conversation:
 
 class _NotCalled(StreamdoctorError):
     """Further runs of the program would tell nothing."""
+
+
+def _has_yielded_nothing(seen: Observation) -> bool:
+    consumed = seen.first(Consumed)
+    return consumed is not None and consumed.text == "" and not consumed.error
 
 
 def _has_crashed(seen: Observation) -> bool:

@@ -112,10 +112,32 @@ def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference |
     for difference in differences(before, after, selection, by_name=by_name):
         changed.add((difference.source, difference.index, difference.fault))
         yield difference
+    unshown = []
     for finding in new.findings:
-        is_changed = (finding.source, finding.index, finding.fault) in changed
-        if is_changed and finding.rule != "not-checked":
+        if finding.rule == "not-checked":
+            continue
+        if (finding.source, finding.index, finding.fault) in changed:
             yield finding
+        else:
+            unshown.append(finding)
+    yield from _not_compared(unshown, old, selection)
+
+
+def _not_compared(findings: list[Finding], old: Side, selection: Selection) -> Iterator[Finding]:
+    """Findings that pass although the baseline was not seen to hold them."""
+    runs = [result for result in old.results if result["subject"] == "program"]
+    if not selection.keeps("findings"):
+        findings = [finding for finding in findings if finding.rule == "program-failed"]
+        cause = "the chosen fields leave them out"
+    elif any("findings" not in run for run in runs):
+        cause = "the baseline holds none until --update is run"
+    else:
+        return
+    if findings:
+        rules = ", ".join(sorted({finding.rule for finding in findings}))
+        first = findings[0]
+        run_id = RunId(first.source, first.index, first.fault, "program")
+        yield unchecked(f"findings: {cause}, and the program has {rules}", run_id)
 
 
 def gaps_in(coverage: Coverage, source: str) -> Iterator[Problem | Finding]:

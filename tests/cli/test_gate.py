@@ -78,14 +78,28 @@ def test_a_second_leak_is_a_difference_unless_the_baseline_could_not_hold_it(cli
     gate = ("diff", "baseline.jsonl", "calls")
     cli(*gate, "--update", *APP)
     write(tmp_path, LEAK, "peek(); peek()")
-    (difference,) = cli(*gate, "--json", *APP).records("difference")
+    difference, _calls = cli(*gate, "--json", *APP).records("difference")
     assert difference["field"] == "findings[response-unclosed in app.py, peek]"
     assert (difference["old"], difference["new"]) == ({"error": 1}, {"error": 2})
 
     result = json.loads((tmp_path / "baseline.jsonl").read_text())
-    del result["findings"]
+    del result["findings"], result["calls"]
     (tmp_path / "baseline.jsonl").write_text(json.dumps(result))
-    assert cli(*gate, *APP).code == 0
+    ran = cli(*gate, *APP)
+    assert ran.code == 0 and "the program has response-unclosed" in " ".join(ran.out.split())
+
+
+def test_a_lost_call_differs_and_a_crash_that_is_not_compared_is_said(cli, tmp_path, leaky):
+    gate, call = ("diff", "baseline.jsonl", "calls"), "\nurllib3.request('POST', URL, json=BODY)"
+    write(tmp_path, "import urllib3", call, call)
+    cli(*gate, "--update", *APP)
+    write(tmp_path, "import urllib3", call)
+    (difference,) = cli(*gate, "--json", *APP).records("difference")
+    assert (difference["field"], difference["old"], difference["new"]) == ("calls", 2, 1)
+
+    write(tmp_path, "import urllib3", call, "; 1 / 0")
+    findings = cli(*gate, "--only-field", "outcome", "--json", *APP).records("finding")
+    assert findings[-1]["rule"] == "not-checked" and "program-failed" in findings[-1]["message"]
 
 
 @pytest.mark.parametrize(

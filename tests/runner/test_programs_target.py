@@ -40,6 +40,11 @@ def test_closing_a_wrapper_leaks_unless_it_holds_its_response_in_a_with(drive):
     assert drive(CLEAN, "close").rules == []
 
 
+def test_a_target_that_yields_nothing_is_not_a_full_pass(drive):
+    source = SYNC + "    def none(): yield from filter(str.isdigit, tokens())"
+    assert "yielded none" in drive(source, target="app:none").finding("not-checked").message
+
+
 def test_the_consumer_stops_after_the_event_that_the_fault_names(drive):
     replayed = drive(CLEAN, "close@1", "cancel@2", "timeout@3", "close@last")
     assert replayed.rules == []

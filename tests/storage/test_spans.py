@@ -77,3 +77,10 @@ def test_what_the_program_chose_is_kept():
     kept = {"gen_ai.request.timeout": 5, "model": "openai/gpt-4o-2024-08-06", "path": "/v1/chat/x"}
     changing = {"server.port": 1, "ai.response.msToFirstChunk": 2, "time_to_first_chunk": 0.1}
     assert steady_attributes(kept | changing) == kept
+
+
+def test_a_million_blank_lines_are_kept_and_a_stack_trace_after_them_is_not():
+    """A pattern that is quadratic in blank lines would never finish."""
+    blank = "hi" + "\n" * 1_000_000
+    assert steady_text(blank) == blank
+    assert steady_text(blank + "\n    at main (app.js:1)") == blank + "<stack trace>"
