@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent / ".envs"
 
 # The libraries would otherwise fetch data from their makers when imported.
 OFFLINE = {
+    "AGNO_TELEMETRY": "false",
     "HAYSTACK_TELEMETRY_ENABLED": "False",
     "HF_HUB_OFFLINE": "1",
     "TRACELOOP_TELEMETRY": "false",

@@ -1,0 +1,29 @@
+# pins: autogen-agentchat==0.7.5 autogen-ext[openai]==0.7.5 openai==3.76.1
+"""An AutoGen assistant on Chat Completions, shown by the library's console."""
+
+import asyncio
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.ui import Console
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+
+async def get_weather(city: str) -> str:
+    """Get the weather in a city."""
+    return f"Sunny in {city}"
+
+
+async def main():
+    client = OpenAIChatCompletionClient(model="gpt-4o")
+    agent = AssistantAgent(
+        "forecaster",
+        model_client=client,
+        tools=[get_weather],
+        reflect_on_tool_use=True,
+        model_client_stream=True,
+    )
+    await Console(agent.run_stream(task="What is the weather in Oban?"))
+    await client.close()
+
+
+asyncio.run(main())
