@@ -18,6 +18,11 @@ from streamdoctor.rules.witness.testimony import (
     whole_part,
 )
 
+_RUN_EVERY_CALL = "run every call that an answer holds, whatever its finish reason"
+_ONE_RESULT_EACH = "send one result for each call, under that call's id"
+_SEND_THE_TEXT = "send back the answer's text as well as its calls"
+_SEND_THE_SIGNATURE = "send each signature back unchanged, with the part that it came with"
+
 
 def hear(testimony: Testimony) -> None:
     turns = [each for each in testimony.delivered if each.exchange.is_stream and each.exchange.ask]
@@ -47,6 +52,7 @@ def _hear_whether_it_went_on(testimony: Testimony, turn: Delivered, *, has_gone_
                 # Another tool may be one that ends the run.
                 None if is_owed_to_this_tool else "warning",
                 was_sent_back=True,
+                help=_RUN_EVERY_CALL,
             )
         )
 
@@ -124,7 +130,7 @@ class _Reply:
             if not own:
                 ids = ", ".join(str(result.call_id) for result in self.results)
                 got = f"results for {ids}" if has_ids else ""
-                self._add("call", "has no result for a call", f"{call.id} {call_text(call)}", got)
+                self._add("call", "has no result for a call", f"{call.id} {call_text(call)}", got, help=_ONE_RESULT_EACH)
                 return
             result = max(own, key=lambda result: _is_about(result, call))
             left.remove(result)
@@ -133,7 +139,7 @@ class _Reply:
                 is_swapped = any(_is_about(result, other) for other, _ in pairs)
                 how = "has another call's result" if is_swapped else "has a result that is not of"
                 how += " for a call" if is_swapped else " its call's arguments"
-                self._add("call", how, call_text(call), result.content, is_sure=is_swapped)
+                self._add("call", how, call_text(call), result.content, is_sure=is_swapped, help=_ONE_RESULT_EACH)
                 return
 
     def _hear_text(self) -> None:
@@ -144,9 +150,8 @@ class _Reply:
         written, most = Written(got), most_owed(self.turn.answer, "text")
         is_trimmed = not self.turn.answer.calls and written.is_cut_short(sent)
         if not got.strip():
-            self._add(
-                "answer", "leaves out the text beside the calls", sent.value, "", is_sure=False
-            )
+            how = "leaves out the text beside the calls"
+            self._add("answer", how, sent.value, "", is_sure=False, help=_SEND_THE_TEXT)
         elif written.has_doubled(sent):
             self._add("answer", "doubles the text", sent.value, got)
         elif written.fidelity(sent) < min(Fidelity.WORDS, most) and not is_trimmed:
@@ -167,13 +172,14 @@ class _Reply:
             if answer.calls and signature not in signatures and not self.ask.is_continued:
                 how = f"{'changes' if signatures else 'loses'} the reasoning's signature"
                 is_sure = asked.wants_signatures or any(signature in each for each in signatures)
-                self._add("answer", how, signature, ", ".join(signatures), is_sure=is_sure)
+                got = ", ".join(signatures)
+                self._add("answer", how, signature, got, is_sure=is_sure, help=_SEND_THE_SIGNATURE)
                 return
 
-    def _add(self, topic: Topic, how: str, sent: str, got: str, *, is_sure: bool = True) -> None:
+    def _add(self, topic: Topic, how: str, sent: str, got: str, *, is_sure: bool = True, help: str | None = None) -> None:
         severity: Severity | None = None if is_sure else "warning"
         message, call = f"the next request {how}", self.turn.exchange.call
-        mismatch = Mismatch(topic, message, sent, got, call, severity, was_sent_back=True)
+        mismatch = Mismatch(topic, message, sent, got, call, severity, was_sent_back=True, help=help)
         self.testimony.mismatches.append(mismatch)
 
 

@@ -34,6 +34,8 @@ class Mismatch:
     severity: Severity | None = None
     # It was seen in a request, and not in the output.
     was_sent_back: bool = False
+    # What to do, where the rule's own advice would not fit.
+    help: str | None = None
 
     @property
     def evidence(self) -> tuple[str, ...]:
