@@ -1,5 +1,6 @@
 """The findings of a `check`, grouped by their cause, for people."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from streamdoctor.model.observation import PROGRAM
 from streamdoctor.model.records import SEVERITIES, Finding
 
 _ONE_FOR_EACH_LINE = ("failure-ignored", "response-unclosed", "consumer-unbounded")
+_THE_CALLERS_TO_MEND = ("failure-ignored", "consumer-unbounded")
 
 
 @dataclass
@@ -27,6 +29,11 @@ class Cause:
     def library(self) -> str | None:
         return None if self.first.blame == PROGRAM else self.first.blame
 
+    @property
+    def is_the_programs_own(self) -> bool:
+        """A wrong output, for one, does not show whose code made it wrong."""
+        return self.first.blame == PROGRAM or self.first.rule in _THE_CALLERS_TO_MEND
+
 
 def causes_of(findings: Iterable[Finding]) -> list[Cause]:
     """Errors come first. A pair of shapes is left out if one of them fails by itself."""
@@ -45,7 +52,11 @@ def causes_of(findings: Iterable[Finding]) -> list[Cause]:
 def _key(finding: Finding) -> tuple[object, ...]:
     # A leak, or a failure that is ignored, has one cause however the stream broke.
     message = None if finding.rule in _ONE_FOR_EACH_LINE else finding.message
-    return finding.rule, finding.location, finding.blame, message, finding.accepted
+    error = None
+    if finding.rule == "program-failed" and finding.evidence:
+        # Two crashes may have one message, such as "the program exited 1".
+        error = re.sub(r"\S*\d\S*", "", finding.evidence[-1])
+    return finding.rule, finding.location, finding.blame, message, error, finding.accepted
 
 
 def _mildness(finding: Finding) -> int:

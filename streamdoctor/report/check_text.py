@@ -1,15 +1,18 @@
 """The terminal report of a `check`: the verdict, and then each cause once."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import TextIO
 
+from streamdoctor.dialects.registry import BY_NAME
 from streamdoctor.model.excerpt import plural, printable, shorten
 from streamdoctor.model.records import Finding, Gone, ProgramResult, Record, Summary, fails
 from streamdoctor.report import overview, text
 from streamdoctor.report.causes import Cause, causes_of
-from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, diagnostic_lines, wrapped
+from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, finding_lines, wrapped
 from streamdoctor.report.writer import Context
+from streamdoctor.scenarios.shapes.catalogue import shapes_named
 
 _VERDICTS = {"error": "failed", "warning": "warned", "not-checked": "not all checked", "ok": "ok"}
 
@@ -39,11 +42,18 @@ class Writer(text.Writer):
         for title, section in sections.items():
             self._print([Line(printable(title), "bold underline")], apart=True)
             for cause in section:
-                self._print(diagnostic_lines(cause.first, cause.scenarios), apart=True)
+                lines = finding_lines(cause.first, cause.scenarios, self._shape(cause.first.fault))
+                self._print(lines, apart=True)
         if self._gone:
             self._print(overview.gone_lines(self._gone), apart=True)
         if len(causes) > 2:
             self._print(self._heading(causes, summary), apart=True)
+
+    def _shape(self, scenario: str | None) -> str:
+        """What the scenario sends, which its name alone does not tell a newcomer."""
+        dialect = BY_NAME.get(self._dialects.get(scenario) or "")
+        shapes = shapes_named(scenario, dialect) if scenario and dialect else None
+        return " ".join(shape.doc.partition("\n")[0] for shape in shapes or ())
 
     def _heading(self, causes: list[Cause], summary: Summary) -> Iterator[Line]:
         found = [cause.first for cause in causes if cause.first.rule != "not-checked"]
@@ -54,7 +64,7 @@ class Writer(text.Writer):
         if summary.accepted:
             counts.append(f"{plural(summary.accepted, 'finding')} accepted")
         verdict = ", ".join(counts) or "nothing found"
-        title = printable(shorten(self.context.checks or "", WIDTH - 10 - len(verdict)))
+        title = printable(_fitted(self.context.checks or "", WIDTH - 10 - len(verdict)))
         yield Line(*self._mark(causes, summary), f"{title}: {verdict}", "bold")
         verdicts = Counter(map(self._verdict, self._dialects))
         tried = ", ".join(
@@ -78,11 +88,20 @@ class Writer(text.Writer):
         return next((kind for kind in _VERDICTS if kind in kinds), "ok")
 
 
+def _fitted(command: str, width: int) -> str:
+    """The folders go first, so that the program's name is still there."""
+    if len(command) > width:
+        command = re.sub(r"(?<!\S)[\w./~-]*/", "", command)
+    return shorten(command, width)
+
+
 def _section(cause: Cause) -> str:
     if cause.first.rule == "not-checked":
         return "Not checked"
     kind = "Errors" if cause.first.severity == "error" else "Warnings"
-    return f"{kind} in {cause.library or 'the program'}"
+    if cause.library or cause.is_the_programs_own:
+        return f"{kind} in {cause.library or 'the program'}"
+    return f"{kind} in the program or its libraries"
 
 
 def _section_order(cause: Cause) -> tuple[bool, bool, str]:

@@ -61,11 +61,12 @@ def diagnostic_lines(
     record: Finding | Difference, faults: Faults, sides: tuple[str, str] = ("old", "new")
 ) -> list[Line]:
     if isinstance(record, Finding):
-        return _finding_lines(record, faults)
+        return finding_lines(record, faults)
     return _difference_lines(record, faults, sides)
 
 
-def _finding_lines(finding: Finding, faults: Faults) -> list[Line]:
+def finding_lines(finding: Finding, faults: Faults, shape: str = "") -> list[Line]:
+    """`shape` is the sentence that describes the finding's scenario."""
     times = f" ({finding.count:,} times)" if finding.count > 1 else ""
     heading = f"{finding.severity}[{finding.rule}]:"
     lines = wrapped(heading, SEVERITY_STYLES[finding.severity], finding.message + times, "bold")
@@ -73,7 +74,7 @@ def _finding_lines(finding: Finding, faults: Faults) -> list[Line]:
         lines += wrapped("  -->", "blue", _place(finding, faults))
     lines += map(_source_line if finding.location else _evidence, map(printable, finding.evidence))
     if finding.sent_by is not None:
-        lines += _scenario_lines(finding, faults)
+        lines += _scenario_lines(finding, faults, shape)
     if finding.accepted:
         lines += wrapped("   = note:", "blue", "accepted, so it does not fail the run")
     elif not finding.counted:
@@ -84,13 +85,14 @@ def _finding_lines(finding: Finding, faults: Faults) -> list[Line]:
     return lines
 
 
-def _scenario_lines(finding: Finding, scenarios: Faults) -> list[Line]:
+def _scenario_lines(finding: Finding, scenarios: Faults, shape: str) -> list[Line]:
     names = [str(name) for name in scenarios]
     if len(names) > _MOST_SCENARIOS:
         names[_MOST_SCENARIOS - 1 :] = [f"and {len(names) - _MOST_SCENARIOS + 1} more"]
     lines = wrapped(f"   = scenario{'s' * (len(names) > 1)}:", "blue", ", ".join(names))
     if finding.sent_by and finding.rule != "not-checked":
-        lines += wrapped("   = note:", "blue", f"{finding.fault} is sent by {finding.sent_by}")
+        note = f"{finding.fault} is sent by {finding.sent_by}"
+        lines += wrapped("   = note:", "blue", f"{note}. {shape}" if shape else note)
     return lines
 
 

@@ -86,7 +86,9 @@ class Run:
             if each.topic == topic and not (is_said and is_explained):
                 hit = self.hit_at_call(each.call, each.message, each.evidence)
                 blame = self._framework_of(each.call) if each.was_sent_back else None
-                yield replace(hit, severity=each.severity, help=each.help, blame=blame, topic=each.message)
+                yield replace(
+                    hit, severity=each.severity, help=each.help, blame=blame, topic=each.message
+                )
 
     def hit_at_call(self, call: int, message: str, shown: tuple[str, ...] = ()) -> Hit:
         """At the line that made the call, if a probe saw it."""

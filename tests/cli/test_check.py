@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from streamdoctor.scenarios.shapes.catalogue import SHAPES
 from tests.agents import write_agent
 
 LOSES_A_CALL = ('"tool_calls": calls}', '"tool_calls": calls[:1]}')
@@ -19,6 +20,16 @@ def test_the_report_opens_with_the_verdict_and_gives_each_cause_once(cli, tmp_pa
     assert ran.out.count("[tool-call-corrupted]") == 1 and "scenarios: plain, bom\n" in ran.out
     assert "sent  2 calls" in ran.out and "got   1 call" in ran.out
     assert "rerun: streamdoctor check --scenario plain -- " in ran.out
+
+
+def test_the_report_says_what_a_scenario_sends_and_keeps_two_crashes_apart(cli, tmp_path):
+    picky = 'assert chunk.get("id"), "no id"; assert "role" not in str(chunk) or not text, "a role"'
+    agent = write_agent(tmp_path, ("usage = chunk.get", f"{picky}; usage = chunk.get"))
+    ran = cli("check", "--scenario", "filter-first,role-repeated", *QUIET, "--", *agent)
+    assert ran.out.count("[program-failed]") == 2 and "agent.py: " in ran.out.splitlines()[0]
+    assert "in the program or its libraries" in ran.out
+    (sentence,) = (shape.doc for shape in SHAPES if shape.name == "role-repeated")
+    assert sentence in " ".join(ran.out.split())
 
 
 def test_jsonl_has_a_result_for_each_scenario_and_follows_the_seed(cli, tmp_path):

@@ -67,6 +67,16 @@ def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
             [SUM_USAGE, (PRINT, "print(text, usage)")],
         ),
         (
+            "usage-on-finish",
+            "usage-wrong",
+            None,
+            "loses the token counts",
+            [
+                (USAGE, 'usage = usage if chunk["choices"] else chunk["usage"]'),
+                (PRINT, "print(text, usage)"),
+            ],
+        ),
+        (
             "plain",
             "tool-call-corrupted",
             "error",
@@ -118,6 +128,12 @@ def test_a_fault_is_found_under_its_scenario(tmp_path, scenario, rule, severity,
 def test_a_long_answer_may_meet_a_limit_of_the_programs_own(tmp_path, kept, rules):
     checked = check(tmp_path, "long-event", (PRINT, f"print({kept})"))
     assert found(checked) == [("long-event", rule, "warning") for rule in rules]
+
+
+def test_a_lost_call_is_one_finding_though_the_output_lacks_it_too(tmp_path):
+    drop = ("if calls:", "calls = calls[:1] if text else calls; print(calls)\nif calls:")
+    checked = check(tmp_path, "text-beside-call", drop)
+    assert found(checked) == [("text-beside-call", "tool-call-corrupted", "error")]
 
 
 def test_a_program_that_says_that_a_stream_broke_has_noticed(tmp_path):

@@ -22,7 +22,8 @@ def first_change(sent: Sequence[Part], got: Sequence[Part], *, ids: bool) -> Cha
         return Change(_recount(sent, got), _listed(sent), _listed(got))
     for call, other in paired(sent, got):
         if other.name != call.name:
-            return Change("changes a call's name", call.name, other.name)
+            how = "changes" if other.name else "loses"
+            return Change(f"{how} a call's name", call.name, other.name)
         if not has_arguments(other, call):
             return Change("changes a call's arguments", call.value or "{}", other.value)
         if ids and call.id and other.id != call.id:

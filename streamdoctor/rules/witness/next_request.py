@@ -130,7 +130,13 @@ class _Reply:
             if not own:
                 ids = ", ".join(str(result.call_id) for result in self.results)
                 got = f"results for {ids}" if has_ids else ""
-                self._add("call", "has no result for a call", f"{call.id} {call_text(call)}", got, help=_ONE_RESULT_EACH)
+                self._add(
+                    "call",
+                    "has no result for a call",
+                    f"{call.id} {call_text(call)}",
+                    got,
+                    help=_ONE_RESULT_EACH,
+                )
                 return
             result = max(own, key=lambda result: _is_about(result, call))
             left.remove(result)
@@ -139,7 +145,14 @@ class _Reply:
                 is_swapped = any(_is_about(result, other) for other, _ in pairs)
                 how = "has another call's result" if is_swapped else "has a result that is not of"
                 how += " for a call" if is_swapped else " its call's arguments"
-                self._add("call", how, call_text(call), result.content, is_sure=is_swapped, help=_ONE_RESULT_EACH)
+                self._add(
+                    "call",
+                    how,
+                    call_text(call),
+                    result.content,
+                    is_sure=is_swapped,
+                    help=_ONE_RESULT_EACH,
+                )
                 return
 
     def _hear_text(self) -> None:
@@ -176,10 +189,21 @@ class _Reply:
                 self._add("answer", how, signature, got, is_sure=is_sure, help=_SEND_THE_SIGNATURE)
                 return
 
-    def _add(self, topic: Topic, how: str, sent: str, got: str, *, is_sure: bool = True, help: str | None = None) -> None:
+    def _add(
+        self,
+        topic: Topic,
+        how: str,
+        sent: str,
+        got: str,
+        *,
+        is_sure: bool = True,
+        help: str | None = None,
+    ) -> None:
         severity: Severity | None = None if is_sure else "warning"
         message, call = f"the next request {how}", self.turn.exchange.call
-        mismatch = Mismatch(topic, message, sent, got, call, severity, was_sent_back=True, help=help)
+        mismatch = Mismatch(
+            topic, message, sent, got, call, severity, was_sent_back=True, help=help
+        )
         self.testimony.mismatches.append(mismatch)
 
 

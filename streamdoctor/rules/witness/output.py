@@ -1,18 +1,22 @@
 """The witness of a program's output, in which it may show any of an answer, in any way."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
+from typing import get_args
 
 from streamdoctor.model.answer import Part
 from streamdoctor.model.records import Severity
 from streamdoctor.rules.witness.showing import Fidelity, Written, collapsed, parsed, strings_in
 from streamdoctor.rules.witness.testimony import (
+    Count,
     Delivered,
     Mismatch,
     Testimony,
     Topic,
     call_text,
     most_owed,
+    right_counts,
     whole_part,
 )
 
@@ -128,7 +132,8 @@ def _hear_calls(testimony: Testimony, output: Written, turn: Delivered) -> None:
         for number, value in enumerate(strings_in(parsed(call.value))):
             values[f"argument {number} of {which}, to {call.name}"] = value
         lost = [kind for kind, value in values.items() if testimony.owes(kind, output.has(value))]
-        if lost:
+        # The next request has said more exactly what became of the calls.
+        if lost and not any(each.topic == "call" for each in testimony.mismatches):
             what = "the id" if lost[0].startswith("id") else "an argument"
             sent = f"{call.id or ''} {call_text(call)}".strip()
             message, got = f"the output lacks {what} of a call", output.around(sent)
@@ -142,8 +147,18 @@ def _hear_usage(testimony: Testimony, output: Written, turn: Delivered) -> None:
         if not right or right[0] < _SMALLEST_TELLING_COUNT:
             continue
         if testimony.owes(f"{which} tokens", any(map(output.has_number, right))):
-            lines = [line for line in output.text.splitlines() if "token" in line.lower()]
-            got = (lines or output.text.splitlines() or [""])[-1].strip()
-            message, sent = "the output has other token counts", f"{right[0]} {which} tokens"
-            testimony.mismatches.append(Mismatch("usage", message, sent, got, turn.exchange.call))
+            testimony.mismatches.append(_wrong_count(testimony, output, turn, which))
             return
+
+
+def _wrong_count(testimony: Testimony, output: Written, turn: Delivered, which: Count) -> Mismatch:
+    lines = [line for line in output.text.splitlines() if "token" in line.lower()]
+    got = (lines or output.text.splitlines() or [""])[-1].strip()
+    right = {count for each in get_args(Count) for count in testimony.counts(each)}
+    others = set(map(int, re.findall(r"\b\d{4,9}\b", got))) - right
+    how = "has other" if others else "loses the"
+    in_all = testimony.counts(which)[0]
+    sent = f"{in_all} {which} tokens"
+    if turn.answer.usage and (last := right_counts([turn.answer.usage], which)[0]) != in_all:
+        sent = f"{last} {which} tokens in the last answer, {in_all} in all"
+    return Mismatch("usage", f"the output {how} token counts", sent, got, turn.exchange.call)
