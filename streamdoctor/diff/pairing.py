@@ -13,17 +13,11 @@ from streamdoctor.model.records import Difference
 def differences(
     old: list[Json], new: list[Json], selection: Selection, *, by_name: bool
 ) -> Iterator[Difference]:
-    """Results pair by relative name, index, fault and subject."""
-
-    def key(result: Json) -> tuple[object, ...]:
-        name = plain_name(name_of(result)) if by_name else None
-        return name, result.get("index"), result.get("fault"), result.get("subject")
-
     unpaired: dict[object, deque[Json]] = defaultdict(deque)
     for result in old:
-        unpaired[key(result)].append(result)
+        unpaired[_key(result, by_name)].append(result)
     for result in new:
-        partners = unpaired[key(result)]
+        partners = unpaired[_key(result, by_name)]
         found = [_only(None, result)]
         if partners:
             found = list(changes(partners.popleft(), result, ids=selection.ids))
@@ -31,6 +25,17 @@ def differences(
     if selection.keeps("result"):
         missing = (result for results in unpaired.values() for result in results)
         yield from (difference(result, _only(result, None)) for result in missing)
+
+
+def have_a_pair(old: list[Json], new: list[Json], *, by_name: bool) -> bool:
+    keys = {_key(result, by_name) for result in old}
+    return any(_key(result, by_name) in keys for result in new)
+
+
+def _key(result: Json, by_name: bool) -> tuple[object, ...]:
+    """Results pair by relative name, index, fault and subject."""
+    name = plain_name(name_of(result)) if by_name else None
+    return name, result.get("index"), result.get("fault"), result.get("subject")
 
 
 def name_of(result: Json) -> str:

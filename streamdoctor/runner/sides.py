@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from streamdoctor.diff.coverage import Coverage
-from streamdoctor.diff.pairing import differences, name_of
+from streamdoctor.diff.pairing import differences, have_a_pair, name_of
 from streamdoctor.diff.selection import Selection
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError
@@ -103,10 +103,13 @@ def engines_saved(*inputs: Input) -> EngineChoice:
     return "both" if "reference" in subjects else "legacy"
 
 
-def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference | Finding]:
+def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference | Finding | Problem]:
     """The differences, and then the findings of the runs that changed, which say why."""
     are_single = all(len(set(map(name_of, side.results))) == 1 for side in (old, new))
     by_name = not (old.is_file and new.is_file and are_single)
+    if not selection.keeps("result") and not have_a_pair(old.results, new.results, by_name=by_name):
+        why = "no result has a partner on the other side, so nothing was compared"
+        yield Problem(source=new.results[0]["source"], message=why)
     changed = set()
     before, after = ([_masked(result) for result in side.results] for side in (old, new))
     for difference in differences(before, after, selection, by_name=by_name):
@@ -126,11 +129,11 @@ def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference |
 def _not_compared(findings: list[Finding], old: Side, selection: Selection) -> Iterator[Finding]:
     """Findings that pass although the baseline was not seen to hold them."""
     runs = [result for result in old.results if result["subject"] == "program"]
-    if not selection.keeps("findings"):
-        findings = [finding for finding in findings if finding.rule == "program-failed"]
-        cause = "the chosen fields leave them out"
-    elif any("findings" not in run for run in runs):
+    if selection.keeps("findings") and any("findings" not in run for run in runs):
         cause = "the baseline holds none until --update is run"
+    elif not (selection.keeps("findings") and selection.keeps("result")):
+        findings = [finding for finding in findings if finding.rule == "program-failed"]
+        cause = "the chosen fields leave some out"
     else:
         return
     if findings:

@@ -118,6 +118,16 @@ def test_a_comparison_of_nothing_is_refused_or_said(cli, save, option, code, sai
     assert ran.code == code and said in ran.out + ran.err
 
 
+def test_sides_with_no_result_in_common_are_refused_if_that_is_no_difference(cli, save):
+    save("old/a.sse", b.chat("a"))
+    save("new/b.sse", b.chat("b"))
+    gate = ("diff", "old", "new", "--ignore-field", "result")
+    ran = cli(*gate)
+    assert ran.code == 2 and "nothing was compared" in ran.err
+    save("new/a.sse", b.chat("a"))
+    assert cli(*gate).code == 0
+
+
 def differing(old, new, **options):
     return [change.field for change in changes(old, new, **options)]
 

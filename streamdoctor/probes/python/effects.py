@@ -44,7 +44,9 @@ class Effects:
             return "makes a temporary file or folder"
         if has_alarm():
             return "sets an alarm"
-        if any(frame.f_code.co_flags & _SUSPENDABLE for frame in places.stack(sys._getframe().f_back)):
+        if any(
+            frame.f_code.co_flags & _SUSPENDABLE for frame in places.stack(sys._getframe().f_back)
+        ):
             return "enters a generator or coroutine"
         with open("/proc/self/maps", "rb") as maps:
             return "maps shared memory" if b" rw-s " in maps.read() else None
