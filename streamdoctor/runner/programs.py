@@ -214,6 +214,9 @@ class _Conversation:
             return None
         if scenario.shaped and scenario.turn.is_broken:
             return None
+        is_cut_short = any(turn.outcome == "truncated" for turn in turns)
+        if is_cut_short and not (fault or scenario.shaped or expect) and _has_crashed(seen):
+            return Unchecked(why="exit: the program failed, but the recording itself ends early")
         if not turns or not all(turn.is_healthy for turn in turns):
             return Unchecked(why="--expect: the recorded stream is not whole") if expect else None
         if expect:

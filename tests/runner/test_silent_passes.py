@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests import builders as b
 from tests.programs import chat, replay
 
 READ = """
@@ -28,6 +29,12 @@ def test_a_failing_exit_shows_the_output_when_there_is_no_error(tmp_path):
 def test_a_crash_under_a_fault_is_right_unless_it_comes_with_no_fault_too(tmp_path):
     assert replay(tmp_path, READ, faults=["cut"]).rules == []
     assert replay(tmp_path, READ, "text.nothing()", faults=["cut"]).rules == ["program-failed"]
+
+
+def test_a_recording_that_ends_early_does_not_excuse_a_crash_in_silence(tmp_path):
+    trace = b.trace(b.chat("a", "b").partition(b"\n\n")[0] + b"\n\n")
+    replayed = replay(tmp_path, READ, "text.nothing()", traces=[trace])
+    assert "ends early" in replayed.finding("not-checked").message
 
 
 def test_a_call_that_no_recording_answers_is_an_error_even_if_it_is_ignored(tmp_path):
