@@ -45,6 +45,8 @@ class Ask:
     wants_signatures: bool = False
     # It lets the provider run code.
     wants_code: bool = False
+    # It asks for arguments in pieces, where the API would otherwise send them whole.
+    wants_partial_arguments: bool = False
     # The model's earlier parts as the request has them, in order. A call's value is JSON text.
     history: tuple[Part, ...] = ()
     results: tuple[ToolResult, ...] = ()

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from streamdoctor.dialects.registry import DIALECTS
+from streamdoctor.dialects.gemini import requests as gemini_requests
+from streamdoctor.dialects.registry import BY_NAME, DIALECTS
 from streamdoctor.model.ask import Ask, Tool
 from streamdoctor.scenarios.made_up.answers import Maker
+from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.shapes.catalogue import SHAPES, shapes_named
 from streamdoctor.scenarios.shapes.sending import streamed
 
@@ -95,3 +97,16 @@ def test_running_counts_grow_to_the_whole():
     lines = [line[6:] for line in body(sent("usage-running")).splitlines() if b"{" in line]
     counts = [json.loads(line)["usage"]["completion_tokens"] for line in lines]
     assert counts == sorted(counts) and counts[0] < counts[-1] == made().usage.output
+
+
+@pytest.mark.parametrize("is_asked_for", [True, False])
+def test_arguments_come_in_pieces_from_gemini_only_on_request(is_asked_for):
+    city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+    body = {
+        "tools": [{"functionDeclarations": [{"name": "weather", "parameters": city}]}],
+        "toolConfig": {"functionCallingConfig": {"streamFunctionCallArguments": is_asked_for}},
+    }
+    ask = gemini_requests.read("/v1/models/m:streamGenerateContent?alt=sse", body)
+    improviser = Improviser(Plan(name="partial-arguments"))
+    improviser.reply(BY_NAME["gemini"], ask)
+    assert bool(improviser.shaped) == is_asked_for

@@ -28,6 +28,7 @@ def read(target: str, body: Json) -> Ask:
     tools, contents = _repeated(body, "tools"), _repeated(body, "contents")
     turns = [content for content in contents if content.get("role") == "model"]
     declarations = (each for tool in tools for each in _repeated(tool, "functionDeclarations"))
+    calling = _fields(_fields(body.get("toolConfig")).get("functionCallingConfig"))
     ask = Ask(
         path=path,
         model=model,
@@ -37,13 +38,14 @@ def read(target: str, body: Json) -> Ask:
         wants_reasoning=_fields(config.get("thinkingConfig")).get("includeThoughts") is True,
         wants_signatures=bool(_CHECKS_SIGNATURES.search(model or "")),
         wants_code=any(tool.get("codeExecution") is not None for tool in tools),
+        wants_partial_arguments=calling.get("streamFunctionCallArguments") is True,
         history=_joined(asking.spoken(part for turn in turns for part in _parts(turn))),
         results=tuple(result for content in contents for result in _results(content)),
         ends_with_result=bool(contents and _results(contents[-1])),
         is_continued=bool(body.get("cachedContent")),
         variant=None if _ASKS_FOR_SSE.search(target) else JSON_ARRAY,
     )
-    return _with_choice(ask, _fields(_fields(body.get("toolConfig")).get("functionCallingConfig")))
+    return _with_choice(ask, calling)
 
 
 def _fields(message: Any) -> Json:

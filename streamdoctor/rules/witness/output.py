@@ -94,8 +94,8 @@ def _hear(
     if how == "loses" and part.kind in ("reasoning", "refusal"):
         severity = "warning"
     topic: Topic = "code" if part.kind == "code" else "answer"
-    message, got = f"the output {how} the {part.kind}", output.around(part.value)
-    sent = part.value.strip()
+    message, sent = f"the output {how} the {part.kind}", part.value.strip()
+    got = "" if how == "loses" else output.around(part.value)
     testimony.mismatches.append(Mismatch(topic, message, sent, got, turn.exchange.call, severity))
 
 
@@ -136,7 +136,8 @@ def _hear_calls(testimony: Testimony, output: Written, turn: Delivered) -> None:
         if lost and not any(each.topic == "call" for each in testimony.mismatches):
             what = "the id" if lost[0].startswith("id") else "an argument"
             sent = f"{call.id or ''} {call_text(call)}".strip()
-            message, got = f"the output lacks {what} of a call", output.around(sent)
+            lines = [line.strip() for line in output.text.splitlines() if call.name in line]
+            message, got = f"the output lacks {what} of a call", "\n".join(lines)
             testimony.mismatches.append(Mismatch("call", message, sent, got, turn.exchange.call))
             return
 

@@ -98,6 +98,8 @@ class Improviser:
         self, shapes: Sequence[Shape], needs: set[Need], ask: Ask, tools: list[Tool]
     ) -> bool:
         """Whether to try the shapes on this turn."""
+        if any(shape.only_if and not shape.only_if(ask) for shape in shapes):
+            return False
         if "no-calls" in needs:
             return bool(ask.tools)
         if "second-round" in needs:

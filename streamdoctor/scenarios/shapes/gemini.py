@@ -119,6 +119,7 @@ def signature_on_call(answer: Answer) -> Answer:
         f"{VERCEL}/google/src/__fixtures__/google-stream-tool-call-arguments.chunks.txt",
     ),
     "calls",
+    only_if=lambda ask: ask.wants_partial_arguments,
 )
 def partial_arguments(events: Events) -> Events:
     """A call opens with its name, its strings come as `partialArgs`, and an empty call ends it."""

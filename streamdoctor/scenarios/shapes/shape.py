@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model.answer import Answer
+from streamdoctor.model.ask import Ask
 from streamdoctor.model.trace import Script
 
 Need = Literal[
@@ -80,6 +81,8 @@ class Shape:
     once: bool = False
     # Its run shows what the program makes of an answer at best, which it then owes in every run.
     teaches: bool = False
+    # For a shape that servers send only on request: whether this request asks for it.
+    only_if: Callable[[Ask], bool] | None = None
 
 
 Decorator = Callable[[Callable[..., object]], Shape]
@@ -94,6 +97,7 @@ def shape(
     breaks: bool = False,
     once: bool = False,
     teaches: bool = False,
+    only_if: Callable[[Ask], bool] | None = None,
 ) -> Decorator:
     """The function is one stage. The shape has its name, with hyphens, and its docstring."""
 
@@ -108,6 +112,7 @@ def shape(
             breaks=breaks,
             once=once,
             teaches=teaches,
+            only_if=only_if,
         )
         return replace(made, **{stage: function})  # type: ignore[arg-type]
 
