@@ -37,7 +37,7 @@ fuzz: .venv/.tools
 
 bench: .venv/.tools  ## needs node, a package index and 1 GB of disk
 	@echo "| Measure | Measured | Target | Met |"; echo "|---|---|---|---|"
-	@for part in speed scale proxy load; do $(BIN)/python -m benchmarks.$$part || exit; done
+	@for part in speed scale proxy load check; do $(BIN)/python -m benchmarks.$$part || exit; done
 
 compare: .venv/.tools  ## with the last release; FOLDERS adds streams, RELEASE is an installed one
 	$(BIN)/python -m benchmarks.compare_release $(if $(RELEASE),--release $(RELEASE)) $(FOLDERS)

@@ -104,6 +104,7 @@ def check(
     where the command would exit 2.
     """
     from streamdoctor.runner.checking import Check
+    from streamdoctor.runner.pool import Pace
     from streamdoctor.subjects.program import Program
 
     if bool(command) == bool(target):
@@ -124,7 +125,7 @@ def check(
         seed=seed,
         tools=dict(tools or {}),
         settings=_settings(ignore),
-        jobs=jobs,
+        pace=Pace(jobs=jobs),
     )
     records = []
     for record in job.records():

@@ -58,6 +58,8 @@ def check(
     reports: options.Reports = None,
     jobs: options.Jobs = None,
     fresh: options.Fresh = False,
+    shard: options.Shard = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Find your program's stream bugs, with no recording and no key.
 
@@ -75,6 +77,8 @@ def check(
     from streamdoctor.cli.config import load_settings
     from streamdoctor.runner.checking import Check
     from streamdoctor.runner.pool import Pace
+    from streamdoctor.runner.shards import Shard
+    from streamdoctor.runner.spreading import spread
 
     program = options.program_of(context)
     if program is None:
@@ -86,6 +90,7 @@ def check(
         tools=dict(map(_tool, tools or ())),
         settings=load_settings(Path.cwd(), ignore or (), fail_on),
         pace=Pace(jobs=jobs, fresh=fresh, notify=note),
+        shard=Shard.parse(shard),
     )
     gated = gate(accept, update)
     shown = Context(fail_on=job.settings.fail_on, runs_program=True, checks=program.title)
@@ -93,7 +98,7 @@ def check(
         Output("jsonl" if json else format, reports, shown, []) as output,
         scenario_progress() as progress,
     ):
-        output.add_all(gated(job.records(progress)))
+        output.add_all(gated(spread(job, scheduler) if scheduler else job.records(progress)))
 
 
 def _tool(given: str) -> tuple[str, Json | None]:

@@ -205,6 +205,10 @@ Fresh = Annotated[
         rich_help_panel=SCALE,
     ),
 ]
+Shard = Annotated[
+    str | None,
+    typer.Option(metavar="I/N", help="Run only part I of N, from 1.", rich_help_panel=SCALE),
+]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=SCALE),
@@ -241,7 +245,9 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
 
     engine_options = {"engine": given.get("engine"), "events": given.get("events")}
     refuse("is for the engines, and not a program", fix=given.get("fixes"), **engine_options)
-    refuse("is for the engines; a program runs on this machine", scheduler=given.get("scheduler"))
+    if context.info_name != "check":
+        why = "is for the engines and for `check`; here a program runs on this machine"
+        refuse(why, scheduler=given.get("scheduler"))
     if command:
         refuse("and -- COMMAND are two ways to run a program; give one", target=given["target"])
         refuse("is for --target; name the interpreter in the command", python=given["python"])

@@ -19,6 +19,7 @@ from streamdoctor.storage.compression import Inflater
 _OTLP_SPANS = "/v1/traces"
 _OTLP_PATHS = (_OTLP_SPANS, "/v1/metrics", "/v1/logs", "/v1development/profiles")
 _RUNAWAY_BUFFER_BYTES = 64 * 1024
+_STALL_POLL_SECONDS = 0.05
 _DEFAULT_BOUNDS = Bounds()
 
 
@@ -56,6 +57,7 @@ class StandIn:
     Without `keeps_calls`, `calls` and `otlp` stay empty, so that it can run for ever.
     in the server's thread as each call ends, and `on_request` before it is answered. `on_wait`
     is called when the client is given cause to wait: a stall, or a failure that it may retry.
+    A stall ends early once `sleeps_through`, given the moment that it began, says True.
     """
 
     def __init__(
@@ -70,7 +72,8 @@ class StandIn:
         match: Match = "loose",
         on_request: Callable[[Incoming], None] = lambda request: None,
         keeps_calls: bool = True,
-        on_wait: Callable[[], object] = lambda: None,
+        on_wait: Callable[[Script], object] = lambda script: None,
+        sleeps_through: Callable[[float], bool] | None = None,
     ) -> None:
         self._keeps_calls = keeps_calls
         self._numbers = itertools.count(1)
@@ -85,6 +88,7 @@ class StandIn:
         self._on_call = on_call
         self._on_request = on_request
         self._on_wait = on_wait
+        self._sleeps_through = sleeps_through
 
     def __enter__(self) -> Self:
         self._listener = bind(*self._address)
@@ -153,7 +157,7 @@ class StandIn:
         response = script.response
         await self._wait_until(began, response.time)
         if script.then == "stall" or not 200 <= response.status < 400:
-            self._on_wait()
+            self._on_wait(script)
         if not 200 <= response.status <= 999:
             return  # A HAR file gives status 0 to a call that was never answered.
         unsent = ("content-length", "content-encoding", CALL_HEADER)
@@ -164,10 +168,17 @@ class StandIn:
         if script.then == "end":
             client.finish()
         elif script.then == "stall":
-            await asyncio.sleep(self._bounds.stall_seconds)
+            await self._stall()
             call.reached_bound = True
         elif script.then == "runaway":
             await self._run_away(script, call, client)
+
+    async def _stall(self) -> None:
+        began = time.monotonic()
+        while (left := began + self._bounds.stall_seconds - time.monotonic()) > 0:
+            if self._sleeps_through and self._sleeps_through(began):
+                return
+            await asyncio.sleep(min(left, _STALL_POLL_SECONDS) if self._sleeps_through else left)
 
     async def _run_away(self, script: Script, call: Call, client: Connection) -> None:
         # Megabytes fit in the default buffers, so a client that had stopped could reach the bound.

@@ -18,6 +18,7 @@ from streamdoctor.rules.witness.hearing import learn
 from streamdoctor.runner.pool import Judged, Pace, Pool, Run, Task, reported
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.runner.programs import save_run, why_not_called
+from streamdoctor.runner.shards import WHOLE, Shard
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.made_up.planning import Planner
 from streamdoctor.scenarios.recorded import STOPS
@@ -46,6 +47,7 @@ class Check:
     tools: dict[str, Json | None] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     pace: Pace = field(default_factory=Pace)
+    shard: Shard = WHOLE
 
     def __post_init__(self) -> None:
         for name in self.scenarios:
@@ -62,6 +64,7 @@ class Check:
                 names.remove(name)
                 why = f"`{name}` does not apply to its requests"
                 yield Problem(source=MADE_UP.source, message=why)
+            names = self.shard.of(names)
             if not names:
                 return
             pool.prepare(len({*names, *_lessons(planner)}) - 1, plain.seen, Improvised(first.plan))
@@ -127,7 +130,7 @@ class Check:
         save = None
         if has_failed and self.program.save_to:
             save = partial(save_run, scenario, seen, self.program.save_to)
-        return Judged(records, seen.ran.last_error, save)
+        return replace(Judged.of(records, seen), save=save)
 
 
 def _observe(improvised: Improvised, run: Run) -> Tried:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
@@ -17,6 +17,7 @@ from streamdoctor.subjects import process
 from streamdoctor.subjects.forking import CannotFork, ForkServer, Survey
 from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Launch, Program
+from streamdoctor.subjects.stalls import WentOn
 
 T = TypeVar("T")
 Run = Callable[[Scenario | Improvised], Observation]
@@ -52,11 +53,20 @@ class Judged:
     records: Sequence[Record]
     # The last line of standard error, which tells one crash from another in any language.
     last_error: str = ""
+    reached_bound: bool = False
     # To be called if this run is the one that is reported.
     save: Callable[[], object] | None = None
 
+    @classmethod
+    def of(cls, records: Sequence[Record], seen: Observation) -> Self:
+        return cls(records, seen.ran.last_error, any(each.bound for each in seen.all(Served)))
+
     def findings(self) -> list[Finding]:
-        return [each for each in self.records if isinstance(each, Finding)]
+        return [
+            each
+            for each in self.records
+            if isinstance(each, Finding) and each.rule != "not-checked"
+        ]
 
 
 class Pool:
@@ -141,7 +151,9 @@ class Pool:
             for finding in result.findings():
                 is_fresh = finding.severity == "error"
                 is_in_doubt = self._has_overlapped or (is_fresh and self._has_forked)
-                if not is_in_doubt or _cause(finding, result) in confirmed:
+                # Neither a fork nor another run makes a program read on to the bound.
+                is_certain = finding.rule == "consumer-unbounded" and result.reached_bound
+                if is_certain or not is_in_doubt or _cause(finding, result) in confirmed:
                     continue
                 again = task.do(self._run_fresh) if is_fresh else self._do(task)
                 if not _shows(again, finding):
@@ -170,6 +182,12 @@ class Pool:
 
     def _do(self, task: Task[T], on_wait: Callable[[], object] = lambda: None) -> T:
         launch = Launch(running=self._running, on_wait=on_wait)
+        try:
+            return self._launch(task, replace(launch, hurries=True))
+        except WentOn:
+            return self._launch(task, launch)
+
+    def _launch(self, task: Task[T], launch: Launch) -> T:
         if self._may_fork and (server := self._server):
             forked = replace(launch, server=server)
             result = task.do(lambda scenario: self._program.run(scenario, forked))
@@ -193,7 +211,7 @@ class Pool:
         self._pace.notify(f"runs go one at a time, since {why}")
 
 
-def reported(results: Sequence[Judged]) -> Iterator[Record]:
+def reported(results: Iterable[Judged]) -> Iterator[Record]:
     for result in results:
         if result.save:
             result.save()

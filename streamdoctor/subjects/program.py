@@ -18,6 +18,7 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import Consumed, Unchecked, Unprobed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.settings import Bounds, Match
+from streamdoctor.model.trace import Script
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes.python import FACTS_VARIABLE, PRIVATE_NAME, SURVEY_VARIABLE
@@ -26,6 +27,7 @@ from streamdoctor.storage import facts
 from streamdoctor.subjects import attaching, children, process, secrets, served
 from streamdoctor.subjects.forking import ForkServer, Survey, read_survey
 from streamdoctor.subjects.improvised import Improvised
+from streamdoctor.subjects.stalls import Sleeper, WentOn
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _SURVEY = "survey.jsonl"
@@ -45,6 +47,8 @@ class Launch:
     running: process.Running = field(default_factory=process.Running)
     # Called once the program has cause to wait, and so needs no core.
     on_wait: Callable[[], object] = lambda: None
+    # End a stall that the program would sleep through. The run may then raise WentOn.
+    hurries: bool = False
     on_survey: Callable[[Survey], object] | None = None
 
 
@@ -87,9 +91,18 @@ class Program:
         seconds = self.bounds.program_seconds
         unprobed: list[Unprobed | None] = []
         called_at: list[float] = []
+        went_on: list[bool] = []
+        # A stall that could use up the program's time has to take its own.
+        hurries = launch.hurries and not self.speed and self.bounds.stall_seconds <= seconds / 2
+
+        def on_wait(script: Script) -> None:
+            launch.on_wait()
+            if hurries and script.then == "stall":
+                sleeper.expect_stall(_port_of(server))
 
         def on_request(request: Incoming) -> None:
             secrets.learn_from_request(request)
+            went_on.append(sleeper.was_woken)
             if not unprobed:
                 called_at.append(time.time())
                 unprobed.append(attaching.why_unprobed(self._command(), log, _port_of(server)))
@@ -97,6 +110,7 @@ class Program:
         secrets.learn_from_command(self.command)
         with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
             log = Path(scratch, "facts.jsonl")
+            sleeper = Sleeper(log, self.bounds.stall_seconds)
             server = StandIn(
                 served.answers_of(scenario),
                 self.bounds,
@@ -105,7 +119,8 @@ class Program:
                 port=self.port,
                 match=self.match,
                 on_request=on_request,
-                on_wait=launch.on_wait,
+                on_wait=on_wait,
+                sleeps_through=sleeper.sleeps_through if hurries else None,
             )
             with server:
                 start = self._start(server, log, scenario, launch)
@@ -114,6 +129,8 @@ class Program:
                 surveyed = facts.read_log(log.with_name(_SURVEY))
                 launch.on_survey(read_survey(surveyed, min(called_at, default=0)))
             stated = facts.read_log(log)
+        if any(went_on):
+            raise WentOn
         rerun = self._rerun(scenario)
         if isinstance(scenario, Improvised):
             scenario = scenario.scenario()

@@ -20,3 +20,6 @@ PRIVATE_NAME = "_streamdoctor_probe"
 SURVEY_VARIABLE = "STREAMDOCTOR_SURVEY"
 # For a fork server: the module after whose import it stops, a space, and the socket to call.
 FORK_VARIABLE = "STREAMDOCTOR_FORK"
+# Beside the log of facts: streamdoctor tells of a stall in one file, and the probe replies in one.
+STALL_SUFFIX = ".stall"
+ASLEEP_SUFFIX = ".asleep"

@@ -7,7 +7,18 @@ from collections.abc import AsyncGenerator, Iterator, Mapping
 from types import CodeType, FrameType
 from typing import Any
 
-from . import causes, credentials, exceptions, generators, handles, log, masking, places, tasks
+from . import (
+    asleep,
+    causes,
+    credentials,
+    exceptions,
+    generators,
+    handles,
+    log,
+    masking,
+    places,
+    tasks,
+)
 from .patching import CO_ASYNC_GENERATOR, CO_GENERATOR, quietly
 
 # streamdoctor's servers number their responses. No other response is watched.
@@ -150,6 +161,7 @@ def watch(
         return None
     masking.learn(credentials.in_variables(request_headers.items()))
     state_secrets()
+    asleep.watch_if_stalling()
     return Watch(int(call), status, is_async, headers.get(STOP_HEADER, ""))
 
 

@@ -37,7 +37,7 @@ def _survey(path: str) -> None:
             obstacle = effects.obstacle()
             write({"module": module, "loaded": loaded, "obstacle": obstacle, "t": time.time()})
 
-    if _is_the_command():
+    if is_the_command():
         _watch_imports(on_mark)
 
 
@@ -53,11 +53,11 @@ def _run_to(chosen: str, address: str) -> None:
         stop_watching()
         importlib.import_module(f"{__package__}.forkserver").serve(address)
 
-    if _is_the_command():
+    if is_the_command():
         stop_watching = _watch_imports(on_mark)
 
 
-def _is_the_command() -> bool:
+def is_the_command() -> bool:
     """What a parent does before and after this process would be missing from a forked run."""
     if sys.platform != "linux":
         return False

@@ -1,0 +1,191 @@
+"""Forked and overlapping runs, held to fresh ones that are alone."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.settings import Bounds
+from streamdoctor.runner.checking import Check
+from streamdoctor.runner.pool import Pace
+from streamdoctor.runner.shards import Shard
+from streamdoctor.runner.spreading import spread
+from streamdoctor.subjects.program import Program
+from tests.agents import SOURCE
+from tests.programs import Replayed
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+
+SCENARIOS = ("plain", "interleaved", "whole-calls", "eof")
+# It stands for an SDK: most of the modules that the program needs.
+SDK = "import email.message, http.client, decimal, random, tempfile, logging\n"
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sdk.py").write_text(SDK)
+    (tmp_path / "last.py").write_text("")
+
+
+def job(source, scenarios=SCENARIOS, words=("agent.py",), bounds=Bounds(), **options):  # noqa: B008
+    with open("agent.py", "w") as file:  # noqa: PTH123
+        file.write(source)
+    program = Program(command=(sys.executable, *words), bounds=bounds)
+    return Check(program=program, scenarios=scenarios, **options)
+
+
+def run(source, *args, jobs=None, fresh=False, **options):
+    notes = []
+    pace = Pace(jobs=jobs, fresh=fresh, notify=notes.append)
+    return Replayed(list(job(source, *args, pace=pace, **options).records())), notes
+
+
+def outputs(checked):
+    return [(each.fault, each.output, each.exit_code, each.findings) for each in checked.results]
+
+
+@pytest.mark.parametrize("words", [("agent.py",), ("-m", "agent")])
+def test_runs_are_forks_of_one_process(words):
+    source = f"import os; started = os.getpid()\nimport sdk\n{SOURCE}"
+    checked, notes = run(source + "print(started != os.getpid())", SCENARIOS[:3], words)
+    assert [each.output.split()[-1] for each in checked.results] == ["False", "True", "True"]
+    assert not notes
+
+
+def test_what_a_program_does_before_the_fork_is_in_every_run():
+    before = (
+        "import atexit, os, random, sys, sdk\n"
+        "random.seed(1); address = os.environ['OPENAI_BASE_URL']\n"
+        "print('flushed', flush=True); print('buffered'); atexit.register(print, 'at exit')\n"
+        "class Last:\n    def __del__(self, write=os.write): write(1, b'freed')\n"
+        "kept = Last()\n"
+        "import last\n"
+        "print(random.random(), address)\n"
+    )
+    source = before + SOURCE.replace('os.environ["OPENAI_BASE_URL"]', "address")
+    forked, notes = run(source)
+    assert outputs(forked) == outputs(run(source, fresh=True, jobs=1)[0])
+    assert not notes
+
+
+@pytest.mark.parametrize(
+    ("first", "why"),
+    [
+        ("threading.Thread(target=threading.Event().wait, daemon=True).start()", "starts a thread"),
+        ("file = open('sdk.py')", "keeps sdk.py open"),
+        ("open('log', 'a').close()", "writes log"),
+        ("os.system('true')", "starts a process"),
+    ],
+)
+def test_a_program_with_no_safe_point_is_started_afresh_and_told_why(first, why):
+    source = f"import os, threading; started = os.getpid()\n{first}\nimport sdk\n{SOURCE}"
+    checked, notes = run(source + "assert started == os.getpid()", SCENARIOS[:3])
+    assert [each.exit_code for each in checked.results] == [0, 0, 0]
+    assert len(notes) == 1
+    assert why in notes[0]
+
+
+def test_an_error_that_only_a_fork_has_is_not_reported():
+    source = f"import os; started = os.getpid()\nimport sdk\n{SOURCE}"
+    source += "assert started == os.getpid() or len(messages[1]['content']) == 0"
+    checked, notes = run(source, ("plain", "text-beside-call", "interleaved"))
+    assert [each.exit_code for each in checked.results] == [0, 0, 0]
+    assert ["only when the program is forked" in note for note in notes] == [True]
+
+
+@pytest.mark.parametrize(("jobs", "why"), [(None, "listens on port"), (4, "alone")])
+def test_runs_that_collide_get_no_false_finding(jobs, why, monkeypatch):
+    monkeypatch.setattr("streamdoctor.runner.pool.cores", lambda: 4)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    hold = f"held = socket.create_server(('127.0.0.1', {port})); time.sleep(0.1)"
+    checked, notes = run(f"import sdk, time\n{SOURCE}{hold}", SCENARIOS[:3], jobs=jobs)
+    assert [each.exit_code for each in checked.results] == [0, 0, 0], (checked.findings, notes)
+    assert [why in note for note in notes] == [True]
+
+
+def test_the_descendants_of_a_forked_run_end_with_it():
+    daemon = (
+        "with open('pids', 'a+') as pids:\n"
+        "    pids.seek(0)\n"
+        "    assert not any(os.path.exists('/proc/' + pid) for pid in pids.read().split())\n"
+        "    print(os.posix_spawnp('sleep', ['sleep', '60'], os.environ, setsid=True), file=pids)\n"
+    )
+    checked, notes = run(f"import sdk\n{SOURCE}{daemon}", SCENARIOS[:3], jobs=1)
+    assert [each.exit_code for each in checked.results] == [0, 0, 0]
+    assert not notes
+
+
+STALLED = """\
+import asyncio, os, threading, httpx
+URL = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+BODY = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
+async def call(seconds):
+    async with httpx.AsyncClient(timeout=None, verify=False) as client:
+        await asyncio.wait_for(client.post(URL, json=BODY), seconds)
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "is_unbounded"),
+    [
+        ("httpx.post(URL, json=BODY, timeout=9000, verify=False)", True),
+        ("asyncio.run(call(9000))", True),
+        ("asyncio.run(call(1))", False),
+        (
+            "with httpx.stream('POST', URL, json=BODY, timeout=None, verify=False) as reply:\n"
+            "    timer = threading.Timer(1, os._exit, [1]); timer.daemon = True; timer.start()\n"
+            "    reply.read()",
+            False,
+        ),
+    ],
+)
+def test_a_stall_ends_at_once_only_if_nothing_would_wake_the_program(call, is_unbounded):
+    # To wait for this bound would take an hour.
+    bounds = Bounds(stall_seconds=3600, program_seconds=7200)
+    checked, _ = run(STALLED + call, ("stall",), bounds=bounds)
+    assert ("consumer-unbounded" in [each.rule for each in checked.findings]) == is_unbounded
+
+
+def test_ctrl_c_ends_every_run(tmp_path):
+    hang = "if len(messages[1]['content']):\n    open('hung', 'a'); __import__('time').sleep(600)"
+    job(f"import sdk\n{SOURCE}{hang}")
+    words = ["check", "-j2", "--timeout", "600", "--scenario", "text-beside-call,interleaved,eof"]
+    command = [sys.executable, "-m", "streamdoctor", *words, "--", sys.executable, "agent.py"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as checking:
+        while not (tmp_path / "hung").exists():
+            assert checking.poll() is None
+            time.sleep(0.05)
+        started = psutil.Process(checking.pid).children(recursive=True)
+        os.kill(checking.pid, signal.SIGINT)
+        assert b"Traceback" not in checking.communicate(timeout=60)[1]
+    assert started
+    assert not any(each.is_running() for each in started)
+
+
+def test_shards_and_a_cluster_give_each_scenario_once():
+    distributed = pytest.importorskip("distributed")
+    shard = Shard.parse("2/2")
+    here = list(job(SOURCE, shard=shard).records())
+    assert [each.fault for each in Replayed(here).results] == ["interleaved", "eof"]
+    options = {"n_workers": 1, "dashboard_address": None, "protocol": "tcp", "host": "127.0.0.1"}
+    with distributed.LocalCluster(processes=False, **options) as cluster:
+        assert list(spread(job(SOURCE, shard=shard), cluster.scheduler_address)) == here
+
+
+def test_the_parts_of_a_shard_take_its_items_in_turn():
+    items = list(range(12))
+    assert [part.of(items) for part in Shard.parse("2/3").divided(2)] == [[1, 7], [4, 10]]
+
+
+@pytest.mark.parametrize("given", ["0/2", "3/2", "1", "a/b"])
+def test_a_shard_that_does_not_exist_is_refused(given):
+    with pytest.raises(StreamdoctorError, match="give I/N"):
+        Shard.parse(given)
