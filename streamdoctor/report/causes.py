@@ -32,6 +32,9 @@ class Cause:
     @property
     def is_the_programs_own(self) -> bool:
         """A wrong output, for one, does not show whose code made it wrong."""
+        if self.first.rule == "program-failed":
+            # A probe saw where it was raised, and would have named a library.
+            return self.first.location is not None
         return self.first.blame == PROGRAM or self.first.rule in _THE_CALLERS_TO_MEND
 
 

@@ -1,7 +1,10 @@
 """Whose fault a leak is, and what the help tells them to do."""
 
+import threading
+
 import pytest
 
+from streamdoctor.probes.python import places
 from tests.programs import replay, write
 
 SDK = """
@@ -77,3 +80,17 @@ def test_a_leak_is_blamed_on_whoever_could_have_closed(tmp_path, source, blame, 
     faults = ["stall"] if "asyncio" in source else []
     finding = replay(tmp_path, start, source, faults=faults).finding("response-unclosed")
     assert finding.blame == blame and help in finding.help
+
+
+def test_a_tracer_is_passed_over_only_where_it_wraps_a_thread(tmp_path):
+    scope = {"places": places, "seen": []}
+    for name, source in {
+        "opentelemetry": "def traced(): call()",
+        "sdk": "def call(): seen.append(places.libraries(places.stack()))",
+    }.items():
+        exec(compile(source, str(tmp_path / "site-packages" / f"{name}.py"), "exec"), scope)
+    thread = threading.Thread(target=scope["traced"])
+    thread.start()
+    thread.join()
+    scope["traced"]()
+    assert scope["seen"] == [["sdk"], ["opentelemetry", "sdk"]]

@@ -21,6 +21,8 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _STREAMDOCTOR = os.path.abspath(os.path.join(__file__, "..", "..", "..")) + os.sep
 # They run the program's code, and have no part in its streams.
 _RUNNERS = {"_pytest", "pluggy", "pytest", "pytest_asyncio", "xdist", "execnet", "anyio", "uvloop"}
+# They wrap the start of every thread, to carry a trace into it.
+_THREAD_WRAPPERS = {"opentelemetry", "wrapt"}
 
 
 @functools.cache
@@ -88,6 +90,10 @@ def libraries(frames: Iterable[FrameType]) -> list[str]:
             break
         if name:
             names.append(name)
+    else:
+        # No code of the program's is on this thread.
+        while names and names[-1] in _THREAD_WRAPPERS:
+            names.pop()
     return list(dict.fromkeys(reversed(names)))
 
 
