@@ -130,6 +130,13 @@ def test_a_long_answer_may_meet_a_limit_of_the_programs_own(tmp_path, kept, rule
     assert found(checked) == [("long-event", rule, "warning") for rule in rules]
 
 
+@pytest.mark.parametrize("extra, rules", [(0.25, []), (1, ["usage-wrong"])])
+def test_cached_tokens_may_be_counted_by_price_but_not_twice(tmp_path, extra, rules):
+    cached = 'usage["prompt_tokens_details"]["cached_tokens"]'
+    edit = (PRINT, f'print(text, usage["prompt_tokens"] + int({extra} * {cached}))')
+    assert [rule for _, rule, _ in found(check(tmp_path, "cached-tokens", edit))] == rules
+
+
 def test_a_lost_call_is_one_finding_though_the_output_lacks_it_too(tmp_path):
     drop = ("if calls:", "calls = calls[:1] if text else calls; print(calls)\nif calls:")
     checked = check(tmp_path, "text-beside-call", drop)

@@ -102,6 +102,8 @@ def right_counts(usages: list[Tokens], which: Count) -> list[int]:
         return []
     read, cached = sum(each.input for each in usages), sum(each.cached for each in usages)
     written, thought = sum(each.output for each in usages), sum(each.reasoning for each in usages)
-    inputs, outputs = [read, read - cached], [written, written - thought]
+    # Some programs count cached tokens by their price: to write one costs a quarter more.
+    priced = read + sum(each.cached // 4 for each in usages)
+    inputs, outputs = [read, read - cached, priced], [written, written - thought]
     totals = [one + other for one in inputs for other in outputs]
     return {"input": inputs, "output": outputs, "total": totals}[which]
