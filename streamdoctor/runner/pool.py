@@ -54,12 +54,14 @@ class Judged:
     # The last line of standard error, which tells one crash from another in any language.
     last_error: str = ""
     reached_bound: bool = False
+    exit_code: int | None = None
     # To be called if this run is the one that is reported.
     save: Callable[[], object] | None = None
 
     @classmethod
     def of(cls, records: Sequence[Record], seen: Observation) -> Self:
-        return cls(records, seen.ran.last_error, any(each.bound for each in seen.all(Served)))
+        reached_bound = any(each.bound for each in seen.all(Served))
+        return cls(records, seen.ran.last_error, reached_bound, seen.ran.exit_code)
 
     def findings(self) -> list[Finding]:
         return [
@@ -156,20 +158,20 @@ class Pool:
                 if is_certain or not is_in_doubt or _cause(finding, result) in confirmed:
                     continue
                 again = task.do(self._run_fresh) if is_fresh else self._do(task)
-                if not _shows(again, finding):
-                    self._retreat(task, finding)
+                if not _repeats(again, result, finding):
+                    self._retreat(task, result, finding)
                     return False
                 confirmed.update(
                     _cause(each, result)
                     for each in result.findings()
-                    if _shows(again, each) and (is_fresh or each.severity != "error")
+                    if _repeats(again, result, each) and (is_fresh or each.severity != "error")
                 )
         return True
 
-    def _retreat(self, task: Task[Judged], finding: Finding) -> None:
+    def _retreat(self, task: Task[Judged], result: Judged, finding: Finding) -> None:
         """Give up whichever it was that made the finding: the fork, or the other runs."""
         what = f"{finding.rule} under {finding.fault}"
-        if self._has_forked and (not self._has_overlapped or _shows(self._do(task), finding)):
+        if self._has_forked and (not self._has_overlapped or _repeats(self._do(task), result, finding)):
             self._stop_forking(f"{what} shows only when the program is forked")
         else:
             self._stop_overlapping(f"{what} does not show in a run that is alone")
@@ -226,9 +228,11 @@ def _outline(seen: Observation) -> tuple[object, ...]:
 def _cause(finding: Finding, result: Judged) -> tuple[object, ...]:
     # Without a place, the kind of error is all that there is to go by.
     error = "" if finding.location else re.sub(r"\d+", "", result.last_error.partition(":")[0])
-    return finding.rule, finding.severity, finding.location, finding.blame, error
+    return finding.rule, finding.severity, finding.location, finding.blame, result.exit_code, error
 
 
-def _shows(result: Judged, finding: Finding) -> bool:
+def _repeats(again: Judged, result: Judged, finding: Finding) -> bool:
+    """The exit code counts too, since one finding may stand for a crash that followed it."""
     sought = finding.rule, finding.location
-    return any((each.rule, each.location) == sought for each in result.findings())
+    is_found = any((each.rule, each.location) == sought for each in again.findings())
+    return is_found and again.exit_code == result.exit_code

@@ -107,7 +107,7 @@ def test_runs_that_collide_get_no_false_finding(jobs, why, monkeypatch):
         port = free.getsockname()[1]
     hold = f"held = socket.create_server(('127.0.0.1', {port})); time.sleep(0.1)"
     checked, notes = run(f"import sdk, time\n{SOURCE}{hold}", SCENARIOS[:3], jobs=jobs)
-    assert [each.exit_code for each in checked.results] == [0, 0, 0], (checked.findings, notes)
+    assert [each.exit_code for each in checked.results] == [0, 0, 0]
     assert [why in note for note in notes] == [True]
 
 
