@@ -54,6 +54,7 @@ def diff(
     format: options.Format = "text",
     reports: options.Reports = None,
     jobs: options.Jobs = None,
+    fresh: options.Fresh = False,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Compare two engines, two sets of streams, or your program with its baseline.
@@ -88,6 +89,7 @@ def diff(
             jobs,
             scheduler,
             options.names_in(scenarios),
+            fresh,
         )
         if new is None:
             comparison.of_engines(old)

@@ -4,19 +4,27 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from streamdoctor.cli.output import note
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.records import ProgramResult, Record
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import Trace
+from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.programs import replay_into
 from streamdoctor.runner.streams import to_serve
 from streamdoctor.subjects.program import Program
 
 
 def program_records(
-    program: Program, faults: list[str], settings: Settings, shapes: Sequence[str] = ()
+    program: Program,
+    faults: list[str],
+    settings: Settings,
+    shapes: Sequence[str] = (),
+    *,
+    jobs: int | None = None,
+    fresh: bool = False,
 ) -> Iterator[Record]:
     found = list(to_serve(program.paths))
     yield from (item for item in found if not isinstance(item, Trace))
@@ -25,8 +33,8 @@ def program_records(
         _check_has_code(traces)
     if traces:
         with _status() as update:
-            runs = 0
-            for record in replay_into(traces, faults, program, settings, shapes):
+            runs, pace = 0, Pace(jobs=jobs, fresh=fresh, notify=note)
+            for record in replay_into(traces, faults, program, settings, shapes, pace):
                 runs += isinstance(record, ProgramResult)
                 update(f"{plural(runs, 'run')} done")
                 yield record

@@ -66,6 +66,7 @@ def replay(
     format: options.Format = "text",
     reports: options.Reports = None,
     jobs: options.Jobs = None,
+    fresh: options.Fresh = False,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Check streams, or what your program does with them.
@@ -87,7 +88,10 @@ def replay(
         from streamdoctor.cli.programs import program_records
 
         with Output("jsonl" if json else format, reports, shown, paths) as output:
-            output.add_all(gated(program_records(program, faults or [], settings, shapes)))
+            records = program_records(
+                program, faults or [], settings, shapes, jobs=jobs, fresh=fresh
+            )
+            output.add_all(gated(records))
         return
 
     from streamdoctor.runner.fan_out import fan_out

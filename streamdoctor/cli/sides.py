@@ -36,6 +36,7 @@ class Comparison:
     jobs: int | None
     scheduler: str | None
     shapes: tuple[str, ...] = ()
+    fresh: bool = False
 
     def of_engines(self, path: str) -> None:
         job = BothEngines(self._through("both"), self.selection)
@@ -85,7 +86,9 @@ class Comparison:
     def _of_program(self, program: "Program") -> Side:
         from streamdoctor.cli.programs import program_records
 
-        records = program_records(program, self.faults, Settings(), self.shapes)
+        records = program_records(
+            program, self.faults, Settings(), self.shapes, jobs=self.jobs, fresh=self.fresh
+        )
         return self._shown(Side(not Path(program.paths[0]).is_dir()).take(records))
 
     def _spread(self, job: Job[Any], sources: list[Source]) -> Iterator[Any]:

@@ -101,7 +101,14 @@ class Pool:
         self._survey = surveys[0]
         return seen
 
-    def prepare(self, runs: int, first: Observation, again: Scenario | Improvised) -> None:
+    def prepare(
+        self,
+        runs: int,
+        first: Observation,
+        again: Scenario | Improvised,
+        *,
+        same_output: bool = False,
+    ) -> None:
         """Get ready for this many more runs. `again` is the scenario that gave `first`."""
         if self._survey.shared and self._jobs > 1 and runs > 1 and not self._pace.jobs:
             self._stop_overlapping(f"the program {self._survey.shared}")
@@ -118,7 +125,8 @@ class Pool:
             self._stop_forking(str(cause))
             return
         forked = self._program.run(again, Launch(server=server))
-        if server.failure or _outline(forked) != _outline(first):
+        is_changed = same_output and forked.ran.output != first.ran.output
+        if server.failure or is_changed or _outline(forked) != _outline(first):
             self._stop_forking(server.failure or "the program acts differently when it is forked")
 
     def each(self, tasks: Sequence[Task[T]], done: Callable[[], object] = lambda: None) -> list[T]:
@@ -171,7 +179,9 @@ class Pool:
     def _retreat(self, task: Task[Judged], result: Judged, finding: Finding) -> None:
         """Give up whichever it was that made the finding: the fork, or the other runs."""
         what = f"{finding.rule} under {finding.fault}"
-        if self._has_forked and (not self._has_overlapped or _repeats(self._do(task), result, finding)):
+        if self._has_forked and (
+            not self._has_overlapped or _repeats(self._do(task), result, finding)
+        ):
             self._stop_forking(f"{what} shows only when the program is forked")
         else:
             self._stop_overlapping(f"{what} does not show in a run that is alone")

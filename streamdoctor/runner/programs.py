@@ -1,8 +1,8 @@
 """Replaying recordings into the user's own program, once for each fault or shape."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePath
 
 from streamdoctor.decoding.reading import Reading
@@ -27,13 +27,20 @@ from streamdoctor.model.trace import End, Trace, held
 from streamdoctor.probes.python import masking
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, corruption_in, deviation_of, is_same_result
 from streamdoctor.rules.witness.hearing import learn
+from streamdoctor.runner.pool import Judged, Pace, Pool, Run, Task, reported
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.recorded import STOPS, Recorded, faults_for, scenario_of
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts, recording
+from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
+
+# One fault in one recording, or one shape: given a way to run the program, it gives the records.
+_Step = Callable[[Run], Iterator[Record]]
+# Fewer steps are quicker without the survey and the fork server.
+_FEWEST_FOR_POOL = 4
 
 
 def replay_into(
@@ -42,12 +49,14 @@ def replay_into(
     program: Program,
     settings: Settings,
     shapes: Sequence[str] = (),
+    pace: Pace | None = None,
 ) -> Iterator[Record]:
     """Each run's ProgramResult, followed by its findings.
 
     The recordings are served together, as an agent's turns, and a fault strikes one at a time.
     Unless the match is strict, those that the program leaves are served again by themselves.
     Those that even then answer no request of their own are listed as unused.
+    With no `pace`, each run is a fresh process, and alone.
     """
     runs = faults_for(faults, can_stop=bool(program.target))
     wanted = reshaped.wanted(shapes)
@@ -63,7 +72,7 @@ def replay_into(
     waiting, unused = streams, recordings
     while waiting:
         together = [each for each in recordings if each in waiting or each not in streams]
-        conversation = _Conversation(together, waiting[0], program, settings)
+        conversation = _Conversation(together, waiting[0], program, settings, pace)
         used = waiting if len(streams) == 1 else conversation.used(waiting)
         if not used:
             if waiting is not streams:
@@ -86,8 +95,14 @@ class _Conversation:
     """Recordings that are served together."""
 
     def __init__(
-        self, recordings: list[Recorded], first: Recorded, program: Program, settings: Settings
+        self,
+        recordings: list[Recorded],
+        first: Recorded,
+        program: Program,
+        settings: Settings,
+        pace: Pace | None,
     ) -> None:
+        self._pool = Pool(program, pace) if pace else None
         self._recordings = recordings
         self._program = program
         self._settings = settings
@@ -98,7 +113,8 @@ class _Conversation:
 
     @cached_property
     def clean(self) -> Observation:
-        return self._program.run(self._clean_scenario)
+        run = self._pool.first if self._pool else self._program.run
+        return run(self._clean_scenario)
 
     def used(self, candidates: list[Recorded]) -> list[Recorded]:
         facts: list[Served | RequestChanged] = [*self.clean.all(Served)]
@@ -115,27 +131,58 @@ class _Conversation:
     def records(
         self, used: list[Recorded], faults: list[Fault | None], shapes: list[reshaped.Wanted]
     ) -> Iterator[Record]:
+        # Each with the file that it is about, and whether the program may spend it waiting.
+        steps: list[tuple[_Step, str, bool]] = []
         for fault in faults:
             for struck in used if fault else used[:1]:
+                waits = fault is not None and fault.kind == "stall"
+                steps.append(
+                    (partial(self._records_of_fault, struck, fault), struck.trace.source, waits)
+                )
+        for name, optional in shapes:
+            step = partial(self._records_in_shape, used, name, optional=optional)
+            steps.append((step, used[0].trace.source, name == "stall"))
+        if self._pool and len(steps) >= _FEWEST_FOR_POOL and self._works():
+            if shapes:
+                self._lessons_in(used)
+            tasks = [
+                Task(partial(_collected, step, source), waits) for step, source, waits in steps
+            ]
+            yield from reported(self._pooled(self._pool, tasks))
+        else:
+            for each, source, _ in steps:
                 try:
-                    yield from self._records_of_run(struck, fault)
-                except DoesNotApply as error:
-                    if not (fault and fault.optional):
-                        yield Problem(source=struck.trace.source, message=str(error))
+                    yield from each(self._program.run)
                 except _NotCalled as error:
-                    yield Problem(source=struck.trace.source, message=str(error))
+                    yield Problem(source=source, message=str(error))
                     return
-        try:
-            for name, optional in shapes:
-                yield from self._records_in_shape(used, name, optional=optional)
-        except _NotCalled as error:
-            yield Problem(source=used[0].trace.source, message=str(error))
-            return
         if self._has_failed and all(fault and fault.group != "legal" for fault in faults):
             yield from self._failure_with_no_fault(used[0])
 
+    def _works(self) -> bool:
+        """Otherwise the first run tells why not, and the others are spared."""
+        is_consumed = not self._program.target or self.clean.first(Consumed)
+        return bool(self.clean.all(Served) and is_consumed)
+
+    def _pooled(self, pool: Pool, tasks: list[Task[Judged]]) -> list[Judged]:
+        with pool:
+            # A baseline holds the output itself, so a fork has to give just the same.
+            pool.prepare(len(tasks), self.clean, self._clean_scenario, same_output=True)
+            while not pool.confirms(tasks, results := pool.each(tasks)):
+                continue
+        return results
+
+    def _records_of_fault(
+        self, struck: Recorded, fault: Fault | None, run: Run
+    ) -> Iterator[Record]:
+        try:
+            yield from self._records_of_run(struck, fault, run)
+        except DoesNotApply as error:
+            if not (fault and fault.optional):
+                yield Problem(source=struck.trace.source, message=str(error))
+
     def _records_in_shape(
-        self, used: list[Recorded], name: str, *, optional: bool
+        self, used: list[Recorded], name: str, run: Run, *, optional: bool
     ) -> Iterator[Record]:
         stops: tuple[str, ...] = ()
         if self._program.target:
@@ -147,12 +194,15 @@ class _Conversation:
             if not optional or name == "plain":
                 yield Problem(source=used[0].trace.source, message=str(error))
             return
+        for scenario in scenarios:
+            seen = self._lessons_in(used).get(name) or run(scenario)
+            yield from self._judged(scenario, seen)
+
+    def _lessons_in(self, used: list[Recorded]) -> dict[str | None, Observation]:
         if self._lessons is None:
             lessons = reshaped.lessons(self._recordings, used)
             self._lessons = {each.name: self._program.run(each) for each in lessons}
-        for scenario in scenarios:
-            seen = self._lessons.get(name) or self._program.run(scenario)
-            yield from self._judged(scenario, seen)
+        return self._lessons
 
     def _failure_with_no_fault(self, first: Recorded) -> list[Record]:
         """A crash is no answer to a fault if the program crashes without it too."""
@@ -160,11 +210,11 @@ class _Conversation:
         records = list(records_of(scenario.stream, self._clean_as(scenario), self._settings))
         return records if self.clean.ran.is_sound and _has_crashed(self.clean) else []
 
-    def _records_of_run(self, struck: Recorded, fault: Fault | None) -> Iterator[Record]:
+    def _records_of_run(self, struck: Recorded, fault: Fault | None, run: Run) -> Iterator[Record]:
         if fault and fault.kind in ("cancel", "timeout") and self._is_sync():
             raise DoesNotApply(f"`{fault}` does not apply: the target's iterator is not async")
         scenario = scenario_of(self._recordings, struck, fault)
-        seen = self._program.run(scenario) if fault else self._clean_as(scenario)
+        seen = run(scenario) if fault else self._clean_as(scenario)
         yield from self._judged(scenario, seen)
 
     def _judged(self, scenario: Scenario, seen: Observation) -> Iterator[Record]:
@@ -240,6 +290,21 @@ class _Conversation:
 
 class _NotCalled(StreamdoctorError):
     """Further runs of the program would tell nothing."""
+
+
+def _collected(step: _Step, source: str, run: Run) -> Judged:
+    observations = [Observation()]
+    records: list[Record] = []
+
+    def noted(scenario: Scenario | Improvised) -> Observation:
+        observations.append(run(scenario))
+        return observations[-1]
+
+    try:
+        records.extend(step(noted))
+    except _NotCalled as error:
+        records.append(Problem(source=source, message=str(error)))
+    return Judged.of(records, observations[-1])
 
 
 def _has_yielded_nothing(seen: Observation) -> bool:

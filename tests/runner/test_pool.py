@@ -11,14 +11,15 @@ import psutil
 import pytest
 
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.settings import Bounds
+from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.runner.checking import Check
 from streamdoctor.runner.pool import Pace
+from streamdoctor.runner.programs import replay_into
 from streamdoctor.runner.shards import Shard
 from streamdoctor.runner.spreading import spread
 from streamdoctor.subjects.program import Program
 from tests.agents import SOURCE
-from tests.programs import Replayed
+from tests.programs import Replayed, chat
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -189,3 +190,13 @@ def test_the_parts_of_a_shard_take_its_items_in_turn():
 def test_a_shard_that_does_not_exist_is_refused(given):
     with pytest.raises(StreamdoctorError, match="give I/N"):
         Shard.parse(given)
+
+
+def test_a_replay_gives_the_same_records_forked_and_fresh():
+    source = f"import sdk\n{SOURCE}"
+    program, notes = job(source).program, []
+    arguments = [chat()], ["cut", "eof", "error", "malformed", "rechunk"], program, Settings()
+    forked = list(replay_into(*arguments, pace=Pace(jobs=2, notify=notes.append)))
+    assert forked == list(replay_into(*arguments))
+    assert len(Replayed(forked).results) == 5
+    assert not notes
