@@ -39,7 +39,11 @@ class Hello(Probed, what="hello"):
 
 
 class Bye(Probed, what="bye"):
-    """It ran to its end."""
+    """It ran to its end. In a service, it was done with this run's requests."""
+
+
+class StillReading(Probed, what="still-reading"):
+    """A service had not finished with a response when its run was judged."""
 
 
 class Opened(Probed, what="open"):

@@ -11,6 +11,7 @@ from streamdoctor.model.facts import (
     Deviation,
     Hello,
     Missed,
+    StillReading,
     Unchecked,
     Unprobed,
     Unwatched,
@@ -158,6 +159,8 @@ class Run:
             yield _why_unprobed(self.facts.first(Unprobed))
         elif any(response.opened.is_trio for response in timeline.responses):
             yield "the probe cannot follow trio"
+        elif self.facts.all(StillReading):
+            yield "the service was still reading the response when the scenario ended"
         elif not all(map(timeline.is_settled, leaked)):
             yield "a process was killed before it could clean up"
         elif unwatched := timeline.unwatched_calls():

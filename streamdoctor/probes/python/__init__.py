@@ -23,3 +23,5 @@ FORK_VARIABLE = "STREAMDOCTOR_FORK"
 # Beside the log of facts: streamdoctor tells of a stall in one file, and the probe replies in one.
 STALL_SUFFIX = ".stall"
 ASLEEP_SUFFIX = ".asleep"
+# Beside the log of a service: the question that asked.py answers.
+QUESTION_SUFFIX = ".question"

@@ -77,6 +77,17 @@ def report_suspended(cause: str, loop_generators: Any = None) -> None:
             dropped(_frame_of(generator), cause)
 
 
+def suspended(ids: list[str]) -> dict[str, object]:
+    """Those among them that wait at a `yield`, each with the cleanup that it has yet to run."""
+    found: dict[str, object] = {}
+    for puller in list(_pullers.values()):
+        generator = puller.generator() if puller.id in ids else None
+        frame = generator and _frame_of(generator)
+        if frame and not _is_running(generator):
+            found[puller.id] = _pending_cleanup(frame)
+    return found
+
+
 def forget() -> None:
     _pullers.clear()
 
@@ -108,6 +119,10 @@ def _generators_in(objects: list[Any]) -> list[Any]:
 
 def _frame_of(generator: Any) -> Any:
     return generator.gi_frame if type(generator) is GeneratorType else generator.ag_frame
+
+
+def _is_running(generator: Any) -> bool:
+    return bool(generator.gi_running if type(generator) is GeneratorType else generator.ag_running)
 
 
 def _follow(generator: Any, frame: FrameType) -> None:

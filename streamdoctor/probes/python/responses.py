@@ -8,6 +8,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import (
+    asked,
     asleep,
     causes,
     credentials,
@@ -162,6 +163,7 @@ def watch(
     masking.learn(credentials.in_variables(request_headers.items()))
     state_secrets()
     asleep.watch_if_stalling()
+    asked.listen_if_service(_still_open)
     return Watch(int(call), status, is_async, headers.get(STOP_HEADER, ""))
 
 
@@ -188,6 +190,17 @@ def report_unfinished() -> None:
     for each in list(_unfinished.values()):
         each.note_generator_end()
         log.write("progress", id=each.id, bytes=each.bytes)
+
+
+def _still_open(ids: list[str]) -> log.Fact:
+    watches = [watch for watch in map(_unfinished.get, ids) if watch]
+    for each in watches:
+        each.note_generator_end()
+    return {
+        "progress": {each.id: each.bytes for each in watches},
+        "reading": [each.id for each in watches if each.is_waiting],
+        "suspended": generators.suspended(ids),
+    }
 
 
 def forget() -> None:

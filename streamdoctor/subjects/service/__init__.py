@@ -1,0 +1,1 @@
+"""A service: a program that answers requests of its own by calling a provider."""
