@@ -120,7 +120,7 @@ class Pool:
         server = self._server = ForkServer(self._program.port)
         self._stack.callback(server.close)
         try:
-            self._program.open(server, self._survey.mark, again)
+            self._program.open(server, self._survey, again)
         except CannotFork as cause:
             self._stop_forking(str(cause))
             return

@@ -23,6 +23,8 @@ from streamdoctor.net.server import bind
 from streamdoctor.probes.python import FORK_VARIABLE
 from streamdoctor.subjects import attaching, children
 
+# Their names have to fit in a variable.
+_MOST_MODELS = 500
 # A mark is of use if this share of the modules that the first call needs is loaded by then.
 _USEFUL_SHARE = 0.25
 _POLL_SECONDS = 0.05
@@ -41,6 +43,8 @@ class Survey:
     obstacle: str = "the command does not start Python itself"
     # Something that two runs would both use: "writes out.db".
     shared: str | None = None
+    # The pydantic models that its libraries built on first use.
+    models: tuple[str, ...] = ()
 
 
 def read_survey(lines: list[Json], first_call: float) -> Survey:
@@ -52,7 +56,8 @@ def read_survey(lines: list[Json], first_call: float) -> Survey:
         return Survey(shared=shared)
     useful = [mark for mark in marks if mark["loaded"] >= marks[-1]["loaded"] * _USEFUL_SHARE]
     if safe := [mark for mark in useful if not mark["obstacle"]]:
-        return Survey(mark=safe[-1]["module"], shared=shared)
+        models: list[str] = next((line["models"] for line in lines if "models" in line), [])
+        return Survey(mark=safe[-1]["module"], shared=shared, models=tuple(models[:_MOST_MODELS]))
     obstacle = f"the program {useful[0]['obstacle']} before it has imported {useful[0]['module']}"
     return Survey(obstacle=obstacle, shared=shared)
 
@@ -71,12 +76,12 @@ class ForkServer:
         self.port = port or self._watch_for_strays()
 
     def open(
-        self, command: Sequence[str], environ: Mapping[str, str], mark: str, seconds: float
+        self, command: Sequence[str], environ: Mapping[str, str], survey: Survey, seconds: float
     ) -> None:
         """Run the program up to the mark. Raises CannotFork."""
         address = str(self._scratch / "socket")
         command, environ = attaching.attached(command, environ, self._scratch)
-        environ[FORK_VARIABLE] = f"{mark} {address}"
+        environ[FORK_VARIABLE] = json.dumps([survey.mark, str(address), survey.models])
         self._printed = self._scratch / "output", self._scratch / "errors"
         with (
             socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener,

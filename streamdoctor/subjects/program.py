@@ -81,10 +81,10 @@ class Program:
     def title(self) -> str:
         return self.target or shlex.join(self.command)
 
-    def open(self, server: ForkServer, mark: str, scenario: Scenario | Improvised) -> None:
+    def open(self, server: ForkServer, survey: Survey, scenario: Scenario | Improvised) -> None:
         """Start the process from which runs like this one are forked. Raises CannotFork."""
         environ = self._environment(f"http://127.0.0.1:{server.port}", server.log, scenario)
-        server.open(self._command(), environ, mark, self.bounds.program_seconds)
+        server.open(self._command(), environ, survey, self.bounds.program_seconds)
 
     def run(self, scenario: Scenario | Improvised, launch: Launch | None = None) -> Observation:
         launch = launch or Launch()

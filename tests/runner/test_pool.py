@@ -200,3 +200,16 @@ def test_a_replay_gives_the_same_records_forked_and_fresh():
     assert forked == list(replay_into(*arguments))
     assert len(Replayed(forked).results) == 5
     assert not notes
+
+
+def test_deferred_models_are_built_once_for_all_forked_runs():
+    source = """
+import sys
+from openai.types import CompletionUsage
+from streamdoctor.probes.python import warming
+name = "openai.types.completion_usage:CompletionUsage"
+assert name not in warming.built_models()
+warming.build_models({name, "openai.types.model:Model", "not_imported.module:Model"})
+assert {name, "openai.types.model:Model"} <= set(warming.built_models())
+"""
+    subprocess.run([sys.executable, "-c", source], check=True)

@@ -4,7 +4,9 @@ A mark is a return from an import that no library's import encloses. The survey 
 with the obstacle to a fork if there is one. A fork server runs to the mark that was chosen.
 """
 
+import atexit
 import importlib
+import json
 import os
 import sys
 import threading
@@ -12,7 +14,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import FACTS_VARIABLE, FORK_VARIABLE, SURVEY_VARIABLE, log, places
+from . import FACTS_VARIABLE, FORK_VARIABLE, SURVEY_VARIABLE, log, places, warming
 from .effects import Effects
 
 _BOOTSTRAP: Any = sys.modules["_frozen_importlib"]
@@ -24,7 +26,7 @@ def begin_from_environment() -> None:
     if survey:
         _survey(survey)
     elif fork:
-        _run_to(*fork.split(" ", 1))
+        _run_to(*json.loads(fork))
 
 
 def _survey(path: str) -> None:
@@ -39,18 +41,20 @@ def _survey(path: str) -> None:
 
     if is_the_command():
         _watch_imports(on_mark)
+        atexit.register(lambda: write({"models": warming.built_models()}))
 
 
-def _run_to(chosen: str, address: str) -> None:
+def _run_to(chosen: str, address: str, models: list[str]) -> None:
     effects = Effects([os.environ[FACTS_VARIABLE]], lambda what: None)
 
     def on_mark(module: str) -> None:
         if module != chosen and not effects.has_connected:
             return
+        stop_watching()
+        warming.build_models(set(models))
         if effects.obstacle():
             os._exit(1)  # It did not start as it did in the survey.
         effects.is_watching = False
-        stop_watching()
         importlib.import_module(f"{__package__}.forkserver").serve(address)
 
     if is_the_command():

@@ -63,7 +63,7 @@ def _with_stop_reason(events: Events, old: str, new: str) -> Events:
 # Usage
 
 
-# The reference's examples have this shape, but Anthropic's present streams repeat the input's count.
+# The reference's examples have this shape, but Anthropic's streams now repeat the input count.
 @_shape(_ALLOWED, "usage")
 def usage_output_only(events: Events) -> Events:
     """`message_delta` counts only the output, so the input's count is that of `message_start`."""
