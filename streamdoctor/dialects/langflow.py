@@ -22,11 +22,12 @@ class LangflowReader(Reader):
             return
         content = self.string(self.object(value, "delta"), "content")
         reason, status = self.string(value, "finish_reason"), self.string(value, "status")
-        self.append_to_only("text", content)
         self.count(self.object(value, "usage"), "input_tokens", "output_tokens")
         if reason == "error" or status == "failed":
             # The failure's message is sent as content.
             self.out.fail(content or "the flow failed")
+        else:
+            self.append_to_only("text", content)
         if reason or status in ("completed", "failed"):
             self.out.finish(reason or status)
             self.out.end()
