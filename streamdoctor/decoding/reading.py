@@ -58,7 +58,7 @@ class Reading:
 
     @cached_property
     def answer(self) -> Answer:
-        return self.right.answer(self._tokens())
+        return self.right.answer(self.tokens)
 
     @property
     def outcome(self) -> Outcome:
@@ -109,7 +109,8 @@ class Reading:
         first, lines = self._lines[at - 1]
         return lines[event - first] or None
 
-    def _tokens(self) -> Tokens | None:
+    @property
+    def tokens(self) -> Tokens | None:
         usage = self.right.usage
         if usage.input_tokens is None and usage.output_tokens is None:
             return None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from streamdoctor.diff.translation import in_common_terms
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.span_values import steady_attributes
 from streamdoctor.probes.python.masking import MASK
@@ -29,6 +30,7 @@ class Change(NamedTuple):
 
 def changes(old: Json, new: Json, *, ids: bool = False) -> Iterator[Change]:
     """Ids and signatures differ between any two live calls. Without `ids`, only a loss counts."""
+    old, new = in_common_terms(old, new)
     is_of_first_release = any("spans" in side and "findings" not in side for side in (old, new))
     for field in FIELDS:
         before, after = old.get(field), new.get(field)

@@ -109,6 +109,8 @@ class Result:
     lifecycle: Lifecycle
     # The provider's seals on the reasoning, which a client has to send back.
     signatures: tuple[str, ...] = ()
+    # `usage` with the cached and reasoning tokens that the provider counts apart. Null if none.
+    whole_usage: Usage | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing.body import FramedBody
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
-from streamdoctor.model.records import EngineName, Event, Finding, Problem, Record, Result
+from streamdoctor.model.records import EngineName, Event, Finding, Problem, Record, Result, Usage
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules.catalogue import RunId, judge_run, judge_stream
 from streamdoctor.rules.run import Run
@@ -139,7 +139,17 @@ def result_of(scenario: Scenario, engine: EngineName, run: Run) -> Result:
         span=run.spans[0].span,
         lifecycle=run.lifecycle(),
         signatures=tuple(part.signature for part in got.values if part.signature),
+        whole_usage=_whole_usage(got.usage, stream),
     )
+
+
+def _whole_usage(usage: Usage, stream: Reading) -> Usage | None:
+    """A run that stopped before the last counts has no whole ones."""
+    if usage != stream.right.usage or not (tokens := stream.tokens):
+        return None
+    whole = Usage(tokens.input, tokens.output)
+    is_same = whole == Usage(usage.input_tokens or 0, usage.output_tokens or 0)
+    return None if is_same else whole
 
 
 def _events(scenario: Scenario) -> Iterator[Event]:
