@@ -82,7 +82,7 @@ class Effects:
         elif event == "socket.bind":
             if isinstance(args[1], tuple) and args[1][1]:
                 self._shared(f"listens on port {args[1][1]}")
-        elif event in _SPAWNS:
+        elif event in _SPAWNS and not _is_asking_the_system():
             self._lasting = self._lasting or "starts a process"
         elif event in _SENDS:
             self.has_connected = True
@@ -111,6 +111,12 @@ class Effects:
             return None
         is_private = any(f"{path}{os.sep}".startswith(own + os.sep) for own in self._private)
         return None if is_private else path
+
+
+def _is_asking_the_system() -> bool:
+    """These modules run a program such as `ldconfig` for its answer, which a fork keeps."""
+    modules = (frame.f_globals.get("__name__") for frame in places.stack(sys._getframe()))
+    return any(name in ("ctypes.util", "platform") for name in modules)
 
 
 def has_alarm() -> bool:
