@@ -12,6 +12,7 @@ import pytest
 from streamdoctor.model.observation import Observation
 from streamdoctor.rules import lifecycle, spans
 from streamdoctor.rules.run import Run
+from streamdoctor.storage import facts
 from streamdoctor.subjects.process import probe_environment
 from streamdoctor.subjects.service.probed import ServiceProbe
 
@@ -136,3 +137,25 @@ def test_a_response_that_is_still_being_read_is_no_leak_and_no_pass(request_to):
     run = request_to("reads_on")
     assert findings(run) == {}
     assert "still reading" in run.not_checked()[0]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "owner", "stands_for_the_call"),
+    [
+        ({"http.route": "/chat"}, "opentelemetry", False),
+        ({"http.route": "/chat"}, "program", True),
+        ({}, "opentelemetry", True),
+    ],
+)
+def test_a_librarys_span_of_the_request_is_not_that_of_the_call(
+    attributes, owner, stands_for_the_call
+):
+    data = {"name": "POST /chat", "attributes": attributes, "status": {"status_code": "UNSET"}}
+    stated = [
+        {"what": "span-start", "id": "s", "form": "otel", "data": data, "owner": owner},
+        {"what": "open", "id": "r", "call": 1, "status": 500, "is_async": True, "is_traced": True},
+        {"what": "span-end", "id": "s", "cause": "explicit", "data": data},
+        {"what": "bye"},
+    ]
+    run = Run(Observation(facts.parse(fact | {"pid": 1, "t": 0} for fact in stated)))
+    assert bool(list(spans.span_hides_failure.check(run))) == stands_for_the_call

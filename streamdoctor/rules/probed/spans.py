@@ -22,6 +22,9 @@ from streamdoctor.model.records import Span
 from streamdoctor.model.spans import Linked
 from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse, evidence, location
 
+# In OpenTelemetry's conventions for HTTP servers, old and new.
+_SERVER_ATTRIBUTES = ("http.route", "http.target", "url.path")
+
 
 @dataclass(frozen=True, eq=False)
 class ProbedSpan:
@@ -37,6 +40,11 @@ class ProbedSpan:
     @property
     def ends_at(self) -> float:
         return self.end.at if self.end else math.inf
+
+    @property
+    def is_of_a_server(self) -> bool:
+        """It stands for a request that the program answers."""
+        return any(name in self.span.attributes for name in _SERVER_ATTRIBUTES)
 
     def covers(self, fact: Probed) -> bool:
         return self.start.at < fact.at < self.ends_at and fact.pid == self.start.pid
@@ -132,6 +140,9 @@ class ProgramSpans:
         }
         if models or self.have_error:
             return list(models.values())
+        if any(probed.is_of_a_server for probed in around):
+            # Its libraries trace every request, and all from the one line that starts the server.
+            around = [probed for probed in around if probed.start.owner == PROGRAM]
         read = response.reads[0] if response.reads else opened
         return [
             probed
