@@ -53,6 +53,13 @@ def check(
     runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
     allow_network: options.AllowNetwork = False,
     port: options.Port = None,
+    through: options.Address = None,
+    data: options.Data = None,
+    headers: options.Headers = None,
+    framing: options.ServiceFraming = None,
+    text_at: options.TextAt = None,
+    done_when: options.DoneWhen = None,
+    error_when: options.ErrorWhen = None,
     json: options.Json = False,
     format: options.Format = "text",
     reports: options.Reports = None,
@@ -67,6 +74,7 @@ def check(
     streamdoctor check -- python app.py
     streamdoctor check --scenario index-absent -- python app.py
     streamdoctor check --target mylib:stream
+    streamdoctor check --through /chat -- python server.py
     streamdoctor check --list
     """
     if listing:
@@ -98,7 +106,12 @@ def check(
         Output("jsonl" if json else format, reports, shown, []) as output,
         scenario_progress() as progress,
     ):
-        output.add_all(gated(spread(job, scheduler) if scheduler else job.records(progress)))
+        if program.through:
+            from streamdoctor.runner.services import check_service
+
+            output.add_all(gated(check_service(job, progress)))
+        else:
+            output.add_all(gated(spread(job, scheduler) if scheduler else job.records(progress)))
 
 
 def _tool(given: str) -> tuple[str, Json | None]:

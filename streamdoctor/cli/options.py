@@ -1,13 +1,17 @@
 """The options that several commands share."""
 
+import os
+import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.records import EngineChoice, EngineName, Severity
+from streamdoctor.model.services import Framing, Through
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.subjects.engine.fixes import Fix
 
@@ -17,6 +21,7 @@ if TYPE_CHECKING:
 
 ENGINES = "The built-in engines"
 PROGRAM = "Your program"
+SERVICE = "Your service"
 OUTPUT = "Output"
 SCALE = "Many streams"
 
@@ -164,6 +169,38 @@ Port = Annotated[
     ),
 ]
 
+
+def _of_service(*names: str, metavar: str, help: str) -> object:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=SERVICE)
+
+
+Address = Annotated[
+    str | None,
+    _of_service("--through", metavar="PATH|URL", help="It is a service: request this of it."),
+]
+Data = Annotated[
+    str | None, _of_service("--data", "-d", metavar="BODY|@FILE", help="The request's body.")
+]
+Headers = Annotated[
+    list[str] | None,
+    _of_service("--header", "-H", metavar="HEADER", help="A header of the request."),
+]
+ServiceFraming = Annotated[
+    Framing | None,
+    _of_service("--framing", metavar="NAME", help="Read its response as sse, ndjson or text."),
+]
+TextAt = Annotated[
+    str | None,
+    _of_service("--text-at", metavar="EVENT.KEY", help="Where its response has the text."),
+]
+DoneWhen = Annotated[
+    str | None,
+    _of_service("--done-when", metavar="REGEX", help="What ends a response that went well."),
+]
+ErrorWhen = Annotated[
+    str | None, _of_service("--error-when", metavar="REGEX", help="What tells of a failure.")
+]
+
 Json = Annotated[
     bool, typer.Option("--json", help="Short for --format jsonl.", rich_help_panel=OUTPUT)
 ]
@@ -237,7 +274,8 @@ def refuse(reason: str, **options: object) -> None:
 def program_of(context: typer.Context, *paths: str) -> "Program | None":
     """The program that the options name, if they name one. A command may lack some options."""
     given, command = context.params, command_of(context)
-    if not command and not given["target"]:
+    through = _through_of(context)
+    if not command and not given["target"] and not through:
         options = {name: given.get(name) for name in ("expect", "python", "speed", "match", "port")}
         refuse("needs a program: add -- COMMAND", output=given.get("save_to"), **options)
         return None
@@ -267,7 +305,44 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
         match=given.get("match") or "loose",
         port=given.get("port") or 0,
         paths=paths,
+        through=through,
     )
+
+
+def body_of(data: str | None) -> bytes | None:
+    """What `-d` stands for."""
+    if data is None or not data.startswith("@"):
+        return None if data is None else os.fsencode(data)
+    try:
+        return sys.stdin.buffer.read() if data == "@-" else Path(data[1:]).read_bytes()
+    except OSError as error:
+        raise StreamdoctorError(f"cannot read {data[1:]}: {reason(error)}") from None
+
+
+def _through_of(context: typer.Context) -> Through | None:
+    given = context.params
+    names = ("data", "framing", "text_at", "done_when", "error_when")
+    settings = {name: given.get(name) for name in names}
+    address = given.get("through")
+    if address is None:
+        refuse("is for a service: add --through PATH", header=given.get("headers"), **settings)
+        return None
+    others = {
+        name: given.get(name) for name in ("target", "python", "expect", "match", "scheduler")
+    }
+    refuse("does not go with --through", **others)
+    if not command_of(context):
+        if address.startswith("/") or "{port}" in address:
+            raise StreamdoctorError("give the service's command after --, or its whole URL")
+        if not given.get("port"):
+            raise StreamdoctorError("give --port, where the running service looks for its provider")
+    for name in ("done_when", "error_when"):
+        try:
+            re.compile(settings[name] or "")
+        except re.error as error:
+            raise StreamdoctorError(f"--{name.replace('_', '-')}: {error}") from None
+    headers = tuple(given.get("headers") or ())
+    return Through(address=address, body=body_of(settings["data"]), headers=headers, **settings)
 
 
 def engine_replay(

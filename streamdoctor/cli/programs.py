@@ -14,6 +14,7 @@ from streamdoctor.model.trace import Trace
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.programs import replay_into
 from streamdoctor.runner.streams import to_serve
+from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.subjects.program import Program
 
 
@@ -31,7 +32,12 @@ def program_records(
     traces = [item for item in found if isinstance(item, Trace)]
     if traces and program.expect == "code":
         _check_has_code(traces)
-    if traces:
+    if traces and program.through:
+        from streamdoctor.runner.services import learnt
+
+        with learnt(program, Plan(), note) as service:
+            yield from replay_into(traces, faults, program, settings, shapes, run=service.run)
+    elif traces:
         with _status() as update:
             runs, pace = 0, Pace(jobs=jobs, fresh=fresh, notify=note)
             for record in replay_into(traces, faults, program, settings, shapes, pace):

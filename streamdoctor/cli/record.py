@@ -1,15 +1,13 @@
 """streamdoctor record"""
 
-import os
 import re
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from streamdoctor.cli.options import Force
-from streamdoctor.model.errors import StreamdoctorError, reason
+from streamdoctor.cli.options import Force, body_of
+from streamdoctor.model.errors import StreamdoctorError
 
 _ONE = "One request"
 _PROXY = "A command or a standing proxy"
@@ -139,7 +137,7 @@ def record(
     elif form == "a URL":
         url, headers = parse_url(words[0], "the address"), list(map(parse_header, header or []))
         capture = Capture(path=output, overwrite=force)
-        job = capture.request(url, headers, _body(data), keep_body=not no_request_body)
+        job = capture.request(url, headers, body_of(data), keep_body=not no_request_body)
     else:
         session = recording.Session(
             upstream=None if upstream is None else parse_url(upstream, "--upstream"),
@@ -173,12 +171,3 @@ def _allow(form: str, forms: set[str], **options: object) -> None:
         if form not in forms and value is not None and value is not False:
             needs = " or ".join(sorted(forms)).replace("a URL", "a URL (http:// or https://)")
             raise StreamdoctorError(f"--{name.replace('_', '-')} goes with {needs}, not {form}")
-
-
-def _body(data: str | None) -> bytes | None:
-    if data is None or not data.startswith("@"):
-        return None if data is None else os.fsencode(data)
-    try:
-        return sys.stdin.buffer.read() if data == "@-" else Path(data[1:]).read_bytes()
-    except OSError as error:
-        raise StreamdoctorError(f"cannot read {data[1:]}: {reason(error)}") from None

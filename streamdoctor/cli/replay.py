@@ -53,6 +53,13 @@ def replay(
     allow_network: options.AllowNetwork = False,
     match: options.Matching = None,
     port: options.Port = None,
+    through: options.Address = None,
+    data: options.Data = None,
+    headers: options.Headers = None,
+    framing: options.ServiceFraming = None,
+    text_at: options.TextAt = None,
+    done_when: options.DoneWhen = None,
+    error_when: options.ErrorWhen = None,
     show: Annotated[
         bool,
         typer.Option(

@@ -20,6 +20,7 @@ _OTLP_SPANS = "/v1/traces"
 _OTLP_PATHS = (_OTLP_SPANS, "/v1/metrics", "/v1/logs", "/v1development/profiles")
 _RUNAWAY_BUFFER_BYTES = 64 * 1024
 _STALL_POLL_SECONDS = 0.05
+_HOLD_POLL_SECONDS = 0.005
 _DEFAULT_BOUNDS = Bounds()
 
 
@@ -39,6 +40,7 @@ class Call:
     client_left: bool = False
     # The client was still there when a stall or a runaway came to its bound.
     reached_bound: bool = False
+    has_ended: bool = False
 
     @property
     def method(self) -> str:
@@ -58,6 +60,7 @@ class StandIn:
     in the server's thread as each call ends, and `on_request` before it is answered. `on_wait`
     is called when the client is given cause to wait: a stall, or a failure that it may retry.
     A stall ends early once `sleeps_through`, given the moment that it began, says True.
+    A chunk waits for as long as `holds`, given the call and the chunk's place from 0, says True.
     """
 
     def __init__(
@@ -74,7 +77,9 @@ class StandIn:
         keeps_calls: bool = True,
         on_wait: Callable[[Script], object] = lambda script: None,
         sleeps_through: Callable[[float], bool] | None = None,
+        holds: Callable[[Call, int], bool] = lambda call, chunk: False,
     ) -> None:
+        self._holds = holds
         self._keeps_calls = keeps_calls
         self._numbers = itertools.count(1)
         self.calls: list[Call] = []
@@ -134,6 +139,7 @@ class StandIn:
             client.refuse(404, request.path, call.miss, ("x-should-retry", "false"), *mark)
         finally:
             call.client_left = client.client_left
+            call.has_ended = True
             self._on_call(call)
 
     def _take_export(self, request: Incoming, client: Connection) -> None:
@@ -162,7 +168,9 @@ class StandIn:
             return  # A HAR file gives status 0 to a call that was never answered.
         unsent = ("content-length", "content-encoding", CALL_HEADER)
         client.start(response.status, end_to_end(response.headers.items(), *unsent) + mark)
-        for moment, data in script.chunks:
+        for chunk, (moment, data) in enumerate(script.chunks):
+            while self._holds(call, chunk):
+                await asyncio.sleep(_HOLD_POLL_SECONDS)
             await self._wait_until(began, moment)
             await _send(data, call, client)
         if script.then == "end":

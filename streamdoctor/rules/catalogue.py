@@ -21,6 +21,7 @@ from streamdoctor.rules import (
     merge,
     protocol,
     requests,
+    services,
     spans,
     timing,
 )
@@ -31,7 +32,7 @@ from streamdoctor.rules.stream import Stream
 
 STREAM_RULES: tuple[Rule[Stream], ...] = (*rules_in(endings, framing, protocol, content, timing),)
 RUN_RULES: tuple[Rule[Run], ...] = (
-    *rules_in(answers, merge, lifecycle, spans, consumer, exit, requests),
+    *rules_in(answers, merge, lifecycle, spans, consumer, exit, requests, services),
 )
 RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in RUN_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}
@@ -62,7 +63,24 @@ def judge_run(run: Run, run_id: RunId, settings: Settings) -> list[Finding]:
     findings = list(_judge(RUN_RULES, run, run_id, settings))
     if any(finding.rule in exit.EXPLAINS_A_FAILURE for finding in findings):
         findings = [finding for finding in findings if finding.rule != "program-failed"]
+    findings += _judge_downstream(run, run_id, settings)
     return [_in_its_run(finding, run) for finding in findings]
+
+
+def _judge_downstream(run: Run, run_id: RunId, settings: Settings) -> Iterator[Finding]:
+    """A service's output keeps the rules of its dialect, unless its input broke them too."""
+    downstream = run.downstream
+    if not (downstream and downstream.reading and run.ran.is_sound) or downstream.failure:
+        return
+    sent = judge_stream(run_id.reading, run_id, settings) if run_id.reading else []
+    inherited = {finding.rule for finding in sent}
+    for finding in judge_stream(downstream.reading, replace(run_id, reading=None), settings):
+        if finding.severity != "info" and finding.rule not in inherited:
+            # A finding's `event` counts those of the upstream.
+            where = f"event {finding.event} of " if finding.event else ""
+            message = f"in the service's output, {finding.message}"
+            evidence = (f"in {where}the {downstream.layout.dialect} downstream", *finding.evidence)
+            yield replace(finding, message=message, event=None, evidence=evidence)
 
 
 def _in_its_run(finding: Finding, run: Run) -> Finding:

@@ -18,7 +18,8 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
     No exception reached the program, no span has an error, and it exited 0. Most SDKs raise
     nothing when a body ends early, or on `response.failed`, so half an answer passes for a whole
     one. A program that checks for the terminal event and only logs its absence gets this warning
-    too, since that cannot be seen from outside.
+    too, since that cannot be seen from outside. For a service it is an error, and means that its
+    response ended just as it does after a whole answer.
 
     Bad:
 
@@ -34,6 +35,11 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
             raise RuntimeError("the answer is not whole")
     """
     if run.ran.hung or run.ran.was_stopped:
+        return
+    if run.downstream:
+        from streamdoctor.rules.service.failures import passed_on_as_success
+
+        yield from passed_on_as_success(run, run.downstream)
         return
     for response in run.timeline.responses:
         how = _how_it_failed(response)
@@ -70,7 +76,7 @@ def consumer_unbounded(run: Run) -> Iterator[Hit]:
     for served in run.timeline.calls.values():
         response, bound = by_call.get(served.call), served.bound
         # A leaked response is open at the bound too, though nobody is reading it.
-        if bound and (response is None or response.broke):
+        if bound and (response is None or response.broke or run.downstream):
             state = "waiting" if bound.kind == "stall" else "reading"
             message = f"the program was still {state} after {bound.limit} of a {bound.kind}"
             yield _hit_at(response.opened.stack if response else (), message)
@@ -97,7 +103,9 @@ def consumer_hung(run: Run) -> Iterator[Hit]:
         finally:
             queue.put(END)
     """
-    if run.ran.hung:
+    if run.ran.hung and run.downstream:
+        yield Hit("the service left its response open after the provider's had ended")
+    elif run.ran.hung:
         yield Hit(f"the program was still running after {run.ran.hung}")
 
 

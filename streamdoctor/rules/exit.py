@@ -29,7 +29,14 @@ def program_failed(run: Run) -> Iterator[Hit]:
     handler or a child process. Three cases may be meant, and are warnings: the crash of a process
     that made no call, a pool's future whose failure nobody asked for, and an exception that the
     program caught and printed with its traceback.
+
+    A service fails if it dies on any stream, or answers a sound one with an error.
     """
+    if run.downstream:
+        from streamdoctor.rules.service.failures import failed
+
+        yield from failed(run, run.downstream)
+        return
     if not run.ran.is_sound:
         return
     if run.ran.exit_code or run.ran.error:

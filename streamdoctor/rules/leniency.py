@@ -3,6 +3,7 @@
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.limits import ORDINARY_LENGTH
 from streamdoctor.model.observation import Observation
+from streamdoctor.model.services import Relayed
 
 _ABOUT_THE_ANSWER = ("answer-corrupted", "tool-call-corrupted", "usage-wrong", "span-disagrees")
 
@@ -16,6 +17,7 @@ def is_excused(rule: str, facts: Observation) -> bool:
         return True
     exchanges = facts.all(Exchange) if shaped.seed is not None else []
     has_failed = bool(facts.ran.exit_code or facts.ran.error)
+    has_failed |= rule == "program-failed" and bool(facts.first(Relayed))
     if any(map(_is_long, exchanges)) and (rule in _ABOUT_THE_ANSWER or has_failed):
         return facts.ran.is_sound
     return has_failed and facts.ran.is_sound and any(map(_has_what_was_not_asked_for, exchanges))

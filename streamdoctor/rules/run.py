@@ -25,12 +25,14 @@ from streamdoctor.model.observation import (
     WatchedSpan,
 )
 from streamdoctor.model.records import Lifecycle
+from streamdoctor.model.services import Relayed
 from streamdoctor.rules.probed.resources import HTTP_CLIENTS, resources
 from streamdoctor.rules.probed.spans import ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, evidence, location
 from streamdoctor.rules.rule import Hit
 
 if TYPE_CHECKING:
+    from streamdoctor.rules.service.downstream import Downstream
     from streamdoctor.rules.witness.spans import SpanTestimony
     from streamdoctor.rules.witness.testimony import Testimony, Topic
 
@@ -60,6 +62,15 @@ class Run:
     @cached_property
     def spans(self) -> list[WatchedSpan]:
         return [*self.facts.all(WatchedSpan), *self.program_spans.watched()]
+
+    @cached_property
+    def downstream(self) -> "Downstream | None":
+        """None unless the subject is a service."""
+        if not self.facts.first(Relayed):
+            return None
+        from streamdoctor.rules.service.downstream import Downstream
+
+        return Downstream(self.facts)
 
     @cached_property
     def testimony(self) -> "Testimony | None":
@@ -116,6 +127,9 @@ class Run:
 
     def not_checked(self) -> tuple[str, ...]:
         reasons = [f"leaks: {why}" for why in self._why_leaks_are_unknown()]
+        if self.downstream:
+            # The stand-in itself sees a call that a service leaves open.
+            reasons = []
         if not all(response.opened.is_traced for response in self.timeline.responses):
             reasons.append("exceptions: a debugger or coverage holds the trace function")
         if self.program_spans.hide_something_unknown():
@@ -138,6 +152,9 @@ class Run:
     def _shows_nothing(self) -> bool:
         """A shape asks whether the answer came through, which a plain replay does not."""
         has_ended_well = self.ran.is_sound and self.ran.exit_code == 0 and not self.ran.error
+        if self.downstream:
+            layout = self.downstream.layout
+            has_ended_well = self.ran.is_sound and not (layout.text_at or layout.dialect)
         if not (self.facts.first(Shaped) and self.testimony and has_ended_well):
             return False
         if self.span_testimony and self.span_testimony.has_compared:

@@ -12,6 +12,7 @@ from streamdoctor.model.facts import Consumed, Deviation, Served, Unchecked
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Finding, Problem, Record
+from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of
 from streamdoctor.rules.witness.hearing import learn
@@ -51,14 +52,15 @@ class Check:
 
     def __post_init__(self) -> None:
         for name in self.scenarios:
-            checked_name(name)
+            if not (name == CONCURRENT and self.program.through):
+                checked_name(name)
 
     def records(self, progress: Progress = lambda done, total: None) -> Iterator[Record]:
         """Each scenario's result, followed by its findings."""
         with Pool(self.program, self.pace) as pool:
             first = Improvised(Plan(seed=self.seed, tools=self.tools))
-            plain = _observe(first, pool.first)
-            planner = self._planner(first, plain.seen)
+            plain = observe(first, pool.first)
+            planner = planner_for(first, plain.seen)
             names = list(dict.fromkeys(self.scenarios)) or planner.every_name()
             for name in [name for name in self.scenarios if not planner.shapes(name)]:
                 names.remove(name)
@@ -84,13 +86,13 @@ class Check:
         def done() -> None:
             progress(next(finished), total)
 
-        def observe(name: str, run: Run) -> Tried:
-            return _observe(Improvised(planner.plan(name)), run)
+        def attempt(name: str, run: Run) -> Tried:
+            return observe(Improvised(planner.plan(name)), run)
 
         def judge(name: str, run: Run) -> Judged:
-            return self._judged(observe(name, run), plain, habits)
+            return self._judged(attempt(name, run), plain, habits)
 
-        taught = pool.each([Task(partial(observe, name)) for name in lessons], done)
+        taught = pool.each([Task(partial(attempt, name)) for name in lessons], done)
         habits = learn([each.seen for each in (plain, *taught)])
         results = {
             name: self._judged(tried, plain, habits)
@@ -103,22 +105,6 @@ class Check:
         if pool.confirms([tasks[name] for name in doubted], [results[name] for name in doubted]):
             return [results[name] for name in names]
         return None
-
-    def _planner(self, first: Improvised, seen: Observation) -> Planner:
-        if not seen.all(Served) or not first.asks:
-            raise StreamdoctorError(why_not_called(seen))
-        if not any(ask.stream for _, ask in first.asks):
-            raise StreamdoctorError("the program called the server, but never asked for a stream")
-        offered = dict.fromkeys(tool.name for _, ask in first.asks for tool in ask.tools)
-        for name in self.tools:
-            if name not in offered:
-                raise unknown("tool", name, offered or ["none, since the program offers none"])
-        answers = [each.answer for each in seen.all(Exchange) if each.answer and each.is_stream]
-        reaches_text = any(not answer.calls for answer in answers)
-        stops: tuple[str, ...] = ()
-        if consumed := seen.first(Consumed):
-            stops = STOPS if consumed.is_async else ("close",)
-        return Planner(replace(first.plan, reaches_text=reaches_text), first.asks, stops)
 
     def _judged(self, tried: Tried, plain: Tried, habits: Habits) -> Judged:
         scenario = tried.scenario
@@ -133,7 +119,24 @@ class Check:
         return replace(Judged.of(records, seen), save=save)
 
 
-def _observe(improvised: Improvised, run: Run) -> Tried:
+def planner_for(first: Improvised, seen: Observation) -> Planner:
+    if not seen.all(Served) or not first.asks:
+        raise StreamdoctorError(why_not_called(seen))
+    if not any(ask.stream for _, ask in first.asks):
+        raise StreamdoctorError("the program called the server, but never asked for a stream")
+    offered = dict.fromkeys(tool.name for _, ask in first.asks for tool in ask.tools)
+    for name in first.plan.tools:
+        if name not in offered:
+            raise unknown("tool", name, offered or ["none, since the program offers none"])
+    answers = [each.answer for each in seen.all(Exchange) if each.answer and each.is_stream]
+    reaches_text = any(not answer.calls for answer in answers)
+    stops: tuple[str, ...] = ()
+    if consumed := seen.first(Consumed):
+        stops = STOPS if consumed.is_async else ("close",)
+    return Planner(replace(first.plan, reaches_text=reaches_text), first.asks, stops)
+
+
+def observe(improvised: Improvised, run: Run) -> Tried:
     seen = run(improvised)
     if not improvised.was_shaped:
         why = "answer: the program made no request to which this scenario applies"

@@ -50,13 +50,14 @@ def replay_into(
     settings: Settings,
     shapes: Sequence[str] = (),
     pace: Pace | None = None,
+    run: Run | None = None,
 ) -> Iterator[Record]:
     """Each run's ProgramResult, followed by its findings.
 
     The recordings are served together, as an agent's turns, and a fault strikes one at a time.
     Unless the match is strict, those that the program leaves are served again by themselves.
     Those that even then answer no request of their own are listed as unused.
-    With no `pace`, each run is a fresh process, and alone.
+    With no `pace`, each run is a fresh process, and alone. A service is run by `run`.
     """
     runs = faults_for(faults, can_stop=bool(program.target))
     wanted = reshaped.wanted(shapes)
@@ -72,7 +73,7 @@ def replay_into(
     waiting, unused = streams, recordings
     while waiting:
         together = [each for each in recordings if each in waiting or each not in streams]
-        conversation = _Conversation(together, waiting[0], program, settings, pace)
+        conversation = _Conversation(together, waiting[0], program, settings, pace, run)
         used = waiting if len(streams) == 1 else conversation.used(waiting)
         if not used:
             if waiting is not streams:
@@ -101,7 +102,9 @@ class _Conversation:
         program: Program,
         settings: Settings,
         pace: Pace | None,
+        run: Run | None,
     ) -> None:
+        self._run: Run = run or program.run
         self._pool = Pool(program, pace) if pace else None
         self._recordings = recordings
         self._program = program
@@ -113,7 +116,7 @@ class _Conversation:
 
     @cached_property
     def clean(self) -> Observation:
-        run = self._pool.first if self._pool else self._program.run
+        run = self._pool.first if self._pool else self._run
         return run(self._clean_scenario)
 
     def used(self, candidates: list[Recorded]) -> list[Recorded]:
@@ -152,7 +155,7 @@ class _Conversation:
         else:
             for each, source, _ in steps:
                 try:
-                    yield from each(self._program.run)
+                    yield from each(self._run)
                 except _NotCalled as error:
                     yield Problem(source=source, message=str(error))
                     return
@@ -184,7 +187,7 @@ class _Conversation:
     def _records_in_shape(
         self, used: list[Recorded], name: str, run: Run, *, optional: bool
     ) -> Iterator[Record]:
-        stops: tuple[str, ...] = ()
+        stops: tuple[str, ...] = ("disconnect",) if self._program.through else ()
         if self._program.target:
             stops = ("close",) if self._is_sync() else STOPS
         try:
@@ -201,7 +204,7 @@ class _Conversation:
     def _lessons_in(self, used: list[Recorded]) -> dict[str | None, Observation]:
         if self._lessons is None:
             lessons = reshaped.lessons(self._recordings, used)
-            self._lessons = {each.name: self._program.run(each) for each in lessons}
+            self._lessons = {each.name: self._run(each) for each in lessons}
         return self._lessons
 
     def _failure_with_no_fault(self, first: Recorded) -> list[Record]:
@@ -237,7 +240,7 @@ class _Conversation:
         """The clean run is reported under the first recording that it used."""
         if scenario.turn is self._clean_scenario.turn:
             return self.clean
-        return self._program.run(scenario)
+        return self._run(scenario)
 
     @cached_property
     def _habits(self) -> Habits:
@@ -273,6 +276,8 @@ class _Conversation:
             return corruption_in(seen.ran.output or "", streams, expect)
         if _has_yielded_nothing(seen) and any(each.right.joined("text") for each in streams):
             return Unchecked(why="answer: the stream has text, and the target yielded none")
+        if self._program.through:
+            return None
         if not fault or scenario.shaped or fault.kind not in UNSEEN_VARIATIONS:
             return None
         deviation = deviation_of(seen.ran, self.clean.ran, fault.kind, streams)
@@ -285,7 +290,7 @@ class _Conversation:
     def _is_repeatable(self, scenario: Scenario, varied: Observation) -> bool:
         """A program that prints a time or a random id differs from itself."""
         pairs = ((self._clean_scenario, self.clean), (scenario, varied))
-        return all(is_same_result(self._program.run(each).ran, seen.ran) for each, seen in pairs)
+        return all(is_same_result(self._run(each).ran, seen.ran) for each, seen in pairs)
 
 
 class _NotCalled(StreamdoctorError):

@@ -6,7 +6,7 @@ import shlex
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,11 +17,12 @@ from streamdoctor.model import jsonio, limits
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import Consumed, Unchecked, Unprobed
 from streamdoctor.model.observation import Observation
+from streamdoctor.model.services import Through
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
-from streamdoctor.probes.python import FACTS_VARIABLE, PRIVATE_NAME, SURVEY_VARIABLE
+from streamdoctor.probes.python import FACTS_VARIABLE, PRIVATE_NAME, SURVEY_VARIABLE, masking
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
 from streamdoctor.subjects import attaching, children, process, secrets, served
@@ -72,6 +73,8 @@ class Program:
     port: int = 0
     # The PATH arguments as given, for the command that reruns a finding.
     paths: tuple[str, ...] = ()
+    # Set if it is a service, which `subjects/service/` runs. One with no command is running.
+    through: Through | None = None
 
     def __post_init__(self) -> None:
         if self.target and not all(self.target.partition(":")):
@@ -79,11 +82,15 @@ class Program:
 
     @property
     def title(self) -> str:
+        if self.through and not self.command:
+            return masking.masked_text(self.through.address)
         return self.target or shlex.join(self.command)
 
     def open(self, server: ForkServer, survey: Survey, scenario: Scenario | Improvised) -> None:
         """Start the process from which runs like this one are forked. Raises CannotFork."""
-        environ = self._environment(f"http://127.0.0.1:{server.port}", server.log, scenario)
+        environ = self.environment(
+            f"http://127.0.0.1:{server.port}", server.log, scenario.providers
+        )
         server.open(self._command(), environ, survey, self.bounds.program_seconds)
 
     def run(self, scenario: Scenario | Improvised, launch: Launch | None = None) -> Observation:
@@ -131,7 +138,7 @@ class Program:
             stated = facts.read_log(log)
         if any(went_on):
             raise WentOn
-        rerun = self._rerun(scenario)
+        rerun = self.rerun(scenario)
         if isinstance(scenario, Improvised):
             scenario = scenario.scenario()
         secrets.learn_from_probe(stated, (exit.output, exit.errors))
@@ -158,7 +165,7 @@ class Program:
         variables = {FACTS_VARIABLE: str(log)}
         if launch.server:
             return partial(launch.server.start, _port_of(server), variables)
-        environ = self._environment(server.url, log, scenario) | variables
+        environ = self.environment(server.url, log, scenario.providers) | variables
         if launch.on_survey:
             environ[SURVEY_VARIABLE] = str(log.with_name(_SURVEY))
         return partial(children.start, *attaching.attached(self._command(), environ, log.parent))
@@ -168,7 +175,7 @@ class Program:
             return self.command
         return self.python or _active_python(), "-m", f"{PRIVATE_NAME}.target", self.target
 
-    def _environment(self, url: str, log: Path, scenario: Scenario | Improvised) -> dict[str, str]:
+    def environment(self, url: str, log: Path, providers: Collection[str | None]) -> dict[str, str]:
         # A proxy on loopback would carry a connection out past the probe's guard.
         inherited = {
             name: value
@@ -185,12 +192,12 @@ class Program:
             "PYTHONHASHSEED": "0",
             "PYTHONIOENCODING": "utf-8",
             **inherited,
-            **stand_in_environment(url, inherited, scenario.providers),
+            **stand_in_environment(url, inherited, providers),
             **process.probe_environment(log, allow_network=self.allow_network, content=True),
             **allowed(collector, inherited),
         }
 
-    def _rerun(self, scenario: Scenario | Improvised) -> str:
+    def rerun(self, scenario: Scenario | Improvised) -> str:
         options: dict[str, object]
         if isinstance(scenario, Improvised):
             words = ["streamdoctor", "check"]
@@ -213,6 +220,8 @@ class Program:
             if getattr(self.bounds, name) != getattr(Bounds, name):
                 options[option] = getattr(self.bounds, name)
         words += (word for name, value in options.items() if value for word in (name, str(value)))
+        if self.through:
+            words += self.through.words()
         if self.allow_network:
             words.append("--allow-network")
         if self.command:

@@ -1,6 +1,7 @@
 """The facts of a run that the stand-in and the scenario give, whatever the subject is."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from streamdoctor.model import spans
 from streamdoctor.model.errors import StreamdoctorError
@@ -24,6 +25,13 @@ from streamdoctor.subjects.exchanges import exchanges, was_retried
 from streamdoctor.subjects.improvised import Improvised
 
 
+class Log(NamedTuple):
+    """One run's share of a stand-in that serves many."""
+
+    calls: list[Call]
+    otlp: tuple[tuple[str, bytes], ...] = ()
+
+
 def answers_of(scenario: Scenario | Improvised) -> list[Script] | Callable[[Incoming], Choice]:
     """What the stand-in is given."""
     if isinstance(scenario, Improvised):
@@ -33,7 +41,7 @@ def answers_of(scenario: Scenario | Improvised) -> list[Script] | Callable[[Inco
     return [script for script in scripts if id(script) not in retried]
 
 
-def ran(server: StandIn, scenario: Scenario, consumed: Consumed | None) -> Ran:
+def ran(server: StandIn | Log, scenario: Scenario, consumed: Consumed | None) -> Ran:
     """`consumed` is what became of an iterator that streamdoctor itself read."""
     turn = scenario.turn
     was_stopped = bool(consumed and consumed.was_stopped)
@@ -51,12 +59,12 @@ def ran(server: StandIn, scenario: Scenario, consumed: Consumed | None) -> Ran:
     )
 
 
-def _answered(server: StandIn, scenario: Scenario) -> list[tuple[Call, Turn]]:
+def _answered(server: StandIn | Log, scenario: Scenario) -> list[tuple[Call, Turn]]:
     by_script = {id(turn.script): turn for turn in scenario.turns}
     return [(call, by_script[id(call.script)]) for call in server.calls if call.script]
 
 
-def _is_sound(server: StandIn, scenario: Scenario) -> bool:
+def _is_sound(server: StandIn | Log, scenario: Scenario) -> bool:
     """A failure does not count if the program got past it, as a retry does."""
     answered = _answered(server, scenario)
     return all(
@@ -67,7 +75,7 @@ def _is_sound(server: StandIn, scenario: Scenario) -> bool:
     )
 
 
-def server_facts(server: StandIn, scenario: Scenario, bounds: Bounds) -> Iterator[Fact]:
+def server_facts(server: StandIn | Log, scenario: Scenario, bounds: Bounds) -> Iterator[Fact]:
     for call in server.calls:
         if call.miss and not call.changed:
             yield Missed(method=call.method, path=call.path, why=call.miss)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.observation import Observation
-from streamdoctor.rules.witness import fields, next_request, output, spans
+from streamdoctor.model.services import Relayed
+from streamdoctor.rules.service.downstream import Downstream
+from streamdoctor.rules.witness import fields, next_request, output, relay, spans
 from streamdoctor.rules.witness.showing import Written
 from streamdoctor.rules.witness.testimony import Testimony
 
@@ -18,6 +20,9 @@ def testimony_of(facts: Observation) -> Testimony:
     """A program that failed, or was sent a broken answer, owes no output."""
     testimony, ran = Testimony(facts), facts.ran
     next_request.hear(testimony)
+    if facts.first(Relayed):
+        relay.hear(testimony, Downstream(facts))
+        return testimony
     has_ended_well = ran.exit_code == 0 and not ran.error and not ran.was_stopped
     is_all_whole = all(not each.is_broken or each.was_retried for each in facts.all(Exchange))
     if has_ended_well and is_all_whole and ran.output is not None:

@@ -31,6 +31,8 @@ class Plan:
     seed: int = 0
     # The subject comes back for a turn of text after its calls.
     reaches_text: bool = True
+    # Even if it does not, a failure strikes a turn of text, unless its shape is about calls.
+    breaks_text: bool = False
     # The tools that may be called, each with its arguments if they are given. Empty: any.
     tools: dict[str, Json | None] = field(default_factory=dict)
 
@@ -73,7 +75,9 @@ class Improviser:
             return streamed(maker.answer(tools, ()), dialect) if is_mended else turn
         maker = Maker(self._plan.seed, self._turn, ask, dialect, self._plan.tools)
         self._turn += 1
-        tools = self._to_call(ask, needs if ask.stream else set())
+        breaks_text = self._plan.breaks_text and any(shape.breaks for shape in shapes)
+        wanted: set[Need] = {"text"} if breaks_text and not needs & _NEED_CALLS else set()
+        tools = self._to_call(ask, needs | wanted if ask.stream else set())
         if not ask.stream:
             answer = dialect.writer.fit(maker.answer(tools, ()))
             return unstreamed(dialect.writer.document(answer), answer, dialect)

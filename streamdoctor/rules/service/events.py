@@ -1,0 +1,125 @@
+"""A downstream as events, with no knowledge of its protocol.
+
+A channel is a place where values come: an event's name, and then a path into its JSON, such as
+`token.delta.text`. The name alone is the event's data as it stands. A mark is something that an
+event says apart from the answer: its name, a member that is set, or a word in a member.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from streamdoctor.model.services import Framing
+from streamdoctor.rules.witness.showing import parsed
+
+# The channels of data that has no name: an SSE event's or a line's, and a plain body's.
+UNNAMED, BODY = "data", "body"
+_NAMING_KEYS = ("type", "event", "kind")
+_SSE_FIELD = re.compile(r"^(?:data|event):", re.MULTILINE)
+# A line such as `0:"Hello"`.
+_PREFIXED = re.compile(r'(\w{1,2}):(["\[{].*)')
+_ID_PATH = re.compile(r"(?:[._]id|Id|ID|signature|fingerprint|obfuscation)$")
+_DEEPEST = 12
+
+
+@dataclass(frozen=True)
+class Event:
+    given_name: str
+    data: str
+
+    @cached_property
+    def _json(self) -> Any:
+        return self.data if self.given_name == BODY else parsed(self.data)
+
+    @cached_property
+    def name(self) -> str:
+        """The SSE name, the type that the JSON states, or both with a slash between."""
+        members = self._json if isinstance(self._json, dict) else {}
+        stated = [members[key] for key in _NAMING_KEYS if isinstance(members.get(key), str)]
+        return "/".join(dict.fromkeys(filter(None, [self.given_name, *stated[:1]])))
+
+    @property
+    def raw_channel(self) -> str:
+        return self.given_name or UNNAMED
+
+    @cached_property
+    def values(self) -> list[tuple[str, Any]]:
+        """Each value with its channel. Data that is not JSON is one value."""
+        if isinstance(self._json, dict | list):
+            return list(_leaves(self.name, self._json, _DEEPEST))
+        if isinstance(self._json, str) and self._json != self.data:
+            return [(f"{self.name}.", self._json)]
+        return [(self.raw_channel, self.data)]
+
+    def strings_at(self, channel: str | None) -> list[str]:
+        # A delta of raw text may happen to be JSON.
+        if channel == self.raw_channel:
+            return [self.data]
+        return [value for at, value in self.values if at == channel and isinstance(value, str)]
+
+    def marks(self, sent: str) -> set[str]:
+        """`sent` is the answer in lower case, whose words are no marks."""
+        marks = {self.name} - {"", BODY}
+        for channel, value in self.values:
+            if isinstance(value, bool):
+                marks.add(f"{channel}={str(value).lower()}")
+            elif isinstance(value, str) and not _ID_PATH.search(channel):
+                words = set(re.findall(r"[^\W_]+", value.lower()))
+                own = (word for word in words if word.isalpha() and word not in sent)
+                marks.update(f"{channel}={word}" for word in own if len(word) > 1)
+                if value and channel != self.raw_channel:
+                    marks.add(channel)
+        return marks
+
+
+def framing_of(body: str, content_type: str) -> Framing:
+    is_declared = "event-stream" in content_type
+    if _SSE_FIELD.search(body) if is_declared else _SSE_FIELD.match(body.lstrip()):
+        return "sse"
+    lines = _lines(body)
+    is_json = all(isinstance(parsed(each.data), dict) or each.given_name for each in lines)
+    return "ndjson" if lines and is_json else "text"
+
+
+def events_in(body: str, framing: Framing) -> list[Event]:
+    if framing == "sse":
+        return list(_server_sent(body))
+    return _lines(body) if framing == "ndjson" else [Event(BODY, body)]
+
+
+def _server_sent(body: str) -> Iterator[Event]:
+    """As a browser reads it. `framing/sse.py` would mend what a browser loses."""
+    name, data = "", list[str]()
+    for line in [*re.split(r"\r\n|\r|\n", body.removeprefix("\ufeff")), ""]:
+        field, _, value = line.partition(":")
+        if field == "data":
+            data.append(value.removeprefix(" "))
+        elif field == "event":
+            name = value.removeprefix(" ")
+        elif not line:
+            if name or data:
+                yield Event("" if name == "message" else name, "\n".join(data))
+            name, data = "", []
+
+
+def _lines(body: str) -> list[Event]:
+    if isinstance(parsed(body), dict):
+        return [Event("", body)]
+    events = []
+    for line in filter(None, map(str.strip, body.split("\n"))):
+        prefixed = _PREFIXED.fullmatch(line)
+        events.append(Event(prefixed[1], prefixed[2]) if prefixed else Event("", line))
+    return events
+
+
+def _leaves(channel: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, dict | list):
+        yield channel or ".", value
+    elif depth and isinstance(value, dict):
+        for key, member in value.items():
+            yield from _leaves(f"{channel}.{key}", member, depth - 1)
+    elif depth:
+        for item in value:
+            yield from _leaves(channel, item, depth - 1)

@@ -1,0 +1,63 @@
+"""What `failure-ignored` and `program-failed` mean for a service, which has no exit to judge."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.services import Died
+from streamdoctor.rules.rule import Hit
+from streamdoctor.rules.run import Run
+from streamdoctor.rules.service.downstream import Downstream
+
+_LAST_LINES = 6
+_TELL_THE_CLIENT = "send the client an error unless the provider's terminal event says it finished"
+
+
+def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
+    if not downstream.passes_for_whole:
+        return
+    ended = (f"ended  {downstream.last_words or '(with nothing)'}",)
+    broken = _unmended(downstream.exchanges)
+    # A service may cut a runaway short, and call that the answer.
+    if broken and not (run.ran.fault or "").startswith("runaway"):
+        message = "the provider's stream broke, and the service ended its own as a success"
+        hit = replace(run.hit_at_call(broken.call, message, ended), severity="error")
+        if downstream.unusual_in_text and not downstream.reading:
+            message = "the provider's stream broke, and the service said so only in the text"
+            hit = replace(hit, message=message, severity="warning")
+        yield replace(hit, help=_TELL_THE_CLIENT)
+    elif downstream.reading and downstream.relayed.ask and downstream.exchanges:
+        last = downstream.exchanges[-1]
+        if last.is_stream and last.answer and last.answer.outcome == "incomplete":
+            message = "the answer was cut short, and the service gave it a normal finish"
+            hit = run.hit_at_call(last.call, message, (f"sent   {last.finish_reason}", *ended))
+            yield replace(hit, help="pass on the provider's finish reason")
+
+
+def failed(run: Run, downstream: Downstream) -> Iterator[Hit]:
+    if deaths := run.facts.all(Died):
+        yield from map(_death, deaths)
+    elif run.ran.is_sound and downstream.failure and downstream.relayed.ending != "client-left":
+        said = tuple(filter(None, [downstream.last_words, shorten(run.ran.last_error, 200)]))
+        yield Hit(f"the service {downstream.failure} on a sound stream", evidence=said)
+
+
+def _death(died: Died) -> Hit:
+    how = "stopped listening" if died.code is None else f"died with exit code {died.code}"
+    when = f" after `{died.after}`" if died.after else ""
+    lines = [shorten(line, 200) for line in died.last_output.splitlines() if line.strip(" ^~")]
+    help = "catch the failure in the request that it belongs to"
+    return Hit(f"the service {how}{when}", evidence=tuple(lines[-_LAST_LINES:]), help=help)
+
+
+def _unmended(exchanges: list[Exchange]) -> Exchange | None:
+    """The last broken call, unless a retry or another model then answered the same turn."""
+    broken = next((each for each in reversed(exchanges) if each.is_broken), None)
+    if broken is None:
+        return None
+    results = len(broken.ask.results) if broken.ask else 0
+    later = (each for each in exchanges if each.call > broken.call and each.answer)
+    if any(each.ask and len(each.ask.results) == results and each.is_stream for each in later):
+        return None
+    return broken

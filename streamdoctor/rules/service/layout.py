@@ -1,0 +1,98 @@
+"""Learning how a service writes its downstream, from where a plain answer comes out."""
+
+from collections.abc import Sequence
+
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.observation import Observation
+from streamdoctor.model.services import Layout, Relayed, Through
+from streamdoctor.rules.service.downstream import Downstream
+from streamdoctor.rules.service.events import BODY, framing_of
+from streamdoctor.rules.witness.showing import letters
+
+_FRAMINGS = {"sse": "SSE of its own", "ndjson": "JSON lines of its own", "text": "plain text"}
+
+
+def learn_layout(runs: Sequence[Observation], given: Through) -> Layout:
+    """The runs are of ordinary answers, and the last of them has text."""
+    relayed, sent = runs[-1].first(Relayed) or Relayed(), _last_text(runs[-1])
+    layout = Layout(
+        framing=given.framing or framing_of(relayed.body, relayed.content_type),
+        stays_open=relayed.ending == "stalled",
+        done_when=given.done_when,
+        error_when=given.error_when,
+    )
+    streams = [Downstream(Observation([*run, layout])) for run in runs]
+    channels = streams[-1].channels
+    if given.text_at and given.text_at not in channels:
+        known = ", ".join(channels) or "none"
+        raise StreamdoctorError(f"--text-at: the response has no `{given.text_at}`, only {known}")
+    text_at = given.text_at or _text_channel(channels, sent)
+    values = [value for value in channels.get(text_at or "", ()) if value]
+    layout = layout.replace(
+        dialect=None if given.framing or given.text_at else _dialect(relayed, sent),
+        text_at=text_at,
+        has_snapshots=len(values) > 2 and all(map(values[-1].startswith, values)),
+        usual=tuple(sorted({mark for each in streams for marks in each.marks for mark in marks})),
+        ending=_ending(streams, text_at),
+    )
+    text = Downstream(Observation([*runs[-1], layout])).text
+    return layout.replace(is_text_alone=text.strip() == sent.strip())
+
+
+def described(layout: Layout) -> str:
+    if layout.dialect:
+        return f"the service answers in {layout.dialect}"
+    text = f"the text at `{layout.text_at}`" if layout.text_at else "none of the text"
+    if layout.has_snapshots:
+        text += ", whole each time"
+    said = f"the service answers in {_FRAMINGS[layout.framing]}"
+    if layout.text_at != BODY:
+        said += f", with {text}"
+    # A mark such as `done.reason=stop` says all that `done` and `done.reason` do.
+    marks = layout.ending
+    fullest = [one for one in marks if not any(one != m and m.startswith(one) for m in marks)]
+    if ending := layout.done_when or " ".join(fullest):
+        return f"{said}, and ends with `{ending}`"
+    return f"{said}, and has no closing event"
+
+
+def _last_text(run: Observation) -> str:
+    answers = (each.answer for each in run.all(Exchange) if each.answer and each.is_stream)
+    return next(filter(None, [each.joined("text") for each in answers][::-1]), "")
+
+
+def _dialect(relayed: Relayed, sent: str) -> str | None:
+    """A protocol of the service's own may look like a dialect, and then does not decode as one."""
+    reading = Reading(relayed.trace())
+    has_text = letters(sent)[:8] in letters(reading.answer.joined("text"))
+    is_sound = has_text and reading.outcome == "completed"
+    return reading.dialect.name if is_sound or (relayed.ask and has_text) else None
+
+
+def _text_channel(channels: dict[str, list[str]], sent: str) -> str | None:
+    """Of those that have most of the text's words, the one that has it in the most pieces."""
+    words = [word for word in map(letters, sent.split()) if word]
+
+    def merit(channel: str) -> tuple[bool, int, int]:
+        joined = letters("".join(channels[channel]))
+        found = sum(word in joined for word in words)
+        return found > len(words) / 2, len(channels[channel]) if found else 0, found
+
+    best = max(channels, key=merit, default=None)
+    return best if best is not None and merit(best)[0] else None
+
+
+def _ending(streams: Sequence[Downstream], text_at: str | None) -> tuple[str, ...]:
+    """What the last event of each response says, unless a delta of text says as much."""
+    with_text = streams[-1]
+    if not with_text.events or with_text.layout.framing == "text":
+        return ()
+    lasts = [each.marks[-1] for each in streams if each.marks]
+    shared = set.intersection(*lasts) or lasts[-1]
+    pairs = list(zip(with_text.events, with_text.marks, strict=True))
+    deltas = [marks for event, marks in pairs[:-1] if event.strings_at(text_at)]
+    if any(shared <= marks for marks in deltas):
+        return ()
+    return tuple(sorted(shared - {text_at or ""} or shared))

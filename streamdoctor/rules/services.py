@@ -1,0 +1,82 @@
+"""What only a service can get wrong, since it stands between a provider and its own clients."""
+
+from collections.abc import Iterator
+
+from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.services import HeldBack, LeftOpen, Neighbour, Relayed
+from streamdoctor.rules.rule import Hit, rule
+from streamdoctor.rules.run import Run
+
+
+@rule("error", "close the provider's stream in a `finally`, and stop when the client leaves")
+def upstream_left_open(run: Run) -> Iterator[Hit]:
+    """A service's call to the provider stayed open after its own response was over.
+
+    The model goes on writing, and is paid for, while nobody reads it. Under `disconnect` the
+    stand-in keeps sending deltas, so a service that notices only when it next writes is in time.
+
+    Bad:
+
+        task = asyncio.create_task(pump(stream, queue))
+
+    Good:
+
+        async with stream:
+            async for chunk in stream:
+                yield frame(chunk)
+    """
+    relayed = run.facts.first(Relayed)
+    has_left = relayed and relayed.ending == "client-left"
+    since = "the client left" if has_left else "the service ended its response"
+    for call in run.facts.all(LeftOpen):
+        message = f"the call to the provider was still open {call.seconds:g} s after {since}"
+        yield run.hit_at_call(call.call, message)
+
+
+@rule("error", "write and flush each delta; turn off compression and any proxy's buffering")
+def stream_buffered(run: Run) -> Iterator[Hit]:
+    """A service sent none of a text until the provider had sent more of it.
+
+    Its users watch an empty screen, and then get the answer at once. The stand-in sends a third of
+    the text, and holds back the rest until the first word has come out. Tool calls may wait until
+    they are whole.
+
+    Bad:
+
+        frames = [frame(chunk) async for chunk in stream]
+
+    Good:
+
+        async for chunk in stream:
+            yield frame(chunk)
+    """
+    for held in run.facts.all(HeldBack):
+        if not held.came_out:
+            shown = f"sent  {shorten(held.sent, 64)}", f"got   (none of it in {held.seconds:g} s)"
+            yield Hit(
+                "the service holds the text back while the provider is sending it", None, 1, shown
+            )
+
+
+@rule("error", "keep each request's buffer and writer in the request, and not in a shared object")
+def streams_mixed(run: Run) -> Iterator[Hit]:
+    """Part of one client's answer came out in the response to another.
+
+    One user then reads what was meant for another. Under `concurrent`, two requests are half way
+    through their answers at once, and each answer has markers of its own.
+
+    Bad:
+
+        self.text += delta
+
+    Good:
+
+        text += delta
+    """
+    relayed, other = run.facts.first(Relayed), run.facts.first(Neighbour)
+    if relayed and other:
+        strays = [marker for marker in other.markers if marker in relayed.body.lower()]
+        strays += [marker for marker in other.own_markers if marker in other.body.lower()]
+        if strays:
+            shown = (f"the other client's words: {', '.join(strays)}",)
+            yield Hit("one client got part of another's answer", evidence=shown)

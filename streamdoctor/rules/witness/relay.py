@@ -1,0 +1,159 @@
+"""The witness of a service's downstream, which owes the text exactly as it was sent.
+
+A gateway owes all else that its dialect can hold. Any other service owes what it has a habit of.
+"""
+
+import re
+from dataclasses import replace
+
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.answer import Answer, Kind
+from streamdoctor.rules.service.downstream import NOTHINGS, Downstream
+from streamdoctor.rules.witness import output
+from streamdoctor.rules.witness.calls import first_change
+from streamdoctor.rules.witness.showing import Fidelity, Written, letters
+from streamdoctor.rules.witness.testimony import (
+    Delivered,
+    Mismatch,
+    Testimony,
+    Topic,
+    call_text,
+    whole_part,
+)
+
+_STRAY_NOTHINGS = re.compile(f"(?:{'|'.join(NOTHINGS)})+")
+_SEND_AS_JSON = "send each delta on as it is; in SSE, JSON keeps its newlines and spaces safe"
+_PASS_ON = "pass on each part of the answer that the client's API has a place for"
+
+
+def hear(testimony: Testimony, downstream: Downstream) -> None:
+    turns = [each for each in testimony.delivered if each.exchange.is_stream]
+    is_whole = all(not each.is_broken or each.was_retried for each in downstream.exchanges)
+    if not turns or not is_whole or downstream.failure:
+        return
+    was_retried = any(each.is_broken for each in downstream.exchanges)
+    if downstream.relayed.ending == "client-left" or (was_retried and downstream.unusual):
+        return  # A service that tries again may tell its client to start again.
+    _hear_text(testimony, downstream, turns)
+    reading, ask = downstream.reading, downstream.relayed.ask
+    if reading and reading.dialect.writer and ask and len(turns) == 1:
+        _Gateway(testimony, downstream, reading, turns[0]).hear()
+    else:
+        output.hear(testimony, downstream.written, heard={"text"})
+
+
+def _hear_text(testimony: Testimony, downstream: Downstream, turns: list[Delivered]) -> None:
+    turn, layout = turns[-1], downstream.layout
+    part, got = whole_part(turn.answer, "text"), downstream.text
+    sent = part.value.strip()
+    if not sent or not (layout.text_at or layout.dialect):
+        return
+    testimony.has_compared = True
+    if not got.strip() and turn.answer.finish != "stop":
+        return
+    written = Written(got)
+    # Raw data has no way to hold a newline but an escape of the service's own.
+    is_raw = not layout.dialect and "." not in (layout.text_at or "")
+    spellings = [got, *written.spellings] if is_raw else [got]
+    holding = next((text for text in spellings if sent in text), None)
+    if holding is None:
+        texts = turn.answer.of_kind("text")
+        if len(texts) > 1 and all(each.value.strip() in got for each in texts):
+            return
+        how = "changes" if got.strip() else "loses"
+    elif written.has_doubled(part) and len(turns) == 1:
+        how = "doubles"
+    elif _has_additions(holding.replace(sent, "", 1), downstream, turns):
+        how = "adds to"
+    else:
+        return
+    message = f"the service {how} the text"
+    help = _SEND_AS_JSON if is_raw and how == "changes" else None
+    mismatch = Mismatch("answer", message, sent, got.strip(), turn.exchange.call, help=help)
+    testimony.mismatches.append(mismatch)
+
+
+def _has_additions(rest: str, downstream: Downstream, turns: list[Delivered]) -> bool:
+    if _STRAY_NOTHINGS.fullmatch(letters(rest)):
+        return True
+    has_only_text = len(turns) == 1 and all(part.kind == "text" for part in turns[0].answer.parts)
+    is_ordinary = has_only_text and turns[0].answer.finish == "stop"
+    return is_ordinary and downstream.layout.is_text_alone and bool(rest.strip())
+
+
+class _Gateway:
+    """Compares the answer that went in with the one that came out, in whatever dialects."""
+
+    def __init__(
+        self, testimony: Testimony, downstream: Downstream, reading: Reading, turn: Delivered
+    ) -> None:
+        assert reading.dialect.writer
+        self._testimony, self._downstream, self._dialect = testimony, downstream, reading.dialect
+        self._call = turn.exchange.call
+        self._sent: Answer = turn.answer
+        self._holdable = reading.dialect.writer.fit(turn.answer)
+        self._got = reading.answer
+
+    def hear(self) -> None:
+        self._testimony.has_compared = True
+        if self._holdable.joined("reasoning").strip():
+            self._hear_part("reasoning")
+        if self._sent.joined("refusal").strip():
+            self._hear_part("refusal")
+        self._hear_signatures()
+        if self._sent.finish == "stop":
+            self._hear_calls()
+        self._hear_usage()
+
+    def _hear_part(self, kind: Kind) -> None:
+        """It may come as text, or in a member that the dialect's own provider does not have."""
+        sent, got = self._sent.joined(kind).strip(), self._got.joined(kind).strip()
+        parts = self._sent.of_kind(kind)
+        if got == sent or (len(parts) > 1 and letters(got) == letters(sent)):
+            return
+        if got:
+            self._note("answer", f"changes the {kind}", sent, got)
+        elif self._downstream.written.fidelity(whole_part(self._sent, kind)) < Fidelity.WORDS:
+            self._note("answer", f"loses the {kind}", sent, got)
+
+    def _hear_signatures(self) -> None:
+        signed = {part.signature for part in self._sent.parts}
+        for part in self._holdable.parts:
+            signature = part.signature
+            if signature and signature in signed and signature not in self._downstream.written.text:
+                got = next((each.signature for each in self._got.parts if each.signature), "")
+                self._note("answer", f"{'changes' if got else 'loses'} a signature", signature, got)
+                return
+
+    def _hear_calls(self) -> None:
+        sent, got, ask = self._sent.calls, self._got.calls, self._downstream.relayed.ask
+        run_by_provider = {part.id for part in self._sent.of_kind("server-call")} - {None}
+        if mistaken := [call for call in got if call.id in run_by_provider]:
+            how = "turns a call that the provider ran into one for the client"
+            self._note("call", how, "no call for the client", call_text(mistaken[0]))
+            return
+        # A service that offers tools of its own need not show their calls.
+        if not got and not (ask and ask.tools):
+            return
+        # A gateway may give ids of its own, so long as each call has one.
+        ids = {call.id for call in got} - {None, ""}
+        lacks_ids = self._dialect.needs_call_ids and len(ids) < len({call.id for call in sent})
+        if change := first_change(sent, got, ids=lacks_ids):
+            self._note("call", change.how, change.sent, change.got)
+
+    def _hear_usage(self) -> None:
+        sent, got, ask = self._sent.usage, self._got.usage, self._downstream.relayed.ask
+        if not sent or not (got or (ask and ask.wants_usage)):
+            return
+        counts = self._testimony.counts
+        if not got or got.input not in counts("input") or got.output not in counts("output"):
+            how = "changes" if got and (got.input or got.output) else "loses"
+            shown = f"{got.input} input, {got.output} output" if got else ""
+            right = f"{sent.input} input, {sent.output} output"
+            self._note("usage", f"{how} the token counts", right, shown)
+
+    def _note(self, topic: Topic, how: str, sent: str, got: str) -> None:
+        mismatch = Mismatch(topic, f"the service {how}", sent, got, self._call)
+        if topic == "answer":
+            mismatch = replace(mismatch, help=_PASS_ON)
+        self._testimony.mismatches.append(mismatch)

@@ -1,0 +1,94 @@
+"""The service's process: starting it, waiting until it listens, and noticing that it has died."""
+
+import contextlib
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.probes.python import masking
+from streamdoctor.subjects import children
+
+_OUTPUT_BYTES = 4096
+_LAST_LINES = 8
+_POLL_SECONDS = 0.02
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+class Host:
+    """With no `command`, the service is running already, and is only waited for."""
+
+    def __init__(
+        self, command: Sequence[str], environ: Mapping[str, str], url: str, scratch: Path
+    ) -> None:
+        self._command, self._environ = command, environ
+        parts = urlsplit(url)
+        self._address = parts.hostname or "", parts.port or {"http": 80, "https": 443}[parts.scheme]
+        self._output = scratch / "output"
+        self._output.touch()
+        self._stack = contextlib.ExitStack()
+        self._child: children.Child | None = None
+        self._code: int | None = None
+        self.seconds_to_start = 0.0
+
+    def start(self, seconds: float) -> None:
+        """Or start it again. Raises StreamdoctorError unless it listens in time."""
+        self.stop()
+        began, where = time.monotonic(), "{}:{}".format(*self._address)
+        if self._command:
+            output = self._stack.enter_context(self._output.open("ab"))
+            started = children.start(self._command, self._environ, (output, output))
+            self._child = self._stack.enter_context(started)
+        while not self.is_listening():
+            if (code := self.exit_code(_POLL_SECONDS)) is not None:
+                raise self.error(f"the service exited with code {code} before it listened")
+            if time.monotonic() - began > seconds:
+                if not self._command:
+                    raise StreamdoctorError(f"nothing listens at {where}; is the service running?")
+                hint = "it must take its port from $PORT, or from {port} in its command"
+                raise self.error(f"the service did not listen at {where} in {seconds:g} s: {hint}")
+        self.seconds_to_start = time.monotonic() - began
+
+    def stop(self) -> None:
+        self._stack.close()
+        self._child = self._code = None
+
+    def is_listening(self) -> bool:
+        try:
+            socket.create_connection(self._address, timeout=1).close()
+        except OSError:
+            return False
+        return True
+
+    def exit_code(self, wait: float) -> int | None:
+        """None if it is still running after this many seconds."""
+        if self._child is None:
+            time.sleep(wait)
+        elif self._code is None:
+            self._code = self._child.wait(wait)
+        return self._code
+
+    @property
+    def printed(self) -> int:
+        """How many bytes it has printed."""
+        return self._output.stat().st_size
+
+    def output(self, since: int = 0) -> str:
+        """The end of what it printed."""
+        with self._output.open("rb") as file:
+            start = file.seek(max(since, self.printed - _OUTPUT_BYTES))
+            # The mark lets masking know the rest of a credential that was cut.
+            return ("…" if start > since else "") + file.read().decode(errors="replace")
+
+    def error(self, message: str) -> StreamdoctorError:
+        lines = [line for line in masking.masked_text(self.output()).splitlines() if line.strip()]
+        last = [f"  | {printable(shorten(line, 200))}" for line in lines[-_LAST_LINES:]]
+        said = printable(masking.masked_text(message))
+        return StreamdoctorError("\n".join([f"{said}. Its last output:", *last]) if last else said)

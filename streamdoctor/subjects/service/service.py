@@ -1,0 +1,323 @@
+"""A service that is started once, and then visited once for each scenario."""
+
+import asyncio
+import contextlib
+import itertools
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import httpx
+
+from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.facts import Opened, Unchecked
+from streamdoctor.model.observation import Fact, Observation
+from streamdoctor.model.services import Died, HeldBack, Layout, LeftOpen, Neighbour, Through
+from streamdoctor.model.trace import Script
+from streamdoctor.net.matching import Choice
+from streamdoctor.net.server import Incoming
+from streamdoctor.net.standin import Call, StandIn
+from streamdoctor.rules.service.downstream import Downstream
+from streamdoctor.rules.witness.showing import letters
+from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.words import MARKER
+from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.subjects import attaching, process, secrets, served
+from streamdoctor.subjects.improvised import Improvised
+from streamdoctor.subjects.program import Program
+from streamdoctor.subjects.service import pauses, requests
+from streamdoctor.subjects.service.host import Host, free_port
+from streamdoctor.subjects.service.probed import ServiceProbe
+from streamdoctor.subjects.service.visit import Visit
+
+# How long a service has to do what it should do at once: pass on a delta, or close a call.
+PATIENCE_SECONDS = 3.0
+# How long a service that leaves its response open is given to say more.
+_QUIET_SECONDS = 0.3
+_RETRY_SECONDS = 0.25
+_VISIT_MARKER = re.compile(rb"streamdoctor-\d+-\d+")
+# A proxy gives these while what is behind it is still starting.
+_NOT_READY = (None, 502, 503)
+
+
+class Service:
+    """Use it in a `with` block. Visits come one at a time, so each call belongs to the latest."""
+
+    def __init__(self, program: Program, through: Through) -> None:
+        self.layout = Layout()
+        self._program, self._through = program, through
+        self._request = requests.Request.of(through)
+        self._seconds = program.bounds.program_seconds
+        self._idle_seconds = max(program.bounds.stall_seconds, PATIENCE_SECONDS)
+        self._markers = (f"streamdoctor-{int(time.time())}-{n}" for n in itertools.count())
+        self._visits: list[Visit] = []
+        self._has_answered = False
+        self._previous: str | None = None
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(process.exiting_on_signals())
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamdoctor-")))
+            self._server = StandIn(
+                self._choose,
+                self._program.bounds,
+                self._program.speed,
+                mark_calls=True,
+                port=self._program.port,
+                on_request=secrets.learn_from_request,
+                holds=self._holds,
+            )
+            stack.enter_context(self._server)
+            self._port = free_port()
+            self._host = self._host_in(scratch)
+            stack.callback(self._host.stop)
+            self._loop = stack.enter_context(asyncio.Runner())
+            # With no connection kept, one scenario cannot spoil the next one's.
+            fresh = httpx.Limits(max_keepalive_connections=0)
+            self._client = httpx.AsyncClient(trust_env=False, timeout=None, limits=fresh)
+            self._host.start(self._seconds if self._program.command else PATIENCE_SECONDS)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def run(self, scenario: Scenario | Improvised) -> Observation:
+        """A service that died is started again. One that is cooling down is waited for."""
+        earlier: list[Fact] = []
+        began, has_restarted = time.monotonic(), False
+        while True:
+            printed = self._host.printed
+            self._probe.begin()
+            visit, seen = self._loop.run(self._visit(scenario))
+            died = self._death(visit, printed)
+            if any(call.script for call in visit.calls):
+                break
+            waited = time.monotonic() - began
+            if not self._has_answered:
+                self._prepare_first_again(visit, died, waited)
+            elif waited > self._seconds or visit.calls or (died and earlier):
+                raise self._host.error(self._why_not_called(visit, died))
+            elif died:
+                earlier.append(died.replace(after=self._previous))
+                self._host.start(self._seconds)
+            elif self._program.command and not has_restarted and self._is_quicker_anew(waited):
+                has_restarted = True
+                self._host.start(self._seconds)
+            else:
+                time.sleep(_RETRY_SECONDS)
+        seen += [*earlier, *([died] if died else self._probed(visit))]
+        observation = self._observed(visit, seen, printed)
+        self._has_answered, self._previous = True, observation.ran.fault
+        if died:
+            self._host.start(self._seconds)
+        return observation
+
+    def held_back(self, scenario: Scenario | Improvised) -> HeldBack | None:
+        """Whether a text comes out while the provider is sending it. None if that is not known."""
+        return self._loop.run(self._hold_back(scenario))
+
+    def run_together(self, one: Improvised, other: Improvised) -> Observation:
+        """The run of `one`, with both clients half way through their answers at once."""
+        printed = self._host.printed
+        first, second = self._loop.run(self._visit_together(one, other))
+        died = self._death(first, printed)
+        seen: list[Fact] = [died] if died else []
+        own, theirs = (_markers_in(self._observed(each, [], printed)) for each in (first, second))
+        if own and theirs:
+            seen.append(Neighbour(own_markers=own, markers=theirs, body=second.relayed().body))
+        else:
+            seen.append(Unchecked(why="clients: two requests at once did not make a call each"))
+        observation = self._observed(first, seen, printed)
+        if died:
+            self._host.start(self._seconds)
+        return observation
+
+    def _host_in(self, scratch: Path) -> Host:
+        program, url, port = self._program, self._server.url, str(self._port)
+        secrets.learn_from_command(program.command)
+        headers = list(self._request.headers.items())
+        secrets.learn_from_request(
+            Incoming("POST", self._request.address, headers, self._request.body)
+        )
+        command = [w.replace("{port}", port).replace("{upstream}", url) for w in program.command]
+        log = scratch / "facts.jsonl"
+        self._probe = ServiceProbe(log)
+        environ = program.environment(url, log, ()) | {"PORT": port, "PYTHONUNBUFFERED": "1"}
+        if command:
+            command, environ = attaching.attached(command, environ, scratch)
+        return Host(command, environ, self._request.url(self._port, ""), scratch)
+
+    def _choose(self, request: Incoming) -> Choice:
+        """A call that belongs to no visit, such as a late retry, gets a plain answer."""
+        markers = [marker.decode() for marker in _VISIT_MARKER.findall(request.body)]
+        visits = [each for each in self._visits if not markers or each.marker in markers]
+        return visits[-1].choose(request) if visits else Improvised(Plan()).choose(request)
+
+    def _holds(self, call: Call, chunk: int) -> bool:
+        paused = (visit.pause for visit in self._visits if visit.pause)
+        return any(pause.script is call.script and pause.holds(chunk) for pause in paused)
+
+    @contextlib.contextmanager
+    def _begun(
+        self, scenario: Scenario | Improvised, pausing: Callable[[Script], pauses.Pause | None]
+    ) -> Iterator[Visit]:
+        visit, request = Visit(scenario, self._server, next(self._markers), pausing), self._request
+        self._visits = [*self._visits, visit]
+        url = request.url(self._port, visit.marker)
+        body = request.body.replace(requests.MARKER.encode(), visit.marker.encode())
+        built = self._client.build_request(
+            request.method, url, headers=request.headers, content=body
+        )
+        visit.begin(self._client, built)
+        try:
+            yield visit
+        finally:
+            self._visits = [each for each in self._visits if each is not visit]
+
+    async def _visit(self, scenario: Scenario | Improvised) -> tuple[Visit, list[Fact]]:
+        with self._begun(scenario, pauses.for_disconnect) as visit:
+            await self._read_to_end(visit, or_until=lambda: visit.is_paused)
+            if visit.pause:
+                await visit.until(lambda: self._has_come_out(visit), PATIENCE_SECONDS / 3)
+                await visit.leave("client-left")
+                visit.pause.drip()
+            return visit, await self._left_open(visit)
+
+    async def _hold_back(self, scenario: Scenario | Improvised) -> HeldBack | None:
+        with self._begun(scenario, pauses.in_text) as visit:
+            await self._read_to_end(visit, or_until=lambda: visit.is_paused)
+            came_out = await visit.until(lambda: self._has_come_out(visit), PATIENCE_SECONDS)
+            # A service whose own timeout ended the wait did not stream the text.
+            came_out = came_out and bool(visit.open_calls)
+            visit.resume()
+            await self._read_to_end(visit)
+        if not visit.pause or not self._has_come_out(visit):
+            return None
+        return HeldBack(sent=visit.pause.sent, came_out=came_out, seconds=PATIENCE_SECONDS)
+
+    async def _visit_together(self, one: Improvised, other: Improvised) -> tuple[Visit, Visit]:
+        with self._begun(one, pauses.in_text) as first:
+            await self._read_to_end(first, or_until=lambda: first.is_paused)
+            await first.until(lambda: self._has_come_out(first), _QUIET_SECONDS)
+            with self._begun(other, pauses.in_text) as second:
+                # A service may take one request at a time.
+                await second.until(lambda: second.is_paused, PATIENCE_SECONDS / 3)
+                await second.until(lambda: self._has_come_out(second), _QUIET_SECONDS)
+                for visit in (first, second):
+                    visit.resume()
+                    await self._read_to_end(visit)
+        return first, second
+
+    async def _read_to_end(self, visit: Visit, or_until: Callable[[], bool] = bool) -> None:
+        def is_at_bound() -> bool:
+            return any(call.reached_bound for call in visit.calls)
+
+        idle = _QUIET_SECONDS if self.layout.stays_open else self._idle_seconds
+        await visit.until(
+            lambda: or_until() or is_at_bound() or visit.has_been_idle(idle), self._seconds
+        )
+        if not or_until():
+            await visit.leave("client-left" if is_at_bound() else "stalled")
+        if visit.ending == "stalled":
+            # It has shown that it hangs, and need not take as long to show it again.
+            self._idle_seconds = PATIENCE_SECONDS
+
+    async def _left_open(self, visit: Visit) -> list[Fact]:
+        """A runaway that is read to its bound after the response is over was left open too."""
+        waited_for = visit.open_calls
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while any(not call.has_ended for call in waited_for) and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
+        if any(call.reached_bound for call in visit.calls) and visit.ending == "client-left":
+            return []
+        return [
+            LeftOpen(call=number, seconds=PATIENCE_SECONDS)
+            for number, call in enumerate(visit.calls, 1)
+            if any(call is each for each in waited_for)
+            and (not call.has_ended or call.reached_bound)
+        ]
+
+    def _has_come_out(self, visit: Visit) -> bool:
+        opening = letters(visit.pause.sent)[:8] if visit.pause else ""
+        downstream = Downstream(Observation([visit.relayed(), self.layout]))
+        return bool(opening) and opening in letters(downstream.text)
+
+    def _death(self, visit: Visit, printed: int) -> Died | None:
+        """A process's sockets close a moment before its exit is known."""
+        is_suspect = visit.ending == "cut" and not self._host.is_listening()
+        code = self._host.exit_code(1.0 if is_suspect else 0.02 if visit.ending == "cut" else 0.001)
+        if code is None and not is_suspect:
+            return None
+        return Died(code=code, last_output=self._host.output(printed if visit.calls else 0))
+
+    def _probed(self, visit: Visit) -> list[Fact]:
+        """The probe knows a call by the stand-in's number, and a run by its own."""
+        numbers = {call.number: number for number, call in enumerate(visit.calls, 1)}
+        return [
+            fact.replace(call=numbers[fact.call]) if isinstance(fact, Opened) else fact
+            for fact in self._probe.facts_for(numbers)
+        ]
+
+    def _is_quicker_anew(self, waited: float) -> bool:
+        return waited > max(self._host.seconds_to_start, 2 * _RETRY_SECONDS)
+
+    def _prepare_first_again(self, visit: Visit, died: Died | None, waited: float) -> None:
+        """Raises StreamdoctorError if the first request cannot be expected to do better."""
+        status = visit.relayed().status
+        is_guess = self._through.body is None and not self._request.ask()
+        is_starting = status in _NOT_READY and waited < min(self._seconds, 2 * PATIENCE_SECONDS)
+        if status in (404, 405, 501) and is_guess and self._request.method == "POST":
+            self._request = replace(self._request, method="GET", body=b"")
+        elif is_starting and not died and not visit.calls:
+            time.sleep(_RETRY_SECONDS)
+        else:
+            raise self._host.error(self._why_not_called(visit, died))
+
+    def _why_not_called(self, visit: Visit, died: Died | None) -> str:
+        relayed = visit.relayed()
+        if died:
+            return "the service died at a request, before it called the stand-in"
+        if miss := next((call.miss for call in visit.calls if call.miss), None):
+            return f"the service's call was not answered: {miss}"
+        said = shorten(" ".join(relayed.body.split()), 200)
+        answer = (
+            f"answered HTTP {relayed.status} `{said}`" if relayed.status else "sent no response"
+        )
+        hint = "it must take the provider's address from a variable like OPENAI_BASE_URL"
+        if 400 <= (relayed.status or 0) < 500:
+            hint = "check the path, and give the body with -d and any key with -H"
+        elif not self._program.command:
+            hint = f"its provider's address must be {self._server.url}"
+        return f"the service never called the stand-in, and {answer}; {hint}"
+
+    def _observed(self, visit: Visit, seen: list[Fact], printed: int) -> Observation:
+        log = served.Log(visit.calls_as_run())
+        visit.resume()
+        for call in log.calls:
+            # Only a client that was still there can have been kept waiting.
+            call.reached_bound &= visit.ending == "client-left"
+        scenario, rerun = visit.scenario, self._program.rerun(visit.scenario)
+        if isinstance(scenario, Improvised):
+            scenario = scenario.scenario()
+        relayed = visit.relayed().replace(ask=self._request.ask())
+        is_hung = relayed.ending == "stalled" and not self.layout.stays_open
+        ran = served.ran(log, scenario, None).replace(
+            errors=self._host.output(printed),
+            exit_code=next((fact.code for fact in seen if isinstance(fact, Died)), None),
+            hung="its upstream had ended" if is_hung else None,
+            rerun=rerun,
+        )
+        upstream = served.server_facts(log, scenario, self._program.bounds)
+        return Observation([*upstream, relayed, *seen, ran])
+
+
+def _markers_in(seen: Observation) -> tuple[str, ...]:
+    answers = (each.answer for each in seen.all(Exchange) if each.answer)
+    said = " ".join(part.value for answer in answers for part in answer.parts)
+    return tuple(re.findall(MARKER, said.lower()))
