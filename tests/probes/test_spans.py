@@ -51,7 +51,7 @@ def test_marked_spans_come_back_as_a_tree_with_no_port(tmp_path):
 
 def test_spans_that_are_marked_only_when_recorded_are_not_checked(tmp_path):
     replayed = replay(tmp_path, API, MARKED, faults=["cut"])
-    assert replayed.findings == []
+    assert [finding.rule for finding in replayed.findings] == ["not-checked"]
     assert replayed.result.not_checked[0].startswith("spans: ")
 
 
@@ -90,5 +90,6 @@ def test_spans_of_an_unprobed_program_are_judged_from_otlp(tmp_path):
     """
     outside = replay(tmp_path, API, SDK, exporting, UNMARKED, faults=["cut"], flags=["-E"])
     inside = replay(tmp_path, API, SDK, exporting, UNMARKED, faults=["cut"])
-    assert [finding.rule for finding in outside.findings] == inside.rules == ["span-hides-failure"]
+    assert inside.rules == ["span-hides-failure"]
+    assert [finding.rule for finding in outside.findings] == [*inside.rules, "not-checked"]
     assert outside.result.spans == inside.result.spans

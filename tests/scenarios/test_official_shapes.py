@@ -37,7 +37,7 @@ def send(server, turn):
 def official_answers(server, name):
     """Has the server send each sound turn of the dialect's own shapes, and gives its values."""
     dialect = next(each for each in DIALECTS if each.name == name)
-    shapes = [s for s in SHAPES if s.dialects == (name,) and s.ground.is_official(dialect)]
+    shapes = [s for s in SHAPES if s.dialects == (name,) and s.ground.is_official(name)]
     assert shapes
     for shape in shapes:
         for turn, answer in () if shape.breaks else turns(shape, dialect, seed=1):
