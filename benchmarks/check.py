@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.environments import OFFLINE, python_with
+from benchmarks.scale import peak_of
 from benchmarks.table import row
 
 _OPENAI = """
@@ -19,6 +20,12 @@ from openai import OpenAI
 messages = [{"role": "user", "content": "Hello"}]
 with OpenAI().chat.completions.stream(model="gpt-4o", messages=messages) as stream:
     print(stream.get_final_completion().choices[0].message.content)
+"""
+_SMALL = """
+import os, urllib.request
+
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+print(len(urllib.request.urlopen(url, b'{"stream": true}').read()))
 """
 _LANGCHAIN = '''
 from langchain.agents import create_agent
@@ -66,7 +73,24 @@ def _cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def growth() -> None:
+    """A shard has a tenth of the scenarios. The program is small, so that the peak is our own."""
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "program.py")
+        program.write_text(_SMALL)
+        figures = []
+        for shard in ("1/10", "1/1"):
+            began = time.perf_counter()
+            options = ["--shard", shard, "--stall-seconds", 0.2]
+            _, peak = peak_of("check", *options, "--", sys.executable, program)
+            figures.append((time.perf_counter() - began, peak))
+    (short, low), (long, high) = figures
+    measured = f"{long / short:.1f} times as long; {low:.0f} MB and {high:.0f} MB"
+    row("`check` with ten times the scenarios", measured, "at most 12 times", long <= 12 * short)
+
+
 def main() -> None:
+    growth()
     for name, (pins, source, target) in _PROGRAMS.items():
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder, "program.py")

@@ -83,6 +83,32 @@ def growth(folder: Path) -> None:
         )
 
 
+def peak_of(*arguments: object) -> tuple[subprocess.CompletedProcess[bytes], float]:
+    """A run of the command, and its peak memory in MB."""
+    # A child starts with its parent's peak, so a small process has to stand between.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+    )
+    command = [sys.executable, "-c", launcher, *CLI, *map(str, arguments)]
+    ran = subprocess.run(command, check=True, capture_output=True)
+    return ran, int(ran.stderr.split()[-1]) * (1 if sys.platform == "darwin" else 1024) / MB
+
+
+def rewriting(folder: Path) -> None:
+    _, start_up = peak_of("replay", SAMPLES / "chat.jsonl")
+    path = streams.save_body(folder / "long.sse", [*streams.events("anthropic", 64_000)][:-3])
+    size = path.stat().st_size / MB
+    commands = {
+        "`split-deltas`": ["replay", path, "--fault", "split-deltas"],
+        "`shrink`": ["shrink", path, "--rule", "stream-truncated", "-o", folder / "small.sse"],
+    }
+    for name, command in commands.items():
+        peak, allowed = peak_of(*command)[1], start_up + 10 * size
+        measure = f"Peak memory of {name} on a stream of {size:.0f} MB"
+        row(measure, f"{peak:.0f} MB", f"at most {allowed:.0f} MB", peak <= allowed)
+
+
 def memory(folder: Path) -> None:
     first, *deltas, finish, usage, done = streams.events("openai-chat", 50_000)
 
@@ -93,14 +119,7 @@ def memory(folder: Path) -> None:
     path = streams.save_recording(
         folder / "large.jsonl", chain([first], repeated(), [finish, usage, done])
     )
-    # A child starts with its parent's peak, so a small process has to stand between.
-    launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
-    )
-    command = [sys.executable, "-c", launcher, *CLI, "replay", path, "--json"]
-    ran = subprocess.run(command, check=True, capture_output=True)
-    peak = int(ran.stderr) * (1 if sys.platform == "darwin" else 1024) / MB
+    ran, peak = peak_of("replay", path, "--json")
     result = ran.stdout.partition(b"\n")[0]
     size, allowed = len(result) / MB, 100 + 4 * len(result) / MB
     measured = (
@@ -130,7 +149,7 @@ def size(folder: Path) -> None:
 def main() -> None:
     start_up()
     with tempfile.TemporaryDirectory() as scratch:
-        for measure in (growth, memory, size):
+        for measure in (growth, rewriting, memory, size):
             measure(Path(scratch))
 
 

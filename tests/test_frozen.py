@@ -109,3 +109,14 @@ def test_a_saved_run_on_the_openai_sdk_shows_its_leak(cli):
 def test_a_baseline_tells_its_stream_from_another(cli):
     assert cli("diff", FROZEN / "baseline-v1.jsonl", FROZEN / "recording-v1.jsonl").code == 0
     assert cli("diff", FROZEN / "baseline-v1.jsonl", FROZEN / "watch-v1.jsonl").code == 1
+
+
+def test_accepted_findings_of_version_1_still_pass(cli, v1):
+    command = ["replay", "runs/leak"]
+    assert cli(*command).code == 1
+    assert cli(*command, "--accept", FROZEN / "accepted-v1.jsonl").code == 0
+
+
+def test_a_saved_scenario_still_gives_its_finding(cli):
+    found = cli("replay", FROZEN / "scenario-v1.jsonl", "--json").records("finding")
+    assert ("index-shared", "tool-call-corrupted") in [(f["fault"], f["rule"]) for f in found]

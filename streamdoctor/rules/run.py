@@ -133,7 +133,9 @@ class Run:
         if not all(response.opened.is_traced for response in self.timeline.responses):
             reasons.append("exceptions: a debugger or coverage holds the trace function")
         if self.program_spans.hide_something_unknown():
-            reasons.append("spans: a library makes them, but no OpenTelemetry SDK is set up to record them")
+            reasons.append(
+                "spans: a library makes them, but no OpenTelemetry SDK is set up to record them"
+            )
         # On a sound stream, `call-unanswered` reports these.
         for missed in [] if self.ran.is_sound else self.facts.all(Missed):
             reasons.append(f"{missed.method} {missed.path}: no recording answers it")
