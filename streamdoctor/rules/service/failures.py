@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.excerpt import quote, shorten
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.services import Died
 from streamdoctor.rules.rule import Hit
@@ -11,6 +11,8 @@ from streamdoctor.rules.run import Run
 from streamdoctor.rules.service.downstream import Downstream
 
 _LAST_LINES = 6
+# They claim no success, but a client that does not look at them sees one.
+_VAGUE_FINISHES = ("other", "unknown")
 _TELL_THE_CLIENT = "send the client an error unless the provider's terminal event says it finished"
 
 
@@ -18,6 +20,9 @@ def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
     if not downstream.passes_for_whole:
         return
     ended = (f"ended  {downstream.last_words or '(with nothing)'}",)
+    finished = downstream.reading.right.finished if downstream.reading else None
+    if finished:
+        ended = (f"ended  with the finish reason {quote(finished.reason)}",)
     broken = _unmended(downstream.exchanges)
     # A service may cut a runaway short, and call that the answer.
     if broken and not (run.ran.fault or "").startswith("runaway"):
@@ -25,6 +30,9 @@ def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
         hit = replace(run.hit_at_call(broken.call, message, ended), severity="error")
         if downstream.unusual_in_text and not downstream.reading:
             message = "the provider's stream broke, and the service said so only in the text"
+            hit = replace(hit, message=message, severity="warning")
+        elif finished and finished.reason.lower() in _VAGUE_FINISHES:
+            message = "the provider's stream broke, and only the service's finish reason shows it"
             hit = replace(hit, message=message, severity="warning")
         yield replace(hit, help=_TELL_THE_CLIENT)
     elif downstream.reading and downstream.relayed.ask and downstream.exchanges:
