@@ -14,6 +14,8 @@ EngineChoice = Literal["reference", "legacy", "both"]
 
 # The `source` and `name` of what `check` sends, which is in no file.
 CHECK = "check"
+# The `subject` of a difference between what went into a service and what came out.
+SERVICE = "service"
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from streamdoctor.model import jsonio
 from streamdoctor.model.excerpt import line_diff, printable, shorten, where_they_part
-from streamdoctor.model.records import Difference, Finding
+from streamdoctor.model.records import SERVICE, Difference, Finding
 from streamdoctor.scenarios.faults.fault import KINDS
 
 # The faults that gave a finding or a difference. None is the run with no fault.
@@ -110,6 +110,8 @@ def _difference_lines(difference: Difference, faults: Faults, sides: tuple[str, 
 
 
 def headline(difference: Difference, sides: tuple[str, str]) -> str:
+    if difference.subject == SERVICE:
+        sides = ("upstream", "downstream")
     old, new = map(printable, sides)
     if difference.field == "result":
         return f"only {old if difference.new is None else new} has this result"

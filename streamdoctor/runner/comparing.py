@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from streamdoctor.decoding.reading import Reading
 from streamdoctor.diff.coverage import fields_in
 from streamdoctor.diff.fields import changes
 from streamdoctor.diff.pairing import difference
@@ -21,7 +22,10 @@ from streamdoctor.storage.sources import Source
 
 @dataclass(frozen=True)
 class BothEngines:
-    """Gives each stream's place, and then how the legacy result differs from the reference."""
+    """Gives each stream's place, and then how the legacy result differs from the reference.
+
+    For a saved run of a service, the two sides are its upstream and its downstream.
+    """
 
     replay: Replay
     selection: Selection
@@ -29,12 +33,23 @@ class BothEngines:
     def __call__(self, source: Source) -> Iterator[Json | Difference | Problem]:
         for reading in readings(source):
             if reading.trace.is_run:
-                raise NotAStream("it is a saved run of a program; give two of them to compare")
+                yield from self._of_service(reading)
+                continue
             for scenario in self.replay.scenarios(reading):
                 if isinstance(scenario, Problem):
                     yield scenario
                 else:
                     yield from self._compared(scenario)
+
+    def _of_service(self, saved: Reading) -> Iterator[Json | Difference]:
+        from streamdoctor.runner.service_sides import sides_of
+
+        if not (sides := sides_of(saved)):
+            raise NotAStream("it is a saved run of a program; give two of them to compare")
+        yield {"source": saved.trace.source, "index": 0, "fields": self._fields(sides.downstream)}
+        for change in sides.changes(ids=self.selection.ids):
+            if self.selection.keeps(change.field):
+                yield difference(sides.upstream, change)
 
     def _fields(self, result: Json) -> dict[str, bool]:
         return fields_in(result) if self.selection.only or self.selection.ignore else {}

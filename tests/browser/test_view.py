@@ -3,7 +3,15 @@ import json
 import pytest
 
 from benchmarks.page import EVENTS, chat_stream
-from tests.report.pages import SECOND_IMPORT, code_events, record, saved_runs, streamdoctor, view
+from tests.report.pages import (
+    SECOND_IMPORT,
+    code_events,
+    record,
+    saved_runs,
+    saved_service_run,
+    streamdoctor,
+    view,
+)
 
 HOSTILE = '</script><!--<script><img src="x" onerror="document.title=1"><b id="owned">$data ${x}'
 
@@ -145,3 +153,10 @@ def test_50000_events_make_a_small_document_and_the_engines_values(visit, tmp_pa
         button.click()
     lines = streamdoctor(tmp_path, "replay", "long.sse", "--json").stdout.splitlines()
     assert merges(page) == [json.loads(line)["text"] for line in lines[:2]]
+
+
+def test_a_services_two_sides_stand_side_by_side(visit, tmp_path):
+    page = visit(view(saved_service_run(tmp_path, HOSTILE)))
+    card = page.locator("#sides .card").first
+    assert card.locator(".value").all_text_contents() == ["Hello", HOSTILE]
+    assert card.locator(".state").text_content() == "differs"

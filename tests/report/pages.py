@@ -5,6 +5,16 @@ import re
 import subprocess
 import sys
 
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.answer import Answer, Part
+from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.observation import Observation, Ran
+from streamdoctor.model.services import Layout, Relayed
+from streamdoctor.model.trace import Chunks, End, Trace, held
+from streamdoctor.runner.programs import save_run
+from streamdoctor.scenarios.scenario import Scenario
+from tests import builders
+
 SECOND_IMPORT = ("import", " os", "\n", "import", " sys")
 
 # It stops at the first line, and leaves the response and its span to others.
@@ -84,3 +94,24 @@ def data_in(page):
         r'<script type="application/json"[^>]*>(.*)</script>', page.read_text("utf-8")
     )
     return [json.loads(block) for block in blocks]
+
+
+def saved_service_run(folder, text, finish="stop", is_broken=False):
+    """The provider said "Hello" in Chat Completions, and the service `text` in Vercel's stream."""
+    events = [
+        {"type": "text-start", "id": "1"},
+        {"type": "text-delta", "id": "1", "delta": text},
+        {"type": "text-end", "id": "1"},
+        {"type": "finish", "finishReason": finish},
+    ]
+    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    answer = Answer((Part("text", "Hello"),), finish=None if is_broken else "stop")
+    seen = [
+        Exchange(call=1, answer=answer, is_broken=is_broken),
+        Relayed(status=200, content_type="text/event-stream", body=body),
+        Layout(framing="sse", dialect="vercel-ui"),
+        Ran(is_sound=not is_broken),
+    ]
+    sent = Trace(body=held(Chunks([builders.chat("Hello")]), End("complete")))
+    save_run(Scenario(Reading(sent)), Observation(seen), folder)
+    return next(folder.glob("*.run.jsonl"))

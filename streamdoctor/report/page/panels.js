@@ -13,10 +13,13 @@ function mountPanels(stream, verdict, goTo) {
   fill(byId("heading"), heading(stream, verdict));
   fill(byId("findings"), findingsPanel(stream, goTo));
   fill(byId("consumers"), consumersPanel(stream.consumers));
+  fill(byId("sides"), stream.service && sidesPanel(stream.service));
   fill(
     byId("output"),
     stream.body !== null && textCard("body", stream.body),
-    typeof stream.program?.output === "string" && textCard("program output", stream.program.output),
+    stream.service
+      ? textCard(`downstream, HTTP ${stream.service.status ?? "none"}`, stream.service.body)
+      : typeof stream.program?.output === "string" && textCard("program output", stream.program.output),
   );
 }
 
@@ -51,6 +54,21 @@ function heading(stream, verdict) {
 function textCard(title, text) {
   const value = Object.assign(element("pre.value", legible(text)), { tabIndex: 0 });
   return element("article.card", element("header", element("h3", title)), value);
+}
+
+// What went into a service, beside what came out of it.
+function sidesPanel({ dialects, rows }) {
+  const side = (text, at) =>
+    element(
+      "div.pane",
+      element("h4", element("b", ["upstream", "downstream"][at]), element("span.deed", dialects[at] ?? "its own protocol")),
+      Object.assign(element(text ? "pre.value" : "pre.value.quiet", legible(text) || "(nothing)"), { tabIndex: 0 }),
+    );
+  return rows.map(({ field, values, differs }) => {
+    const state = differs ? element("span.state.bad", "differs") : element("span.state", "no difference");
+    const header = element("header", element("h3", field), state);
+    return element("article.card", header, element("div.panes", values.map(side)));
+  });
 }
 
 function findingsPanel(stream, goTo) {

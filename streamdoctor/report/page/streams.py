@@ -17,6 +17,7 @@ from streamdoctor.model.trace import Chunks
 from streamdoctor.report.diagnostics import stream_name
 from streamdoctor.report.page.parts import parts_of
 from streamdoctor.report.page.program import program_of, span_tree
+from streamdoctor.report.page.service import service_of
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.program_records import saved_records
 from streamdoctor.runner.streams import readings
@@ -69,6 +70,7 @@ class Viewing:
             "findings": jsonio.plain(findings),
             "consumers": [*map(_consumer, results)],
             "program": program and program_of(program, Observation(parse(reading.end.facts))),
+            "service": service_of(reading) if program else None,
             "count": reading.events,
             "types": [*_type_runs(reading)],
             "marks": [*_marks(reading)],
