@@ -184,10 +184,17 @@ class Service:
         with self._begun(scenario, pauses.for_disconnect) as visit:
             await self._read_to_end(visit, or_until=lambda: visit.is_paused)
             if visit.pause:
-                await visit.until(lambda: self._has_come_out(visit), PATIENCE_SECONDS / 3)
+                await self._catch_up(visit)
                 await visit.leave("client-left")
                 visit.pause.drip()
             return visit, await self._left_open(visit)
+
+    async def _catch_up(self, visit: Visit) -> None:
+        """Wait until the service waits for its provider. To leave sooner would be a race."""
+        sent = letters(visit.pause.sent) if visit.pause else ""
+        if await visit.until(lambda: self._has_come_out(visit), PATIENCE_SECONDS / 2):
+            await visit.until(lambda: sent in self._letters_out(visit), PATIENCE_SECONDS / 3)
+            await asyncio.sleep(_QUIET_SECONDS / 2)
 
     async def _hold_back(self, scenario: Scenario | Improvised) -> HeldBack | None:
         with self._begun(scenario, pauses.in_text) as visit:
@@ -245,8 +252,10 @@ class Service:
 
     def _has_come_out(self, visit: Visit) -> bool:
         opening = letters(visit.pause.sent)[:8] if visit.pause else ""
-        downstream = Downstream(Observation([visit.relayed(), self.layout]))
-        return bool(opening) and opening in letters(downstream.text)
+        return bool(opening) and opening in self._letters_out(visit)
+
+    def _letters_out(self, visit: Visit) -> str:
+        return letters(Downstream(Observation([visit.relayed(), self.layout])).text)
 
     def _death(self, visit: Visit, printed: int) -> Died | None:
         """A process's sockets close a moment before its exit is known."""
