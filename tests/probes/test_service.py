@@ -159,3 +159,14 @@ def test_a_librarys_span_of_the_request_is_not_that_of_the_call(
     ]
     run = Run(Observation(facts.parse(fact | {"pid": 1, "t": 0} for fact in stated)))
     assert bool(list(spans.span_hides_failure.check(run))) == stands_for_the_call
+
+
+def test_a_leak_is_not_blamed_on_the_server_that_ran_the_handler():
+    response = {"id": "r", "libraries": ["uvicorn", "lfx", "openai", "httpx"]}
+    stated = [
+        {"what": "open", "call": 1, "status": 200, "is_async": True, "is_traced": True, **response},
+        {"what": "read", "is_one_call": True, **response},
+        {"what": "bye"},
+    ]
+    run = Run(Observation(facts.parse(fact | {"pid": 1, "t": 0} for fact in stated)))
+    assert [hit.blame for hit in lifecycle.response_unclosed.check(run)] == ["lfx"]

@@ -16,6 +16,9 @@ from streamdoctor.model.facts import (
 )
 from streamdoctor.model.observation import Cause, Observation
 
+# They run a request's handler, and have no part in its call.
+_SERVERS = ("uvicorn", "hypercorn", "gunicorn", "werkzeug", "starlette", "fastapi", "flask")
+
 
 class Timeline:
     def __init__(self, facts: Observation) -> None:
@@ -73,7 +76,7 @@ class WatchedResponse:
     def libraries(self) -> list[str]:
         """Those that it went through, from the one that the program called."""
         read_by = [name for read in self.reads for name in read.libraries]
-        return [*read_by, *self.opened.libraries]
+        return [name for name in (*read_by, *self.opened.libraries) if name not in _SERVERS]
 
     @property
     def turn(self) -> int | None:
