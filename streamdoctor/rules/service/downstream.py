@@ -13,7 +13,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Layout, Relayed
 from streamdoctor.rules.service.events import BODY, UNNAMED, Event, events_in
-from streamdoctor.rules.witness.showing import Written, parsed
+from streamdoctor.rules.witness.showing import Written, letters, parsed
 
 _FAILING = re.compile(r"error|fail|exception|abort|timeout|interrupt", re.IGNORECASE)
 # These come whenever a service waits, and say nothing of the answer.
@@ -68,6 +68,8 @@ class Downstream:
         """Those of each event."""
         parts = (part for each in self.exchanges if each.answer for part in each.answer.parts)
         sent = " ".join(f"{part.id} {part.name} {part.value}" for part in parts).lower()
+        # Words that the service ran together are still the answer's.
+        sent += f" {letters(sent)}"
         by_event = {event: event.marks(sent) for event in set(self.events)}
         return [by_event[event] for event in self.events]
 

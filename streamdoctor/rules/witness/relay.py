@@ -40,6 +40,11 @@ def hear(testimony: Testimony, downstream: Downstream) -> None:
         _Gateway(testimony, downstream, reading, turns[0]).hear()
     else:
         output.hear(testimony, downstream.written, heard={"text"})
+        # That witness would quote the last line for want of the counts, and here that is any value.
+        testimony.mismatches = [
+            replace(each, got="") if each.topic == "usage" and "loses" in each.message else each
+            for each in testimony.mismatches
+        ]
 
 
 def _hear_text(testimony: Testimony, downstream: Downstream, turns: list[Delivered]) -> None:

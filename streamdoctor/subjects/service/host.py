@@ -52,7 +52,7 @@ class Host:
             if time.monotonic() - began > seconds:
                 if not self._command:
                     raise StreamdoctorError(f"nothing listens at {where}; is the service running?")
-                hint = "it must take its port from $PORT, or from {port} in its command"
+                hint = "give it its port by $PORT or {port}, or more time by --timeout"
                 raise self.error(f"the service did not listen at {where} in {seconds:g} s: {hint}")
         self.seconds_to_start = time.monotonic() - began
 

@@ -259,7 +259,7 @@ class Service:
 
     def _death(self, visit: Visit, printed: int) -> Died | None:
         """A process's sockets close a moment before its exit is known."""
-        is_suspect = visit.ending == "cut" and not self._host.is_listening()
+        is_suspect = not self._host.is_listening()
         code = self._host.exit_code(1.0 if is_suspect else 0.02 if visit.ending == "cut" else 0.001)
         if code is None and not is_suspect:
             return None
