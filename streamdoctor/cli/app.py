@@ -10,7 +10,7 @@ import typer
 
 from streamdoctor.cli import check, diff, explain, export, record, replay, serve, shrink, view
 from streamdoctor.cli.output import complain
-from streamdoctor.model.errors import StreamdoctorError, reason
+from streamdoctor.model.errors import ServiceFailed, StreamdoctorError, reason
 from streamdoctor.version import __version__
 
 app = typer.Typer(
@@ -74,6 +74,9 @@ def main() -> None:
                 raise exit.__context__ from None
             sys.stdout.flush()
             raise
+    except ServiceFailed as error:
+        complain(*str(error).split("\n"))
+        sys.exit(2)
     except StreamdoctorError as error:
         complain(str(error))
         sys.exit(2)

@@ -22,9 +22,10 @@ def note(message: str) -> None:
     print(defused(f"note: {printable(message)}"), file=sys.stderr)
 
 
-def complain(message: str) -> None:
+def complain(message: str, *more_lines: str) -> None:
     clear_line()
-    print(defused(f"error: {printable(message)}"), file=sys.stderr)
+    for line in (f"error: {message}", *more_lines):
+        print(defused(printable(line)), file=sys.stderr)
 
 
 class Output:

@@ -3,6 +3,7 @@
 StreamdoctorError
 ├── NotAStream       the input is some other kind of file
 ├── LimitExceeded    the input is past a limit in `limits.py`
+├── ServiceFailed    the service cannot be checked
 └── DoesNotApply     the fault cannot be made from this stream
     └── CannotHold   the dialect has no way to say this answer
 """
@@ -20,6 +21,10 @@ class NotAStream(StreamdoctorError):
 
 class LimitExceeded(StreamdoctorError):
     pass
+
+
+class ServiceFailed(StreamdoctorError):
+    """The lines of the message after its first quote the service's last output."""
 
 
 class DoesNotApply(StreamdoctorError):

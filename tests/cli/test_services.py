@@ -151,7 +151,7 @@ def test_a_service_that_never_listens_is_quoted(cli, code, message):
     ran = cli("check", "--through=/chat", "--timeout=2", "--", sys.executable, "-c", code)
     assert ran.code == 2
     assert message in ran.err
-    assert "| no config" in ran.err
+    assert "  | no config" in ran.err.splitlines()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.errors import ServiceFailed, StreamdoctorError
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.probes.python import masking
 from streamdoctor.subjects import children
@@ -91,4 +91,4 @@ class Host:
         lines = [line for line in masking.masked_text(self.output()).splitlines() if line.strip()]
         last = [f"  | {printable(shorten(line, 200))}" for line in lines[-_LAST_LINES:]]
         said = printable(masking.masked_text(message))
-        return StreamdoctorError("\n".join([f"{said}. Its last output:", *last]) if last else said)
+        return ServiceFailed("\n".join([f"{said}. Its last output:", *last]) if last else said)
