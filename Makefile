@@ -9,7 +9,7 @@ PYTEST := $(BIN)/python -m pytest -q
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-browser test-shared test-install fuzz bench compare docs pictures frameworks
+.PHONY: demo test lint test-browser test-shared test-wide test-install fuzz bench compare docs pictures frameworks
 
 demo: .venv/.product  ## install, and show a prefix merge corrupting code
 	$(BIN)/streamdoctor replay samples/second-import.jsonl
@@ -26,7 +26,10 @@ test-browser: .venv/.tools  ## needs chromium on PATH
 	$(PYTEST) tests/browser
 
 test-shared: .venv/.tools  ## needs ../shared, node, actionlint and a package index
-	$(PYTEST) -n 4 tests/shared
+	$(PYTEST) -n 3 tests/shared
+
+test-wide: .venv/.tools  ## the same on every row, framework and reported bug, which is slow
+	ALL_OBSERVED=1 $(PYTEST) -n 2 tests/shared
 
 test-install: .venv/.tools  ## build, then install and try the wheel; TRIALS=--all for every way
 	$(BIN)/python .ci/try_install.py $(TRIALS)

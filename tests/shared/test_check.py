@@ -1,6 +1,7 @@
 """`check` on published frameworks, and on releases with publicly reported bugs.
 
-One agent and two of the bugs are tried, which the commit chooses, or all with ALL_OBSERVED=1.
+One agent and two of the bugs are tried, each on the scenario that shows it. `make test-wide` tries
+all of them, and has a whole check come upon each bug.
 """
 
 import json
@@ -18,6 +19,15 @@ AGENTS = sorted({(row[0], row[1]) for row in ROWS})
 BUGS = sorted(path.parent for path in SHARED.glob("regressions/*/case.json"))
 ABOUT_THE_ANSWER = {"answer-corrupted", "tool-call-corrupted", "program-failed", "usage-wrong"}
 ABOUT_THE_ANSWER |= {"consumer-shape-assumed", "not-checked"}
+SHOWN_BY = {
+    "agents-reasoning-lost": "reasoning",
+    "anthropic-output-tokens": "plain",
+    "langchain-failed-swallowed": "response-failed",
+    "openai-done-leak": "plain",
+    "openinference-span-open": "runaway",
+    "openllmetry-span-ok": "error",
+    "pydantic-empty-choices": "filter-first",
+}
 
 
 def sample(every, size):
@@ -52,10 +62,11 @@ def test_a_reported_bug_is_found_and_its_fix_passes(folder):
         found = rules_by_scenario(python, folder / "program.py", scenarios)
         return {name for name, rules in found.items() if rules & set(case["rules"])}
 
-    before = failing("bad.txt")
-    assert before and case.get("scenario", min(before)) in before
+    showing = case.get("scenario") or SHOWN_BY[folder.name]
+    before = failing("bad.txt", () if os.environ.get("ALL_OBSERVED") else [showing])
+    assert showing in before
     if (folder / "good.txt").exists():
-        assert failing("good.txt", sorted(before)) < before
+        assert not failing("good.txt", [showing])
 
 
 @pytest.mark.parametrize(

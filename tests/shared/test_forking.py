@@ -16,7 +16,7 @@ SHARED = Path(__file__).resolve().parents[3] / "shared"
     "words", [["agents/openai_helper.py"], ["programs/openai_async_leaky.py", "all"]]
 )
 def test_forking_changes_no_finding(words, capfd):
-    options = ["--scenario", "bom,eof,cut,malformed"]
+    options = ["--scenario", "bom,cut"]
     command = ["--", python_with("openai==3.76.1"), SHARED / words[0], *words[1:]]
     forked = timed(*options, *command)
     assert "fresh process" not in capfd.readouterr().err

@@ -1,8 +1,8 @@
 """The programs in ../shared/programs, on the published packages that they were observed with.
 
-A seventh of the rows of observed.tsv is checked, or all of them with ALL_OBSERVED=1. The commit
+A fourteenth of the rows of observed.tsv is checked, or all with `make test-wide`. The source
 seeds the sample. Each test's id shows the seed, and OBSERVED_SEED=... draws that sample again.
-Most of the time goes in waiting, so `pytest -n 4` helps even on two cores.
+Most of the time goes in waiting, so `pytest -n 3` helps even on two cores.
 """
 
 import csv
@@ -30,13 +30,14 @@ with (PROGRAMS / "observed.tsv").open() as file:
     OBSERVED = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def current_commit():
-    command = ["git", "rev-parse", "--short", "HEAD"]
+def hash_of_source():
+    """So a sample changes with the code, and not with a rebase or an edit to the docs."""
+    command = ["git", "rev-parse", "--short=7", "HEAD:streamdoctor"]
     return subprocess.check_output(command, cwd=Path(__file__).parent, text=True).strip()
 
 
-SEED = os.environ.get("OBSERVED_SEED") or current_commit()
-SAMPLE = random.Random(SEED).sample(OBSERVED, len(OBSERVED) // 7 + 1)
+SEED = os.environ.get("OBSERVED_SEED") or hash_of_source()
+SAMPLE = random.Random(SEED).sample(OBSERVED, len(OBSERVED) // 14 + 1)
 
 HIDES = "span-hides-failure"
 SDKS = "openai==3.76.1 anthropic==2.25.0 httpx==0.29.0 httpx2==2.18.2"
