@@ -3,6 +3,7 @@
 from streamdoctor.model import facts
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.observation import PROGRAM, Observation
+from streamdoctor.model.services import Relayed
 from streamdoctor.rules.probed.timeline import location
 
 
@@ -13,7 +14,11 @@ def timeline(seen: Observation) -> list[tuple[float, str]]:
         return []
     names = {hook.id: hook.name for hook in seen.all(facts.Hook)}
     names |= {each.id: each.name for each in seen.all(facts.Generator) if each.owner == PROGRAM}
-    moments = ((fact.t, _label(fact, names)) for fact in seen if isinstance(fact, facts.Probed))
+    probed = [fact for fact in seen if isinstance(fact, facts.Probed)]
+    if seen.first(Relayed):
+        # A service outlives the run.
+        probed = [fact for fact in probed if not isinstance(fact, facts.Bye)]
+    moments = ((fact.t, _label(fact, names)) for fact in probed)
     return [(time - first.t, printable(label)) for time, label in moments if label]
 
 
