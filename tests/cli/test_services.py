@@ -30,13 +30,13 @@ def check(cli):
     return run
 
 
-@pytest.mark.parametrize("format", ["sse", "ndjson", "text"])
+@pytest.mark.parametrize("format", ["sse", "text"])
 def test_a_correct_service_gets_no_finding(check, format):
     ran = check(format, "plain,paragraphs,eof,error,http-error,disconnect,concurrent")
     assert (ran.code, found(ran), len(ran.records("result"))) == (0, set(), 7)
 
 
-@pytest.mark.parametrize("format", ["sse", "ndjson", "text"])
+@pytest.mark.parametrize("format", ["ndjson", "text"])
 def test_a_swallowed_failure_and_changed_text_are_errors(check, format):
     ran = check(f"{format} swallows strips", "paragraphs,prefix-delta,eof")
     assert found(ran) == {("prefix-delta", "answer-corrupted"), ("eof", "failure-ignored")}

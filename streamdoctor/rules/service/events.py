@@ -21,6 +21,8 @@ _SSE_FIELD = re.compile(r"^(?:data|event):", re.MULTILINE)
 # A line such as `0:"Hello"`.
 _PREFIXED = re.compile(r'(\w{1,2}):(["\[{].*)')
 _ID_PATH = re.compile(r"(?:[._]id|Id|ID|signature|fingerprint|obfuscation)$")
+# An id or a time under any other name: long, with a digit and no space.
+_ID_VALUE = re.compile(r"(?=\S*\d)\S{16,}")
 _DEEPEST = 12
 
 
@@ -65,7 +67,7 @@ class Event:
         for channel, value in self.values:
             if isinstance(value, bool):
                 marks.add(f"{channel}={str(value).lower()}")
-            elif isinstance(value, str) and not _ID_PATH.search(channel):
+            elif isinstance(value, str) and not _is_id(channel, value):
                 words = set(re.findall(r"[^\W_]+", value.lower()))
                 own = (word for word in words if word.isalpha() and word not in sent)
                 marks.update(f"{channel}={word}" for word in own if len(word) > 1)
@@ -87,6 +89,11 @@ def events_in(body: str, framing: Framing) -> list[Event]:
     if framing == "sse":
         return list(_server_sent(body))
     return _lines(body) if framing == "ndjson" else [Event(BODY, body)]
+
+
+def _is_id(channel: str, value: str) -> bool:
+    is_member = "." in channel
+    return is_member and bool(_ID_PATH.search(channel) or _ID_VALUE.fullmatch(value))
 
 
 def _server_sent(body: str) -> Iterator[Event]:

@@ -1,5 +1,6 @@
 """Learning how a service writes its downstream, from where a plain answer comes out."""
 
+import re
 from collections.abc import Sequence
 
 from streamdoctor.decoding.reading import Reading
@@ -8,9 +9,11 @@ from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Layout, Relayed, Through
 from streamdoctor.rules.service.downstream import Downstream
-from streamdoctor.rules.service.events import BODY, framing_of
+from streamdoctor.rules.service.events import BODY, Event, framing_of
 from streamdoctor.rules.witness.showing import letters
 
+_COUNTS = re.compile("usage|stats|cost", re.IGNORECASE)
+_SHORT_WORD = re.compile(r".*=\w{1,4}")
 _FRAMINGS = {"sse": "SSE of its own", "ndjson": "JSON lines of its own", "text": "plain text"}
 
 
@@ -34,7 +37,7 @@ def learn_layout(runs: Sequence[Observation], given: Through) -> Layout:
         dialect=None if given.framing or given.text_at else _dialect(relayed, sent),
         text_at=text_at,
         has_snapshots=len(values) > 2 and all(map(values[-1].startswith, values)),
-        usual=tuple(sorted({mark for each in streams for marks in each.marks for mark in marks})),
+        usual=_usual(streams),
         ending=_ending(streams, text_at),
     )
     text = Downstream(Observation([*runs[-1], layout])).text
@@ -84,14 +87,27 @@ def _text_channel(channels: dict[str, list[str]], sent: str) -> str | None:
     return best if best is not None and merit(best)[0] else None
 
 
+def _usual(streams: Sequence[Downstream]) -> tuple[str, ...]:
+    marks = {mark for each in streams for marks in each.marks for mark in marks}
+    # A word as short as `ok` may have been part of a marker by chance.
+    for event in (event for each in streams for event in each.events):
+        marks.update(filter(_SHORT_WORD.fullmatch, event.marks("")))
+    return tuple(sorted(marks))
+
+
+def _marked(stream: Downstream) -> list[tuple[Event, set[str]]]:
+    """Each event with its marks, but for token counts, which a sound stream may lack."""
+    pairs = zip(stream.events, stream.marks, strict=True)
+    return [(event, marks) for event, marks in pairs if not _COUNTS.search(event.name)]
+
+
 def _ending(streams: Sequence[Downstream], text_at: str | None) -> tuple[str, ...]:
     """What the last event of each response says, unless a delta of text says as much."""
-    with_text = streams[-1]
-    if not with_text.events or with_text.layout.framing == "text":
+    pairs = _marked(streams[-1])
+    if not pairs or streams[-1].layout.framing == "text":
         return ()
-    lasts = [each.marks[-1] for each in streams if each.marks]
+    lasts = [marks for each in streams for _, marks in _marked(each)[-1:]]
     shared = set.intersection(*lasts) or lasts[-1]
-    pairs = list(zip(with_text.events, with_text.marks, strict=True))
     deltas = [marks for event, marks in pairs[:-1] if event.strings_at(text_at)]
     if any(shared <= marks for marks in deltas):
         return ()

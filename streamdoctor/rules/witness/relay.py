@@ -3,6 +3,7 @@
 A gateway owes all else that its dialect can hold. Any other service owes what it has a habit of.
 """
 
+import html
 import re
 from dataclasses import replace
 
@@ -59,7 +60,7 @@ def _hear_text(testimony: Testimony, downstream: Downstream, turns: list[Deliver
     written = Written(got)
     # Raw data has no way to hold a newline but an escape of the service's own.
     is_raw = not layout.dialect and "." not in (layout.text_at or "")
-    spellings = [got, *written.spellings] if is_raw else [got]
+    spellings = [got, *written.spellings, _without_tags(got)] if is_raw else [got]
     holding = next((text for text in spellings if sent in text), None)
     if holding is None:
         texts = turn.answer.of_kind("text")
@@ -76,6 +77,12 @@ def _hear_text(testimony: Testimony, downstream: Downstream, turns: list[Deliver
     help = _SEND_AS_JSON if is_raw and how == "changes" else None
     mismatch = Mismatch("answer", message, sent, got.strip(), turn.exchange.call, help=help)
     testimony.mismatches.append(mismatch)
+
+
+def _without_tags(page: str) -> str:
+    """A service may send each delta as a fragment of HTML."""
+    lines = re.sub(r"<br ?/?>", "\n", page)
+    return html.unescape(re.sub(r"</?[a-z][^<>]*>", "", lines))
 
 
 def _has_additions(rest: str, downstream: Downstream, turns: list[Delivered]) -> bool:
@@ -133,7 +140,10 @@ class _Gateway:
     def _hear_calls(self) -> None:
         sent, got, ask = self._sent.calls, self._got.calls, self._downstream.relayed.ask
         run_by_provider = {part.id for part in self._sent.of_kind("server-call")} - {None}
-        if mistaken := [call for call in got if call.id in run_by_provider]:
+        mistaken = [call for call in got if call.id in run_by_provider]
+        if self._sent.of_kind("code") and not sent:
+            mistaken = got
+        if mistaken:
             how = "turns a call that the provider ran into one for the client"
             self._note("call", how, "no call for the client", call_text(mistaken[0]))
             return

@@ -40,6 +40,8 @@ PATIENCE_SECONDS = 3.0
 # How long a service that leaves its response open is given to say more.
 _QUIET_SECONDS = 0.3
 _RETRY_SECONDS = 0.25
+# How long a response may be silent while no call is open, as between two attempts.
+_IDLE_SECONDS = 10.0
 _VISIT_MARKER = re.compile(rb"streamdoctor-\d+-\d+")
 # A proxy gives these while what is behind it is still starting.
 _NOT_READY = (None, 502, 503)
@@ -53,7 +55,7 @@ class Service:
         self._program, self._through = program, through
         self._request = requests.Request.of(through)
         self._seconds = program.bounds.program_seconds
-        self._idle_seconds = max(program.bounds.stall_seconds, PATIENCE_SECONDS)
+        self._idle_seconds = _IDLE_SECONDS
         self._markers = (f"streamdoctor-{int(time.time())}-{n}" for n in itertools.count())
         self._visits: list[Visit] = []
         self._has_answered = False
@@ -222,15 +224,12 @@ class Service:
         return first, second
 
     async def _read_to_end(self, visit: Visit, or_until: Callable[[], bool] = bool) -> None:
-        def is_at_bound() -> bool:
-            return any(call.reached_bound for call in visit.calls)
-
         idle = _QUIET_SECONDS if self.layout.stays_open else self._idle_seconds
         await visit.until(
-            lambda: or_until() or is_at_bound() or visit.has_been_idle(idle), self._seconds
+            lambda: or_until() or visit.is_at_bound or visit.has_been_idle(idle), self._seconds
         )
         if not or_until():
-            await visit.leave("client-left" if is_at_bound() else "stalled")
+            await visit.leave("client-left" if visit.is_at_bound else "stalled")
         if visit.ending == "stalled":
             # It has shown that it hangs, and need not take as long to show it again.
             self._idle_seconds = PATIENCE_SECONDS
@@ -241,7 +240,7 @@ class Service:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while any(not call.has_ended for call in waited_for) and time.monotonic() < deadline:
             await asyncio.sleep(0.005)
-        if any(call.reached_bound for call in visit.calls) and visit.ending == "client-left":
+        if visit.is_at_bound and visit.ending == "client-left":
             return []
         return [
             LeftOpen(call=number, seconds=PATIENCE_SECONDS)
@@ -259,10 +258,11 @@ class Service:
 
     def _death(self, visit: Visit, printed: int) -> Died | None:
         """A process's sockets close a moment before its exit is known."""
-        is_suspect = not self._host.is_listening()
-        code = self._host.exit_code(1.0 if is_suspect else 0.02 if visit.ending == "cut" else 0.001)
-        if code is None and not is_suspect:
+        was_broken = any(call.script and call.script.is_broken for call in visit.calls)
+        is_likely = was_broken or visit.ending == "cut"
+        if self._host.exit_code(0.03 if is_likely else 0.001) is None and self._host.is_listening():
             return None
+        code = self._host.exit_code(1.0)
         return Died(code=code, last_output=self._host.output(printed if visit.calls else 0))
 
     def _probed(self, visit: Visit) -> list[Fact]:

@@ -67,6 +67,10 @@ class Visit:
     def is_paused(self) -> bool:
         return bool(self.pause and self.pause.is_reached)
 
+    @property
+    def is_at_bound(self) -> bool:
+        return any(call.reached_bound for call in self.calls)
+
     def calls_as_run(self) -> list[Call]:
         """Numbered from 1 and with the scenario's own scripts, as in a program's run."""
         calls = [replace(call, number=number) for number, call in enumerate(self.calls, 1)]
@@ -133,6 +137,9 @@ class Visit:
             self.ending = "cut"
         else:
             self.ending = "complete"
+        if self.is_at_bound:
+            # The client leaves at a bound, even if the service is quicker to end its response.
+            self.ending = "client-left"
 
 
 def never(script: Script) -> None:
