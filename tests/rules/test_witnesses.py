@@ -25,12 +25,24 @@ AWKWARD = "plain paragraphs blank-lines emoji finish-on-content usage-running te
         (PRINT, "import textwrap; print(textwrap.indent(textwrap.fill(text, 30), '| '))"),
         (PRINT, "print(text[:60] + '...')"),
         (PRINT, "print(text.splitlines()[0])"),
+        (APPEND, f"{APPEND}; print(text)"),
         (PRINT, "print({'answer': text, 'tokens': usage})"),
         (PRINT, "print(json.dumps({'text': text[:50], 'usage': usage}))"),
         (APPEND, f"{APPEND}; print(repr(delta.get('content')))"),
         ('result = "sunny in " + call["function"]["arguments"]', 'result = "declined"'),
     ],
-    ids=["as-is", "time", "boxed", "trimmed", "one-line", "repr", "fields", "deltas", "declines"],
+    ids=[
+        "as-is",
+        "time",
+        "boxed",
+        "trimmed",
+        "one-line",
+        "so-far",
+        "repr",
+        "fields",
+        "deltas",
+        "declines",
+    ],
 )
 def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
     assert found(check(tmp_path, AWKWARD, edit)) == []
@@ -50,6 +62,13 @@ def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
             ],
         ),
         ("plain", "answer-corrupted", "error", "doubles the text", [(PRINT, "print(text + text)")]),
+        (
+            "plain",
+            "answer-corrupted",
+            "error",
+            "doubles the text",
+            [(PRINT, "print(text[:30] + text[40:] + text)")],
+        ),
         (
             "finish-on-content",
             "answer-corrupted",

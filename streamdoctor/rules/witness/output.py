@@ -39,7 +39,7 @@ def hear(testimony: Testimony, output: Written, heard: Collection[str]) -> None:
             )
         _hear(testimony, output, turn, "refusal", whole_part(turn.answer, "refusal"))
         for part in turn.answer.of_kind("code")[:1]:
-            _hear(testimony, output, turn, "code", part)
+            _hear(testimony, output, turn, "code", part, can_double=len(streams) == 1)
     for turn in with_calls[:1]:
         if "text" not in heard:
             _hear(testimony, output, turn, "text beside calls", whole_part(turn.answer, "text"))

@@ -90,7 +90,9 @@ class Written:
             before, found, after = text.partition(value)
             if found and len(value) > _OPENING:
                 earlier = before[max(0, before.rfind(opening)) :]
-                starts_twice = earlier.startswith(opening) and value.startswith(earlier)
+                # A merge that appends a snapshot may have dropped some deltas before it.
+                is_of_value = in_order(earlier, value) and not earlier.endswith("\n")
+                starts_twice = earlier.startswith(opening) and is_of_value
                 ends_twice = len(ending) >= _OPENING and after.startswith(ending)
                 return starts_twice or ends_twice or after.startswith(opening)
         return False
