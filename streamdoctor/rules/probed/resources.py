@@ -42,8 +42,11 @@ def resources(timeline: Timeline) -> Iterator[Resource]:
         )
     for generator in filter(timeline.is_settled, facts.all(Generator)):
         # Libraries drop their own generators in correct programs too.
-        if generator.owner == PROGRAM:
-            yield from _generator(facts, generator, generator.id in leaked_through)
+        has_leaked = generator.id in leaked_through
+        # So does an HTTP client with the body of a program's own transport, which it closes apart.
+        is_a_transports = generator.consumer in HTTP_CLIENTS and not has_leaked
+        if generator.owner == PROGRAM and not is_a_transports:
+            yield from _generator(facts, generator, has_leaked)
     if responses:
         yield from _hooks(timeline, _blame(facts, (leaked or responses)[-1]))
 
