@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import socket
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -16,6 +17,8 @@ from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError, reason
 
 Headers = list[tuple[str, str]]
+
+TUNNEL_IS_OPEN = b"HTTP/1.1 200 OK\r\n\r\n"
 
 _BACKLOG = 2048
 _LINGER_SECONDS = 5.0
@@ -31,6 +34,8 @@ class Incoming:
     target: str
     headers: Headers
     body: bytes
+    # The scheme and host that it was meant for, if its client took this server for a proxy.
+    origin: str = ""
 
     @property
     def path(self) -> str:
@@ -43,6 +48,8 @@ class Incoming:
 # A handler is cancelled when its client leaves or the server stops. If it returns without calling
 # `finish`, the connection is closed, which the client sees as a cut.
 Handler = Callable[[Incoming, "Connection"], Awaitable[None]]
+# Answers CONNECT, given the host and port that it names. A server with none refuses it.
+Tunnel = Callable[[str, "Connection"], Awaitable[None]]
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -67,10 +74,12 @@ def url_of(listener: socket.socket) -> str:
 
 
 @contextlib.asynccontextmanager
-async def serving(listener: socket.socket, handler: Handler) -> AsyncIterator[None]:
+async def serving(
+    listener: socket.socket, handler: Handler, tunnel: Tunnel | None = None
+) -> AsyncIterator[None]:
     tasks: set[asyncio.Task[None]] = set()
     server = await asyncio.get_running_loop().create_server(
-        lambda: Connection(handler, tasks), sock=listener, backlog=_BACKLOG
+        lambda: Connection(handler, tasks, tunnel), sock=listener, backlog=_BACKLOG
     )
     try:
         yield
@@ -91,7 +100,15 @@ class _Refusal(Exception):
 class Connection(asyncio.Protocol):
     """One client. A handler answers through `start`, `put` and `finish`."""
 
-    def __init__(self, handler: Handler, tasks: set[asyncio.Task[None]]) -> None:
+    def __init__(
+        self,
+        handler: Handler,
+        tasks: set[asyncio.Task[None]],
+        tunnel: Tunnel | None = None,
+        origin: str = "",
+    ) -> None:
+        self._tunnel = tunnel
+        self._origin = origin
         self.client_left = False
         self._handler = handler
         self._tasks = tasks
@@ -142,6 +159,20 @@ class Connection(asyncio.Protocol):
         """Keep what has been sent close to what the client has read."""
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, size)
         self._transport.set_write_buffer_limits(size)
+
+    def detach(self) -> socket.socket:
+        """For a tunnel: the client's socket, which the caller is to read and close."""
+        self._transport.pause_reading()
+        return cast(socket.socket, self._socket.dup())
+
+    async def serve_within(self, origin: str, tls: ssl.SSLContext | None) -> None:
+        """For a tunnel: be the server at its other end, with the same handler."""
+        inner = self.detach()
+        self._write_bytes(TUNNEL_IS_OPEN)
+        with contextlib.suppress(OSError):  # The client left, or trusts only its own authorities.
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: Connection(self._handler, self._tasks, origin=origin), inner, ssl=tls
+            )
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -197,7 +228,11 @@ class Connection(asyncio.Protocol):
     async def _serve(self) -> None:
         try:
             while True:
-                await self._handler(await self._read_request(), self)
+                request = await self._read_request()
+                if self._tunnel and request.method == "CONNECT":
+                    await self._tunnel(request.target, self)
+                    return
+                await self._handler(request, self)
                 if not (self._http.our_state is self._http.their_state is h11.DONE):
                     return
                 self._http.start_next_cycle()
@@ -221,7 +256,7 @@ class Connection(asyncio.Protocol):
         self._is_refused = True
         self.refuse(refusal.status, "", str(refusal), ("connection", "close"))
         # Closing with input unread resets the connection, and the client would lose the message.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, NotImplementedError):  # TLS has no half close.
             self._transport.write_eof()
         self._transport.resume_reading()
         await asyncio.sleep(_LINGER_SECONDS)
@@ -233,6 +268,11 @@ class Connection(asyncio.Protocol):
         headers = [(name.decode(), value.decode("latin-1")) for name, value in head.headers]
         if len(head.target) + sum(map(len, map("".join, headers))) > limits.REQUEST_HEAD_BYTES:
             raise _head_too_large()
+        if self._tunnel and head.method == b"CONNECT":
+            return Incoming("CONNECT", head.target.decode(), headers, b"")
+        origin = self._origin
+        if self._tunnel and not head.target.startswith(b"/"):
+            origin = "/".join(head.target.decode().split("/")[:3])
         target = _origin_form(head.method.decode(), head.target.decode())
         _check_body_size(int(dict(headers).get("content-length", 0)))
         if self._http.they_are_waiting_for_100_continue:
@@ -241,7 +281,7 @@ class Connection(asyncio.Protocol):
         while isinstance(event := await self._next_event(), h11.Data):
             body += event.data
             _check_body_size(len(body))
-        return Incoming(head.method.decode(), target, headers, bytes(body))
+        return Incoming(head.method.decode(), target, headers, bytes(body), origin)
 
     async def _next_event(self) -> object:
         try:

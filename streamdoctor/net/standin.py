@@ -11,9 +11,11 @@ from typing import Self
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
+from streamdoctor.net.authority import Authority
 from streamdoctor.net.headers import CALL_HEADER, end_to_end
 from streamdoctor.net.matching import Changed, Choice, Matcher, Miss
 from streamdoctor.net.server import Connection, Incoming, bind, serving, url_of
+from streamdoctor.probes.python.model_calls import is_model_call
 from streamdoctor.storage.compression import Inflater
 
 _OTLP_SPANS = "/v1/traces"
@@ -61,6 +63,7 @@ class StandIn:
     is called when the client is given cause to wait: a stall, or a failure that it may retry.
     A stall ends early once `sleeps_through`, given the moment that it began, says True.
     A chunk waits for as long as `holds`, given the call and the chunk's place from 0, says True.
+    With an `authority` it can be HTTPS_PROXY, and then stands in for every host.
     """
 
     def __init__(
@@ -78,7 +81,9 @@ class StandIn:
         on_wait: Callable[[Script], object] = lambda script: None,
         sleeps_through: Callable[[float], bool] | None = None,
         holds: Callable[[Call, int], bool] = lambda call, chunk: False,
+        authority: Authority | None = None,
     ) -> None:
+        self.authority = authority
         self._holds = holds
         self._keeps_calls = keeps_calls
         self._numbers = itertools.count(1)
@@ -114,10 +119,26 @@ class StandIn:
             runner.run(self._serve())
 
     async def _serve(self) -> None:
-        async with serving(self._listener, self._answer):
+        tunnel = self._end_tunnel if self.authority else None
+        async with serving(self._listener, self._answer, tunnel):
             await self._stop.wait()
 
+    async def _end_tunnel(self, address: str, client: Connection) -> None:
+        """Every tunnel ends here, whatever host it names."""
+        assert self.authority
+        if f"http://{address}" == self.url:  # The client does not obey NO_PROXY.
+            await client.serve_within(self.url, None)
+            return
+        try:
+            tls = self.authority.context_for(address.rpartition(":")[0].strip("[]"))
+        except ValueError:
+            client.refuse(400, "", "CONNECT must name a host and a port")
+            return
+        await client.serve_within(f"https://{address}", tls)
+
     async def _answer(self, request: Incoming, client: Connection) -> None:
+        if request.origin not in ("", self.url) and not is_model_call(request.method, request.path):
+            return  # The connection is closed, as by a host that is out of reach.
         if request.method == "POST" and request.path in _OTLP_PATHS:
             self._take_export(request, client)
             return

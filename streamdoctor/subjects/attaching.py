@@ -57,6 +57,11 @@ def attached(
     return list(_extended(command)), variables
 
 
+def starts_python(command: Sequence[str]) -> bool:
+    """It is Python, or a tool that starts one and may have to fetch packages first."""
+    return _is_python(command[0]) or Path(command[0]).name in _LAUNCHERS
+
+
 def _extended(command: Sequence[str]) -> Iterator[str]:
     for number, word in enumerate(command):
         if _is_python(word):

@@ -20,12 +20,19 @@ from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Through
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
+from streamdoctor.net.authority import Authority
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
-from streamdoctor.probes.python import FACTS_VARIABLE, PRIVATE_NAME, SURVEY_VARIABLE, masking
+from streamdoctor.probes.python import (
+    FACTS_VARIABLE,
+    LEAD_VARIABLE,
+    PRIVATE_NAME,
+    SURVEY_VARIABLE,
+    masking,
+)
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
-from streamdoctor.subjects import attaching, children, process, secrets, served
+from streamdoctor.subjects import attaching, children, process, secrets, served, tunnelling
 from streamdoctor.subjects.forking import ForkServer, Survey, read_survey
 from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.stalls import Sleeper, WentOn
@@ -128,6 +135,7 @@ class Program:
                 on_request=on_request,
                 on_wait=on_wait,
                 sleeps_through=sleeper.sleeps_through if hurries else None,
+                authority=Authority() if self._needs_tunnel(launch) else None,
             )
             with server:
                 start = self._start(server, log, scenario, launch)
@@ -166,9 +174,18 @@ class Program:
         if launch.server:
             return partial(launch.server.start, _port_of(server), variables)
         environ = self.environment(server.url, log, scenario.providers) | variables
+        if server.authority:
+            certificate = server.authority.certificate
+            environ |= tunnelling.variables(server.url, certificate, environ, log.parent)
         if launch.on_survey:
             environ[SURVEY_VARIABLE] = str(log.with_name(_SURVEY))
         return partial(children.start, *attaching.attached(self._command(), environ, log.parent))
+
+    def _needs_tunnel(self, launch: Launch) -> bool:
+        """In Python the probe leads calls to the stand-in, and no certificate is made."""
+        if self.allow_network or launch.server or self.target:
+            return False
+        return not attaching.starts_python(self.command)
 
     def _command(self) -> tuple[str, ...]:
         if not self.target:
@@ -195,6 +212,7 @@ class Program:
             **stand_in_environment(url, inherited, providers),
             **process.probe_environment(log, allow_network=self.allow_network, content=True),
             **allowed(collector, inherited),
+            **allowed({} if self.allow_network else {LEAD_VARIABLE: url}, inherited),
         }
 
     def rerun(self, scenario: Scenario | Improvised) -> str:

@@ -12,6 +12,10 @@ NETWORK_VARIABLE = "STREAMDOCTOR_ALLOW_NETWORK"
 CONTENT_VARIABLE = "STREAMDOCTOR_CONTENT"
 # The modules that a parent process was told to run, which are the program in its children too.
 ENTRY_VARIABLE = "STREAMDOCTOR_ENTRY"
+# Where a call to a model's API at a fixed address is led. `{host}` in it stands for that address.
+LEAD_VARIABLE = "STREAMDOCTOR_LEAD"
+# JSON: what the proxy and certificate variables were, before they were set for other languages.
+UNTUNNELLED_VARIABLE = "STREAMDOCTOR_UNTUNNELLED"
 
 # The name under which boot/sitecustomize.py loads this package.
 PRIVATE_NAME = "_streamdoctor_probe"

@@ -39,6 +39,10 @@ def patch_uvloop(uvloop: Any) -> None:
 def allows(host: object) -> bool:
     if not log.options or log.options.allow_network or not isinstance(host, str | bytes):
         return True
+    return is_local(host)
+
+
+def is_local(host: str | bytes) -> bool:
     import ipaddress
     import socket
 

@@ -20,6 +20,7 @@ from . import (
     guard,
     hooks,
     installed,
+    leading,
     log,
     masking,
     responses,
@@ -37,6 +38,7 @@ def begin_from_environment() -> None:
         allow_network, content = map(
             bool, map(os.environ.get, (NETWORK_VARIABLE, CONTENT_VARIABLE))
         )
+        quietly(leading.leave_tunnel)
         begin(log.Options(log.file_sink(path), allow_network, content))
         if modules := installed.entry_modules():
             os.environ[ENTRY_VARIABLE] = " ".join(modules)
@@ -116,6 +118,11 @@ def _install() -> None:
             "httpx2": clients.patch_httpx,
             "urllib3.response": clients.patch_urllib3,
             "aiohttp": clients.patch_aiohttp,
+            "httpcore": leading.patch_httpcore,
+            "httpcore2": leading.patch_httpcore,
+            "urllib3.connectionpool": leading.patch_urllib3,
+            "aiohttp.client": leading.patch_aiohttp,
+            "urllib.request": leading.patch_urllib,
             "opentelemetry.trace": spans.patch_otel_api,
             "opentelemetry.sdk.trace": spans.patch_otel_sdk,
             "agents.tracing.spans": spans.patch_agents,

@@ -1,0 +1,143 @@
+"""Leading a call to a model's API to streamdoctor, when its address is fixed in the program.
+
+It is done in the HTTP client, where the path is known before anything connects. So every other
+call goes on exactly as it would have, and a call that is led needs no certificate.
+"""
+
+import copy
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from . import LEAD_VARIABLE, UNTUNNELLED_VARIABLE, guard, log
+from .model_calls import is_model_call
+from .patching import CO_COROUTINE
+
+_TWIN = "_streamdoctor_twin"
+
+
+def leave_tunnel() -> None:
+    """Put back the variables that lead a program with no probe through HTTPS_PROXY."""
+    for name, value in json.loads(os.environ.pop(UNTUNNELLED_VARIABLE, "{}")).items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _led(method: str, url: str) -> str | None:
+    """The URL to call in place of this one, if any."""
+    base = os.environ.get(LEAD_VARIABLE)
+    if not base or not log.options:
+        return None
+    parts = urlsplit(url)
+    if not is_model_call(method, parts.path) or guard.is_local(parts.hostname or ""):
+        return None
+    # The recorder passes calls on over TLS alone.
+    schemes = ("https",) if log.options.allow_network else ("https", "http")
+    if parts.scheme not in schemes or parts.username:
+        return None
+    query = f"?{parts.query}" if parts.query else ""
+    return base.replace("{host}", parts.netloc) + parts.path + query
+
+
+def _lead_port() -> int | None:
+    return urlsplit(os.environ.get(LEAD_VARIABLE, "")).port
+
+
+def _needs_its_proxy(has_proxy: object) -> bool:
+    """The recorder knows of a proxy in the environment, and not of one in the program's code."""
+    if not has_proxy or not log.options or not log.options.allow_network:
+        return False
+    return not any(name.lower() in ("https_proxy", "all_proxy") for name in os.environ)
+
+
+def _divert(owner: Any, name: str, instead: Callable[..., Callable[[], Any] | None]) -> None:
+    """`instead` gets the method and its arguments, and returns another call to make, or None."""
+    original = getattr(owner, name, None)
+    if not original or not os.environ.get(LEAD_VARIABLE):
+        return
+
+    def chosen(args: Any, kwargs: Any) -> Callable[[], Any]:
+        try:
+            call = instead(original, *args, **kwargs)
+        except Exception:  # Arguments that the client will reject, or a version that differs.
+            call = None
+        return call or functools.partial(original, *args, **kwargs)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        return chosen(args, kwargs)()
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        return await chosen(args, kwargs)()
+
+    is_async = hasattr(original, "__code__") and original.__code__.co_flags & CO_COROUTINE
+    setattr(owner, name, functools.wraps(original)(awaited if is_async else plain))
+
+
+def patch_httpcore(httpcore: Any) -> None:
+    def readdress(original: Any, pool: Any, request: Any) -> None:
+        has_proxy = getattr(pool, "_proxy_url", None) or getattr(pool, "_proxy", None)
+        url = _led(request.method.decode(), bytes(request.url).decode())
+        if url and not pool._uds and not _needs_its_proxy(has_proxy):
+            request.url = httpcore.URL(url)
+
+    def connect_directly(kind: Any, original: Any, pool: Any, origin: Any) -> Any:
+        if (origin.host, origin.port) != (b"127.0.0.1", _lead_port()):
+            return None
+        if not (getattr(pool, "_proxy_url", None) or getattr(pool, "_proxy", None)):
+            return None
+        return functools.partial(kind, origin, keepalive_expiry=pool._keepalive_expiry)
+
+    _divert(httpcore.ConnectionPool, "handle_request", readdress)
+    _divert(getattr(httpcore, "AsyncConnectionPool", None), "handle_async_request", readdress)
+    for prefix in ("", "Async"):
+        direct = functools.partial(connect_directly, getattr(httpcore, f"{prefix}HTTPConnection"))
+        for name in ("ConnectionPool", "HTTPProxy", "SOCKSProxy"):
+            _divert(getattr(httpcore, prefix + name, None), "create_connection", direct)
+
+
+def patch_urllib3(pools: Any) -> None:
+    def use_twin(original: Any, pool: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
+        led = _led(method, f"{pool.scheme}://{pool.host}:{pool.port or 443}{url}")
+        if not led or _needs_its_proxy(pool.proxy):
+            return None
+        port = _lead_port()
+        twin = getattr(pool, _TWIN, None)
+        if not twin or twin.port != port:
+            twin = pools.HTTPConnectionPool(
+                "127.0.0.1", port, timeout=pool.timeout, retries=pool.retries, headers=pool.headers
+            )
+            setattr(pool, _TWIN, twin)
+        target = "/" + led.split("/", 3)[3]
+        return functools.partial(original, twin, method, target, *args, **kwargs)
+
+    _divert(pools.HTTPConnectionPool, "urlopen", use_twin)
+
+
+def patch_aiohttp(client: Any) -> None:
+    def readdress(original: Any, session: Any, method: str, str_or_url: Any, **kwargs: Any) -> Any:
+        led = _led(method, str(session._build_url(str_or_url)))
+        if not led or _needs_its_proxy(kwargs.pop("proxy", None)):
+            return None
+        if getattr(session, "_default_proxy", None) or hasattr(session.connector, "path"):
+            return None
+        return functools.partial(original, session, method, client.URL(led, encoded=True), **kwargs)
+
+    _divert(client.ClientSession, "_request", readdress)
+
+
+def patch_urllib(module: Any) -> None:
+    def readdress(original: Any, handler: Any, http_class: Any, req: Any, **tls: Any) -> Any:
+        led = _led(req.get_method(), req.full_url)
+        if not led or _needs_its_proxy(req._tunnel_host):
+            return None
+        twin = copy.copy(req)
+        twin.full_url, twin._tunnel_host = led, None
+        return functools.partial(original, handler, sys.modules["http.client"].HTTPConnection, twin)
+
+    _divert(module.AbstractHTTPHandler, "do_open", readdress)
