@@ -94,6 +94,29 @@ class Proxy:
             self._folder.end(recording, "complete")
             client.finish()
 
+    async def pass_through(
+        self, upstream: httpx.URL, request: Incoming, client: Connection
+    ) -> None:
+        """Relay a call that is not to a model's API, and keep nothing of it."""
+
+        async def pass_on(data: bytes) -> None:
+            client.put(data)
+            await client.drain()
+
+        reply = None
+        try:
+            _check_forwardable(request)
+            url = beneath(upstream, request.target)
+            async with self._caller.call(
+                request.method, url, request.headers, request.body
+            ) as reply:
+                client.start(reply.status, reply.headers)
+                await reply.copy(pass_on)
+            client.finish()
+        except StreamdoctorError as error:
+            if reply is None:
+                client.refuse(502, request.path, str(error))
+
     def _reuse(self, script: Script, request: Incoming, client: Connection, mark: Headers) -> None:
         self.reused += 1
         if self._for_probe:
@@ -129,11 +152,12 @@ class Proxy:
 
 
 def _check_forwardable(request: Incoming) -> None:
-    if request.header("authorization").startswith("AWS4-") or "X-Amz-Signature=" in request.target:
+    is_signed = request.header("authorization").startswith("AWS4-")
+    if (is_signed or "X-Amz-Signature=" in request.target) and not request.origin:
         raise StreamdoctorError(
             "a request signed with AWS SigV4 cannot be recorded: the signature covers the proxy's "
-            "address, so AWS would refuse it; set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key "
-            "(botocore 1.45 sends one over HTTPS alone; then use `streamdoctor record URL`)"
+            "address, so AWS would refuse it; use `record -- COMMAND` with no --upstream and no "
+            "endpoint variable, or set AWS_BEARER_TOKEN_BEDROCK to a Bedrock API key"
         )
     if request.header("upgrade").lower() == "websocket":
         raise StreamdoctorError(

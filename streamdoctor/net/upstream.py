@@ -115,7 +115,7 @@ class Caller:
             await response.aclose()
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
-        place, proxy = origin(request.url), _proxy_for(request.url)
+        place, proxy = origin(request.url), proxy_for(request.url)
         try:
             return await self._transport_through(proxy).handle_async_request(request)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, UnicodeError) as error:
@@ -138,9 +138,10 @@ class Caller:
 
 
 def _request(method: str, url: httpx.URL, headers: Headers, body: bytes) -> httpx.Request:
-    passed = end_to_end(headers, "host", "accept-encoding", "content-length", "expect")
+    passed = end_to_end(headers, "host", "content-length", "expect")
+    if not _is_signed("accept-encoding", passed):
+        passed = [*end_to_end(passed, "accept-encoding"), ("accept-encoding", "identity")]
     encoded = [(name.encode(), value.encode("latin-1")) for name, value in passed]
-    encoded.append((b"accept-encoding", b"identity"))
     extensions = {"timeout": _TIMEOUT.as_dict()}
     request = httpx.Request(method, url, headers=encoded, content=body, extensions=extensions)
     if url.userinfo:
@@ -148,7 +149,13 @@ def _request(method: str, url: httpx.URL, headers: Headers, body: bytes) -> http
     return request
 
 
-def _proxy_for(url: httpx.URL) -> httpx.URL | None:
+def _is_signed(header: str, headers: Headers) -> bool:
+    """AWS refuses a request in which a header that SigV4 covers has changed."""
+    authorization = next((value for name, value in headers if name.lower() == "authorization"), "")
+    return header in authorization.partition("SignedHeaders=")[2].partition(",")[0].split(";")
+
+
+def proxy_for(url: httpx.URL) -> httpx.URL | None:
     """As HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY say, or else the system's settings."""
     proxies = urllib.request.getproxies()
     address = proxies.get(url.scheme) or proxies.get("all")

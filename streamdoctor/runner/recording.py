@@ -19,17 +19,20 @@ from streamdoctor.dialects.api import Variable
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.excerpt import plural
 from streamdoctor.net import signals
+from streamdoctor.net.authority import Authority
+from streamdoctor.net.interception import Interceptor
 from streamdoctor.net.notices import say
 from streamdoctor.net.proxy import Proxy
 from streamdoctor.net.recorder import Folder
 from streamdoctor.net.server import Connection, Handler, Incoming, bind, serving, url_of
 from streamdoctor.net.upstream import Caller, origin
+from streamdoctor.probes.python import LEAD_VARIABLE
 from streamdoctor.runner import routes
 from streamdoctor.runner.earlier import Earlier
 from streamdoctor.storage.facts import read_log
 from streamdoctor.storage.recording import append_facts
 from streamdoctor.storage.redact import public_url, scrub
-from streamdoctor.subjects import attaching, children, process
+from streamdoctor.subjects import attaching, children, process, tunnelling
 
 _OPEN_FILES = 10_240
 _GRACE_SECONDS = 0.5
@@ -104,6 +107,8 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
             environ |= process.probe_environment(facts_path, allow_network=True, content=False)
         async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
             addresses = await _open_routes(session, command, proxy, servers)
+            if facts_path and not session.upstream:
+                environ |= await _intercept(command, proxy, servers, facts_path.parent)
             if facts_path:
                 command, environ = attaching.attached(command, environ, facts_path.parent)
             code = await _run(command, environ | addresses, proxy)
@@ -153,6 +158,31 @@ async def _open_routes(
             upstream, rest = route
             addresses[variable.name] = await listen(partial(relay, variable, upstream)) + rest
     return environment.allowed(addresses, os.environ)
+
+
+async def _intercept(
+    command: Sequence[str], proxy: Proxy, servers: contextlib.AsyncExitStack, scratch: Path
+) -> dict[str, str]:
+    """Listen for calls to fixed addresses, and return the variables that lead them there."""
+    authority = Authority() if _can_tunnel(command) else None
+    interceptor = Interceptor(proxy, authority)
+    listener = bind("127.0.0.1", 0)
+    tunnel = interceptor.tunnel if authority else None
+    await servers.enter_async_context(serving(listener, interceptor.answer, tunnel))
+    url = url_of(listener)
+    variables = environment.allowed({LEAD_VARIABLE: url + interceptor.lead_path}, os.environ)
+    if authority:
+        variables |= tunnelling.variables(url, authority.certificate, os.environ, scratch)
+    return variables
+
+
+def _can_tunnel(command: Sequence[str]) -> bool:
+    """Python needs no tunnel, and one cannot go on through a SOCKS proxy."""
+    proxies = (value for name, value in os.environ.items() if name.lower().endswith("_proxy"))
+    has_socks = any(value.startswith("socks") for value in proxies)
+    # Setting HTTPS_PROXY would hide the one in a file that the program loads.
+    in_files = map(str.lower, routes.names_in_dotenv_files(command))
+    return not (has_socks or "https_proxy" in in_files or attaching.starts_python(command))
 
 
 async def _run(command: Sequence[str], environ: Mapping[str, str], proxy: Proxy) -> int:

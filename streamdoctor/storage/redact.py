@@ -27,6 +27,7 @@ _KEPT_HEADERS = frozenset(
         "retry-after-ms",
         "user-agent",
         "x-accel-buffering",
+        "x-amzn-errortype",
         "x-should-retry",
         "x-stainless-retry-count",
         "x-vercel-ai-ui-message-stream",

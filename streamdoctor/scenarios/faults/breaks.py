@@ -70,7 +70,10 @@ def http_error(clean: Script, pieces: Pieces, event: int) -> Script:
     is_plain = pieces.reading.dialect.framing == "ndjson"
     body = {"type": "error", "message": _MESSAGE, "error": _MESSAGE if is_plain else detail}
     # SDKs retry a 500. This lets them do it without their back-off.
-    response = Response(500, {"content-type": "application/json", "retry-after-ms": "1"})
+    headers = {"content-type": "application/json", "retry-after-ms": "1"}
+    if pieces.reading.dialect.framing == "eventstream":
+        headers["x-amzn-errortype"] = "InternalServerException"
+    response = Response(500, headers)
     return replace(clean, response=response, chunks=[(None, jsonio.dumps(body))], then="end")
 
 
