@@ -17,10 +17,11 @@ demo: .venv/.product  ## install, and show a prefix merge corrupting code
 test: .venv/.tools  ## needs no key and no network
 	$(PYTEST) -n auto --ignore tests/browser --ignore tests/shared
 
-lint: .venv/.tools
+lint: .venv/.tools  ## needs node
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict streamdoctor
+	for file in streamdoctor/probes/node/*.cjs; do node --check $$file || exit; done
 
 test-browser: .venv/.tools  ## needs chromium on PATH
 	$(PYTEST) tests/browser

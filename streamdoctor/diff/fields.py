@@ -38,6 +38,8 @@ def changes(old: Json, new: Json, *, ids: bool = False) -> Iterator[Change]:
             continue
         if field == "spans" and is_of_first_release and "exit_code" in old:
             before, after = _as_at_first(before), _as_at_first(after)
+        if field == "lifecycle" and "findings" not in old and "exit_code" in old:
+            after = _as_far_as_watched(before, after)
         if before == after and field != "tool_calls":
             continue
         match field, before, after:
@@ -111,6 +113,13 @@ def _by_place(findings: list[Json]) -> dict[str, dict[str, int]]:
             name += f" in {finding['file']}, {finding.get('function')}"
         found.setdefault(name, {})[str(finding.get("severity"))] = finding.get("count", 1)
     return found
+
+
+def _as_far_as_watched(old: Any, new: Any) -> Any:
+    """Release 0.1 had no probe for Node, so what it left null may have a value now."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return {key: None if old.get(key) is None else value for key, value in new.items()}
 
 
 def _as_at_first(value: Any) -> Any:

@@ -59,6 +59,8 @@ class Opened(Probed, what="open"):
     task: str | int | None = None
     stack: Stack = ()
     libraries: tuple[str, ...] = ()
+    # Set in Node alone.
+    client: Literal["fetch", "undici", "http"] | None = None
 
 
 class Read(Probed, what="read"):
@@ -86,6 +88,8 @@ class Stopped(Probed, what="stop"):
     # That gave up the connection.
     released: bool = False
     error: str | None = None
+    # It failed after the program had stopped reading. Node sees that, where Python does not.
+    was_unread: bool | None = None
 
 
 class Closed(Probed, what="close"):
@@ -102,6 +106,12 @@ class HandleClosed(Probed, what="handle-closed"):
 
 class TaskAbandoned(Probed, what="task-abandoned"):
     """A task that read the response was still running, uncancelled, when its loop shut down."""
+
+    id: str
+
+
+class KeptAlive(Probed, what="kept-alive"):
+    """Nothing but the response's socket, which nobody read, kept Node from exiting."""
 
     id: str
 

@@ -127,6 +127,9 @@ class Resource(Fact):
     # How a program can close it: by one of these methods, or by ending the task that reads it.
     closers: tuple[str, ...] | None = None
     is_in_abandoned_task: bool = False
+    # The HTTP client, if the program runs on Node.
+    node_client: str | None = None
+    kept_process_alive: bool = False
 
 
 class WatchedSpan(Fact):

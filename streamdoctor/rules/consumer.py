@@ -1,6 +1,7 @@
 """What a program's runs show of how it takes broken, endless and merely unusual streams."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.facts import Consumed, Deviation, Missed, Raised, Stack
@@ -9,6 +10,7 @@ from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
 _SHAPE_ERRORS = ("AttributeError", "IndexError", "KeyError", "TypeError")
+_HOW_TO_BOUND_IN_NODE = "pass `AbortSignal.timeout(ms)` as the call's signal, and limit its size"
 
 
 @rule("warning", "treat a stream as failed unless its terminal event says that it finished")
@@ -79,7 +81,9 @@ def consumer_unbounded(run: Run) -> Iterator[Hit]:
         if bound and (response is None or response.broke or run.downstream):
             state = "waiting" if bound.kind == "stall" else "reading"
             message = f"the program was still {state} after {bound.limit} of a {bound.kind}"
-            yield _hit_at(response.opened.stack if response else (), message)
+            hit = _hit_at(response.opened.stack if response else (), message)
+            is_in_node = response and response.opened.client
+            yield replace(hit, help=_HOW_TO_BOUND_IN_NODE) if is_in_node else hit
 
 
 @rule("error", "make every wait end when the stream does, or allow the program more time")

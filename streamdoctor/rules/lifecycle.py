@@ -6,6 +6,12 @@ from streamdoctor.model.observation import CAUSE_PHRASES, PROGRAM, Resource, Res
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
+_HOW_TO_CLOSE_IN_NODE = {
+    "fetch": "in a `finally`, call `abort()` on its AbortController, or `cancel()` on its reader",
+    "undici": "in a `finally`, call `abort()` on its AbortController, or `destroy()` on its body",
+    "http": "in a `finally`, call `abort()` on its AbortController, or `destroy()` on the response",
+}
+
 
 @rule("error", "read it inside `async with stream:`")
 def response_unclosed(run: Run) -> Iterator[Hit]:
@@ -94,6 +100,8 @@ def _left_open(
         if resource.kind != kind or cause == "explicit":
             continue
         fate = never if cause == "never" else f"was left to {CAUSE_PHRASES[cause]}"
+        if resource.kept_process_alive:
+            fate += ", and kept the process alive"
         yield Hit(
             f"{resource.label} {fate}",
             event=run.ran.event,
@@ -108,6 +116,8 @@ def _left_open(
 def _help(resource: Resource, sync_help: str | None) -> str | None:
     if resource.blame not in (None, PROGRAM):
         return f"the fault is in {resource.blame}, not in the program: upgrade it or report this"
+    if resource.node_client:
+        return _HOW_TO_CLOSE_IN_NODE[resource.node_client]
     if resource.held_by:
         return f"close the generator {resource.held_by} that holds it"
     if resource.is_in_abandoned_task:

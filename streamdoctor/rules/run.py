@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from streamdoctor.rules.witness.testimony import Testimony, Topic
 
 _UNPROBED = {
-    "not-python": "the call came from {}, which is not Python",
+    "not-python": "the call came from {}, which is not Python or Node",
     "too-old": "it needs Python 3.10 or later, and this is {}",
     "flag": "Python was run with {}, which keeps it out",
     "variable": "the command replaced or removed {}; add to it instead",

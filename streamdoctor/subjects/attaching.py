@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from streamdoctor.model.facts import Unprobed
+from streamdoctor.probes import node
 from streamdoctor.probes.python import FACTS_VARIABLE
 from streamdoctor.storage.facts import read_log
 from streamdoctor.subjects.process import BOOT
@@ -150,6 +151,12 @@ def why_unprobed(command: Sequence[str], log: Path, port: int) -> Unprobed | Non
 
 
 def _unprobed(program: str, words: Sequence[str], environ: Mapping[str, str]) -> Unprobed:
+    if Path(program).stem in ("node", "nodejs"):
+        if not node.is_in(environ.get("NODE_OPTIONS", "")):
+            return Unprobed(cause="variable", detail="NODE_OPTIONS")
+        if FACTS_VARIABLE not in environ:
+            return Unprobed(cause="variable", detail=FACTS_VARIABLE)
+        return Unprobed(cause="unknown", detail=program)
     python = _PYTHON.fullmatch(program)
     if not python:
         return Unprobed(cause="not-python", detail=program)

@@ -23,6 +23,7 @@ from streamdoctor.model.trace import Script
 from streamdoctor.net.authority import Authority
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
+from streamdoctor.probes import node
 from streamdoctor.probes.python import (
     FACTS_VARIABLE,
     LEAD_VARIABLE,
@@ -204,13 +205,18 @@ class Program:
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
             "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         }
+        # A service outlives its runs, and Node's probe reports only as its process ends.
+        preload = {"NODE_OPTIONS": node.options(inherited.get("NODE_OPTIONS", ""))}
         return {
             # Output that follows the order of a set, or the locale, would differ between runs.
             "PYTHONHASHSEED": "0",
             "PYTHONIOENCODING": "utf-8",
+            # The probe would refuse the call in which `npm run` looks for a newer npm.
+            "npm_config_update_notifier": "false",
             **inherited,
             **stand_in_environment(url, inherited, providers),
             **process.probe_environment(log, allow_network=self.allow_network, content=True),
+            **({} if self.through else preload),
             **allowed(collector, inherited),
             **allowed({} if self.allow_network else {LEAD_VARIABLE: url}, inherited),
         }

@@ -192,7 +192,7 @@ def test_a_target_around_the_openai_sdk_needs_its_async_with(tmp_path, block, le
     assert rules(replay("chat.ok.sse", *options, cwd=tmp_path)) == leaks
 
 
-def test_a_node_program_on_the_official_sdk_runs_against_serve_and_is_not_checked():
+def test_a_node_program_on_the_official_sdk_runs_against_serve_and_is_probed():
     folder = ROOT / "node-openai-7.79.0"
     if not (folder / "node_modules" / "openai").exists():
         install = ["install", "--silent", "--no-audit", "--prefix", folder, "openai@7.79.0"]
@@ -219,7 +219,7 @@ def test_a_node_program_on_the_official_sdk_runs_against_serve_and_is_not_checke
         [*CLI, "replay", stream, "--json", "--expect=text", "--", *node]
     )
     result = json.loads(printed.splitlines()[0])
-    assert result["not_checked"] and set(result["lifecycle"].values()) == {None}
+    assert not result["not_checked"] and set(result["lifecycle"].values()) == {True}
 
 
 @pytest.mark.parametrize("path", sorted((SHARED / "spans").glob("*.json")), ids=lambda p: p.name)

@@ -10,6 +10,7 @@ from streamdoctor.model.facts import (
     HandleClosed,
     Hook,
     HookRan,
+    KeptAlive,
     Raised,
     Read,
     TaskAbandoned,
@@ -39,6 +40,8 @@ def resources(timeline: Timeline) -> Iterator[Resource]:
             held_by=_holder(facts, response),
             closers=_closers(response),
             is_in_abandoned_task=_is_in_abandoned_task(facts, response),
+            node_client=response.opened.client,
+            kept_process_alive=bool(facts.about(response.opened.id, KeptAlive)),
         )
     for generator in filter(timeline.is_settled, facts.all(Generator)):
         # Libraries drop their own generators in correct programs too.

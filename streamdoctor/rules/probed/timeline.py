@@ -42,10 +42,14 @@ class Timeline:
         closes = self.facts.about(opened.id, Closed)
         counted: list[Stopped | Closed | Progress] = [*stops, *closes]
         counted += self.facts.about(opened.id, Progress)
+        served = self.calls.get(opened.call)
+        if served and served.bound:
+            # The stand-in's cut at a bound would hide a leak, which no provider would have ended.
+            stops = [stop for stop in stops if not stop.was_unread]
         releases: list[Stopped | Closed] = [*closes, *(stop for stop in stops if stop.released)]
         return WatchedResponse(
             opened=opened,
-            served=self.calls.get(opened.call),
+            served=served,
             reads=self.facts.about(opened.id, Read),
             stops=stops,
             releases=sorted(releases, key=lambda release: release.at),

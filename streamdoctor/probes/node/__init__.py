@@ -1,0 +1,19 @@
+"""The observer that runs inside a Node program. It writes the facts that model/facts.py defines.
+
+It is plain CommonJS with no dependency, and `preload.cjs` starts it. It lets no error of its own
+out, and keeps no process alive.
+"""
+
+import os
+
+PRELOAD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "preload.cjs")
+
+
+def options(inherited: str) -> str:
+    """NODE_OPTIONS with the probe in front."""
+    quoted = PRELOAD.replace("\\", "\\\\").replace('"', '\\"')
+    return f'--require "{quoted}" {inherited}'.rstrip()
+
+
+def is_in(node_options: str) -> bool:
+    return options("") in node_options

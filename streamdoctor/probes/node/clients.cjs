@@ -1,0 +1,104 @@
+// Finding the stand-in's responses in node:http, and in every copy of undici, which `fetch` is on.
+"use strict";
+
+const channels = require("node:diagnostics_channel");
+const EventEmitter = require("node:events");
+const http = require("node:http");
+const { Readable } = require("node:stream");
+const awaits = require("./awaits.cjs");
+const exceptions = require("./exceptions.cjs");
+const { observe, quietly, replace } = require("./patching.cjs");
+const { Watch } = require("./responses.cjs");
+
+const CALL_HEADER = "x-streamdoctor-call";
+const BROKEN_CONNECTION = /^(UND_ERR_(SOCKET|BODY_TIMEOUT|RES_CONTENT_LENGTH)|HPE_|ECONNRESET)/;
+
+// What is known so far of each request.
+const calls = new WeakMap();
+// Node drops a channel that nothing holds.
+const held = [];
+
+function install() {
+  observe(http.Agent.prototype, "addRequest", (request) => {
+    if (!calls.has(request)) calls.set(request, { frames: awaits.originOfCall() });
+  });
+  subscribe("http.client.response.finish", watchHttp);
+  subscribe("undici:request:create", followUndici);
+  subscribe("undici:client:sendHeaders", ({ request, socket }) => {
+    calls.get(request).socket = socket;
+  });
+  subscribe("undici:request:headers", ({ request, response }) => {
+    const at = response.headers.findIndex((name) => String(name).toLowerCase() === CALL_HEADER);
+    const number = at < 0 ? undefined : Number(String(response.headers[at + 1]));
+    Object.assign(calls.get(request), { number, status: response.statusCode });
+  });
+}
+
+function subscribe(name, listener) {
+  const channel = channels.channel(name);
+  channel.subscribe(quietly(listener));
+  held.push(channel);
+}
+
+function watch(body, call) {
+  exceptions.watchThrows();
+  exceptions.watchListeners(body);
+  return new Watch(body, call);
+}
+
+function watchHttp({ request, response }) {
+  const number = Number(response.headers[CALL_HEADER]);
+  if (!number) return;
+  const { socket, statusCode: status } = response;
+  // The error is "aborted" whichever side hung up.
+  const isBroken = (error) => Boolean(error && (socket.readableEnded || socket.errored?.syscall));
+  const frames = calls.get(request)?.frames ?? [];
+  const watched = watch(response, { client: "http", number, status, socket, frames, isBroken });
+  observe(request, "destroy", () => watched.close());
+}
+
+function followUndici({ request }) {
+  const isBroken = (error) => BROKEN_CONNECTION.test(error?.code);
+  const call = { client: "undici", frames: awaits.originOfCall(), isBroken };
+  calls.set(request, call);
+  let watched;
+
+  // undici makes the body's Readable as it takes in the headers, and may keep it private.
+  during(request, "onHeaders", () => {
+    const made = [];
+    const undo = observe(EventEmitter, "init", function () {
+      made.push(this);
+    });
+    return () => {
+      undo();
+      const body = made.find((emitter) => emitter instanceof Readable);
+      if (!body || !call.number) return;
+      const client = body.constructor === Readable ? "fetch" : "undici";
+      watched = watch(body, { ...call, client });
+    };
+  });
+
+  // Once all has arrived, `fetch` stops passing on a cancel or an abort. Listen in its place.
+  during(request, "onComplete", () => {
+    if (!watched) return undefined;
+    watched.freeSocket();
+    return observe(EventEmitter.prototype, "off", function (event) {
+      if (event === "terminated") this.once(event, quietly(() => watched.close()));
+    });
+  });
+}
+
+/** Calls `enter` before the method, and what that returned after it. */
+function during(owner, name, enter) {
+  if (typeof owner[name] !== "function") return;
+  replace(owner, name, (original) => function (...args) {
+    const leave = quietly(enter)();
+    try {
+      return original.apply(this, args);
+    } finally {
+      if (leave) quietly(leave)();
+    }
+  });
+}
+
+module.exports = { install };

@@ -1,0 +1,93 @@
+// Errors that reach the program's own code, and those that nothing handles.
+"use strict";
+
+const { isMainThread } = require("node:worker_threads");
+const log = require("./log.cjs");
+const { observe, quietly } = require("./patching.cjs");
+const places = require("./places.cjs");
+const responses = require("./responses.cjs");
+
+const DEPTH = 16;
+
+let session;
+let lastStated;
+
+function install() {
+  process.on("uncaughtExceptionMonitor", quietly(noteUncaught));
+  // An error that is given to a callback is never thrown, but the program may report it.
+  for (const method of ["error", "warn", "log"]) {
+    observe(console, method, (...values) => {
+      const error = values.find((value) => value instanceof Error);
+      if (error) noteIfInProgram(typeOf(error), "node");
+    });
+  }
+}
+
+/** `outOf` is unset for an error that the program's own code threw. */
+function noteRaised(error, frames, outOf) {
+  const progress = responses.progress();
+  if (!Object.keys(progress).length) return;
+  const [place] = places.stackOf(frames);
+  const fact = { error, place, progress, out_of: outOf };
+  const stated = JSON.stringify([fact, responses.countEnded()]);
+  if (place && stated !== lastStated) log.write("raised", fact);
+  lastStated = stated;
+}
+
+function callersBehindEvents() {
+  return places.callers(DEPTH).filter((site) => site.getFileName() !== "node:events");
+}
+
+function noteIfInProgram(error, outOf) {
+  const sites = callersBehindEvents();
+  if (places.isProgram(sites[0])) noteRaised(error, places.programFrames(sites), outOf);
+}
+
+/** Only the inspector sees an error that is thrown and caught within one function. */
+const watchThrows = quietly(() => {
+  if (session) return;
+  const inspector = require("node:inspector");
+  if (inspector.url()) return; // Somebody is debugging, and the pauses are theirs.
+  session = new inspector.Session();
+  session.connect();
+  session.on("Debugger.paused", ({ params }) => {
+    if (params.data) quietly(noteIfInProgram)(params.data.className ?? "Error");
+    session.post("Debugger.resume");
+  });
+  session.post("Debugger.enable");
+  session.post("Debugger.setPauseOnExceptions", { state: "all" });
+});
+
+function stopWatchingThrows() {
+  session?.disconnect();
+}
+
+/** The program's own listener for a body's errors is its `catch`. */
+function watchListeners(body) {
+  let frames;
+  observe(body, "on", (event) => {
+    if (event !== "error" && event !== "aborted") return;
+    const sites = callersBehindEvents();
+    if (places.isProgram(sites[0])) frames = places.programFrames(sites);
+  });
+  observe(body, "emit", (event) => {
+    if (frames && (event === "error" || event === "close") && body.errored) {
+      noteRaised(typeOf(body.errored), frames, "node");
+    }
+  });
+}
+
+function noteUncaught(error) {
+  const isHandled =
+    process.listenerCount("uncaughtException") || process.hasUncaughtExceptionCaptureCallback();
+  // A worker's error goes on to its parent.
+  if (isHandled || !isMainThread) return;
+  const stack = typeof error?.stack === "string" ? places.stackInText(error.stack) : [];
+  log.write("uncaught", { error: typeOf(error), stack });
+}
+
+function typeOf(error) {
+  return String(error?.constructor?.name || "Error");
+}
+
+module.exports = { install, noteRaised, stopWatchingThrows, watchListeners, watchThrows };

@@ -1,0 +1,30 @@
+// Where facts go.
+"use strict";
+
+// Taken now, since a program's tests may replace them.
+const { openSync, writeSync, closeSync } = require("node:fs");
+const { threadId } = require("node:worker_threads");
+const { now } = Date;
+const path = process.env.STREAMDOCTOR_FACTS;
+
+let count = 0;
+
+function newId() {
+  return `${process.pid}.${threadId}.${++count}`;
+}
+
+function write(what, fields = {}) {
+  try {
+    const line = JSON.stringify({ what, pid: process.pid, t: now() / 1000, ...fields });
+    const file = openSync(path, "a");
+    try {
+      writeSync(file, `${line}\n`);
+    } finally {
+      closeSync(file);
+    }
+  } catch {
+    // The run is over and its folder is gone, or the disk is full: `bye` is missing.
+  }
+}
+
+module.exports = { newId, write };

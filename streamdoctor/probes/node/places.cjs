@@ -1,0 +1,124 @@
+// Whose code a frame runs, and where in the program's source that is.
+"use strict";
+
+const { readFileSync } = require("node:fs");
+const { SourceMap, findSourceMap } = require("node:module");
+const path = require("node:path");
+const { fileURLToPath, pathToFileURL } = require("node:url");
+const { quietly } = require("./patching.cjs");
+
+const DEEPEST_STACK = 4;
+const LONGEST_SOURCE = 200;
+const INSTALLED = /[\\/]node_modules[\\/]/;
+// They stand between the probe and the code that set it off.
+const GO_BETWEENS = ["node:internal/promise_hooks", "node:inspector"];
+
+const asTheyAre = (_error, sites) => sites;
+
+/** V8's call sites, from the innermost, without the probe's own and those of built-ins. */
+function callers(depth, below = callers) {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  try {
+    Error.prepareStackTrace = asTheyAre;
+    Error.stackTraceLimit = depth;
+    const holder = {};
+    Error.captureStackTrace(holder, below);
+    return holder.stack.filter((site) => {
+      const file = site.getFileName();
+      return file && !file.startsWith(__dirname) && !GO_BETWEENS.includes(file);
+    });
+  } finally {
+    Error.prepareStackTrace = prepareStackTrace;
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
+function isProgramFile(file) {
+  return !file.startsWith("node:") && !file.startsWith(__dirname) && !INSTALLED.test(file);
+}
+
+/** The program's code is running in this site, and is not just awaiting what does. */
+function isProgram(site) {
+  return site !== undefined && !site.isAsync() && isProgramFile(site.getFileName());
+}
+
+/** Plain values, since a site holds on to the program's objects. */
+function frameOf(site) {
+  return {
+    file: site.getFileName(),
+    line: site.getLineNumber(),
+    column: site.getColumnNumber(),
+    name: site.getFunctionName(),
+  };
+}
+
+function programFrames(sites) {
+  return sites.filter(isProgram).map(frameOf);
+}
+
+/** As facts state them. A bundle's frames that map into a library are left out. */
+function stackOf(frames) {
+  const sources = frames.map((frame) => original(frame) ?? frame);
+  return sources.filter(({ file }) => isProgramFile(file)).slice(0, DEEPEST_STACK).map(placeOf);
+}
+
+/** The same from the text of a stack, in which Node may have applied the source maps already. */
+function stackInText(text) {
+  const lines = text.matchAll(/^ +at (?:async )?(?:(.+?) \()?(.+?):(\d+):(\d+)\)?$/gm);
+  const frames = [...lines].map(([, name, file, line, column]) => {
+    return { name, file, line: Number(line), column: Number(column) };
+  });
+  if (!process.sourceMapsEnabled) return stackOf(frames);
+  return frames.filter(({ file }) => isProgramFile(file)).slice(0, DEEPEST_STACK).map(placeOf);
+}
+
+function placeOf({ file, line, name }) {
+  const source = (linesOf(pathOf(file))?.[line - 1] ?? "").trimEnd();
+  const relative = path.relative(process.cwd(), pathOf(file));
+  return {
+    file: relative.startsWith("..") ? pathOf(file) : relative.replaceAll(path.sep, "/"),
+    line,
+    function: name || "<module>",
+    source: source.length > LONGEST_SOURCE ? `${source.slice(0, LONGEST_SOURCE)}…` : source,
+  };
+}
+
+function pathOf(file) {
+  return file.startsWith("file:") ? fileURLToPath(file) : file;
+}
+
+function remembered(find) {
+  const known = new Map();
+  return (key) => {
+    if (!known.has(key)) known.set(key, quietly(find)(key));
+    return known.get(key);
+  };
+}
+
+const linesOf = remembered((file) => readFileSync(file, "utf8").split("\n"));
+
+/** A loader such as tsx gives its maps to Node. A compiled file names its own. */
+const sourceMapOf = remembered((file) => {
+  const base = pathToFileURL(pathOf(file));
+  const loaded = findSourceMap(file);
+  if (loaded) return { map: loaded, base };
+  const comment = linesOf(pathOf(file)).findLast((line) => line.startsWith("//# sourceMappingURL="));
+  if (!comment) return undefined;
+  const address = new URL(comment.slice(comment.indexOf("=") + 1).trim(), base);
+  const isInline = address.protocol === "data:";
+  const text = isInline ? Buffer.from(address.href.split(",")[1], "base64") : readFileSync(address);
+  const payload = JSON.parse(text.toString());
+  const root = (payload.sourceRoot ?? "").replace(/[^/]$/, "$&/");
+  payload.sources = payload.sources.map((source) => root + source);
+  return { map: new SourceMap(payload), base: isInline ? base : address };
+});
+
+const original = quietly((frame) => {
+  const found = sourceMapOf(frame.file);
+  const entry = found?.map.findEntry(frame.line - 1, frame.column - 1);
+  if (!entry?.originalSource) return undefined;
+  const file = new URL(entry.originalSource, found.base).href;
+  return { name: frame.name, file: pathOf(file), line: entry.originalLine + 1 };
+});
+
+module.exports = { callers, frameOf, isProgram, programFrames, stackInText, stackOf };

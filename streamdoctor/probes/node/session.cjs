@@ -1,0 +1,29 @@
+// Starting and ending the watch over one process, or one worker thread.
+"use strict";
+
+const { isMainThread } = require("node:worker_threads");
+const awaits = require("./awaits.cjs");
+const clients = require("./clients.cjs");
+const exceptions = require("./exceptions.cjs");
+const guard = require("./guard.cjs");
+const log = require("./log.cjs");
+const { quietly } = require("./patching.cjs");
+const responses = require("./responses.cjs");
+
+function begin() {
+  if (!process.env.STREAMDOCTOR_ALLOW_NETWORK) guard.install();
+  awaits.install(exceptions.noteRaised);
+  exceptions.install();
+  clients.install();
+  process.on("beforeExit", quietly(responses.reportKeptAlive));
+  process.on("exit", quietly(end));
+  if (isMainThread) log.write("hello");
+}
+
+function end() {
+  responses.reportUnfinished();
+  if (isMainThread) log.write("bye");
+  exceptions.stopWatchingThrows();
+}
+
+module.exports = { begin };
