@@ -154,6 +154,9 @@ client = boto3.client(
     "bedrock-runtime", "here-1", endpoint_url="https://models.test",
     aws_access_key_id="made-up-id", aws_secret_access_key="made-up-secret",
 )
+def add_header(request, **_):
+    request.headers["Accept-Encoding"] = "gzip"
+client.meta.events.register("before-sign", add_header)
 try:
     client.converse_stream(modelId="a.b-v1:0", messages=[])
 except Exception as error:

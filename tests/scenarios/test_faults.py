@@ -116,3 +116,11 @@ def test_all_is_a_clean_run_and_every_kind():
 def test_a_mistyped_fault_is_explained(spec, said):
     with pytest.raises(StreamdoctorError, match=said):
         Fault.parse(spec)
+
+
+def test_an_http_error_is_named_in_a_header_for_bedrock_alone():
+    event = {"contentBlockIndex": 0, "delta": {"text": "tide"}}
+    converse = b.eventstream.encode("contentBlockDelta", json.dumps(event).encode())
+    named = under(converse, "http-error").response.headers
+    assert named["x-amzn-errortype"] == "InternalServerException"
+    assert "x-amzn-errortype" not in under(STREAMS["openai-chat"], "http-error").response.headers
