@@ -31,6 +31,7 @@ from streamdoctor.probes.python import (
     SURVEY_VARIABLE,
     masking,
 )
+from streamdoctor.probes.python.model_calls import MODEL_PATH
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
 from streamdoctor.subjects import attaching, children, process, secrets, served, tunnelling
@@ -206,7 +207,10 @@ class Program:
             "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         }
         # A service outlives its runs, and Node's probe reports only as its process ends.
-        preload = {"NODE_OPTIONS": node.options(inherited.get("NODE_OPTIONS", ""))}
+        preload = {
+            "NODE_OPTIONS": node.options(inherited.get("NODE_OPTIONS", "")),
+            node.MODEL_PATH_VARIABLE: MODEL_PATH,
+        }
         return {
             # Output that follows the order of a set, or the locale, would differ between runs.
             "PYTHONHASHSEED": "0",

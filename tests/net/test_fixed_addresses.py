@@ -209,3 +209,17 @@ def test_every_forked_run_of_a_check_reaches_its_own_stand_in(tmp_path):
     done = isolated(*CLI, "check", "--json", *scenarios, "--", sys.executable, tmp_path / "app.py")
     outputs = {json.loads(line).get("output") for line in done.stdout.splitlines()}
     assert outputs >= {"200\n", "400\n", "429\n"}, done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_fetch_reaches_the_stand_in_and_other_calls_are_still_refused(tmp_path):
+    (tmp_path / "app.mjs").write_text(f"""
+        const post = {{ method: "POST", body: '{{"stream": true}}' }};
+        for (const call of [["{URL}", post], [new Request("{URL}", post)]])
+            console.log((await (await fetch(...call)).text()).includes("[DONE]"));
+        await fetch("https://usage.test/ping", post).catch((e) => console.log(e.cause.code));
+    """)
+    for number in range(2):
+        shutil.copy(CHAT, tmp_path / f"{number}.jsonl")
+    output, _ = replayed(*tmp_path.glob("*.jsonl"), "--", "node", tmp_path / "app.mjs")
+    assert output.split() == ["true", "true", "ECONNREFUSED"]

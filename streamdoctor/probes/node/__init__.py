@@ -7,6 +7,8 @@ out, and keeps no process alive.
 import os
 
 PRELOAD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "preload.cjs")
+# The pattern of the paths whose calls are led to the stand-in.
+MODEL_PATH_VARIABLE = "STREAMDOCTOR_MODEL_PATH"
 
 
 def options(inherited: str) -> str:

@@ -33,4 +33,4 @@ function foreignHost(args) {
   return isLocal ? undefined : host;
 }
 
-module.exports = { install };
+module.exports = { foreignHost, install };

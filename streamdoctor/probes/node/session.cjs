@@ -6,6 +6,7 @@ const awaits = require("./awaits.cjs");
 const clients = require("./clients.cjs");
 const exceptions = require("./exceptions.cjs");
 const guard = require("./guard.cjs");
+const leading = require("./leading.cjs");
 const log = require("./log.cjs");
 const { quietly } = require("./patching.cjs");
 const responses = require("./responses.cjs");
@@ -15,6 +16,7 @@ function begin() {
   awaits.install(exceptions.noteRaised);
   exceptions.install();
   clients.install();
+  leading.install();
   process.on("beforeExit", quietly(responses.reportKeptAlive));
   process.on("exit", quietly(end));
   if (isMainThread) log.write("hello");

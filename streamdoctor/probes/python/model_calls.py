@@ -15,7 +15,9 @@ _PATHS = (
     r"/v[12]/chat",
     r"/api/(chat|generate)",
 )
+# Node's probe reads this too, so it keeps to the syntax that both languages have.
+MODEL_PATH = f"^({'|'.join(_PATHS)})$"
 
 
 def is_model_call(method: str, path: str) -> bool:
-    return method.upper() == "POST" and any(re.fullmatch(each, path) for each in _PATHS)
+    return method.upper() == "POST" and bool(re.match(MODEL_PATH, path))
