@@ -53,6 +53,9 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
             yield _hit_at(response.opened.stack, message, run.ran.event)
     if _passed_on_unwatched(run):
         yield Hit("the stream broke, and the program showed no sign of it", run.ran.event)
+    elif skipped := _skipped_a_damaged_event(run):
+        message = "an event was damaged, and the program dropped it with no sign"
+        yield run.hit_at_call(skipped.call, message)
 
 
 @rule("warning", "set a read timeout, and a limit on the whole call's time or size")
@@ -213,6 +216,21 @@ def _passed_on_unwatched(run: Run) -> bool:
     )
     is_unmended = any(not _was_asked_again(run, each.call) for each in broken)
     return is_unmended and not run.ran.is_sound and not says_anything_new(run.facts)
+
+
+def _skipped_a_damaged_event(run: Run) -> Exchange | None:
+    """Such a stream still ends as it should, so the answer passes for a whole one."""
+    has_ended_well = run.ran.exit_code == 0 and not run.ran.error
+    if not run.facts.first(Habits) or not has_ended_well or run.program_spans.have_error:
+        return None
+    from streamdoctor.rules.witness.hearing import says_anything_new
+
+    ended = {call for call, served in run.timeline.calls.items() if not served.has_failed}
+    for each in run.facts.all(Exchange):
+        is_damaged = each.is_broken and each.answer and each.answer.finish and each.call in ended
+        if is_damaged and not each.was_retried and not says_anything_new(run.facts):
+            return each
+    return None
 
 
 def _was_asked_again(run: Run, call: int) -> bool:

@@ -162,6 +162,14 @@ def test_a_lost_call_is_one_finding_though_the_output_lacks_it_too(tmp_path):
     assert found(checked) == [("text-beside-call", "tool-call-corrupted", "error")]
 
 
+def test_a_damaged_event_may_fail_a_program_but_not_be_dropped_in_silence(tmp_path):
+    assert found(check(tmp_path, "malformed")) == []
+    skips = ('and "{" in line', 'and line.endswith("}")')
+    assert found(check(tmp_path, "malformed", skips)) == [
+        ("malformed", "failure-ignored", "warning")
+    ]
+
+
 def test_a_program_that_says_that_a_stream_broke_has_noticed(tmp_path):
     edit = ('sys.exit("the answer is not whole")', 'print("Sorry, interrupted")')
     assert found(check(tmp_path, "eof", edit)) == []
