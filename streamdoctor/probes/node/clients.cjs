@@ -9,6 +9,7 @@ const awaits = require("./awaits.cjs");
 const exceptions = require("./exceptions.cjs");
 const { observe, quietly, replace } = require("./patching.cjs");
 const { Watch } = require("./responses.cjs");
+const spans = require("./spans.cjs");
 
 const CALL_HEADER = "x-streamdoctor-call";
 const BROKEN_CONNECTION = /^(UND_ERR_(SOCKET|BODY_TIMEOUT|RES_CONTENT_LENGTH)|HPE_|ECONNRESET)/;
@@ -20,7 +21,7 @@ const held = [];
 
 function install() {
   observe(http.Agent.prototype, "addRequest", (request) => {
-    if (!calls.has(request)) calls.set(request, { frames: awaits.originOfCall() });
+    if (!calls.has(request)) calls.set(request, origin());
   });
   subscribe("http.client.response.finish", watchHttp);
   subscribe("undici:request:create", followUndici);
@@ -40,6 +41,10 @@ function subscribe(name, listener) {
   held.push(channel);
 }
 
+function origin() {
+  return { frames: awaits.originOfCall(), task: spans.currentTask() };
+}
+
 function watch(body, call) {
   exceptions.watchThrows();
   exceptions.watchListeners(body);
@@ -52,14 +57,14 @@ function watchHttp({ request, response }) {
   const { socket, statusCode: status } = response;
   // The error is "aborted" whichever side hung up.
   const isBroken = (error) => Boolean(error && (socket.readableEnded || socket.errored?.syscall));
-  const frames = calls.get(request)?.frames ?? [];
-  const watched = watch(response, { client: "http", number, status, socket, frames, isBroken });
+  const call = { frames: [], ...calls.get(request), number, status, socket, isBroken };
+  const watched = watch(response, { ...call, client: "http" });
   observe(request, "destroy", () => watched.close());
 }
 
 function followUndici({ request }) {
   const isBroken = (error) => BROKEN_CONNECTION.test(error?.code);
-  const call = { client: "undici", frames: awaits.originOfCall(), isBroken };
+  const call = { client: "undici", ...origin(), isBroken };
   calls.set(request, call);
   let watched;
 

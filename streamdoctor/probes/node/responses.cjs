@@ -41,8 +41,8 @@ class Watch {
     open.add(this);
     if (recent.push(this) > RECENT_RESPONSES) recent.shift();
     awaits.expectCall();
-    const { number, status, client, frames } = call;
-    const fields = { call: number, status, client, stack: places.stackOf(frames) };
+    const { number, status, client, frames, task } = call;
+    const fields = { call: number, status, client, task, stack: places.stackOf(frames) };
     log.write("open", { id: this.id, is_async: true, is_traced: true, ...fields });
   }
 

@@ -10,6 +10,7 @@ const leading = require("./leading.cjs");
 const log = require("./log.cjs");
 const { quietly } = require("./patching.cjs");
 const responses = require("./responses.cjs");
+const spans = require("./spans.cjs");
 
 function begin() {
   if (!process.env.STREAMDOCTOR_ALLOW_NETWORK) guard.install();
@@ -17,6 +18,7 @@ function begin() {
   exceptions.install();
   clients.install();
   leading.install();
+  spans.install();
   process.on("beforeExit", quietly(responses.reportKeptAlive));
   process.on("exit", quietly(end));
   if (isMainThread) log.write("hello");

@@ -143,11 +143,13 @@ class ProgramSpans:
         if any(probed.is_of_a_server for probed in around):
             # Its libraries trace every request, and all from the one line that starts the server.
             around = [probed for probed in around if probed.start.owner == PROGRAM]
+        # In Node, a call's task is the span that led to it.
+        around = [probed for probed in around if probed.start.id == opened.task] or around
         read = response.reads[0] if response.reads else opened
         return [
             probed
             for probed in around[-1:]
-            if probed.covers(read) and _function(probed.start.stack) == _function(opened.stack)
+            if probed.covers(read) and _is_made_for(probed.start, opened)
         ]
 
     def _likeliest_last(self, around: list[ProbedSpan], opened: Opened) -> list[ProbedSpan]:
@@ -175,6 +177,12 @@ class ProgramSpans:
         calls = self._timeline.unwatched_calls()
         call_failed = bool(calls and calls[-1].has_failed) and not self.have_error
         yield WatchedSpan(span=(models or leaves)[-1], ended_by="explicit", call_failed=call_failed)
+
+
+def _is_made_for(start: SpanStarted, opened: Opened) -> bool:
+    """One function starts the span, and makes the call itself or in the span's callback."""
+    is_in_callback = start.id == opened.task and start.stack[:1] == opened.stack[1:2]
+    return is_in_callback or _function(start.stack) == _function(opened.stack)
 
 
 def _function(stack: Stack) -> tuple[str, str] | None:
