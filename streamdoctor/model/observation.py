@@ -126,6 +126,8 @@ class Resource(Fact):
     held_by: str | None = None
     # How a program can close it: by one of these methods, or by ending the task that reads it.
     closers: tuple[str, ...] | None = None
+    # The function of the standard library from which the program itself got the response.
+    opener: str | None = None
     is_in_abandoned_task: bool = False
     # The HTTP client, if the program runs on Node.
     node_client: str | None = None

@@ -11,6 +11,10 @@ _HOW_TO_CLOSE_IN_NODE = {
     "undici": "in a `finally`, call `abort()` on its AbortController, or `destroy()` on its body",
     "http": "in a `finally`, call `abort()` on its AbortController, or `destroy()` on the response",
 }
+_HOW_TO_CLOSE_BY_OPENER = {
+    "urlopen": "read it inside `with urlopen(...) as response:`",
+    "getresponse": "read it inside `with connection.getresponse() as response:`",
+}
 
 
 @rule("error", "read it inside `async with stream:`")
@@ -122,6 +126,8 @@ def _help(resource: Resource, sync_help: str | None) -> str | None:
         return f"close the generator {resource.held_by} that holds it"
     if resource.is_in_abandoned_task:
         return "cancel the task that reads it, and await that task, before the event loop ends"
+    if resource.opener:
+        return _HOW_TO_CLOSE_BY_OPENER[resource.opener]
     if resource.closers is not None:
         return _how_to_close(resource.closers, is_async=resource.is_async)
     return None if resource.is_async else sync_help

@@ -177,7 +177,7 @@ class Run:
         elif self.facts.all(Unprobed) or not self.facts.all(Hello):
             yield _why_unprobed(self.facts.first(Unprobed))
         elif any(response.opened.is_trio for response in timeline.responses):
-            yield "the probe cannot follow trio"
+            yield "the probe that saved this run could not follow trio"
         elif self.facts.all(StillReading):
             yield "the service was still reading the response when the scenario ended"
         elif not all(map(timeline.is_settled, leaked)):

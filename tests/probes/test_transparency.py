@@ -126,24 +126,23 @@ def test_the_facts_of_real_traffic_hold_no_key_and_no_content(tmp_path, content)
     assert ("my diagnosis" in str(facts)) == content
 
 
-UNDER_TRIO = """
-    import httpx, trio
-    async def main():
-        client = httpx.AsyncClient()
-        await client.send(client.build_request("POST", URL, json=BODY), stream=True)
-    trio.run(main)
+UNKNOWN_CLIENT = r"""
+    import socket, urllib.parse
+    url = urllib.parse.urlsplit(URL)
+    with socket.create_connection((url.hostname, url.port)) as connection:
+        head = f"POST {url.path} HTTP/1.1\r\nHost: {url.netloc}\r\nContent-Length: 2\r\n\r\n"
+        connection.sendall(head.encode() + b"{}")
+        connection.recv(100)
 """
-UNKNOWN_CLIENT = "import urllib.request; urllib.request.urlopen(URL, json.dumps(BODY).encode())"
 
 
 @pytest.mark.parametrize(
     "source, flags, why",
     [
         (READ, ["-I"], "the probe did not start: Python was run with -I"),
-        (UNDER_TRIO, [], "trio"),
         (UNKNOWN_CLIENT, [], "1 call came from a client that the probe cannot see"),
     ],
-    ids=["isolated", "trio", "urllib"],
+    ids=["isolated", "socket"],
 )
 def test_what_cannot_be_watched_is_not_checked(tmp_path, source, flags, why):
     replayed = replay(tmp_path, source, flags=flags)

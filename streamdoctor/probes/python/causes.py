@@ -22,6 +22,8 @@ _finalizing = contextvars.ContextVar("streamdoctor_finalizing", default=EXPLICIT
 _collecting_threads: set[int] = set()
 # Tasks that were already on their way out when their loop began to shut down.
 _cancelled_by_program: "weakref.WeakSet[Any]" = weakref.WeakSet()
+# What dropped each generator that trio has yet to close, by the generator's identity.
+_left_to_trio: dict[int, str] = {}
 
 
 def current() -> str:
@@ -32,7 +34,14 @@ def current() -> str:
     origin = tasks.origin()
     if origin and origin.cause != EXPLICIT:
         return origin.cause
+    if _is_trio_shutting_down():
+        return "loop-shutdown"
     return next(filter(None, map(_cause_in, places.stack())), EXPLICIT)
+
+
+def _is_trio_shutting_down() -> bool:
+    runner = tasks.trio_state("runner")
+    return runner is not None and runner.main_task_outcome is not None
 
 
 def _cause_in(frame: FrameType) -> str | None:
@@ -70,8 +79,7 @@ def patch_asyncio(asyncio: Any) -> None:
             if task.cancelling():
                 _cancelled_by_program.add(task)
             else:
-                for response_id in tasks.reading.get(task, ()):
-                    log.write("task-abandoned", id=response_id)
+                _report_abandoned(task)
 
     observe(asyncio.BaseEventLoop, "create_task", after=_on_task)
     if hasattr(asyncio.Task, "cancelling"):
@@ -80,6 +88,32 @@ def patch_asyncio(asyncio: Any) -> None:
 
 def patch_uvloop(uvloop: Any) -> None:
     observe(uvloop.Loop, "create_task", after=_on_task)
+
+
+def patch_trio(trio: Any) -> None:
+    def on_exit(runner: Any, task: Any, *_: object) -> None:
+        # Only a system task, which is in no nursery of the program's, outlives the main one.
+        if task is runner.main_task:
+            for other in runner.tasks - {task}:
+                _report_abandoned(other)
+
+    def on_shutdown(hooks: Any, *_: object) -> None:
+        generators.report_suspended("loop-shutdown", hooks.alive)
+
+    def on_finalize(_: object, generator: Any, *__: object) -> None:
+        # This runs in a task of trio's own, which does not inherit the finalizer's context.
+        _finalizing.set(_left_to_trio.pop(id(generator), "loop-shutdown"))
+
+    runner_class, hooks_class = trio._core._run.Runner, trio._core._asyncgens.AsyncGenerators
+    observe(runner_class, "spawn_impl", after=lambda task, *_: _note_origin(task, current()))
+    observe(runner_class, "task_exited", before=on_exit)
+    observe(hooks_class, "finalize_remaining", before=on_shutdown)
+    observe(hooks_class, "_finalize_one", before=on_finalize)
+
+
+def _report_abandoned(task: Any) -> None:
+    for response_id in tasks.reading.get(task, ()):
+        log.write("task-abandoned", id=response_id)
 
 
 def _on_collection(phase: str, _: object) -> None:
@@ -92,7 +126,9 @@ def _on_collection(phase: str, _: object) -> None:
 def _finalize(finalizer: Callable[[Any], object], generator: Any) -> None:
     cause = "collector" if threading.get_ident() in _collecting_threads else "finalizer"
     quietly(generators.dropped, generator.ag_frame, cause)
-    # The loop closes the generator in a task, which inherits this context.
+    if log.options and getattr(finalizer, "__module__", "") == "trio._core._asyncgens":
+        _left_to_trio[id(generator)] = cause
+    # asyncio closes the generator in a task, which inherits this context.
     context = contextvars.copy_context()
     context.run(_finalizing.set, cause)
     context.run(finalizer, generator)
@@ -103,6 +139,10 @@ def _on_task(task: Any, loop: Any, *_: object) -> None:
     if getattr(task.get_coro(), "__name__", None) == "shutdown_asyncgens":
         cause = "loop-shutdown"
         generators.report_suspended(cause, getattr(loop, "_asyncgens", ()))
+    _note_origin(task, cause)
+
+
+def _note_origin(task: Any, cause: str) -> None:
     # What is put off to a task is no longer prompt.
     cause = "finalizer" if cause == "refcount" else cause
     tasks.origins[task] = tasks.Origin(tasks.program_lines(), cause)

@@ -1,11 +1,12 @@
 """Where each HTTP client opens, reads and closes a response."""
 
 import functools
+import io
 import weakref
 from collections.abc import Callable
 from typing import Any
 
-from . import causes, responses
+from . import causes, places, responses
 from .patching import observe, quietly
 from .responses import Watch, WatchedAsyncReads, WatchedReads
 
@@ -86,7 +87,7 @@ class _AsyncBody(_Body):
 def patch_urllib3(module: Any) -> None:
     """urllib3 carries requests and botocore."""
     response_class = module.HTTPResponse
-    read_chunked, finalize = response_class.read_chunked, response_class.__del__
+    read_chunked = response_class.read_chunked
 
     def on_response(_: None, response: Any, *__: object) -> None:
         if watch := responses.watch(response.headers, response.status, {}, is_async=False):
@@ -94,18 +95,20 @@ def patch_urllib3(module: Any) -> None:
             if response.isclosed():
                 watch.ended()
 
+    def on_preload_failed(error: BaseException, response: Any, *_: object) -> None:
+        if not hasattr(response, "status"):
+            return  # Its arguments were wrong.
+        if watch := responses.watch(response.headers, response.status, {}, is_async=False):
+            watch.failed(error)
+
     @functools.wraps(read_chunked)
     def watched_read_chunked(response: Any, *args: Any, **kwargs: Any) -> Any:
         reads, watch = read_chunked(response, *args, **kwargs), _watches.get(response)
         return WatchedReads(reads, watch) if watch else reads
 
-    # The inherited one is written in C, so its call of `close` would look like the program's.
-    def __del__(response: Any) -> None:
-        finalize(response)
-
     response_class.read_chunked = watched_read_chunked
-    response_class.__del__ = __del__
-    observe(response_class, "__init__", after=on_response)
+    _show_finalizer(response_class)
+    observe(response_class, "__init__", after=on_response, failed=on_preload_failed)
     for name in ("close", "release_conn"):
         observe(response_class, name, before=_on_close)
     for name in filter(vars(response_class).__contains__, ("read", "read1")):
@@ -116,6 +119,73 @@ def _urllib3_got(watch: Watch, data: bytes | None, response: Any) -> None:
     watch.got(len(data or b""))
     if response.isclosed():
         watch.ended()
+
+
+def _show_finalizer(file_class: Any) -> None:
+    """A file's `__del__` is written in C, so its call of `close` would look like the program's."""
+    finalize = file_class.__del__
+
+    def __del__(file: Any) -> None:
+        finalize(file)
+
+    file_class.__del__ = __del__
+
+
+def patch_http_client(client: Any) -> None:
+    """http.client carries urllib.request. It carries urllib3 too, which is watched by itself."""
+
+    def on_response(response: Any, connection: Any) -> None:
+        if any(kind.__module__.startswith("urllib3.") for kind in type(connection).__mro__):
+            return
+        is_urlopen = any(f.f_globals.get("__name__") == "urllib.request" for f in places.stack())
+        opener = "urlopen" if is_urlopen else "getresponse"
+        status = response.status
+        if watch := responses.watch(response.headers, status, {}, is_async=False, opener=opener):
+            _watches[response] = watch
+            if response.length == 0:
+                watch.ended()
+
+    def find_if_open(response: Any, *_: object) -> Watch | None:
+        return None if response.closed else _watch_of(response)
+
+    def got(watch: Watch, result: bytes | int, response: Any) -> None:
+        watch.got(result if isinstance(result, int) else len(result))
+        if response.isclosed() and response.length:
+            # A body that falls short of its Content-Length ends with no exception.
+            watch.failed(client.IncompleteRead(b""))
+        elif response.isclosed() or response.length == 0:
+            watch.ended()
+
+    def got_line(watch: Watch, line: bytes, response: Any) -> None:
+        # A line of a chunked body comes through `read`, which has counted it.
+        got(watch, b"" if response.chunked else line, response)
+
+    def is_connection_lost(error: BaseException) -> bool:
+        return isinstance(error, client.IncompleteRead | ConnectionError)
+
+    def on_chunk_failed(error: BaseException, response: Any) -> None:
+        """`readline`, and so a `for` loop, swallows this and ends as if the body were whole."""
+        if (watch := _watch_of(response)) and is_connection_lost(error):
+            watch.failed(error)
+
+    response_class = client.HTTPResponse
+    _show_finalizer(response_class)
+    observe(client.HTTPConnection, "getresponse", after=on_response)
+    observe(response_class, "close", before=_on_close)
+    observe(response_class, "_get_chunk_left", failed=on_chunk_failed)
+    for name in ("read", "read1", "readinto"):
+        _observe_reads(response_class, name, find_if_open, got, is_connection_lost)
+    _observe_reads(response_class, "readline", find_if_open, got_line, is_connection_lost)
+
+
+def patch_urllib_errors(errors: Any) -> None:
+    """On an error status `urlopen` raises, so even a `with` gets no response to close."""
+
+    def on_error(_: None, error: Any, *__: object) -> None:
+        if isinstance(error.fp, io.IOBase):
+            _on_close(error.fp)
+
+    observe(errors.HTTPError, "__init__", after=on_error)
 
 
 def patch_aiohttp(aiohttp: Any) -> None:

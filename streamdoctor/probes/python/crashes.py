@@ -67,7 +67,7 @@ def patch_futures(module: Any) -> None:
 def report_unasked() -> None:
     """The failures that tasks and futures still hold, when the watch ends."""
     for task in list(tasks.origins):
-        if getattr(task, "_log_traceback", False):
+        if _holds_failure(task):
             _report_own(task._exception, "task")
     for fields in list(_unasked.values()):
         log.write("uncaught", within="future", **fields)
@@ -76,8 +76,14 @@ def report_unasked() -> None:
 def forget() -> None:
     _unasked.clear()
     # Else each later test, and each forked child, would report these again.
-    for task in [task for task in list(tasks.origins) if task.done()]:
-        del tasks.origins[task]
+    for task in list(tasks.origins):
+        if _holds_failure(task):
+            del tasks.origins[task]
+
+
+def _holds_failure(task: Any) -> bool:
+    """Only asyncio's tasks do. trio raises a task's failure in its parent."""
+    return bool(getattr(task, "_log_traceback", False))
 
 
 def _on_future_failed(future: Any, error: BaseException | None = None) -> None:

@@ -20,7 +20,8 @@ _INSTALLED = re.compile(r"[\\/](?:site|dist)-packages[\\/]([^\\/.]+)")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _STREAMDOCTOR = os.path.abspath(os.path.join(__file__, "..", "..", "..")) + os.sep
 # They run the program's code, and have no part in its streams.
-_RUNNERS = {"_pytest", "pluggy", "pytest", "pytest_asyncio", "xdist", "execnet", "anyio", "uvloop"}
+_TEST_RUNNERS = {"_pytest", "pluggy", "pytest", "pytest_asyncio", "pytest_trio", "xdist", "execnet"}
+_RUNNERS = _TEST_RUNNERS | {"anyio", "uvloop", "trio", "outcome"}
 # They wrap the start of every thread, to carry a trace into it.
 _THREAD_WRAPPERS = {"opentelemetry", "wrapt"}
 

@@ -1,7 +1,6 @@
 """One watched response, whichever HTTP client holds it."""
 
 import collections
-import sys
 import weakref
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from types import CodeType, FrameType
@@ -36,7 +35,9 @@ recent: "collections.deque[Watch]" = collections.deque(maxlen=16)
 class Watch:
     """It holds no reference to the response, so it cannot change when that is finalized."""
 
-    def __init__(self, call: int, status: int, is_async: bool, stop: str) -> None:
+    def __init__(
+        self, call: int, status: int, is_async: bool, stop: str, opener: str | None
+    ) -> None:
         self.id = log.new_id()
         self.stop, _, offset = stop.partition(" ")
         self.stop_offset = int(offset or 0)
@@ -63,7 +64,7 @@ class Watch:
             status=status,
             is_async=is_async,
             is_traced=exceptions.watch(),
-            is_trio=_under_trio(),
+            opener=opener,
             task=tasks.identity(),
             stack=tasks.program_stack(),
             libraries=places.libraries(frames),
@@ -155,7 +156,12 @@ class Watch:
 
 
 def watch(
-    headers: Mapping[str, str], status: int, request_headers: Mapping[str, str], *, is_async: bool
+    headers: Mapping[str, str],
+    status: int,
+    request_headers: Mapping[str, str],
+    *,
+    is_async: bool,
+    opener: str | None = None,
 ) -> Watch | None:
     call = headers.get(CALL_HEADER, "")
     if not call.isdecimal():
@@ -164,7 +170,7 @@ def watch(
     state_secrets()
     asleep.watch_if_stalling()
     asked.listen_if_service(_still_open)
-    return Watch(int(call), status, is_async, headers.get(STOP_HEADER, ""))
+    return Watch(int(call), status, is_async, headers.get(STOP_HEADER, ""), opener)
 
 
 def state_secrets() -> None:
@@ -206,11 +212,6 @@ def _still_open(ids: list[str]) -> log.Fact:
 def forget() -> None:
     _unfinished.clear()
     recent.clear()
-
-
-def _under_trio() -> bool:
-    sniffio = sys.modules.get("sniffio")
-    return getattr(getattr(sniffio, "thread_local", None), "name", None) == "trio"
 
 
 class WatchedReads:

@@ -1,4 +1,4 @@
-"""Where an asyncio task came from, which its own stack cannot tell."""
+"""Where a task of asyncio or trio came from, which its own stack cannot tell."""
 
 import itertools
 import sys
@@ -23,7 +23,15 @@ reading: "weakref.WeakKeyDictionary[Any, set[str]]" = weakref.WeakKeyDictionary(
 entry_point: list[tuple[CodeType, int]] = []
 
 
+def trio_state(name: str) -> Any:
+    """The `task` or the `runner` that trio is running on this thread, if any."""
+    running = getattr(sys.modules.get("trio._core._run"), "GLOBAL_RUN_CONTEXT", None)
+    return getattr(running, name, None)
+
+
 def current() -> Any:
+    if task := trio_state("task"):
+        return task
     try:
         return sys.modules["asyncio"].current_task()
     except (KeyError, AttributeError, RuntimeError):

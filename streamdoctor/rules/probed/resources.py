@@ -39,6 +39,7 @@ def resources(timeline: Timeline) -> Iterator[Resource]:
             is_async=response.opened.is_async,
             held_by=_holder(facts, response),
             closers=_closers(response),
+            opener=None if response.libraries else response.opened.opener,
             is_in_abandoned_task=_is_in_abandoned_task(facts, response),
             node_client=response.opened.client,
             kept_process_alive=bool(facts.about(response.opened.id, KeptAlive)),
