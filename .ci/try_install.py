@@ -1,7 +1,8 @@
 """Builds the packages, installs them outside the checkout, and uses each main command there.
 
-With no option it tries the wheel. With --all it also tries the source package and a git URL, on
-Python 3.11 and 3.13, with the lowest and the newest dependencies that are allowed.
+With no option it tries the wheel, and with --newest it does so on Python 3.14 too. With --all it
+also tries the source package and a git URL, on Python 3.11, 3.13 and 3.14, with the lowest and the
+newest dependencies that are allowed. On 3.14 it takes only the newest.
 """
 
 import contextlib
@@ -16,6 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = [sys.executable, "-m", "uv", "--quiet"]
+NEWEST_PYTHON = "3.14"
 SAMPLE = ROOT / "samples/second-import.jsonl"
 LEAKY_APP = """
 import os, httpx
@@ -76,9 +78,13 @@ def main() -> None:
         subprocess.run([*UV, "build", "--out-dir", dist, ROOT], check=True)
         wheel, source = (str(*Path(dist).glob(pattern)) for pattern in ("*.whl", "*.tar.gz"))
         trials = [(wheel, sys.executable, "highest")]
+        if "--newest" in sys.argv:
+            trials.append((wheel, NEWEST_PYTHON, "highest"))
         if "--all" in sys.argv:
             packages = (wheel, source, f"git+{ROOT.as_uri()}")
-            trials = itertools.product(packages, ("3.11", "3.13"), ("lowest-direct", "highest"))
+            resolutions = ("lowest-direct", "highest")
+            trials = list(itertools.product(packages, ("3.11", "3.13"), resolutions))
+            trials += [(package, NEWEST_PYTHON, "highest") for package in packages]
         for each in trials:
             trial(*each)
 

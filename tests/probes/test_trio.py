@@ -74,3 +74,17 @@ def test_closing_and_cancelling_in_trios_own_ways_is_clean(tmp_path):
     """
     replayed = replay(tmp_path, TRIO, source, faults=["stall"])
     assert (replayed.rules, replayed.result.exit_code) == ([], 0)
+
+
+def test_a_target_whose_module_imports_trio_runs_under_trio(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = """
+        async def leaky():
+            await trio.sleep(0)
+            async for line in lines():  # drops
+                yield piece(line)
+    """
+    replayed = replay(tmp_path, TRIO, source, target="app:leaky", faults=["cancel", "close"])
+    assert "iterator-unclosed" in replayed.rules
+    assert replayed.line("iterator-unclosed").endswith("# drops")
+    assert [result.lifecycle.response_closed for result in replayed.results] == [True, False]

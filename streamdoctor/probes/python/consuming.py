@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import sys
-from collections.abc import AsyncIterable, Callable, Iterable
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,6 +58,22 @@ async def consume_async(stream: AsyncIterable[Any]) -> Consumed:
     return report(consumed, is_async=True)
 
 
+async def consume_under_trio(stream: AsyncIterable[Any]) -> Consumed:
+    trio: Any = sys.modules["trio"]
+    consumed = Consumed()
+    async with trio.open_nursery() as nursery:
+        # In trio a timeout is a cancellation too.
+        cancel = nursery.cancel_scope.cancel
+        nursery.start_soon(_interrupt, {"cancel": cancel, "timeout": cancel}, consumed, trio.sleep)
+        try:
+            await _pull(stream, consumed)
+        except Exception as error:
+            consumed.error = error
+        cancel()
+    await trio.sleep(_SETTLING_SECONDS)
+    return report(consumed, is_async=True)
+
+
 def report(consumed: Consumed, *, is_async: bool | None) -> Consumed:
     is_text = all(isinstance(item, str) for item in consumed.items)
     log.write(
@@ -78,24 +94,32 @@ async def _read(stream: AsyncIterable[Any], consumed: Consumed) -> None:
             deadline = await stack.enter_async_context(asyncio.timeout(None))
             interruptions["timeout"] = lambda: deadline.reschedule(0)
         stack.callback(asyncio.ensure_future(_interrupt(interruptions, consumed)).cancel)
-        iterator = stream.__aiter__()
-        while True:
-            try:
-                item = await iterator.__anext__()
-            except StopAsyncIteration:
-                break
-            consumed.items.append(item)
-            if responses.due_stop() == "close":
-                consumed.was_stopped = True
-                close = _closer(stream, iterator)
-                if close and inspect.isawaitable(closing := close()):
-                    await closing
-                break
+        await _pull(stream, consumed)
 
 
-async def _interrupt(interruptions: dict[str, Callable[[], object]], consumed: Consumed) -> None:
+async def _pull(stream: AsyncIterable[Any], consumed: Consumed) -> None:
+    iterator = stream.__aiter__()
+    while True:
+        try:
+            item = await iterator.__anext__()
+        except StopAsyncIteration:
+            break
+        consumed.items.append(item)
+        if responses.due_stop() == "close":
+            consumed.was_stopped = True
+            close = _closer(stream, iterator)
+            if close and inspect.isawaitable(closing := close()):
+                await closing
+            break
+
+
+async def _interrupt(
+    interruptions: dict[str, Callable[[], object]],
+    consumed: Consumed,
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
+) -> None:
     while not (interrupt := interruptions.get(responses.due_stop(while_waiting=True) or "")):
-        await asyncio.sleep(_POLL_SECONDS)
+        await sleep(_POLL_SECONDS)
     consumed.was_stopped = True
     interrupt()
 

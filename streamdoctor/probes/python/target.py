@@ -5,7 +5,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import AsyncIterable, Callable, Iterable
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from typing import Any, cast
 
 from . import consuming, spans, tasks
@@ -17,7 +17,10 @@ def main(target: str) -> None:
     if code := getattr(inspect.unwrap(function), "__code__", None):
         tasks.entry_point.append((code, code.co_firstlineno))
     with spans.agents_trace():
-        outcome = asyncio.run(_call(function, target))
+        if _is_for_trio(function):
+            outcome = sys.modules["trio"].run(_call, function, target, consuming.consume_under_trio)
+        else:
+            outcome = asyncio.run(_call(function, target, consuming.consume_async))
         # A sync iterator is read outside the loop, since it may run one of its own.
         consumed = outcome if isinstance(outcome, Consumed) else consuming.consume(outcome)
     if consumed.error is not None:
@@ -34,7 +37,19 @@ def _load(target: str) -> Callable[[], Any]:
     return cast(Callable[[], Any], found)
 
 
-async def _call(function: Callable[[], Any], target: str) -> Consumed | Iterable[Any]:
+def _is_for_trio(function: Callable[[], Any]) -> bool:
+    """It is async, and its module imports trio and not asyncio. A plain one may run trio itself."""
+    inner = inspect.unwrap(function)
+    is_async = inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner)
+    names = getattr(inner, "__globals__", {})
+    return is_async and "trio" in names and "asyncio" not in names
+
+
+async def _call(
+    function: Callable[[], Any],
+    target: str,
+    consume_async: Callable[[AsyncIterable[Any]], Awaitable[Consumed]],
+) -> Consumed | Iterable[Any]:
     try:
         stream = function()
         # Some streams can be awaited too.
@@ -44,7 +59,7 @@ async def _call(function: Callable[[], Any], target: str) -> Consumed | Iterable
         return consuming.report(Consumed(error=error), is_async=None)
     if isinstance(stream, AsyncIterable):
         with spans.agents_trace():
-            return await consuming.consume_async(stream)
+            return await consume_async(stream)
     if isinstance(stream, str | bytes | list | tuple | dict) or not isinstance(stream, Iterable):
         sys.exit(f"{target} returned {type(stream).__name__}, which is not an iterator")
     return stream
