@@ -24,13 +24,7 @@ def main(channel: int, job_size: int) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     woken = _wake_on_signals()
     try:
-        program = os.posix_spawnp(
-            command[0],
-            command,
-            environ,
-            setsid=not is_attached,
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-        )
+        program = _start(command, environ, has_own_session=not is_attached)
     except OSError as error:
         os.write(channel, b"errno %d" % (error.errno or 0))
         return
@@ -43,6 +37,21 @@ def main(channel: int, job_size: int) -> None:
         _end_descendants()
     if code is not None:
         os.write(channel, b"exit %d" % code)
+
+
+def _start(command: list[str], environ: dict[str, str], *, has_own_session: bool) -> int:
+    restored = (signal.SIGPIPE, signal.SIGXFSZ)
+    try:
+        return os.posix_spawnp(
+            command[0], command, environ, setsid=has_own_session, setsigdef=restored
+        )
+    except NotImplementedError:
+        # A Python that was built for an old C library, as conda-forge's is, has no `setsid` there.
+        import subprocess
+
+        process = subprocess.Popen(command, env=environ, close_fds=False, start_new_session=True)
+        process.returncode = 0  # Else its finalizer may take the exit code that `_wait` needs.
+        return process.pid
 
 
 def _read(channel: int, size: int) -> bytes:
