@@ -81,3 +81,11 @@ def test_a_cut_in_a_body_that_urllib3_preloads_is_seen(tmp_path):
     """
     replayed = replay(tmp_path, source, faults=["cut"])
     assert (replayed.rules, replayed.result.exit_code) == ([], 1)
+
+
+def test_a_response_of_urllib3_is_not_watched_again_in_http_client(tmp_path):
+    source = """
+        import urllib3
+        held = urllib3.request("POST", URL, json=BODY, preload_content=False)
+    """
+    assert replay(tmp_path, source).finding("response-unclosed").count == 1
