@@ -59,17 +59,18 @@ def own_frames(body):
 
 def proxied_frames(body):
     finish = None
-    for chunk in chunks(body):
-        for choice in chunk.get("choices", []):
-            finish = choice.get("finish_reason") or finish
-            if "drops-refusal" in BUGS:
-                choice["delta"].pop("refusal", None)
-            if "drops-index" in BUGS:
-                for call in choice["delta"].get("tool_calls", []):
-                    del call["index"]
-        if "drops-usage" in BUGS:
-            chunk.pop("usage", None)
-        yield f"data: {json.dumps(chunk)}\n\n"
+    with closing(chunks(body)) as stream:
+        for chunk in stream:
+            for choice in chunk.get("choices", []):
+                finish = choice.get("finish_reason") or finish
+                if "drops-refusal" in BUGS:
+                    choice["delta"].pop("refusal", None)
+                if "drops-index" in BUGS:
+                    for call in choice["delta"].get("tool_calls", []):
+                        del call["index"]
+            if "drops-usage" in BUGS:
+                chunk.pop("usage", None)
+            yield f"data: {json.dumps(chunk)}\n\n"
     if not finish and "swallows" in BUGS:
         yield 'data: {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}\n\n'
     if finish or "swallows" in BUGS:
