@@ -55,7 +55,8 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
         yield Hit("the stream broke, and the program showed no sign of it", run.ran.event)
     elif skipped := _skipped_a_damaged_event(run):
         message = "an event was damaged, and the program dropped it with no sign"
-        yield run.hit_at_call(skipped.call, message)
+        advice = "treat an event that cannot be read as a failure, since a delta may be lost"
+        yield replace(run.hit_at_call(skipped.call, message), help=advice)
 
 
 @rule("warning", "set a read timeout, and a limit on the whole call's time or size")
@@ -226,9 +227,14 @@ def _skipped_a_damaged_event(run: Run) -> Exchange | None:
     from streamdoctor.rules.witness.hearing import says_anything_new
 
     ended = {call for call, served in run.timeline.calls.items() if not served.has_failed}
+    traced = {each.opened.call for each in run.timeline.responses if each.opened.is_traced}
     for each in run.facts.all(Exchange):
         is_damaged = each.is_broken and each.answer and each.answer.finish and each.call in ended
-        if is_damaged and not each.was_retried and not says_anything_new(run.facts):
+        if not is_damaged or each.was_retried:
+            continue
+        # If no exception reached the program, what stands on standard error is a library's log.
+        may_have_seen_it = each.call not in traced or bool(run.facts.all(Raised))
+        if not says_anything_new(run.facts, on_stderr_too=may_have_seen_it):
             return each
     return None
 

@@ -47,18 +47,19 @@ def learn(runs: Sequence[Observation]) -> Habits:
     return Habits(shown=shown, words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]))
 
 
-def says_anything_new(facts: Observation) -> bool:
+def says_anything_new(facts: Observation, *, on_stderr_too: bool = True) -> bool:
     """The program printed a word that is neither its usual output nor of what it was sent."""
     habits = facts.first(Habits)
     answers = (each.answer for each in facts.all(Exchange) if each.answer)
     sent = " ".join(
         f"{p.id} {p.name} {p.value}" for answer in answers for p in answer.parts
     ).lower()
-    new = _words_of(facts) - set(habits.words if habits else ()) - _NOTHINGS
+    new = _words_of(facts, on_stderr_too) - set(habits.words if habits else ()) - _NOTHINGS
     return any(word not in sent for word in new)
 
 
-def _words_of(facts: Observation) -> set[str]:
+def _words_of(facts: Observation, on_stderr_too: bool = True) -> set[str]:
     """Words with digits in them are left out, since they may be ids."""
-    text = Written(f"{facts.ran.output or ''} {facts.ran.errors}").spellings[-1]
+    errors = facts.ran.errors if on_stderr_too else ""
+    text = Written(f"{facts.ran.output or ''} {errors}").spellings[-1]
     return {word for word in re.findall(r"\w+", text.lower()) if word.isalpha()}
