@@ -206,7 +206,6 @@ class Program:
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
             "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         }
-        # A service outlives its runs, and Node's probe reports only as its process ends.
         preload = {
             "NODE_OPTIONS": node.options(inherited.get("NODE_OPTIONS", "")),
             node.MODEL_PATH_VARIABLE: MODEL_PATH,
@@ -220,7 +219,7 @@ class Program:
             **inherited,
             **stand_in_environment(url, inherited, providers),
             **process.probe_environment(log, allow_network=self.allow_network, content=True),
-            **({} if self.through else preload),
+            **preload,
             **allowed(collector, inherited),
             **allowed({} if self.allow_network else {LEAD_VARIABLE: url}, inherited),
         }

@@ -61,9 +61,17 @@ class Watch {
   }
 
   reportUnfinished() {
+    this.closeIfSpent();
+    if (open.has(this)) log.write("progress", { id: this.id, bytes: this.bytes });
+  }
+
+  closeIfSpent() {
     const isAllRead = this.#body.readableLength <= LAST_LINE_BREAK_BYTES;
     if (this.#hasArrived && (isAllRead || this.#call.status >= 300)) this.close();
-    else log.write("progress", { id: this.id, bytes: this.bytes });
+  }
+
+  isInUse() {
+    return Boolean(this.#isBeingRead()) || now() - this.#lastReadAt < IDLE_MS;
   }
 
   #follow(body) {
@@ -120,7 +128,7 @@ class Watch {
 
   /** A socket that nobody reads would keep a finished program alive until its time is up. */
   #letProcessExit() {
-    if (this.#hasArrived || this.#isBeingRead() || now() - this.#lastReadAt < IDLE_MS) return;
+    if (this.#hasArrived || this.isInUse()) return;
     const { socket } = this.#call;
     if (!socket._handle?.reading || !socket._handle.hasRef()) return;
     socket.unref();
@@ -145,6 +153,7 @@ class Watch {
 module.exports = {
   Watch,
   countEnded: () => ended,
+  stillOpen: () => [...open],
   progress: () => Object.fromEntries(recent.map((watch) => [watch.id, watch.bytes])),
   reportKeptAlive: () => open.forEach((watch) => watch.reportKeptAlive()),
   reportUnfinished: () => open.forEach((watch) => watch.reportUnfinished()),

@@ -2,6 +2,7 @@
 "use strict";
 
 const { isMainThread } = require("node:worker_threads");
+const asked = require("./asked.cjs");
 const awaits = require("./awaits.cjs");
 const clients = require("./clients.cjs");
 const exceptions = require("./exceptions.cjs");
@@ -19,6 +20,7 @@ function begin() {
   clients.install();
   leading.install();
   spans.install();
+  if (isMainThread) asked.listenIfService();
   process.on("beforeExit", quietly(responses.reportKeptAlive));
   process.on("exit", quietly(end));
   if (isMainThread) log.write("hello");

@@ -143,7 +143,7 @@ def _belonging_to(calls: Collection[int], stated: list[Json]) -> list[Json]:
     own = []
     for fact in stated:
         if fact["what"] == "read" and fact["id"] in responses:
-            ids.update(fact["generators"])
+            ids.update(fact.get("generators", ()))
         elif fact["what"] in ("span-start", "hook") and _task(fact) not in others_tasks:
             ids.add(fact["id"])
     for fact in stated:
