@@ -30,13 +30,14 @@ def explain(
     """
     from streamdoctor.report import reference, scenarios
     from streamdoctor.rules.catalogue import RULES
-    from streamdoctor.scenarios.shapes.catalogue import NAMES
+    from streamdoctor.scenarios.shapes.catalogue import DESCRIBED
 
+    names = [shape.name for shape in DESCRIBED]
     if not rule:
         sys.stdout.write(reference.page() if markdown else reference.listing())
     elif rule in RULES:
         sys.stdout.write(reference.manual(RULES[rule]))
-    elif rule in NAMES:
+    elif rule in names:
         sys.stdout.write(scenarios.manual(rule))
     else:
-        raise unknown("rule", rule, [*RULES, *NAMES])
+        raise unknown("rule", rule, [*RULES, *names])

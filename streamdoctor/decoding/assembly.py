@@ -8,7 +8,6 @@ from typing import Any, Self
 from streamdoctor.decoding.merges import MarkerMerge
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Failure, Finish, Kind, Part, Tokens
-from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.observation import Corruption
 from streamdoctor.model.records import Outcome, ToolCall, Usage
 from streamdoctor.model.updates import (
@@ -162,7 +161,4 @@ def arguments(part: StreamedPart, text: str) -> Any:
     """A call's arguments, parsed. Those that do not parse stay a string."""
     if not text:
         return {} if part.syntax == "object" else ""
-    try:
-        return jsonio.loads_or(text, text)
-    except LimitExceeded:
-        return text
+    return jsonio.parsed(text)

@@ -7,6 +7,7 @@ from typing import Protocol
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.reader import Reader
 from streamdoctor.framing import eventstream, sse
+from streamdoctor.framing.detect import FRAMERS
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Part, Tokens
 from streamdoctor.model.ask import Ask
@@ -105,6 +106,18 @@ class Dialect:
             return self.text_events(deltas)
         answer = Answer((Part("text", "").with_deltas(deltas),), usage=Tokens(1, len(deltas)))
         return self.encode(self.writer.fit(answer) if self.writer else answer)
+
+    @property
+    def content_type(self) -> str:
+        return FRAMERS[self.framing].content_type
+
+    def numbered(self, events: list[WireEvent]) -> list[WireEvent]:
+        """Put the events' own numbers right, in place, after some were added or taken out."""
+        key = self.numbers_events_by
+        for number, (_, value) in enumerate(events):
+            if key and isinstance(value, dict) and isinstance(value.get(key), int):
+                value[key] = number
+        return events
 
     def frame(self, event: WireEvent) -> bytes:
         """The event's bytes on the wire."""

@@ -6,7 +6,6 @@ from itertools import count
 
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Failure, Kind, Part, Tokens
-from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.jsonio import Json
 
 # For an answer that names no model, in a dialect that always does.
@@ -70,10 +69,7 @@ def usage_of(answer: Answer) -> Tokens:
 
 def parsed_arguments(call: Part) -> Json | None:
     """None if they are not a JSON object, as when a limit broke them off."""
-    try:
-        value = jsonio.loads_or(call.value or "{}")
-    except LimitExceeded:
-        return None
+    value = jsonio.parsed(call.value or "{}")
     return value if isinstance(value, dict) else None
 
 

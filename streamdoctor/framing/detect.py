@@ -27,6 +27,10 @@ class Opaque(Framer):
         pass
 
 
+# The framings that a dialect may be written in, by name.
+FRAMERS = {framer.name: framer for framer in (Sse, Ndjson, JsonArray, EventStream)}
+
+
 def choose(head: bytes) -> type[Framer]:
     """`head` is the first HEAD_BYTES of the body, or all of a shorter one."""
     if starts_frame(head):

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from streamdoctor.model import limits
+from streamdoctor.model.errors import LimitExceeded
 
 Json = dict[str, Any]
 
@@ -38,6 +39,14 @@ def loads_or(raw: bytes | str, default: Any = None) -> Any:
         return loads(raw)
     except ValueError:
         return default
+
+
+def parsed(text: str) -> Any:
+    """JSON text as its value. Any other text, and JSON that is nested too deep, stays as it is."""
+    try:
+        return loads(text)
+    except (ValueError, LimitExceeded):
+        return text
 
 
 def dumps(value: Any, *, sort_keys: bool = False) -> bytes:

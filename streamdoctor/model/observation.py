@@ -105,6 +105,15 @@ class Ran(Fact, what="run"):
     rerun: str | None = None
 
     @property
+    def has_failed(self) -> bool:
+        return bool(self.exit_code or self.error)
+
+    @property
+    def has_succeeded(self) -> bool:
+        """A run with no exit code, such as a service's, has neither failed nor succeeded."""
+        return self.exit_code == 0 and not self.error
+
+    @property
     def last_error(self) -> str:
         return self.errors.strip().rpartition("\n")[2]
 

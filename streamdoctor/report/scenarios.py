@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from streamdoctor.model import jsonio
 from streamdoctor.report.reference import filled
-from streamdoctor.scenarios.shapes.catalogue import SHAPES
+from streamdoctor.scenarios.shapes.catalogue import DESCRIBED
 from streamdoctor.scenarios.shapes.shape import Shape
 
 _EVERY_API = "every API"
@@ -28,12 +28,12 @@ def as_jsonl() -> str:
         record |= {"description": shape.doc, "sent_by": ground.who, "url": ground.url}
         return jsonio.dumps({**record, "official_in": ground.official_in}).decode() + "\n"
 
-    return "".join(map(line, SHAPES))
+    return "".join(map(line, DESCRIBED))
 
 
 def manual(name: str) -> str:
     paragraphs = []
-    for shape in (shape for shape in SHAPES if shape.name == name):
+    for shape in (shape for shape in DESCRIBED if shape.name == name):
         sent_by = filled(f"Sent by {shape.ground.who}. To fail on it is {_weight(shape)}.")
         paragraphs += [f"{name} (a scenario of {_title(shape)})", filled(shape.doc)]
         paragraphs.append(f"{sent_by}\n{shape.ground.url}")
@@ -62,7 +62,7 @@ def _table(shapes: list[Shape]) -> Iterator[str]:
 
 def _groups() -> dict[str, list[Shape]]:
     groups: dict[str, list[Shape]] = {}
-    for shape in SHAPES:
+    for shape in DESCRIBED:
         for title in shape.dialects or [_EVERY_API]:
             groups.setdefault(title, []).append(shape)
     return groups

@@ -56,13 +56,11 @@ def rule_named(name: str) -> Rule[Any]:
 
 
 def judge_stream(reading: Reading, run_id: RunId, settings: Settings) -> list[Finding]:
-    return list(_judge(STREAM_RULES, Stream(reading, settings), run_id, settings))
+    return _judge(STREAM_RULES, Stream(reading, settings), run_id, settings)
 
 
 def judge_run(run: Run, run_id: RunId, settings: Settings) -> list[Finding]:
-    findings = list(_judge(RUN_RULES, run, run_id, settings))
-    if any(finding.rule in exit.EXPLAINS_A_FAILURE for finding in findings):
-        findings = [finding for finding in findings if finding.rule != "program-failed"]
+    findings = _judge(RUN_RULES, run, run_id, settings)
     findings += _judge_downstream(run, run_id, settings)
     return [_in_its_run(finding, run) for finding in findings]
 
@@ -99,11 +97,13 @@ def unchecked(why: str, run_id: RunId) -> Finding:
 
 def _judge(
     rules: Iterable[Rule[Any]], facts: object, run_id: RunId, settings: Settings
-) -> Iterator[Finding]:
-    for rule in rules:
-        if rule.name not in settings.ignore:
-            for hit in _folded(rule.check(facts)):
-                yield _finding(rule, hit, run_id)
+) -> list[Finding]:
+    applied = (rule for rule in rules if rule.name not in settings.ignore)
+    hits = [(rule, hit) for rule in applied for hit in _folded(rule.check(facts))]
+    fired = {rule.name for rule, _ in hits}
+    return [
+        _finding(rule, hit, run_id) for rule, hit in hits if fired.isdisjoint(rule.gives_way_to)
+    ]
 
 
 def _folded(hits: Iterable[Hit]) -> Iterable[Hit]:

@@ -175,8 +175,7 @@ def consumer_shape_assumed(run: Run) -> Iterator[Hit]:
             text += choice.delta.content or ""
     """
     raised = run.facts.all(Raised)
-    has_died = run.ran.exit_code or run.ran.error
-    if not (raised and has_died and run.ran.is_healthy):
+    if not (raised and run.ran.has_failed and run.ran.is_healthy):
         return
     # The last exception, where the program's own code raised it.
     own = next((fact for fact in reversed(raised) if not fact.out_of), None)
@@ -221,8 +220,7 @@ def _passed_on_unwatched(run: Run) -> bool:
 
 def _skipped_a_damaged_event(run: Run) -> Exchange | None:
     """Such a stream still ends as it should, so the answer passes for a whole one."""
-    has_ended_well = run.ran.exit_code == 0 and not run.ran.error
-    if not run.facts.first(Habits) or not has_ended_well or run.program_spans.have_error:
+    if not run.facts.first(Habits) or not run.ran.has_succeeded or run.program_spans.have_error:
         return None
     from streamdoctor.rules.witness.hearing import says_anything_new
 

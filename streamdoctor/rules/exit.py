@@ -10,14 +10,18 @@ from streamdoctor.rules.run import Run
 
 _ERROR_LINES = 6
 
-# Each of these says more exactly why a program failed.
-EXPLAINS_A_FAILURE = frozenset(
-    {"call-unanswered", "consumer-framing", "consumer-read-boundary", "consumer-shape-assumed"}
-    | {"tool-call-corrupted"}
+
+@rule(
+    "error",
+    "run the command under `rerun`, and read the program's whole error",
+    gives_way_to=(
+        "call-unanswered",
+        "consumer-framing",
+        "consumer-read-boundary",
+        "consumer-shape-assumed",
+        "tool-call-corrupted",
+    ),
 )
-
-
-@rule("error", "run the command under `rerun`, and read the program's whole error")
 def program_failed(run: Run) -> Iterator[Hit]:
     """The program crashed or exited with a failing code, though every stream was sound.
 
@@ -39,7 +43,7 @@ def program_failed(run: Run) -> Iterator[Hit]:
         return
     if not run.ran.is_sound:
         return
-    if run.ran.exit_code or run.ran.error:
+    if run.ran.has_failed:
         yield _failed_exit(run)
     elif crashes := run.facts.all(Uncaught):
         yield from (_crash_behind_exit_0(run, crash) for crash in crashes)

@@ -16,7 +16,7 @@ def is_excused(rule: str, facts: Observation) -> bool:
     if not shaped.is_official:
         return True
     exchanges = facts.all(Exchange) if shaped.seed is not None else []
-    has_failed = bool(facts.ran.exit_code or facts.ran.error)
+    has_failed = facts.ran.has_failed
     has_failed |= rule == "program-failed" and bool(facts.first(Relayed))
     if any(map(_is_long, exchanges)) and (rule in _ABOUT_THE_ANSWER or has_failed):
         return facts.ran.is_sound

@@ -35,6 +35,8 @@ class Rule(Generic[Facts]):
     # Markdown: a line that says what fires it, then why it matters, with examples.
     doc: str
     check: Callable[[Facts], Iterable[Hit]]
+    # Rules that say the same more exactly. Where one of them fires, this one is left out.
+    gives_way_to: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -42,13 +44,14 @@ class Rule(Generic[Facts]):
 
 
 def rule(
-    severity: Severity, help: str
+    severity: Severity, help: str, *, gives_way_to: tuple[str, ...] = ()
 ) -> Callable[[Callable[[Facts], Iterable[Hit]]], Rule[Facts]]:
     """Make a rule of a function. Its name, with hyphens, is the rule's, and so is its docstring."""
 
     def make(check: Callable[[Facts], Iterable[Hit]]) -> Rule[Facts]:
         name = check.__name__.replace("_", "-")
-        return Rule(name, severity, help, inspect.cleandoc(check.__doc__ or name), check)
+        doc = inspect.cleandoc(check.__doc__ or name)
+        return Rule(name, severity, help, doc, check, gives_way_to)
 
     return make
 

@@ -153,7 +153,7 @@ class Run:
 
     def _shows_nothing(self) -> bool:
         """A shape asks whether the answer came through, which a plain replay does not."""
-        has_ended_well = self.ran.is_sound and self.ran.exit_code == 0 and not self.ran.error
+        has_ended_well = self.ran.is_sound and self.ran.has_succeeded
         if self.downstream:
             layout = self.downstream.layout
             has_ended_well = self.ran.is_sound and not (layout.text_at or layout.dialect)

@@ -149,8 +149,12 @@ def _has_outcome(span: Span) -> bool:
 
 
 def _hit(run: Run, watched: WatchedSpan, fault: str) -> Hit:
+    name = watched.span.name
+    if watched not in run.facts.all(WatchedSpan):
+        # Unlike an engine, a program may put an id or a time in it, which no baseline can hold.
+        name = steady_text(name)
     return Hit(
-        f"the span {quote(steady_text(watched.span.name))} {fault}",
+        f"the span {quote(name)} {fault}",
         event=run.ran.event,
         evidence=watched.evidence,
         help=_help_for(watched.blame),

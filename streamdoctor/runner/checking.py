@@ -18,11 +18,12 @@ from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of
 from streamdoctor.rules.witness.hearing import learn
 from streamdoctor.runner.pool import Judged, Pace, Pool, Run, Task, reported
 from streamdoctor.runner.program_records import records_of
-from streamdoctor.runner.programs import save_run, why_not_called
+from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.shards import WHOLE, Shard
+from streamdoctor.runner.uncalled import why_not_called
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.made_up.planning import Planner
-from streamdoctor.scenarios.recorded import STOPS
+from streamdoctor.scenarios.recorded import stops_for
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.scenarios.shapes.catalogue import SHAPES, checked_name
 from streamdoctor.scenarios.shapes.sending import MADE_UP
@@ -130,9 +131,7 @@ def planner_for(first: Improvised, seen: Observation) -> Planner:
             raise unknown("tool", name, offered or ["none, since the program offers none"])
     answers = [each.answer for each in seen.all(Exchange) if each.answer and each.is_stream]
     reaches_text = any(not answer.calls for answer in answers)
-    stops: tuple[str, ...] = ()
-    if consumed := seen.first(Consumed):
-        stops = STOPS if consumed.is_async else ("close",)
+    stops = stops_for(seen.first(Consumed))
     return Planner(replace(first.plan, reaches_text=reaches_text), first.asks, stops)
 
 
@@ -163,4 +162,4 @@ def _deviation(tried: Tried, plain: Tried) -> list[Fact]:
     deviation = deviation_of(
         ran.replace(output=plain.seen.ran.output), plain.seen.ran, fault.kind, []
     )
-    return [deviation] if isinstance(deviation, Deviation) and (ran.exit_code or ran.error) else []
+    return [deviation] if isinstance(deviation, Deviation) and ran.has_failed else []

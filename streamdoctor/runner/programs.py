@@ -1,39 +1,31 @@
 """Replaying recordings into the user's own program, once for each fault or shape."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path, PurePath
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
-from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.exchanges import Habits
 from streamdoctor.model.facts import (
     Consumed,
-    Deviation,
-    Missed,
     Opened,
-    Refused,
     RequestChanged,
     Served,
-    Uncaught,
-    Unchecked,
 )
-from streamdoctor.model.observation import Fact, Observation
+from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import UNUSED, Problem, Record, Skipped
 from streamdoctor.model.settings import Settings
-from streamdoctor.model.trace import End, Trace, held
-from streamdoctor.probes.python import masking
-from streamdoctor.rules.output import UNSEEN_VARIATIONS, corruption_in, deviation_of, is_same_result
+from streamdoctor.model.trace import Trace
 from streamdoctor.rules.witness.hearing import learn
+from streamdoctor.runner.clean_run import CleanRun, has_crashed
 from streamdoctor.runner.pool import Judged, Pace, Pool, Run, Task, reported
 from streamdoctor.runner.program_records import records_of
+from streamdoctor.runner.saving import save_run
+from streamdoctor.runner.uncalled import last_words, why_not_called
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.recorded import STOPS, Recorded, faults_for, scenario_of
+from streamdoctor.scenarios.recorded import STOPS, Recorded, faults_for, scenario_of, stops_for
 from streamdoctor.scenarios.scenario import Scenario
-from streamdoctor.storage import facts, recording
 from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
 
@@ -78,7 +70,7 @@ def replay_into(
         if not used:
             if waiting is not streams:
                 break
-            why = why_not_called(conversation.clean)
+            why = why_not_called(conversation.clean.seen)
             yield Problem(source=waiting[0].trace.source, message=why)
             return
         yield from conversation.records(used, runs, wanted)
@@ -109,26 +101,22 @@ class _Conversation:
         self._recordings = recordings
         self._program = program
         self._settings = settings
-        self._clean_scenario = scenario_of(recordings, first, None)
+        first_run = self._pool.first if self._pool else self._run
+        self.clean = CleanRun(scenario_of(recordings, first, None), program, first_run, self._run)
         self._has_failed = False
         # The runs in the shapes that teach, by name. None until a shape is tried.
         self._lessons: dict[str | None, Observation] | None = None
 
-    @cached_property
-    def clean(self) -> Observation:
-        run = self._pool.first if self._pool else self._run
-        return run(self._clean_scenario)
-
     def used(self, candidates: list[Recorded]) -> list[Recorded]:
-        facts: list[Served | RequestChanged] = [*self.clean.all(Served)]
-        facts += self.clean.all(RequestChanged)
+        facts: list[Served | RequestChanged] = [*self.clean.seen.all(Served)]
+        facts += self.clean.seen.all(RequestChanged)
         asked_for = {self._recordings[fact.recording] for fact in facts}
         return [each for each in candidates if each in asked_for]
 
     def unchanged(self) -> list[Recorded]:
         """Those that answered a request which does not differ from their own."""
-        changed = {fact.call for fact in self.clean.all(RequestChanged)}
-        served = (fact for fact in self.clean.all(Served) if fact.call not in changed)
+        changed = {fact.call for fact in self.clean.seen.all(RequestChanged)}
+        served = (fact for fact in self.clean.seen.all(Served) if fact.call not in changed)
         return [self._recordings[fact.recording] for fact in served]
 
     def records(
@@ -164,13 +152,13 @@ class _Conversation:
 
     def _works(self) -> bool:
         """Otherwise the first run tells why not, and the others are spared."""
-        is_consumed = not self._program.target or self.clean.first(Consumed)
-        return bool(self.clean.all(Served) and is_consumed)
+        is_consumed = not self._program.target or self.clean.seen.first(Consumed)
+        return bool(self.clean.seen.all(Served) and is_consumed)
 
     def _pooled(self, pool: Pool, tasks: list[Task[Judged]]) -> list[Judged]:
         with pool:
             # A baseline holds the output itself, so a fork has to give just the same.
-            pool.prepare(len(tasks), self.clean, self._clean_scenario, same_output=True)
+            pool.prepare(len(tasks), self.clean.seen, self.clean.scenario, same_output=True)
             while not pool.confirms(tasks, results := pool.each(tasks)):
                 continue
         return results
@@ -187,11 +175,8 @@ class _Conversation:
     def _records_in_shape(
         self, used: list[Recorded], name: str, run: Run, *, optional: bool
     ) -> Iterator[Record]:
-        stops: tuple[str, ...] = ("disconnect",) if self._program.through else ()
-        if self._program.target:
-            stops = ("close",) if self._is_sync() else STOPS
         try:
-            scenarios = list(reshaped.scenarios_in(name, self._recordings, used, stops))
+            scenarios = list(reshaped.scenarios_in(name, self._recordings, used, self._stops()))
         except DoesNotApply as error:
             # If the plain shape does not apply then none does, and that must not pass unsaid.
             if not optional or name == "plain":
@@ -210,87 +195,46 @@ class _Conversation:
     def _failure_with_no_fault(self, first: Recorded) -> list[Record]:
         """A crash is no answer to a fault if the program crashes without it too."""
         scenario = scenario_of(self._recordings, first, None)
-        records = list(records_of(scenario.stream, self._clean_as(scenario), self._settings))
-        return records if self.clean.ran.is_sound and _has_crashed(self.clean) else []
+        records = list(
+            records_of(scenario.stream, self.clean.as_scenario(scenario), self._settings)
+        )
+        return records if self.clean.seen.ran.is_sound and has_crashed(self.clean.seen) else []
 
     def _records_of_run(self, struck: Recorded, fault: Fault | None, run: Run) -> Iterator[Record]:
-        if fault and fault.kind in ("cancel", "timeout") and self._is_sync():
+        if fault and fault.kind in ("cancel", "timeout") and fault.kind not in self._stops():
             raise DoesNotApply(f"`{fault}` does not apply: the target's iterator is not async")
         scenario = scenario_of(self._recordings, struck, fault)
-        seen = run(scenario) if fault else self._clean_as(scenario)
+        seen = run(scenario) if fault else self.clean.as_scenario(scenario)
         yield from self._judged(scenario, seen)
 
     def _judged(self, scenario: Scenario, seen: Observation) -> Iterator[Record]:
         if not seen.all(Served) and not seen.all(RequestChanged):
             raise _NotCalled(why_not_called(seen))
         if self._program.target and seen.ran.exit_code and not seen.first(Consumed):
-            raise _NotCalled(f"the target could not be consumed: {_last_words(seen)}")
-        if compared := self._compared(scenario, seen):
+            raise _NotCalled(f"the target could not be consumed: {last_words(seen)}")
+        if compared := self.clean.compared(scenario, seen):
             seen = Observation([*seen, compared])
         if scenario.shaped:
             seen = Observation([*seen, self._taught_habits])
-        elif self._owes_an_answer(seen):
-            seen = Observation([*seen, self._habits])
-        self._has_failed |= _has_crashed(seen)
+        elif _owes_an_answer(seen):
+            seen = Observation([*seen, self.clean.habits])
+        self._has_failed |= has_crashed(seen)
         if self._program.save_to:
             save_run(scenario, seen, self._program.save_to)
         yield from records_of(scenario.stream, seen, self._settings)
 
-    def _clean_as(self, scenario: Scenario) -> Observation:
-        """The clean run is reported under the first recording that it used."""
-        if scenario.turn is self._clean_scenario.turn:
-            return self.clean
-        return self._run(scenario)
-
-    @cached_property
-    def _habits(self) -> Habits:
-        return learn([self.clean])
-
     @cached_property
     def _taught_habits(self) -> Habits:
-        return learn([self.clean, *(self._lessons or {}).values()])
+        return learn([self.clean.seen, *(self._lessons or {}).values()])
 
-    def _owes_an_answer(self, seen: Observation) -> bool:
-        """Where a probe watched a broken stream, the clean run would add nothing."""
-        return seen.ran.is_sound or (seen.ran.exit_code == 0 and not seen.all(Opened))
-
-    def _is_sync(self) -> bool:
-        consumed = self.clean.first(Consumed)
-        return consumed is not None and consumed.is_async is False
-
-    def _compared(self, scenario: Scenario, seen: Observation) -> Fact | None:
-        answered = dict.fromkeys(scenario.turns[fact.recording] for fact in seen.all(Served))
-        turns = [turn for turn in answered if turn.reading.is_stream]
-        fault = scenario.fault
-        expect, streams = self._program.expect, [turn.reading for turn in turns]
-        if (fault and fault.group != "legal") or seen.ran.hung:
-            return None
-        if scenario.shaped and scenario.turn.is_broken:
-            return None
-        is_cut_short = any(turn.outcome == "truncated" for turn in turns)
-        if is_cut_short and not (fault or scenario.shaped or expect) and _has_crashed(seen):
-            return Unchecked(why="exit: the program failed, but the recording itself ends early")
-        if not turns or not all(turn.is_healthy for turn in turns):
-            return Unchecked(why="--expect: the recorded stream is not whole") if expect else None
-        if expect:
-            return corruption_in(seen.ran.output or "", streams, expect)
-        if _has_yielded_nothing(seen) and any(each.right.joined("text") for each in streams):
-            return Unchecked(why="answer: the stream has text, and the target yielded none")
+    def _stops(self) -> tuple[str, ...]:
+        """The ways in which this subject can be stopped early."""
         if self._program.through:
-            return None
-        if not fault or scenario.shaped or fault.kind not in UNSEEN_VARIATIONS:
-            return None
-        deviation = deviation_of(seen.ran, self.clean.ran, fault.kind, streams)
-        if isinstance(deviation, Deviation) and not self._is_repeatable(scenario, seen):
-            is_witnessed = any(self._habits.shown.values())
-            why = "output: it differs between two runs on the same bytes"
-            return None if is_witnessed else Unchecked(why=why)
-        return deviation
-
-    def _is_repeatable(self, scenario: Scenario, varied: Observation) -> bool:
-        """A program that prints a time or a random id differs from itself."""
-        pairs = ((self._clean_scenario, self.clean), (scenario, varied))
-        return all(is_same_result(self._run(each).ran, seen.ran) for each, seen in pairs)
+            return ("disconnect",)
+        if not self._program.target:
+            return ()
+        # A target that could not be consumed is reported when it is run.
+        return stops_for(self.clean.seen.first(Consumed)) or STOPS
 
 
 class _NotCalled(StreamdoctorError):
@@ -312,50 +256,12 @@ def _collected(step: _Step, source: str, run: Run) -> Judged:
     return Judged.of(records, observations[-1])
 
 
-def _has_yielded_nothing(seen: Observation) -> bool:
-    consumed = seen.first(Consumed)
-    return consumed is not None and consumed.text == "" and not consumed.error
-
-
-def _has_crashed(seen: Observation) -> bool:
-    return bool(seen.ran.exit_code or seen.ran.error or seen.all(Uncaught))
+def _owes_an_answer(seen: Observation) -> bool:
+    """Where a probe watched a broken stream, the clean run would add nothing."""
+    return seen.ran.is_sound or (seen.ran.exit_code == 0 and not seen.all(Opened))
 
 
 def _unused(trace: Trace) -> Skipped:
     which = "it" if trace.alone else f"its call {trace.index}"
     message = f"{UNUSED}: the program makes no call that {which} answers"
     return Skipped(source=trace.source, message=message)
-
-
-def why_not_called(seen: Observation) -> str:
-    if missed := seen.first(Missed):
-        return f"the program's call was not answered: {printable(masking.masked_text(missed.why))}"
-    if refused := seen.first(Refused):
-        host = printable(refused.host)
-        why = f"it tried {host}, so it does not read a variable like OPENAI_BASE_URL"
-    elif seen.ran.hung:
-        why = "it was still running when its time was up"
-    elif seen.ran.exit_code or seen.ran.error:
-        why = _last_words(seen)
-    else:
-        why = "it must take its address from a variable like OPENAI_BASE_URL"
-    return f"the program never called the server: {why}"
-
-
-def _last_words(seen: Observation) -> str:
-    return (
-        printable(shorten(masking.masked_text(seen.ran.last_error), 200))
-        or f"it exited {seen.ran.exit_code}"
-    )
-
-
-def save_run(scenario: Scenario, seen: Observation, folder: Path) -> None:
-    sent, stated = scenario.stream.trace, tuple(masking.masked(facts.dump(seen)))
-    items = (replace(item, facts=stated) if isinstance(item, End) else item for item in sent.body())
-    name = PurePath(sent.name or "stream")
-    inside = [part for part in name.parent.parts if part not in (name.anchor, "..")]
-    file = f"{name.name}.{sent.index}.{scenario.name or 'clean'}.run.jsonl"
-    if scenario.shaped and scenario.shaped.seed is not None:
-        file = f"{scenario.name}.run.jsonl"
-    saved = replace(sent, body=held(*items), is_run=True)
-    recording.save(saved, folder.joinpath(*inside, file), overwrite=True)

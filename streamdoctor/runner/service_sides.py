@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.diff.fields import Change, changes
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.jsonio import Json
+from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import SERVICE
 from streamdoctor.model.services import Relayed
 from streamdoctor.rules.service.downstream import Downstream
-from streamdoctor.rules.witness.showing import parsed
 from streamdoctor.storage import facts
 
 

@@ -15,10 +15,10 @@ from streamdoctor.rules.service.layout import described, learn_layout
 from streamdoctor.rules.witness.hearing import learn
 from streamdoctor.runner.checking import Check, Progress, Tried, observe, planner_for
 from streamdoctor.runner.program_records import records_of
-from streamdoctor.runner.programs import save_run
+from streamdoctor.runner.saving import save_run
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.scenario import Scenario
-from streamdoctor.scenarios.shapes.catalogue import SHAPES
+from streamdoctor.scenarios.shapes.catalogue import SHAPES, TWO_CLIENTS
 from streamdoctor.scenarios.shapes.sending import MADE_UP
 from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
@@ -80,7 +80,7 @@ class Learnt:
         plan = self.planner.plan(self._in_text)
         one, other = Improvised(plan), Improvised(replace(plan, seed=plan.seed + _OTHER_SEED))
         seen = self._service.run_together(one, other)
-        shaped = Shaped(name=CONCURRENT, seed=plan.seed, sent_by="any two callers")
+        shaped = Shaped(name=CONCURRENT, seed=plan.seed, sent_by=TWO_CLIENTS.ground.who)
         rerun = (seen.ran.rerun or "").replace(
             f"--scenario {plan.name}", f"--scenario {CONCURRENT}"
         )

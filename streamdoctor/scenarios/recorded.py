@@ -7,7 +7,8 @@ from typing import Self
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
-from streamdoctor.probes.python.responses import STOP_HEADER
+from streamdoctor.model.facts import Consumed
+from streamdoctor.probes.python import STOP_HEADER
 from streamdoctor.scenarios.faults import wire
 from streamdoctor.scenarios.faults.fault import GROUPS, Fault, expand
 from streamdoctor.scenarios.faults.pieces import Pieces
@@ -15,6 +16,13 @@ from streamdoctor.scenarios.scenario import Scenario, Turn
 
 # The other consumer faults raise inside the engines' own pipeline.
 STOPS = ("close", "cancel", "timeout")
+
+
+def stops_for(consumed: Consumed | None) -> tuple[str, ...]:
+    """The ways to stop a target early. Only an async iterator can be cancelled."""
+    if consumed is None:
+        return ()
+    return ("close",) if consumed.is_async is False else STOPS
 
 
 class Recorded:

@@ -1,7 +1,6 @@
 """Putting a file in its place only once it is whole."""
 
 import os
-import secrets
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +20,7 @@ class Replacement:
             self._target = self.spare = path
         else:
             self._target = Path(os.path.realpath(path))
-            name = f".{self._target.name[:50]}.{secrets.token_hex(4)}.partial"
+            name = f".{self._target.name[:50]}.{os.urandom(4).hex()}.partial"
             self.spare = self._target.with_name(name)
 
     def __enter__(self) -> Self:

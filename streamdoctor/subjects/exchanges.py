@@ -6,10 +6,10 @@ from dataclasses import replace
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model.ask import Ask
 from streamdoctor.model.exchanges import Exchange
-from streamdoctor.model.jsonio import Json
+from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call
-from streamdoctor.rules.witness.showing import Written, parsed, strings_in
+from streamdoctor.rules.witness.showing import Written, strings_in
 from streamdoctor.scenarios.scenario import Turn
 
 _LONGEST_RESULT = 2000

@@ -11,7 +11,7 @@ from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.observation import Observation, Ran
 from streamdoctor.model.services import Layout, Relayed
 from streamdoctor.model.trace import Chunks, End, Trace, held
-from streamdoctor.runner.programs import save_run
+from streamdoctor.runner.saving import save_run
 from streamdoctor.scenarios.scenario import Scenario
 from tests import builders
 

@@ -9,7 +9,6 @@ from streamdoctor.dialects.bedrock.reader import CODE_ARGUMENT, CODE_TOOL
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import Ask, Tool, ToolResult
-from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.jsonio import Json
 
 
@@ -49,10 +48,7 @@ def _text_schema(format: Json) -> Json | None:
     if not format:
         return None
     text = string_at(format, "structure", "jsonSchema", "schema") or ""
-    try:
-        return object_at(jsonio.loads_or(text))
-    except LimitExceeded:
-        return {}
+    return object_at(jsonio.parsed(text))
 
 
 def _parts(message: Json) -> Iterator[Part]:

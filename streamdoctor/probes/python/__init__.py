@@ -16,6 +16,8 @@ ENTRY_VARIABLE = "STREAMDOCTOR_ENTRY"
 LEAD_VARIABLE = "STREAMDOCTOR_LEAD"
 # JSON: what the proxy and certificate variables were, before they were set for other languages.
 UNTUNNELLED_VARIABLE = "STREAMDOCTOR_UNTUNNELLED"
+# In a response: how and where the probe is to stop the target that reads it.
+STOP_HEADER = "x-streamdoctor-stop"
 
 # The name under which boot/sitecustomize.py loads this package.
 PRIVATE_NAME = "_streamdoctor_probe"

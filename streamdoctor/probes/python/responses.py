@@ -7,6 +7,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import (
+    STOP_HEADER,
     asked,
     asleep,
     causes,
@@ -24,7 +25,6 @@ from .patching import CO_ASYNC_GENERATOR, CO_GENERATOR, quietly
 # streamdoctor's servers number their responses. No other response is watched.
 CALL_HEADER = "x-streamdoctor-call"
 # Tells streamdoctor's own consumer how to stop, and after how many bytes: "cancel 512".
-STOP_HEADER = "x-streamdoctor-stop"
 
 # A search for generators can walk the whole heap, and a program may make one for each event.
 _MOST_SEARCHES = 6

@@ -9,11 +9,11 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.exchanges import Exchange
-from streamdoctor.model.jsonio import Json
+from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Layout, Relayed
 from streamdoctor.rules.service.events import BODY, UNNAMED, Event, events_in
-from streamdoctor.rules.witness.showing import Written, letters, parsed
+from streamdoctor.rules.witness.showing import Written, letters
 
 _FAILING = re.compile(r"error|fail|exception|abort|timeout|interrupt", re.IGNORECASE)
 # These come whenever a service waits, and say nothing of the answer.

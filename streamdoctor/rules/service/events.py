@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.services import Framing
-from streamdoctor.rules.witness.showing import parsed
 
 # The channels of data that has no name: an SSE event's or a line's, and a plain body's.
 UNNAMED, BODY = "data", "body"

@@ -23,7 +23,7 @@ def testimony_of(facts: Observation) -> Testimony:
     if facts.first(Relayed):
         relay.hear(testimony, Downstream(facts))
         return testimony
-    has_ended_well = ran.exit_code == 0 and not ran.error and not ran.was_stopped
+    has_ended_well = ran.has_succeeded and not ran.was_stopped
     is_all_whole = all(not each.is_broken or each.was_retried for each in facts.all(Exchange))
     if has_ended_well and is_all_whole and ran.output is not None:
         heard = fields.hear(testimony, ran.output)

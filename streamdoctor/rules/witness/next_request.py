@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import Ask, ToolResult
 from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
 from streamdoctor.rules.witness.calls import first_change, paired
-from streamdoctor.rules.witness.showing import Fidelity, Written, parsed, strings_in
+from streamdoctor.rules.witness.showing import Fidelity, Written, strings_in
 from streamdoctor.rules.witness.testimony import (
     Delivered,
     Mismatch,
@@ -41,7 +42,7 @@ def _hear_whether_it_went_on(testimony: Testimony, turn: Delivered, *, has_gone_
     ran, calls = testimony.facts.ran, turn.answer.calls
     is_owed_to_this_tool = testimony.owes(f"results of {calls[0].name}", has_gone_on)
     is_owed = testimony.owes("results", has_gone_on)
-    if is_owed and ran.exit_code == 0 and not (ran.error or ran.was_stopped):
+    if is_owed and ran.has_succeeded and not ran.was_stopped:
         testimony.mismatches.append(
             Mismatch(
                 "call",

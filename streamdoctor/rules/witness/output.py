@@ -6,8 +6,9 @@ from collections.abc import Collection
 from typing import get_args
 
 from streamdoctor.model.answer import Part
+from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
-from streamdoctor.rules.witness.showing import Fidelity, Written, collapsed, parsed, strings_in
+from streamdoctor.rules.witness.showing import Fidelity, Written, collapsed, strings_in
 from streamdoctor.rules.witness.testimony import (
     Count,
     Delivered,

@@ -9,7 +9,6 @@ from typing import Any
 
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
-from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.limits import ORDINARY_LENGTH
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -122,14 +121,6 @@ def letters(text: str) -> str:
 
 def collapsed(text: str) -> str:
     return " ".join(text.split())
-
-
-def parsed(text: str) -> Any:
-    """JSON text as its value, and any other as it is."""
-    try:
-        return jsonio.loads_or(text, text)
-    except LimitExceeded:
-        return text
 
 
 def strings_in(value: Any) -> Iterator[str]:

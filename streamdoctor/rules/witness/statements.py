@@ -8,9 +8,8 @@ from typing import Any
 
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
-from streamdoctor.model.jsonio import Json
+from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.records import Span
-from streamdoctor.rules.witness.showing import parsed
 from streamdoctor.rules.witness.testimony import Count
 
 # The names of OpenTelemetry, new and old, then OpenInference, Vercel and openai-agents.

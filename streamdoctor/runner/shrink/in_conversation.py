@@ -13,7 +13,7 @@ from streamdoctor.model.settings import Settings
 from streamdoctor.net.server import Incoming
 from streamdoctor.rules.witness.hearing import learn
 from streamdoctor.runner.program_records import records_of
-from streamdoctor.runner.programs import why_not_called
+from streamdoctor.runner.uncalled import why_not_called
 from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.recorded import STOPS, Recorded

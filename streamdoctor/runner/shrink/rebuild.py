@@ -32,11 +32,7 @@ def fewest_events(dialect: Dialect, answer: Answer) -> list[WireEvent]:
     assert dialect.writer
     events = dialect.writer.events(dialect.writer.fit(answer))
     events = [(name, value) for name, value in events if name not in dialect.progress_events]
-    if dialect.numbers_events_by:
-        for number, (_, value) in enumerate(events):
-            if isinstance(value, dict):
-                value[dialect.numbers_events_by] = number
-    return events
+    return dialect.numbered(events)
 
 
 def smallest(answer: Answer, holds: Callable[[Answer], bool]) -> Answer:

@@ -7,6 +7,7 @@ from random import Random
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model.ask import Ask
 from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
+from streamdoctor.scenarios.recorded import STOPS
 from streamdoctor.scenarios.shapes.catalogue import AND, NAMES
 from streamdoctor.scenarios.shapes.shape import Shape
 
@@ -32,7 +33,7 @@ class Planner:
             improviser.reply(dialect, ask)
             if improviser.shaped:
                 break
-        is_stop = (shape.fault in ("close", "cancel", "timeout") for shape in improviser.shapes)
+        is_stop = (shape.fault in STOPS for shape in improviser.shapes)
         return [] if any(is_stop) and name not in self.stops else improviser.shapes
 
     def every_name(self) -> list[str]:

@@ -6,6 +6,7 @@ from types import ModuleType
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model.errors import unknown
 from streamdoctor.model.exchanges import Shaped
+from streamdoctor.model.services import CONCURRENT
 from streamdoctor.scenarios.shapes import (
     answers,
     anthropic,
@@ -23,7 +24,7 @@ from streamdoctor.scenarios.shapes.chat import chunks as chat_chunks
 from streamdoctor.scenarios.shapes.chat import failures as chat_failures
 from streamdoctor.scenarios.shapes.chat import reasoning as chat_reasoning
 from streamdoctor.scenarios.shapes.chat import usage as chat_usage
-from streamdoctor.scenarios.shapes.shape import Shape
+from streamdoctor.scenarios.shapes.shape import Ground, Shape
 
 # In the order in which they are tried and listed.
 _MODULES: tuple[ModuleType, ...] = (
@@ -51,6 +52,14 @@ def _shapes_in(module: ModuleType) -> Iterator[Shape]:
 
 SHAPES = tuple(dict.fromkeys(shape for module in _MODULES for shape in _shapes_in(module)))
 NAMES = tuple(dict.fromkeys(shape.name for shape in SHAPES))
+# It changes no answer, so it is never sent as a shape. runner/services.py runs it.
+TWO_CLIENTS = Shape(
+    name=CONCURRENT,
+    doc="Two clients call a service at once, and their answers are interleaved. It needs "
+    "`--through`.",
+    ground=Ground("any two callers", "https://www.rfc-editor.org/rfc/rfc9112#section-9.4", "all"),
+)
+DESCRIBED = (*SHAPES, TWO_CLIENTS)
 # It joins the names of shapes that are sent together: `bom+index-absent`.
 AND = "+"
 

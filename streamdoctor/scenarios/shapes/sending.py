@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import TypeVar
 
-from streamdoctor.dialects.dialect import UNKNOWN, Dialect, WireEvent
+from streamdoctor.dialects.dialect import UNKNOWN, Dialect
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.errors import CannotHold, DoesNotApply
@@ -21,13 +21,6 @@ from streamdoctor.scenarios.shapes.shape import Need, Shape
 Stage = TypeVar("Stage")
 
 MADE_UP = Trace(body=held(End()), source=CHECK, name=CHECK)
-
-_CONTENT_TYPES = {
-    "sse": "text/event-stream; charset=utf-8",
-    "json-array": "application/json",
-    "ndjson": "application/x-ndjson",
-    "eventstream": "application/vnd.amazon.eventstream",
-}
 
 
 def streamed(
@@ -52,8 +45,8 @@ def streamed(
                 _changed(dialect.frames(before), dialect.frames(events))
     script = Script(
         trace=replace(origin, dialect=dialect.name),
-        response=Response(200, {"content-type": _CONTENT_TYPES[dialect.framing]}),
-        chunks=[(None, piece) for piece in dialect.frames(_numbered(events, dialect))],
+        response=Response(200, {"content-type": dialect.content_type}),
+        chunks=[(None, piece) for piece in dialect.frames(dialect.numbered(events))],
     )
     for shape in shapes:
         if shape.resend:
@@ -143,11 +136,3 @@ def _changed(old: Stage, new: Stage) -> Stage:
     if new == old:
         raise DoesNotApply("it would change nothing in this answer")
     return new
-
-
-def _numbered(events: list[WireEvent], dialect: Dialect) -> list[WireEvent]:
-    key = dialect.numbers_events_by
-    for number, (_, value) in enumerate(events):
-        if key and isinstance(value, dict) and isinstance(value.get(key), int):
-            value[key] = number
-    return events

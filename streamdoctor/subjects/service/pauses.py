@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from streamdoctor.model.trace import Script
 from streamdoctor.model.updates import Deltas
-from streamdoctor.probes.python.responses import STOP_HEADER
+from streamdoctor.probes.python import STOP_HEADER
 from streamdoctor.scenarios.faults.deltas import plain_deltas, renumbered
 from streamdoctor.scenarios.faults.pieces import Pieces
 from streamdoctor.scenarios.scenario import Turn
