@@ -48,8 +48,8 @@ class Incoming:
 # A handler is cancelled when its client leaves or the server stops. If it returns without calling
 # `finish`, the connection is closed, which the client sees as a cut.
 Handler = Callable[[Incoming, "Connection"], Awaitable[None]]
-# Answers CONNECT, given the host and port that it names. A server with none refuses it.
-Tunnel = Callable[[str, "Connection"], Awaitable[None]]
+# Answers CONNECT, whose target is a host and a port. A server with none refuses it.
+Tunnel = Handler
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -165,14 +165,17 @@ class Connection(asyncio.Protocol):
         self._transport.pause_reading()
         return cast(socket.socket, self._socket.dup())
 
-    async def serve_within(self, origin: str, tls: ssl.SSLContext | None) -> None:
-        """For a tunnel: be the server at its other end, with the same handler."""
+    async def serve_within(self, origin: str, tls: ssl.SSLContext | None, handler: Handler) -> bool:
+        """For a tunnel: be the server at its other end. Says whether the client accepted that."""
         inner = self.detach()
         self._write_bytes(TUNNEL_IS_OPEN)
-        with contextlib.suppress(OSError):  # The client left, or trusts only its own authorities.
+        try:
             await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: Connection(self._handler, self._tasks, origin=origin), inner, ssl=tls
+                lambda: Connection(handler, self._tasks, origin=origin), inner, ssl=tls
             )
+        except OSError:  # The client left, or trusts only its own authorities.
+            return False
+        return True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -230,7 +233,7 @@ class Connection(asyncio.Protocol):
             while True:
                 request = await self._read_request()
                 if self._tunnel and request.method == "CONNECT":
-                    await self._tunnel(request.target, self)
+                    await self._tunnel(request, self)
                     return
                 await self._handler(request, self)
                 if not (self._http.our_state is self._http.their_state is h11.DONE):

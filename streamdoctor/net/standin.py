@@ -123,18 +123,19 @@ class StandIn:
         async with serving(self._listener, self._answer, tunnel):
             await self._stop.wait()
 
-    async def _end_tunnel(self, address: str, client: Connection) -> None:
+    async def _end_tunnel(self, request: Incoming, client: Connection) -> None:
         """Every tunnel ends here, whatever host it names."""
         assert self.authority
+        address = request.target
         if f"http://{address}" == self.url:  # The client does not obey NO_PROXY.
-            await client.serve_within(self.url, None)
+            await client.serve_within(self.url, None, self._answer)
             return
         try:
             tls = self.authority.context_for(address.rpartition(":")[0].strip("[]"))
         except ValueError:
             client.refuse(400, "", "CONNECT must name a host and a port")
             return
-        await client.serve_within(f"https://{address}", tls)
+        await client.serve_within(f"https://{address}", tls, self._answer)
 
     async def _answer(self, request: Incoming, client: Connection) -> None:
         if request.origin not in ("", self.url) and not is_model_call(request.method, request.path):

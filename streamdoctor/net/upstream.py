@@ -79,7 +79,7 @@ class Reply:
         except httpx.RemoteProtocolError:
             raise Broken("the connection closed early") from None
         except (httpx.TransportError, ssl.SSLError, StreamdoctorError) as error:
-            raise Broken(_cause(error)) from None
+            raise Broken(cause_of(error)) from None
 
 
 class Caller:
@@ -121,9 +121,9 @@ class Caller:
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, UnicodeError) as error:
             if proxy:
                 place += f" through {origin(proxy)}"
-            raise Unreachable(f"cannot reach {place}: {_cause(error)}") from None
+            raise Unreachable(f"cannot reach {place}: {cause_of(error)}") from None
         except (httpx.TransportError, ssl.SSLError) as error:
-            raise Broken(f"{place} gave no response: {_cause(error)}") from None
+            raise Broken(f"{place} gave no response: {cause_of(error)}") from None
 
     def _transport_through(self, proxy: httpx.URL | None) -> httpx.AsyncHTTPTransport:
         if proxy not in self._transports:
@@ -168,7 +168,7 @@ def proxy_for(url: httpx.URL) -> httpx.URL | None:
         raise Unreachable(f"the proxy in {variables} must be an http:// or https:// URL") from None
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     """httpx wraps the system's error in several others, most of which say nothing."""
     match error:
         case httpx.ConnectTimeout():
@@ -185,7 +185,7 @@ def _cause(error: BaseException) -> str:
         case StreamdoctorError() | OSError(errno=int()):
             return reason(error)
         case ExceptionGroup():
-            return _cause(error.exceptions[0])
+            return cause_of(error.exceptions[0])
     if inner := error.__cause__ or error.__context__:
-        return _cause(inner)
+        return cause_of(inner)
     return reason(error)

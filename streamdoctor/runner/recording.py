@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import json
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -26,7 +28,8 @@ from streamdoctor.net.proxy import Proxy
 from streamdoctor.net.recorder import Folder
 from streamdoctor.net.server import Connection, Handler, Incoming, bind, serving, url_of
 from streamdoctor.net.upstream import Caller, origin
-from streamdoctor.probes.python import LEAD_VARIABLE
+from streamdoctor.probes import node
+from streamdoctor.probes.python import LEAD_VARIABLE, SUPPLIED_VARIABLE
 from streamdoctor.runner import routes
 from streamdoctor.runner.earlier import Earlier
 from streamdoctor.storage.facts import read_log
@@ -37,6 +40,8 @@ from streamdoctor.subjects import attaching, children, process, tunnelling
 _OPEN_FILES = 10_240
 _GRACE_SECONDS = 0.5
 _CLEANUP_SECONDS = 5.0
+# With these, curl and wget ignore the variables that name the run's authority.
+_OWN_TRUST = re.compile(r"--(cacert|ca-certificate|pinnedpubkey)\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,10 +110,12 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
         environ = os.environ | environment.no_proxy(os.environ)
         if facts_path:
             environ |= process.probe_environment(facts_path, allow_network=True, content=False)
+            environ |= environment.allowed(node.variables(os.environ), os.environ)
         async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
             addresses = await _open_routes(session, command, proxy, servers)
             if facts_path and not session.upstream:
-                environ |= await _intercept(command, proxy, servers, facts_path.parent)
+                environ |= await _intercept(session, command, proxy, servers, facts_path.parent)
+                environ[SUPPLIED_VARIABLE] = json.dumps(routes.supplied(addresses, environ))
             if facts_path:
                 command, environ = attaching.attached(command, environ, facts_path.parent)
             code = await _run(command, environ | addresses, proxy)
@@ -145,8 +152,9 @@ async def _open_routes(
         return environment.forwarding_environment(url, os.environ)
     addresses = {}
     in_files = routes.names_in_dotenv_files(command)
+    script = routes.shell_text(command)
     for variable in environment.VARIABLES:
-        if why := routes.why_left_unset(variable, os.environ, in_files):
+        if why := routes.why_left_unset(variable, os.environ, in_files, script):
             say(f"note: {why}, so {variable.name} is left unset; export it to record its calls")
             continue
         try:
@@ -161,18 +169,24 @@ async def _open_routes(
 
 
 async def _intercept(
-    command: Sequence[str], proxy: Proxy, servers: contextlib.AsyncExitStack, scratch: Path
+    session: Session,
+    command: Sequence[str],
+    proxy: Proxy,
+    servers: contextlib.AsyncExitStack,
+    scratch: Path,
 ) -> dict[str, str]:
     """Listen for calls to fixed addresses, and return the variables that lead them there."""
     authority = Authority() if _can_tunnel(command) else None
-    interceptor = Interceptor(proxy, authority)
+    interceptor = Interceptor(proxy, authority, works_offline=session.reuses)
     listener = bind("127.0.0.1", 0)
     tunnel = interceptor.tunnel if authority else None
     await servers.enter_async_context(serving(listener, interceptor.answer, tunnel))
     url = url_of(listener)
-    variables = environment.allowed({LEAD_VARIABLE: url + interceptor.lead_path}, os.environ)
+    variables = environment.allowed({LEAD_VARIABLE: interceptor.lead_url(url)}, os.environ)
     if authority:
-        variables |= tunnelling.variables(url, authority.certificate, os.environ, scratch)
+        variables |= tunnelling.variables(
+            interceptor.tunnel_url(url), authority.certificate, os.environ, scratch
+        )
     return variables
 
 
@@ -182,7 +196,12 @@ def _can_tunnel(command: Sequence[str]) -> bool:
     has_socks = any(value.startswith("socks") for value in proxies)
     # Setting HTTPS_PROXY would hide the one in a file that the program loads.
     in_files = map(str.lower, routes.names_in_dotenv_files(command))
-    return not (has_socks or "https_proxy" in in_files or attaching.starts_python(command))
+    if has_socks or "https_proxy" in in_files or attaching.starts_python(command):
+        return False
+    if option := _OWN_TRUST.search(routes.shell_text(command)):
+        say(f"note: the command has {option[0]}, so only a probe records calls at a fixed address")
+        return False
+    return True
 
 
 async def _run(command: Sequence[str], environ: Mapping[str, str], proxy: Proxy) -> int:

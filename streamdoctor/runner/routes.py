@@ -9,11 +9,14 @@ from pathlib import Path
 import httpx
 
 from streamdoctor.dialects.api import Variable
+from streamdoctor.dialects.environment import VARIABLES
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.upstream import origin, parse_url
 
 _DOTENV_FILES = (".env", ".env.local", ".env.development", ".env.test", ".env.production")
 _ASSIGNMENT = re.compile(r"""(?m)^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*["']?[^\s"'#]""")
+_SHELL_SCRIPT = re.compile(r"#!.*sh\b")
+_SCRIPT_CHARACTERS = 100_000
 
 
 def route_of(variable: Variable, environ: Mapping[str, str]) -> tuple[httpx.URL, str] | None:
@@ -31,7 +34,7 @@ def route_of(variable: Variable, environ: Mapping[str, str]) -> tuple[httpx.URL,
 
 
 def why_left_unset(
-    variable: Variable, environ: Mapping[str, str], in_files: Mapping[str, Path]
+    variable: Variable, environ: Mapping[str, str], in_files: Mapping[str, Path], script: str
 ) -> str | None:
     """Why setting it to its usual address could take a call away from another address."""
     if not variable.origin or environ.get(variable.name, "").strip():
@@ -41,7 +44,31 @@ def why_left_unset(
             return f"{name} is set"
         if name in in_files:
             return f"{in_files[name]} sets {name}"
+    fallback = rf"""\$\{{{variable.name}:?[-=](?!["']?{re.escape(variable.origin)}|\}})"""
+    if _takes_a_key(variable) and re.search(fallback, script):
+        return "the command has an address of its own to fall back on"
     return None
+
+
+def supplied(addresses: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, list[str]]:
+    """For each variable that the user had not set, its value and the origin that it stands for."""
+    return {
+        variable.name: [addresses[variable.name], variable.origin]
+        for variable in VARIABLES
+        if variable.name in addresses and variable.origin and _takes_a_key(variable)
+        if not environ.get(variable.name, "").strip()
+    }
+
+
+def shell_text(command: Sequence[str]) -> str:
+    """The command's words, and the start of each shell script among them."""
+    texts = list(command)
+    for file in _files_in(command):
+        with contextlib.suppress(OSError), file.open(errors="replace") as opened:
+            text = opened.read(_SCRIPT_CHARACTERS)
+            if file.suffix in (".sh", ".bash") or _SHELL_SCRIPT.match(text):
+                texts.append(text)
+    return "\n".join(texts)
 
 
 def names_in_dotenv_files(command: Sequence[str]) -> dict[str, Path]:
@@ -63,6 +90,11 @@ def as_sent_directly(variable: Variable, upstream: httpx.URL, request: Incoming)
             if request.path.startswith(start):
                 return replace(request, target=prefix + request.target)
     return request
+
+
+def _takes_a_key(variable: Variable) -> bool:
+    """Ollama's usual address is local, where a call is recorded through its variable alone."""
+    return (variable.origin or "").startswith("https://")
 
 
 def _folders_near(command: Sequence[str]) -> Collection[Path]:

@@ -31,7 +31,6 @@ from streamdoctor.probes.python import (
     SURVEY_VARIABLE,
     masking,
 )
-from streamdoctor.probes.python.model_calls import MODEL_PATH
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
 from streamdoctor.subjects import attaching, children, process, secrets, served, tunnelling
@@ -206,10 +205,6 @@ class Program:
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
             "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         }
-        preload = {
-            "NODE_OPTIONS": node.options(inherited.get("NODE_OPTIONS", "")),
-            node.MODEL_PATH_VARIABLE: MODEL_PATH,
-        }
         return {
             # Output that follows the order of a set, or the locale, would differ between runs.
             "PYTHONHASHSEED": "0",
@@ -219,7 +214,7 @@ class Program:
             **inherited,
             **stand_in_environment(url, inherited, providers),
             **process.probe_environment(log, allow_network=self.allow_network, content=True),
-            **preload,
+            **node.variables(inherited),
             **allowed(collector, inherited),
             **allowed({} if self.allow_network else {LEAD_VARIABLE: url}, inherited),
         }

@@ -46,6 +46,9 @@ for url in sys.argv[1:]:
             print(type(error).__name__)
 """
 
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+
 
 @pytest.fixture(scope="module", autouse=True)
 def namespace():
@@ -84,7 +87,7 @@ def test_python_clients_reach_the_stand_in_and_other_calls_are_still_refused(tmp
     assert "call-unanswered" not in printed
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@needs_curl
 def test_curl_reaches_the_stand_in_over_tls_and_other_calls_get_no_reply():
     script = (
         f"""curl -s {URL} -d '{{"stream": true}}'; curl -s https://usage.test/ping || echo no"""
@@ -113,13 +116,21 @@ from botocore.credentials import Credentials
 class Handler(BaseHTTPRequestHandler):
     def do_CONNECT(self):
         self.wfile.write(b"HTTP/1.1 200 OK\\r\\n\\r\\n")
-        with socket.create_connection(provider.server_address) as far:
+        server = strict if self.path.startswith("mutual.") else provider
+        with socket.create_connection(server.server_address) as far:
             other = {far: self.connection, self.connection: far}
             while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
                 other[ready].sendall(data)
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
+        if "GenerateContent" in self.path:
+            part = b'{"content": {"parts": [{"text": "hi"}]}, "finishReason": "STOP"}'
+            return self.reply(200, b'data: {"candidates": [%b]}\\n\\n' % part)
+        if b'"model"' in body:
+            delta = b'{"index": 0, "delta": {"content": "hi"}, "finish_reason": "stop"}'
+            chunk = b'{"object": "chat.completion.chunk", "choices": [%b]}' % delta
+            return self.reply(200, b"data: %b\\n\\ndata: [DONE]\\n\\n" % chunk)
         if "converse" not in self.path:
             return self.reply(200, b"data: [DONE]\\n\\n")
         names = self.headers["authorization"].split("SignedHeaders=")[1].split(",")[0].split(";")
@@ -134,15 +145,19 @@ class Handler(BaseHTTPRequestHandler):
     def reply(self, status, body, error=""):
         self.send_response(status)
         self.send_header("content-length", str(len(body)))
+        self.send_header("content-type", "application/json" if error else "text/event-stream")
         self.send_header("x-amzn-ErrorType", error)
         self.end_headers()
         self.wfile.write(body)
 
-tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-tls.load_cert_chain(sys.argv[1])
-provider, company = (ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2))
-provider.socket = tls.wrap_socket(provider.socket, server_side=True)
-for server in provider, company:
+provider, strict, company = (ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(3))
+for server, mode in (provider, ssl.CERT_NONE), (strict, ssl.CERT_REQUIRED):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(sys.argv[1])
+    tls.load_default_certs()
+    tls.verify_mode = mode
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+for server in provider, strict, company:
     server.handle_error = lambda *_: None
     threading.Thread(target=server.serve_forever, daemon=True).start()
 os.environ["HTTPS_PROXY"] = f"http://127.0.0.1:{company.server_port}"
@@ -165,27 +180,19 @@ except Exception as error:
 
 
 def recorded(folder, *command, **variables):
-    """The program's output, and the text of each recording."""
+    """The finished process, and the text of each recording."""
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")
-    certificate = authority.issue_cert("models.test", "usage.test")
+    certificate = authority.issue_cert("models.test", "usage.test", "mutual.test", "api.openai.com")
     certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
     network = [sys.executable, "-c", NETWORK, folder / "server.pem"]
     trusted = dict.fromkeys(("SSL_CERT_FILE", "CURL_CA_BUNDLE"), str(folder / "ca.pem"))
     record = [*CLI, "record", "-o", folder / "calls", "--"]
     done = isolated(*network, *record, *command, **trusted, **variables)
-    return done.stdout, [file.read_text() for file in sorted((folder / "calls").iterdir())]
+    return done, [file.read_text() for file in sorted(folder.glob("calls/*"))]
 
 
-def test_python_clients_are_recorded_and_a_signature_stays_valid(tmp_path):
-    output, recordings = recorded(tmp_path, sys.executable, "-c", CLIENTS + BOTO3, URL)
-    assert output.split() == [*["led"] * 5, "ValidationException"]
-    assert [URL in each for each in recordings] == [*[True] * 5, False]
-    assert '"x-amzn-errortype":"ValidationException"' in recordings[-1]
-    assert "made-up-id" not in recordings[-1]
-
-
-@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@needs_curl
 def test_curl_is_recorded_at_a_models_host_with_a_good_certificate_and_nowhere_else(tmp_path):
     urls = [
         URL,
@@ -194,8 +201,9 @@ def test_curl_is_recorded_at_a_models_host_with_a_good_certificate_and_nowhere_e
         "https://impostor.test/v1/chat/completions",
     ]
     curl = ["curl", "-s", "-d", "{}", *urls]
-    output, recordings = recorded(tmp_path, *curl, STREAMDOCTOR_HOSTS="models.test,imp*.test")
-    assert output.count("[DONE]") == 3 and "cannot reach https://impostor.test" in output
+    done, recordings = recorded(tmp_path, *curl, STREAMDOCTOR_HOSTS="models.test,imp*.test")
+    assert done.stdout.count("[DONE]") == 3
+    assert "calls to impostor.test go direct and unrecorded: Hostname mismatch" in done.stderr
     assert [URL in each for each in recordings] == [True]
 
 
@@ -211,15 +219,148 @@ def test_every_forked_run_of_a_check_reaches_its_own_stand_in(tmp_path):
     assert outputs >= {"200\n", "400\n", "429\n"}, done.stderr
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-def test_fetch_reaches_the_stand_in_and_other_calls_are_still_refused(tmp_path):
-    (tmp_path / "app.mjs").write_text(f"""
-        const post = {{ method: "POST", body: '{{"stream": true}}' }};
-        for (const call of [["{URL}", post], [new Request("{URL}", post)]])
-            console.log((await (await fetch(...call)).text()).includes("[DONE]"));
-        await fetch("https://usage.test/ping", post).catch((e) => console.log(e.cause.code));
-    """)
-    for number in range(2):
-        shutil.copy(CHAT, tmp_path / f"{number}.jsonl")
-    output, _ = replayed(*tmp_path.glob("*.jsonl"), "--", "node", tmp_path / "app.mjs")
-    assert output.split() == ["true", "true", "ECONNREFUSED"]
+NODE = """
+import https from "node:https";
+const post = { method: "POST", body: '{"stream": true}' };
+const onFetch = async (...call) => (await fetch(...call)).text();
+const onHttps = (url) => new Promise((resolve, reject) => {
+  const request = https.request(url, post, async (response) => {
+    resolve((await response.toArray()).join(""));
+  });
+  request.on("error", (cause) => reject({ cause })).end(post.body);
+});
+for (const url of process.argv.slice(2))
+  for (const call of [() => onFetch(url, post), () => onFetch(new Request(url, post)), () => onHttps(url)])
+    console.log(await call().then((text) => text.includes("[DONE]"), (error) => error.cause.code));
+"""
+
+
+@needs_node
+def test_node_is_recorded_with_its_facts_and_replayed_into_and_other_calls_are_not_led(tmp_path):
+    (tmp_path / "app.mjs").write_text(NODE)
+    command = ["node", tmp_path / "app.mjs", URL, "https://usage.test/ping"]
+    done, recordings = recorded(tmp_path, *command)
+    assert done.stdout.split()[:3] == ["true"] * 3 and "true" not in done.stdout.split()[3:]
+    assert [URL in each for each in recordings] == [True] * 3
+    assert '"client":"fetch"' in recordings[-1] and '"client":"http"' in recordings[-1]
+    output, _ = replayed(tmp_path / "calls", "--", *command)
+    assert output.split() == [*["true"] * 3, *["ECONNREFUSED"] * 3]
+
+
+SDKS = """
+import openai
+from google import genai
+
+client = openai.OpenAI(base_url="https://models.test/v1", api_key="made-up")
+with client.chat.completions.create(model="m", messages=[], stream=True) as stream:
+    print(*(chunk.choices[0].delta.content for chunk in stream))
+client = genai.Client(api_key="made-up", http_options={"base_url": "https://models.test"})
+print(*(chunk.text for chunk in client.models.generate_content_stream(model="m", contents="?")))
+"""
+
+
+@needs_curl
+def test_sdks_and_curl_are_recorded_and_then_replayed_into_with_no_change(tmp_path):
+    (tmp_path / "app.py").write_text(SDKS + CLIENTS + BOTO3)
+    script = f"curl -s {URL} -d '{{}}'; {sys.executable} {tmp_path}/app.py {URL}"
+    done, recordings = recorded(tmp_path, "sh", "-c", script, STREAMDOCTOR_HOSTS="models.test")
+    expected = ["data:", "[DONE]", "hi", "hi", *["led"] * 5, "ValidationException"]
+    assert done.stdout.split() == expected
+    assert ["https://models.test/" in each for each in recordings] == [True] * 9
+    assert '"x-amzn-errortype":"ValidationException"' in recordings[-1]
+    assert "made-up-id" not in recordings[-1]
+    output, _ = replayed(tmp_path / "calls", "--", "sh", "-c", script)
+    assert output.split() == expected
+
+
+FALLBACKS = """
+import os, subprocess, httpx
+
+def call(base):
+    httpx.post(f"{base}/chat/completions", json={}).raise_for_status()
+
+call(os.getenv("OPENAI_BASE_URL", "https://models.test/v1"))
+call(os.environ.get("OPENAI_BASE_URL") or "https://models.test/v1")
+call(os.environ["OPENAI_BASE_URL"])
+call(subprocess.getoutput("echo $OPENAI_BASE_URL"))
+call(eval("os.getenv('OPENAI_BASE_URL')", {"os": os, "__name__": "openai._client"}))
+print("OPENAI_BASE_URL" in os.environ, "OPENAI_BASE_URL" in os.environ.copy())
+print(os.getenv("OPENAI_BASE_URL", "https://api.openai.com/v1") == os.environ["OPENAI_BASE_URL"])
+"""
+
+
+def hosts_of(recordings):
+    return [each.partition("https://")[2].partition("/")[0] for each in recordings]
+
+
+def test_a_python_programs_own_fallback_address_wins_and_the_variable_still_works(tmp_path):
+    done, recordings = recorded(tmp_path, sys.executable, "-c", FALLBACKS)
+    assert hosts_of(recordings) == [*["models.test"] * 2, *["api.openai.com"] * 3]
+    assert done.stdout.split() == ["False", "False", "True"]
+
+
+@needs_node
+@needs_curl
+def test_so_does_that_of_a_node_program_and_of_a_shell_script(tmp_path):
+    call = (
+        "fetch((process.env.OPENAI_BASE_URL%s) + '/chat/completions', {method: 'POST', body: '{}'})"
+    )
+    (tmp_path / "own.cjs").write_text(call % " ?? 'https://models.test/v1'")
+    (tmp_path / "bare.cjs").write_text(call % "")
+    script = (
+        f"node {tmp_path}/own.cjs; node {tmp_path}/bare.cjs; "
+        "curl -s -d {} ${ANTHROPIC_BASE_URL:-https://models.test}/v1/messages; "
+        "curl -s -d {} $OPENAI_BASE_URL/chat/completions"
+    )
+    _, recordings = recorded(tmp_path, "sh", "-c", script, STREAMDOCTOR_HOSTS="models.test")
+    assert hosts_of(recordings) == ["models.test", "api.openai.com"] * 2
+
+
+OWN_TLS = """
+import os, ssl, subprocess, sys, httpx
+
+tls = ssl.create_default_context()
+tls.load_cert_chain(sys.argv[1])
+print(httpx.post("https://mutual.test/v1/chat/completions", json={}, verify=tls).text)
+"""
+
+
+@needs_curl
+def test_a_call_that_the_proxy_cannot_take_goes_through_unrecorded_with_a_note(tmp_path):
+    (tmp_path / "app.py").write_text(OWN_TLS)
+    certificate = tmp_path / "server.pem"
+    distrustful = f"CURL_CA_BUNDLE={tmp_path}/ca.pem curl -s -d {{}} {URL}"
+    script = (
+        f"{sys.executable} {tmp_path}/app.py {certificate}; "
+        f"curl -s -d {{}} --cert {certificate} https://mutual.test/v1/chat/completions; "
+        f"{distrustful} || echo refused; {distrustful}"
+    )
+    done, recordings = recorded(tmp_path, "sh", "-c", script, STREAMDOCTOR_HOSTS="*.test")
+    assert done.stdout.replace("data:", "").split() == ["[DONE]", "[DONE]", "refused", "[DONE]"]
+    assert not recordings
+    assert done.stderr.count("it asks for a client certificate") == 1
+    assert "refused this run's certificate for models.test" in done.stderr
+
+
+@needs_curl
+def test_curl_with_an_authority_of_its_own_is_left_alone(tmp_path):
+    curl = ["curl", "-s", "-d", "{}", "--cacert", tmp_path / "ca.pem", URL]
+    done, _ = recorded(tmp_path, *curl, STREAMDOCTOR_HOSTS="models.test")
+    assert "[DONE]" in done.stdout and "the command has --cacert" in done.stderr
+
+
+@needs_curl
+def test_the_tunnel_needs_its_login_and_no_key_is_on_disk_during_a_run_or_after(tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    script = """
+        for proxy in "$HTTPS_PROXY" "${HTTPS_PROXY#*@}" "streamdoctor:guess@${HTTPS_PROXY#*@}"; do
+            curl -s -o /dev/null -w '%{http_connect} ' -x "$proxy" -d {} https://models.test/ping
+        done
+        curl -s -o /dev/null -w '%{http_code} ' -x "${HTTPS_PROXY#*@}" http://models.test/
+        grep -rl 'PRIVATE KEY' "$TMPDIR"; stat -c %a "$TMPDIR"/*
+    """
+    variables = {"STREAMDOCTOR_HOSTS": "models.test", "TMPDIR": str(scratch)}
+    done, _ = recorded(tmp_path, "sh", "-c", script, **variables)
+    assert done.stdout.split() == ["200", "407", "407", "407", "700"]
+    assert not list(scratch.iterdir())

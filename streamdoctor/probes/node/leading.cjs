@@ -1,28 +1,177 @@
-// Leading `fetch` to the stand-in, when it calls a model's API at an address fixed in the program.
+// Leading a call to a model's API to streamdoctor, when its address is fixed in the program.
+// It is done in the HTTP client, where the path is known before anything connects. So every other
+// call goes on exactly as it would have, and a call that is led needs no certificate.
 "use strict";
 
+const http = require("node:http");
+const https = require("node:https");
+const Module = require("node:module");
 const { foreignHost } = require("./guard.cjs");
-const { quietly, replace } = require("./patching.cjs");
+const { observe, quietly, replace } = require("./patching.cjs");
 
-const { STREAMDOCTOR_LEAD: LEAD, STREAMDOCTOR_MODEL_PATH: MODEL_PATH } = process.env;
+/** @typedef {(...args: any[]) => any} Method */
+
+const { STREAMDOCTOR_LEAD: LEAD = "", STREAMDOCTOR_MODEL_PATH: MODEL_PATH = "" } = process.env;
+const IS_RECORDING = Boolean(process.env.STREAMDOCTOR_ALLOW_NETWORK);
+const UNDICI_BASE = /[\\/]undici[\\/]lib[\\/](dispatcher[\\/])?dispatcher-base\.js$/;
+const GLOBAL_DISPATCHER = Symbol.for("undici.globalDispatcher.1");
+// Marks the options of a call that is on its way through one of undici's proxy agents.
+const PROXIED = Symbol("proxied");
+
+// Taken now, since a program's tests may replace it.
+const { request: httpRequest } = http;
+/** @type {Map<string, Promise<boolean>>} */
+const questions = new Map();
+/** @type {WeakSet<object>} */
+const patched = new WeakSet();
 
 function install() {
-  if (!LEAD || !MODEL_PATH || typeof globalThis.fetch !== "function") return;
-  replace(globalThis, "fetch", (original) => function fetch(...args) {
-    return original.apply(this, quietly(led)(...args) ?? args);
+  if (!LEAD || !MODEL_PATH) return;
+  leadHttp();
+  replace(Module.prototype, "load", (/** @type {Method} */ load) => {
+    return /** @this {Module} */ function (/** @type {string} */ file) {
+      const result = load.call(this, file);
+      if (UNDICI_BASE.test(file)) quietly(leadUndici)(this.exports.prototype);
+      return result;
+    };
+  });
+  if (typeof globalThis.fetch !== "function") return;
+  observe(globalThis, "fetch", (/** @type {unknown} */ _input, /** @type {any} */ init) => {
+    void Response; // Node loads its own undici when this is first read.
+    leadUndici(init?.dispatcher ?? Reflect.get(globalThis, GLOBAL_DISPATCHER));
   });
 }
 
-/** The arguments to call with in place of these, if any. */
-function led(input, init) {
-  const isRequest = input instanceof Request;
-  const url = new URL(isRequest ? input.url : input);
-  const method = init?.method ?? (isRequest ? input.method : "GET");
+/**
+ * The address to call in place of this one, if any.
+ * @param {string} method
+ * @param {URL} url
+ * @param {boolean} hasProxy
+ */
+function led(method, url, hasProxy) {
   const isModelCall = method.toUpperCase() === "POST" && new RegExp(MODEL_PATH).test(url.pathname);
-  const host = url.hostname.replace(/^\[|\]$/g, "");
-  if (!isModelCall || !foreignHost([{ host }])) return undefined;
-  const address = LEAD + url.pathname + url.search;
-  return [isRequest ? new Request(address, input) : address, init];
+  if (!isModelCall || !foreignHost([{ host: url.hostname.replace(/^\[|\]$/g, "") }])) return undefined;
+  // The recorder passes calls on over TLS alone, and knows of no proxy in the program's code.
+  const isProxyKnown = Object.keys(process.env).some((name) => /^(https|all)_proxy$/i.test(name));
+  if (IS_RECORDING && (url.protocol !== "https:" || (hasProxy && !isProxyKnown))) return undefined;
+  const base = LEAD.replace("{host}", url.host);
+  return { base, url: new URL(base + url.pathname + url.search) };
+}
+
+/**
+ * The recorder declines a host that it cannot call as the program would, such as with a certificate.
+ * @param {string} base
+ * @param {() => void} lead
+ * @param {() => void} goDirect
+ * @param {(error: Error) => void} fail
+ */
+function ifTaken(base, lead, goDirect, fail) {
+  if (!IS_RECORDING) return lead();
+  const answer = questions.get(base) ?? new Promise((resolve) => {
+    httpRequest(base, { method: "OPTIONS", agent: new http.Agent() })
+      .on("response", (response) => resolve(response.resume().statusCode === 200))
+      .on("error", () => resolve(false))
+      .end();
+  });
+  questions.set(base, answer);
+  answer.then((isTaken) => (isTaken ? lead() : goDirect())).catch(fail);
+}
+
+/** node:http and node:https, which carry axios and node-fetch. */
+function leadHttp() {
+  const target = quietly((/** @type {any} */ agent, /** @type {any} */ request) => {
+    const hasProxy = Object.keys(agent).some((key) => /proxy/i.test(key) && agent[key]);
+    // Any other agent that makes its own connections may be a mock. agentkeepalive is none.
+    const isOrdinary = "freeSocketTimeout" in agent.options ||
+      [http, https].some(({ Agent }) => Reflect.get(Agent.prototype, "createConnection") === agent.createConnection);
+    if (request._header || !(hasProxy || isOrdinary)) return undefined;
+    const isAbsolute = !request.path.startsWith("/");
+    const origin = isAbsolute ? "" : `${request.protocol}//${request.getHeader("host")}`;
+    // A request to a server on loopback may name any host in its header.
+    if (!isAbsolute && !foreignHost([{ host: request.host }])) return undefined;
+    return led(request.method, new URL(origin + request.path), hasProxy || isAbsolute);
+  });
+  replace(http.Agent.prototype, "addRequest", (/** @type {Method} */ addRequest) => {
+    return /** @this {http.Agent} */ function (/** @type {any} */ request, /** @type {any[]} */ ...rest) {
+      const goDirect = () => addRequest.call(this, request, ...rest);
+      const to = target(this, request);
+      if (!to) return goDirect();
+      const lead = () => {
+        readdress(request, to.url.pathname + to.url.search);
+        request.agent = new http.Agent();
+        const options = { host: to.url.hostname, port: to.url.port, timeout: rest[0]?.timeout };
+        addRequest.call(request.agent, request, options);
+      };
+      return ifTaken(to.base, lead, goDirect, (error) => request.destroy(error));
+    };
+  });
+}
+
+/**
+ * The request's first line may have been queued while the recorder was being asked.
+ * @param {any} request
+ * @param {string} path
+ */
+function readdress(request, path) {
+  const [before, after] = [request.path, path].map((each) => `${request.method} ${each} `);
+  const [first] = request.outputData;
+  if (typeof first?.data === "string") first.data = first.data.replace(before, () => after);
+  if (request._header) request._header = request._header.replace(before, () => after);
+  request.path = path;
+}
+
+/**
+ * Every dispatcher of one copy of undici inherits `dispatch`, and each call ends in a Client's.
+ * @param {any} dispatcher
+ */
+function leadUndici(dispatcher) {
+  let base = dispatcher;
+  while (base && base.constructor.name !== "DispatcherBase") base = Object.getPrototypeOf(base);
+  if (!base || patched.has(base)) return;
+  patched.add(base);
+  const target = quietly((/** @type {any} */ client, /** @type {any} */ options) => {
+    if (client.constructor.name !== "Client") return undefined;
+    const url = new URL(hidden(client, "url").origin + options.path);
+    return led(options.method, url, PROXIED in options);
+  });
+  replace(base, "dispatch", (/** @type {Method} */ dispatch) => {
+    return /** @this {any} */ function (/** @type {any} */ options, /** @type {any} */ handler) {
+      const to = target(this, options);
+      if (!to) return dispatch.call(this, marked(this, options), handler);
+      const lead = () => {
+        const twin = new this.constructor(to.url.origin, {
+          headersTimeout: hidden(this, "headers timeout"),
+          bodyTimeout: hidden(this, "body timeout"),
+        });
+        const path = to.url.pathname + to.url.search;
+        dispatch.call(twin, { ...options, origin: to.url.origin, path }, handler);
+        twin.close(() => {}); // It lets the call finish first.
+      };
+      ifTaken(to.base, lead, () => dispatch.call(this, options, handler), (error) => handler.onError?.(error));
+      return true;
+    };
+  });
+}
+
+/**
+ * An agent with a connector of its own is what a proxy agent sends its calls through.
+ * @param {any} dispatcher
+ * @param {any} options
+ */
+function marked(dispatcher, options) {
+  const isAgent = dispatcher.constructor.name === "Agent";
+  const hasConnector = isAgent && typeof hidden(dispatcher, "options")?.connect === "function";
+  return hasConnector ? { ...options, [PROXIED]: true } : options;
+}
+
+/**
+ * undici keeps its fields under symbols.
+ * @param {any} owner
+ * @param {string} name
+ */
+function hidden(owner, name) {
+  const symbol = Object.getOwnPropertySymbols(owner).find((each) => each.description === name);
+  return symbol && owner[symbol];
 }
 
 module.exports = { install };

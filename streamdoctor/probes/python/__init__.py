@@ -18,6 +18,8 @@ LEAD_VARIABLE = "STREAMDOCTOR_LEAD"
 UNTUNNELLED_VARIABLE = "STREAMDOCTOR_UNTUNNELLED"
 # In a response: how and where the probe is to stop the target that reads it.
 STOP_HEADER = "x-streamdoctor-stop"
+# JSON: the base-URL variables that `record` set unasked, each with its value and its usual origin.
+SUPPLIED_VARIABLE = "STREAMDOCTOR_SUPPLIED"
 
 # The name under which boot/sitecustomize.py loads this package.
 PRIVATE_NAME = "_streamdoctor_probe"

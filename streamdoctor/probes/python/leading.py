@@ -41,8 +41,23 @@ def _led(method: str, url: str) -> str | None:
     schemes = ("https",) if log.options.allow_network else ("https", "http")
     if parts.scheme not in schemes or parts.username:
         return None
+    base = base.replace("{host}", parts.netloc)
+    if log.options.allow_network and not _recorder_takes(base):
+        return None
     query = f"?{parts.query}" if parts.query else ""
-    return base.replace("{host}", parts.netloc) + parts.path + query
+    return base + parts.path + query
+
+
+@functools.cache
+def _recorder_takes(base: str) -> bool:
+    """It declines a host that it cannot call as the program would, such as with a certificate."""
+    import socket
+
+    parts = urlsplit(base)
+    with socket.create_connection(("127.0.0.1", parts.port or 0)) as connection:
+        connection.sendall(f"OPTIONS {parts.path} HTTP/1.0\r\n\r\n".encode())
+        with connection.makefile("rb") as reply:
+            return b" 200 " in reply.readline()
 
 
 def _lead_port() -> int | None:

@@ -25,6 +25,7 @@ from . import (
     masking,
     responses,
     spans,
+    supplied,
     survey,
 )
 from .patching import observe, quietly, when_imported
@@ -38,8 +39,9 @@ def begin_from_environment() -> None:
         allow_network, content = map(
             bool, map(os.environ.get, (NETWORK_VARIABLE, CONTENT_VARIABLE))
         )
-        quietly(leading.leave_tunnel)
         begin(log.Options(log.file_sink(path), allow_network, content))
+        quietly(leading.leave_tunnel)
+        quietly(supplied.hide)
         if modules := installed.entry_modules():
             os.environ[ENTRY_VARIABLE] = " ".join(modules)
         # Registered first, so it runs after the program's own handlers.
