@@ -30,11 +30,24 @@ class Change(NamedTuple):
     sent: object
 
 
+# LangChain asks for usage at OpenAI's own address alone, so it does when recorded and not in replay.
+_OPENAI = "https://api.openai.com/"
+_USAGE_UNASKED = Change("stream_options", {"include_usage": True}, _ABSENT)
+
+
 def is_comparable(recorded: Request | None) -> bool:
     """The recording says what was asked. Some tools write an empty body for one that they lost."""
     if recorded is None or recorded.body is None:
         return False
     return bool(recorded.body) or recorded.method != "POST"
+
+
+def fits_other_bodies(recorded: Request | None) -> bool:
+    """A request may be unchanged from it though their bodies are not equal."""
+    if recorded is None or not recorded.body:
+        return False
+    asks_for_usage = recorded.url.startswith(_OPENAI) and "include_usage" in recorded.body
+    return asks_for_usage or masking.MASK in recorded.body
 
 
 def changes_from(recorded: Request | None, request: Incoming) -> list[Change]:
@@ -48,7 +61,10 @@ def changes_from(recorded: Request | None, request: Incoming) -> list[Change]:
     old, new = recorded.body or "", request.body.decode(errors="replace")
     with contextlib.suppress(ValueError, LimitExceeded, RecursionError):
         old_json = jsonio.loads(old.encode("utf-8", "surrogatepass"))
-        return [*changes, *_compare("", old_json, jsonio.loads(request.body))]
+        changes += _compare("", old_json, jsonio.loads(request.body))
+        if recorded.url.startswith(_OPENAI):
+            return [change for change in changes if change != _USAGE_UNASKED]
+        return changes
     return [*changes, *_compare("", old, new)]
 
 

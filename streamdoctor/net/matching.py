@@ -12,9 +12,14 @@ from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.settings import Match
 from streamdoctor.model.trace import Request, Script
-from streamdoctor.net.changes import Change, changes_from, describe, is_comparable
+from streamdoctor.net.changes import (
+    Change,
+    changes_from,
+    describe,
+    fits_other_bodies,
+    is_comparable,
+)
 from streamdoctor.net.server import Incoming
-from streamdoctor.probes.python.masking import MASK
 from streamdoctor.storage.streamed import is_streamed
 
 
@@ -62,9 +67,8 @@ class _Entry:
         return changes_from(self.script.trace.request, request)
 
     @cached_property
-    def is_masked(self) -> bool:
-        request = self.script.trace.request
-        return request is not None and MASK in (request.body or "")
+    def is_inexact(self) -> bool:
+        return fits_other_bodies(self.script.trace.request)
 
     @property
     def fails(self) -> bool:
@@ -149,7 +153,7 @@ def _for_retry(earlier: _Entry, entries: list[_Entry]) -> _Entry:
 
 
 def _by_request(request: Incoming, digest: bytes, entries: list[_Entry]) -> _Entry | None:
-    alike = [entry for entry in entries if entry.digest == digest or entry.is_masked]
+    alike = [entry for entry in entries if entry.digest == digest or entry.is_inexact]
     same = [entry for entry in alike if not entry.changes(request)]
     same = [entry for entry in same if str(entry.path).endswith(request.path)] or same
     return min(same, key=lambda entry: entry.uses, default=None)

@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 import trustme
 
+from streamdoctor.model.trace import Request, Response, Script, Trace
+from streamdoctor.net.matching import Changed, Matcher
+from streamdoctor.net.server import Incoming
 from tests.net.parts import CLI, environment
 
 ISOLATED = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -314,6 +317,18 @@ def test_so_does_that_of_a_node_program_and_of_a_shell_script(tmp_path):
     )
     _, recordings = recorded(tmp_path, "sh", "-c", script, STREAMDOCTOR_HOSTS="models.test")
     assert hosts_of(recordings) == ["models.test", "api.openai.com"] * 2
+
+
+def test_a_strict_match_lets_usage_go_unasked_only_if_it_was_recorded_at_openai():
+    def matcher(host):
+        body = '{"stream": true, "stream_options": {"include_usage": true}}'
+        request = Request("POST", f"https://{host}/v1/chat/completions", {}, body)
+        return Matcher([Script(Trace(tuple, request), Response(200), [])], "strict")
+
+    sent = Incoming("POST", "/v1/chat/completions", [], b'{"stream": true}')
+    assert not matcher("api.openai.com").choose(sent).changes
+    with pytest.raises(Changed):
+        matcher("models.test").choose(sent)
 
 
 OWN_TLS = """

@@ -10,17 +10,23 @@ const { setImmediate } = globalThis;
 const LOCAL_ADDRESS = /^((::ffff:)?127\.[\d.]+|0\.0\.0\.0|[0:]+1?)$/;
 
 function install() {
-  replace(net.Socket.prototype, "connect", (connect) => function (...args) {
+  replace(net.Socket.prototype, "connect", guarded);
+}
+
+/** @param {(...args: any[]) => net.Socket} connect */
+function guarded(connect) {
+  return /** @this {net.Socket} */ function (/** @type {any[]} */ ...args) {
     const host = quietly(foreignHost)(args);
     if (!host) return connect.apply(this, args);
     log.write("refused", { host });
     const error = new Error(`streamdoctor refused a connection to ${host} during a replay`);
-    this.connecting = true;
+    Object.assign(this, { connecting: true });
     setImmediate(() => this.destroy(Object.assign(error, { code: "ECONNREFUSED" })));
     return this;
-  });
+  };
 }
 
+/** @param {any[]} args */
 function foreignHost(args) {
   // `net.connect` passes its arguments on in one array.
   const [first, second] = Array.isArray(args[0]) ? args[0] : args;

@@ -18,8 +18,10 @@ const GLOBAL_DISPATCHER = Symbol.for("undici.globalDispatcher.1");
 // Marks the options of a call that is on its way through one of undici's proxy agents.
 const PROXIED = Symbol("proxied");
 
-// Taken now, since a program's tests may replace it.
+// Taken now, since a program's tests may replace them.
 const { request: httpRequest } = http;
+/** @type {Method} */
+const addPlainRequest = Reflect.get(http.Agent.prototype, "addRequest");
 /** @type {Map<string, Promise<boolean>>} */
 const questions = new Map();
 /** @type {WeakSet<object>} */
@@ -27,18 +29,23 @@ const patched = new WeakSet();
 
 function install() {
   if (!LEAD || !MODEL_PATH) return;
-  leadHttp();
+  leadAgent(http.Agent.prototype);
+  // Older proxy agents do not inherit from Node's.
+  observe(https, "request", (/** @type {any[]} */ ...args) => {
+    const agent = args.find((each) => each?.agent)?.agent;
+    if (agent && !(agent instanceof http.Agent) && hasProxy(agent)) leadAgent(agent);
+  });
   replace(Module.prototype, "load", (/** @type {Method} */ load) => {
     return /** @this {Module} */ function (/** @type {string} */ file) {
       const result = load.call(this, file);
-      if (UNDICI_BASE.test(file)) quietly(leadUndici)(this.exports.prototype);
+      if (UNDICI_BASE.test(file)) quietly(leadUndicis)(this.exports.prototype);
       return result;
     };
   });
   if (typeof globalThis.fetch !== "function") return;
   observe(globalThis, "fetch", (/** @type {unknown} */ _input, /** @type {any} */ init) => {
     void Response; // Node loads its own undici when this is first read.
-    leadUndici(init?.dispatcher ?? Reflect.get(globalThis, GLOBAL_DISPATCHER));
+    leadUndicis(init?.dispatcher);
   });
 }
 
@@ -46,20 +53,21 @@ function install() {
  * The address to call in place of this one, if any.
  * @param {string} method
  * @param {URL} url
- * @param {boolean} hasProxy
+ * @param {boolean} isProxied
  */
-function led(method, url, hasProxy) {
+function led(method, url, isProxied) {
   const isModelCall = method.toUpperCase() === "POST" && new RegExp(MODEL_PATH).test(url.pathname);
-  if (!isModelCall || !foreignHost([{ host: url.hostname.replace(/^\[|\]$/g, "") }])) return undefined;
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  if (!isModelCall || !foreignHost([{ host }])) return undefined;
   // The recorder passes calls on over TLS alone, and knows of no proxy in the program's code.
   const isProxyKnown = Object.keys(process.env).some((name) => /^(https|all)_proxy$/i.test(name));
-  if (IS_RECORDING && (url.protocol !== "https:" || (hasProxy && !isProxyKnown))) return undefined;
+  if (IS_RECORDING && (url.protocol !== "https:" || (isProxied && !isProxyKnown))) return undefined;
   const base = LEAD.replace("{host}", url.host);
   return { base, url: new URL(base + url.pathname + url.search) };
 }
 
 /**
- * The recorder declines a host that it cannot call as the program would, such as with a certificate.
+ * The recorder declines a host that it cannot call as the program would.
  * @param {string} base
  * @param {() => void} lead
  * @param {() => void} goDirect
@@ -77,30 +85,50 @@ function ifTaken(base, lead, goDirect, fail) {
   answer.then((isTaken) => (isTaken ? lead() : goDirect())).catch(fail);
 }
 
-/** node:http and node:https, which carry axios and node-fetch. */
-function leadHttp() {
-  const target = quietly((/** @type {any} */ agent, /** @type {any} */ request) => {
-    const hasProxy = Object.keys(agent).some((key) => /proxy/i.test(key) && agent[key]);
-    // Any other agent that makes its own connections may be a mock. agentkeepalive is none.
-    const isOrdinary = "freeSocketTimeout" in agent.options ||
-      [http, https].some(({ Agent }) => Reflect.get(Agent.prototype, "createConnection") === agent.createConnection);
-    if (request._header || !(hasProxy || isOrdinary)) return undefined;
-    const isAbsolute = !request.path.startsWith("/");
-    const origin = isAbsolute ? "" : `${request.protocol}//${request.getHeader("host")}`;
-    // A request to a server on loopback may name any host in its header.
-    if (!isAbsolute && !foreignHost([{ host: request.host }])) return undefined;
-    return led(request.method, new URL(origin + request.path), hasProxy || isAbsolute);
-  });
-  replace(http.Agent.prototype, "addRequest", (/** @type {Method} */ addRequest) => {
-    return /** @this {http.Agent} */ function (/** @type {any} */ request, /** @type {any[]} */ ...rest) {
-      const goDirect = () => addRequest.call(this, request, ...rest);
-      const to = target(this, request);
+/** @param {any} agent */
+function hasProxy(agent) {
+  return Object.keys(agent).some((key) => /proxy/i.test(key) && agent[key]);
+}
+
+/**
+ * Any other agent that makes its own connections may be a mock. agentkeepalive's is none.
+ * @param {any} agent
+ */
+function isOrdinary(agent) {
+  const usual = [http, https].map(({ Agent }) => Reflect.get(Agent.prototype, "createConnection"));
+  return usual.includes(agent.createConnection) || "freeSocketTimeout" in agent.options;
+}
+
+/**
+ * @param {any} agent
+ * @param {any} request
+ */
+function ledRequest(agent, request) {
+  if (!hasProxy(agent) && !isOrdinary(agent)) return undefined;
+  if (!request.path.startsWith("/")) return led(request.method, new URL(request.path), true);
+  // A request to a server on loopback may name any host in its header.
+  if (!foreignHost([{ host: request.host }])) return undefined;
+  const url = new URL(`${request.protocol}//${request.getHeader("host")}${request.path}`);
+  return led(request.method, url, hasProxy(agent));
+}
+
+/**
+ * The agents of node:http and node:https, which carry axios and node-fetch.
+ * @param {object} owner
+ */
+function leadAgent(owner) {
+  if (patched.has(owner)) return;
+  patched.add(owner);
+  replace(owner, "addRequest", (/** @type {Method} */ addRequest) => {
+    return /** @this {object} */ function (/** @type {any} */ request, /** @type {any} */ options) {
+      const goDirect = () => addRequest.call(this, request, options);
+      const to = quietly(ledRequest)(this, request);
       if (!to) return goDirect();
       const lead = () => {
         readdress(request, to.url.pathname + to.url.search);
+        const { hostname: host, port } = to.url;
         request.agent = new http.Agent();
-        const options = { host: to.url.hostname, port: to.url.port, timeout: rest[0]?.timeout };
-        addRequest.call(request.agent, request, options);
+        addPlainRequest.call(request.agent, request, { host, port, timeout: options.timeout });
       };
       return ifTaken(to.base, lead, goDirect, (error) => request.destroy(error));
     };
@@ -118,6 +146,15 @@ function readdress(request, path) {
   if (typeof first?.data === "string") first.data = first.data.replace(before, () => after);
   if (request._header) request._header = request._header.replace(before, () => after);
   request.path = path;
+}
+
+/**
+ * The global dispatcher may belong to another copy of undici than this one does.
+ * @param {unknown} dispatcher
+ */
+function leadUndicis(dispatcher) {
+  leadUndici(dispatcher);
+  leadUndici(Reflect.get(globalThis, GLOBAL_DISPATCHER));
 }
 
 /**
@@ -147,7 +184,8 @@ function leadUndici(dispatcher) {
         dispatch.call(twin, { ...options, origin: to.url.origin, path }, handler);
         twin.close(() => {}); // It lets the call finish first.
       };
-      ifTaken(to.base, lead, () => dispatch.call(this, options, handler), (error) => handler.onError?.(error));
+      const goDirect = () => dispatch.call(this, options, handler);
+      ifTaken(to.base, lead, goDirect, (error) => handler.onError?.(error));
       return true;
     };
   });
