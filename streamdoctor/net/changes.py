@@ -30,7 +30,7 @@ class Change(NamedTuple):
     sent: object
 
 
-# LangChain asks for usage at OpenAI's own address alone, so it does when recorded and not in replay.
+# LangChain asks for usage only at OpenAI's own address: when recorded, and not in a replay.
 _OPENAI = "https://api.openai.com/"
 _USAGE_UNASKED = Change("stream_options", {"include_usage": True}, _ABSENT)
 

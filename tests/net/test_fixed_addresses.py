@@ -225,7 +225,8 @@ def test_every_forked_run_of_a_check_reaches_its_own_stand_in(tmp_path):
 NODE = """
 import https from "node:https";
 const post = { method: "POST", body: '{"stream": true}' };
-const onFetch = async (...call) => (await fetch(...call)).text();
+const onFetch = async (url) => (await fetch(url, post)).text();
+const onRequest = async (url) => (await fetch(new Request(url, post))).text();
 const onHttps = (url) => new Promise((resolve, reject) => {
   const request = https.request(url, post, async (response) => {
     resolve((await response.toArray()).join(""));
@@ -233,8 +234,8 @@ const onHttps = (url) => new Promise((resolve, reject) => {
   request.on("error", (cause) => reject({ cause })).end(post.body);
 });
 for (const url of process.argv.slice(2))
-  for (const call of [() => onFetch(url, post), () => onFetch(new Request(url, post)), () => onHttps(url)])
-    console.log(await call().then((text) => text.includes("[DONE]"), (error) => error.cause.code));
+  for (const call of [onFetch, onRequest, onHttps])
+    console.log(await call(url).then((text) => text.includes("[DONE]"), (e) => e.cause.code));
 """
 
 
@@ -323,7 +324,8 @@ def test_a_strict_match_lets_usage_go_unasked_only_if_it_was_recorded_at_openai(
     def matcher(host):
         body = '{"stream": true, "stream_options": {"include_usage": true}}'
         request = Request("POST", f"https://{host}/v1/chat/completions", {}, body)
-        return Matcher([Script(Trace(tuple, request), Response(200), [])], "strict")
+        trace = Trace(body=tuple, request=request)
+        return Matcher([Script(trace=trace, response=Response(), chunks=[])], "strict")
 
     sent = Incoming("POST", "/v1/chat/completions", [], b'{"stream": true}')
     assert not matcher("api.openai.com").choose(sent).changes
