@@ -12,6 +12,7 @@ import trustme
 from streamdoctor.model.trace import Request, Response, Script, Trace
 from streamdoctor.net.matching import Changed, Matcher
 from streamdoctor.net.server import Incoming
+from streamdoctor.probes import node
 from tests.net.parts import CLI, environment
 
 ISOLATED = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -249,6 +250,19 @@ def test_node_is_recorded_with_its_facts_and_replayed_into_and_other_calls_are_n
     assert '"client":"fetch"' in recordings[-1] and '"client":"http"' in recordings[-1]
     output, _ = replayed(tmp_path / "calls", "--", *command)
     assert output.split() == [*["true"] * 3, *["ECONNREFUSED"] * 3]
+
+
+@needs_node
+def test_a_recorded_node_program_leaves_no_prompt_of_a_span_and_no_key_in_its_facts(tmp_path):
+    span = {"name": "chat", "attributes": {"ai.prompt": "private", "ai.model.id": "small"}}
+    log = Path(node.PRELOAD).with_name("log.cjs")
+    (tmp_path / "app.cjs").write_text(f"""
+        require("{log}").write("span-end", {{ id: "1", data: {json.dumps(span)} }});
+        fetch("{URL}", {{ method: "POST" }}); // sk-A1b2C3d4E5f6G7h8I9j0
+    """)
+    _, [recording] = recorded(tmp_path, "node", tmp_path / "app.cjs")
+    assert '{"ai.prompt":"","ai.model.id":"small"}' in recording
+    assert "// REDACTED" in recording
 
 
 SDKS = """

@@ -175,7 +175,7 @@ def test_another_host_is_refused_unless_the_network_is_allowed(replay, allow_net
     # The made-up name leads to the stand-in, so nothing leaves loopback either way.
     source = """
         const lookup = (_name, _options, found) => found(null, "127.0.0.1", 4);
-        const options = { ...POST, hostname: "provider.test", family: 4, lookup };
+        const options = { ...POST, hostname: "provider.test", path: "/ping", family: 4, lookup };
         require("node:http").request(ADDRESS, options, (response) => response.resume()).end(BODY);
     """
     replayed = replay(source, name="app.cjs", allow_network=allow_network)

@@ -5,7 +5,10 @@
 const { openSync, writeSync, closeSync } = require("node:fs");
 const { threadId } = require("node:worker_threads");
 const { now } = Date;
+const { withoutContent } = require("./masking.cjs");
 const path = process.env.STREAMDOCTOR_FACTS;
+// Off under `record`, whose traffic is real and whose facts are saved as they are.
+const keepsContent = Boolean(process.env.STREAMDOCTOR_CONTENT);
 
 let count = 0;
 
@@ -15,7 +18,8 @@ function newId() {
 
 function write(what, fields = {}) {
   try {
-    const line = JSON.stringify({ what, pid: process.pid, t: now() / 1000, ...fields });
+    const kept = keepsContent ? fields : withoutContent(fields);
+    const line = JSON.stringify({ what, pid: process.pid, t: now() / 1000, ...kept });
     const file = openSync(path, "a");
     try {
       writeSync(file, `${line}\n`);

@@ -19,6 +19,25 @@ const CREDENTIALS_IN_TEXT = [
   /(?<=[?&](?:api[_-]?key|key|token|access_token|sig)=)[^\s"'\\&]{12,}/gi,
   /(?<=:\/\/[^\s/:@"]{0,256}:)[^\s/@"]{1,256}(?=@)/g,
 ];
+// The names of a span's texts that hold no prompt and no answer.
+const LABEL =
+  /(^|[._])(model|name|system|type|kind|id|finish_?reasons?|address|role|version|status_code)$/i;
+
+/**
+ * A fact, masked, in which a span keeps only its labels and numbers.
+ * @param {{data?: unknown}} fact
+ */
+function withoutContent(fact) {
+  return masked({ ...fact, data: labelsIn(fact.data, "") });
+}
+
+/** @param {unknown} value @param {string} name @returns {unknown} */
+function labelsIn(value, name) {
+  if (typeof value === "string") return LABEL.test(name) ? value : "";
+  if (Array.isArray(value)) return value.map((item) => labelsIn(item, name));
+  if (!value || typeof value !== "object") return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, labelsIn(item, key)]));
+}
 
 /** A copy of plain data. @param {unknown} data */
 function masked(data) {
@@ -49,4 +68,4 @@ function wordsOf(name) {
   return (name.match(/[A-Z]+(?![a-z])|[A-Z]?[a-z]+/g) ?? []).join(" ").toLowerCase();
 }
 
-module.exports = { masked };
+module.exports = { masked, withoutContent };
