@@ -1,4 +1,4 @@
-"""Virtual environments of pinned packages, built under .envs/ when first needed."""
+"""Environments of pinned packages, built under .envs/ when first needed."""
 
 import functools
 import hashlib
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 import venv
+from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent / ".envs"
@@ -34,11 +35,29 @@ _LONGEST_NAME = 120
 @functools.cache
 def python_with(pins: str) -> str:
     """The interpreter of an environment that holds `pins`, as pip would be given them."""
+    return str(_python_in(_built(pins, lambda folder: _build(folder, pins.split()))))
+
+
+@functools.cache
+def node_modules_with(pins: str) -> Path:
+    """A `node_modules` that holds `pins`, as npm would be given them."""
+
+    def install(folder: Path) -> None:
+        options = ["--silent", "--no-audit", "--no-fund", "--prefix", str(folder)]
+        subprocess.run(["npm", "install", *options, *pins.split()], check=True)
+
+    return _built(f"npm {pins}", install) / "node_modules"
+
+
+def _python_in(folder: Path) -> Path:
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def _built(pins: str, build: Callable[[Path], None]) -> Path:
     name = re.sub(r"[^\w.]+", "-", pins)
     if len(name) > _LONGEST_NAME:
         name = f"{name[:40]}-{hashlib.sha256(pins.encode()).hexdigest()[:12]}"
     folder = ROOT / name
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     built = folder / "built"
     # Several test processes may ask at once. Whichever makes the folder builds in it.
     deadline = time.monotonic() + _LONGEST_BUILD_SECONDS
@@ -51,15 +70,16 @@ def python_with(pins: str) -> str:
             time.sleep(0.5)
             continue
         try:
-            _build(folder, python, pins.split())
+            build(folder)
         except BaseException:
             shutil.rmtree(folder)
             raise
         built.touch()
-    return str(python)
+    return folder
 
 
-def _build(folder: Path, python: Path, pins: list[str]) -> None:
+def _build(folder: Path, pins: list[str]) -> None:
+    python = _python_in(folder)
     has_uv = importlib.util.find_spec("uv") is not None
     venv.create(folder, with_pip=not has_uv, symlinks=os.name != "nt")
     uv = [sys.executable, "-m", "uv", "pip", "install", "--compile-bytecode", "--python", python]

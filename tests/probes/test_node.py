@@ -98,6 +98,32 @@ def test_a_leak_that_keeps_the_process_alive_is_said_to(replay):
     assert "kept the process alive" in replayed.finding("response-unclosed").message
 
 
+@pytest.mark.parametrize("stop, rules", [("data", ["response-unclosed"]), ("[DONE]", [])])
+def test_readline_leaks_a_short_body_unless_it_stops_at_the_end(replay, stop, rules):
+    source = f"""(async () => {{
+        const lines = require("node:readline").createInterface({{ input: response }});
+        for await (const line of lines) if (line.includes("{stop}")) break;
+        lines.close();
+      }})();"""
+    assert replay(OVER_HTTP % source, name="app.cjs").rules == rules
+
+
+@pytest.mark.parametrize("result, blame", [("'text'", "@acme/ask@1.2.3"), ("reader", "program")])
+def test_a_library_is_blamed_if_it_returns_nothing_to_close(replay, tmp_path, result, blame):
+    library = tmp_path / "node_modules/@acme/ask"
+    library.mkdir(parents=True)
+    (library / "package.json").write_text('{"name": "@acme/ask", "version": "1.2.3"}')
+    (library / "index.mjs").write_text(
+        f"export async function ask(ADDRESS, POST) {{ {READ_ONCE} return {result}; }}"
+    )
+    replayed = replay("""
+        const { ask } = await import("./node_modules/@acme/ask/index.mjs");
+        await ask(ADDRESS, POST); // opens
+    """)
+    assert replayed.finding("response-unclosed").blame == blame
+    assert replayed.line("response-unclosed").endswith("// opens")
+
+
 def test_destroying_the_request_closes_its_response(replay):
     source = OVER_HTTP % 'response.once("data", () => request.destroy());'
     assert replay(source, name="app.cjs", fault="stall").rules == []

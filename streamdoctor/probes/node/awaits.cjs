@@ -17,6 +17,9 @@ const BRIEFLY = { depth: 0, customInspect: false, maxStringLength: 0, maxArrayLe
 const origins = new WeakMap();
 // For each `await` or `then` of the program's that is pending, what it waits for.
 const waits = new WeakMap();
+// For each promise that was made within a call out of the program, that call.
+/** @type {WeakMap<Promise<unknown>, { frame: Frame, callee: string }>} */
+const calls = new WeakMap();
 
 let running;
 let deepStacksLeft = DEEP_STACKS_BEFORE_A_CALL;
@@ -24,12 +27,19 @@ let waitsBegun = 0;
 let waitsPending = 0;
 const marks = new Set();
 
-/** `onRejection` gets an error's type and the frames of an `await` at which it is thrown. */
-function install(onRejection) {
+/**
+ * @param {(error: string, frames: Frame[], outOf: string) => void} onRejection
+ *   Gets an error's type, and the frames of an `await` at which it is thrown.
+ * @param {(frame: Frame, callee: string) => void} onCallEnded
+ *   Gets an awaited call out of the program that failed, or whose result is no object.
+ */
+function install(onRejection, onCallEnded) {
   const init = quietly((promise, awaited) => {
     const sites = places.callers(deepStacksLeft-- > 0 ? DEEP : SHALLOW, init);
     const frames = places.programFrames(sites);
     origins.set(promise, frames.length ? frames : running);
+    const callee = sites[sites.findIndex(places.isProgram) - 1];
+    if (callee) calls.set(promise, { frame: frames[0], callee: places.fileOf(callee) });
     if (awaited && places.isProgram(sites[0])) {
       waits.set(promise, { awaited, frames, number: ++waitsBegun });
       waitsPending++;
@@ -38,8 +48,11 @@ function install(onRejection) {
   const before = quietly((promise) => {
     running = origins.get(promise);
     const wait = endWait(promise);
-    const error = wait && rejectionOf(wait.awaited);
+    if (!wait) return;
+    const { error, isPrimitive } = outcomeOf(wait.awaited);
     if (error) onRejection(error, wait.frames, "node");
+    const call = calls.get(wait.awaited);
+    if (call && (error || isPrimitive)) onCallEnded(call.frame, call.callee);
   });
   const after = () => (running = undefined);
   promiseHooks.createHook({ init, before, after, settled: quietly(endWait) });
@@ -59,9 +72,11 @@ function endWait(promise) {
 }
 
 /** Only `inspect` tells a promise's state without marking its rejection as handled. */
-function rejectionOf(promise) {
-  const found = /^[^{]*\{\s*<rejected> \[?(\w*)/.exec(inspect(promise, BRIEFLY));
-  return found ? found[1] || "Error" : undefined;
+function outcomeOf(promise) {
+  const state = inspect(promise, BRIEFLY).replace(/^[^{]*\{\s*/, "");
+  const rejected = /^<rejected> \[?(\w*)/.exec(state);
+  if (rejected) return { error: rejected[1] || "Error" };
+  return { isPrimitive: /^('|-?\d|(undefined|null|true|false)\b)/.test(state) };
 }
 
 /** The program's frames behind a call that is being made now, perhaps many promises later. */

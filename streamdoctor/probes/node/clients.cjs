@@ -4,7 +4,7 @@
 const channels = require("node:diagnostics_channel");
 const EventEmitter = require("node:events");
 const http = require("node:http");
-const { Readable } = require("node:stream");
+const { Duplex, Readable } = require("node:stream");
 const awaits = require("./awaits.cjs");
 const exceptions = require("./exceptions.cjs");
 const { observe, quietly, replace } = require("./patching.cjs");
@@ -13,6 +13,12 @@ const spans = require("./spans.cjs");
 
 const CALL_HEADER = "x-streamdoctor-call";
 const BROKEN_CONNECTION = /^(UND_ERR_(SOCKET|BODY_TIMEOUT|RES_CONTENT_LENGTH)|HPE_|ECONNRESET)/;
+
+// The methods of undici's request, as they are named before version 8 and from it on.
+const ON_HEADERS = ["onHeaders", "onResponseStart"];
+const ON_DATA = ["onData", "onResponseData"];
+const ON_COMPLETE = ["onComplete", "onResponseEnd"];
+const ON_ERROR = ["onError", "onResponseError"];
 
 // What is known so far of each request.
 const calls = new WeakMap();
@@ -69,22 +75,22 @@ function followUndici({ request }) {
   let watched;
 
   // undici makes the body's Readable as it takes in the headers, and may keep it private.
-  during(request, "onHeaders", () => {
+  during(request, ON_HEADERS, () => {
     const made = [];
     const undo = observe(EventEmitter, "init", function () {
       made.push(this);
     });
     return () => {
       undo();
-      const body = made.find((emitter) => emitter instanceof Readable);
-      if (!body || !call.number) return;
-      const client = body.constructor === Readable ? "fetch" : "undici";
-      watched = watch(body, { ...call, client });
+      if (!call.number) return;
+      const body = made.find((each) => each instanceof Readable && !(each instanceof Duplex));
+      const client = body?.constructor === Readable ? "fetch" : "undici";
+      watched = watch(body ?? mirror(request), { ...call, client });
     };
   });
 
   // Once all has arrived, `fetch` stops passing on a cancel or an abort. Listen in its place.
-  during(request, "onComplete", () => {
+  during(request, ON_COMPLETE, () => {
     if (!watched) return undefined;
     watched.freeSocket();
     return observe(EventEmitter.prototype, "off", function (event) {
@@ -93,11 +99,29 @@ function followUndici({ request }) {
   });
 }
 
-/** Calls `enter` before the method, and what that returned after it. */
-function during(owner, name, enter) {
-  if (typeof owner[name] !== "function") return;
+/**
+ * Stands for the body where undici makes none: `stream` and `dispatch` call the program instead.
+ * @param {object} request
+ */
+function mirror(request) {
+  const body = new Readable({ read() {} }).on("error", () => {}).resume();
+  during(request, ON_DATA, (chunk) => void body.emit("data", chunk));
+  during(request, ON_COMPLETE, () => void body.emit("end"));
+  during(request, ON_ERROR, (error) => void body.destroy(error));
+  return body;
+}
+
+/**
+ * Calls `enter` before the method, and what that returned after it.
+ * @param {object} owner
+ * @param {string[]} names The method is the first of these that the owner has.
+ * @param {(...args: any[]) => (() => void) | undefined} enter
+ */
+function during(owner, names, enter) {
+  const name = names.find((each) => each in owner);
+  if (!name) return;
   replace(owner, name, (original) => function (...args) {
-    const leave = quietly(enter)();
+    const leave = quietly(enter)(...args);
     try {
       return original.apply(this, args);
     } finally {

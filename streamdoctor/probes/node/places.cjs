@@ -10,6 +10,7 @@ const { quietly } = require("./patching.cjs");
 const DEEPEST_STACK = 4;
 const LONGEST_SOURCE = 200;
 const INSTALLED = /[\\/]node_modules[\\/]/;
+const PACKAGE_FOLDER = /^.*[\\/]node_modules[\\/]((?:@[^\\/]+[\\/])?[^\\/]+)/;
 // They stand between the probe and the code that set it off.
 const GO_BETWEENS = ["node:internal/promise_hooks", "node:inspector"];
 
@@ -24,7 +25,7 @@ function callers(depth, below = callers) {
     const holder = {};
     Error.captureStackTrace(holder, below);
     return holder.stack.filter((site) => {
-      const file = site.getFileName();
+      const file = fileOf(site);
       return file && !file.startsWith(__dirname) && !GO_BETWEENS.includes(file);
     });
   } finally {
@@ -33,19 +34,24 @@ function callers(depth, below = callers) {
   }
 }
 
+/** @param {Site} site */
+function fileOf(site) {
+  return site.getFileName() ?? "";
+}
+
 function isProgramFile(file) {
   return !file.startsWith("node:") && !file.startsWith(__dirname) && !INSTALLED.test(file);
 }
 
 /** The program's code is running in this site, and is not just awaiting what does. */
 function isProgram(site) {
-  return site !== undefined && !site.isAsync() && isProgramFile(site.getFileName());
+  return site !== undefined && !site.isAsync() && isProgramFile(fileOf(site));
 }
 
 /** Plain values, since a site holds on to the program's objects. */
 function frameOf(site) {
   return {
-    file: site.getFileName(),
+    file: fileOf(site),
     line: site.getLineNumber(),
     column: site.getColumnNumber(),
     name: site.getFunctionName(),
@@ -97,6 +103,14 @@ function remembered(find) {
 
 const linesOf = remembered((file) => readFileSync(file, "utf8").split("\n"));
 
+/** The name and version of the installed package that holds a file, such as `ai@6.0.1`. */
+const packageOf = remembered((file) => {
+  const folder = PACKAGE_FOLDER.exec(pathOf(file));
+  if (!folder) return undefined;
+  const { name, version } = JSON.parse(readFileSync(path.join(folder[0], "package.json"), "utf8"));
+  return [name ?? folder[1], version].filter(Boolean).join("@");
+});
+
 /** A loader such as tsx gives its maps to Node. A compiled file names its own. */
 const sourceMapOf = remembered((file) => {
   const base = pathToFileURL(pathOf(file));
@@ -121,4 +135,13 @@ const original = quietly((frame) => {
   return { name: frame.name, file: pathOf(file), line: entry.originalLine + 1 };
 });
 
-module.exports = { callers, frameOf, isProgram, programFrames, stackInText, stackOf };
+module.exports = {
+  callers,
+  fileOf,
+  frameOf,
+  isProgram,
+  packageOf,
+  programFrames,
+  stackInText,
+  stackOf,
+};

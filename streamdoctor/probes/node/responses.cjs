@@ -2,8 +2,10 @@
 "use strict";
 
 const { performance } = require("node:perf_hooks");
+const { isDeepStrictEqual } = require("node:util");
 const awaits = require("./awaits.cjs");
 const log = require("./log.cjs");
+const { pace } = require("./pacing.cjs");
 const { observe, quietly, replace } = require("./patching.cjs");
 const places = require("./places.cjs");
 
@@ -31,13 +33,18 @@ class Watch {
   #lastReadAt = now();
   #longestPause = 0;
   #hasProgramLeft;
+  /** @type {string | undefined} */
+  #abandonedBy;
   #isUnreferenced = false;
+  #countHeldBack = () => 0;
   #timer = setInterval(quietly(() => this.#letProcessExit()), IDLE_MS).unref();
 
   constructor(body, call) {
     this.#body = body;
     this.#call = call;
     this.#follow(body);
+    // `fetch` reads no further than it is asked to.
+    if (call.client !== "fetch") this.#countHeldBack = pace(body, call.isBroken);
     open.add(this);
     if (recent.push(this) > RECENT_RESPONSES) recent.shift();
     awaits.expectCall();
@@ -56,18 +63,36 @@ class Watch {
     this.#holdProcess();
   }
 
+  /**
+   * A call into a library is over, and gave the program nothing that it could close.
+   * @param {Frame} frame Where the program made the call.
+   * @param {string} callee The library's file.
+   */
+  noteCallEnded(frame, callee) {
+    const { frames, status } = this.#call;
+    // The error for a bad status may hold the response, as that of axios does.
+    if (status < 300 && isDeepStrictEqual(frames[0], frame)) {
+      this.#abandonedBy = places.packageOf(callee);
+    }
+  }
+
   reportKeptAlive() {
     if (this.#isUnreferenced) log.write("kept-alive", { id: this.id });
   }
 
   reportUnfinished() {
     this.closeIfSpent();
-    if (open.has(this)) log.write("progress", { id: this.id, bytes: this.bytes });
+    if (!open.has(this)) return;
+    log.write("progress", { id: this.id, bytes: this.bytes });
+    if (this.#abandonedBy && !this.#isBeingRead()) {
+      log.write("read", { id: this.id, libraries: [this.#abandonedBy], is_one_call: true });
+    }
   }
 
   closeIfSpent() {
-    const isAllRead = this.#body.readableLength <= LAST_LINE_BREAK_BYTES;
-    if (this.#hasArrived && (isAllRead || this.#call.status >= 300)) this.close();
+    const isAllRead = this.#body.readableLength + this.#countHeldBack() <= LAST_LINE_BREAK_BYTES;
+    const isAtEnd = isAllRead && (this.#hasArrived || this.#body.complete);
+    if (isAtEnd || (this.#hasArrived && this.#call.status >= 300)) this.close();
   }
 
   isInUse() {
@@ -154,6 +179,8 @@ module.exports = {
   Watch,
   countEnded: () => ended,
   stillOpen: () => [...open],
+  /** @type {Watch["noteCallEnded"]} */
+  noteCallEnded: (frame, callee) => open.forEach((watch) => watch.noteCallEnded(frame, callee)),
   progress: () => Object.fromEntries(recent.map((watch) => [watch.id, watch.bytes])),
   reportKeptAlive: () => open.forEach((watch) => watch.reportKeptAlive()),
   reportUnfinished: () => open.forEach((watch) => watch.reportUnfinished()),

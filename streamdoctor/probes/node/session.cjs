@@ -17,7 +17,7 @@ const variables = require("./variables.cjs");
 function begin() {
   if (!process.env.STREAMDOCTOR_ALLOW_NETWORK) guard.install();
   else quietly(variables.install)();
-  awaits.install(exceptions.noteRaised);
+  awaits.install(exceptions.noteRaised, responses.noteCallEnded);
   exceptions.install();
   clients.install();
   leading.install();
