@@ -34,7 +34,7 @@ def route_of(variable: Variable, environ: Mapping[str, str]) -> tuple[httpx.URL,
 
 
 def why_left_unset(
-    variable: Variable, environ: Mapping[str, str], in_files: Mapping[str, Path], script: str
+    variable: Variable, environ: Mapping[str, str], in_files: Mapping[str, Path], script: str = ""
 ) -> str | None:
     """Why setting it to its usual address could take a call away from another address."""
     if not variable.origin or environ.get(variable.name, "").strip():
