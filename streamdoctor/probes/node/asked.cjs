@@ -4,6 +4,7 @@
 
 const { subscribe } = require("node:diagnostics_channel");
 const { existsSync, readFileSync } = require("node:fs");
+const { setInterval } = require("node:timers");
 const awaits = require("./awaits.cjs");
 const log = require("./log.cjs");
 const { quietly } = require("./patching.cjs");

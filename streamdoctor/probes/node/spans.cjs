@@ -106,7 +106,9 @@ function idOf(span) {
 
 /** The package that is starting a span, unless the program is. */
 function maker() {
-  const files = places.callers(DEPTH).map((site) => site.getFileName() ?? "");
+  /** @type {NodeJS.CallSite[]} */
+  const sites = places.callers(DEPTH);
+  const files = sites.map((site) => site.getFileName() ?? "");
   const file = files.find((each) => !TRACING_CODE.test(each)) ?? "";
   return PACKAGE.exec(file)?.[1].replace("\\", "/");
 }
