@@ -23,6 +23,9 @@ _SEPARATOR = r"\s*\W{0,8}\s*"
 _EVENT_START = re.compile(r"^data: ?\{[^\r\n\\]{8,40}", re.MULTILINE)
 # Comments, white space, and the line ends that `repr` spells out.
 _FRAMING = re.compile(r": keep-alive|\\[rn]|\s")
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
+# One alone may come from cutting the text short.
+_TWO_HALVES = _UNDECODED * 2
 
 
 def corruption_in(
@@ -60,6 +63,16 @@ def deviation_of(
     else:
         return Unchecked(why="output: the program prints the stream's own framing, which varies")
     return Deviation(varied=UNSEEN_VARIATIONS[kind], how=how, evidence=tuple(evidence))
+
+
+def split_character_in(varied: Ran, clean: Ran) -> Deviation | None:
+    """Both halves of a character were decoded alone, while one that came whole was kept."""
+    lines = (line for line in _text(varied).splitlines() if _TWO_HALVES in line)
+    line = next((line for line in lines if not line.replace(_UNDECODED, "").isascii()), None)
+    if line is None or _UNDECODED in _text(clean):
+        return None
+    evidence = (printable(shorten(line, 100)),)
+    return Deviation(varied="reads", how="printed a broken character", evidence=evidence)
 
 
 def is_same_result(one: Ran, other: Ran) -> bool:

@@ -14,8 +14,8 @@ from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Finding, Problem, Record
 from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
-from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of
-from streamdoctor.rules.witness.hearing import learn
+from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of, split_character_in
+from streamdoctor.rules.witness.hearing import learn, shows_whole_text
 from streamdoctor.runner.pool import Judged, Pace, Pool, Run, Task, reported
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.runner.saving import save_run
@@ -109,7 +109,7 @@ class Check:
 
     def _judged(self, tried: Tried, plain: Tried, habits: Habits) -> Judged:
         scenario = tried.scenario
-        seen = Observation([*tried.seen, habits, *_deviation(tried, plain)])
+        seen = Observation([*tried.seen, habits, *_deviation(tried, plain, habits)])
         records = list(records_of(scenario.stream, seen, self.settings))
         has_failed = any(
             isinstance(each, Finding) and each.rule != "not-checked" for each in records
@@ -154,9 +154,13 @@ def _waits(name: str) -> bool:
     return any(shape.breaks for shape in SHAPES if shape.name == name)
 
 
-def _deviation(tried: Tried, plain: Tried) -> list[Fact]:
+def _deviation(tried: Tried, plain: Tried, habits: Habits) -> list[Fact]:
     """A crash on the plain answer in other reads or lines. The witnesses judge the output."""
     fault, ran = tried.scenario.fault, tried.seen.ran
+    # No witness judges a text of which the program prints only a part.
+    is_unjudged = fault and fault.kind == "rechunk" and not shows_whole_text(habits)
+    if is_unjudged and (split := split_character_in(ran, plain.seen.ran)):
+        return [split]
     if not fault or fault.kind not in UNSEEN_VARIATIONS or tried.scenario.name != fault.kind:
         return []
     deviation = deviation_of(

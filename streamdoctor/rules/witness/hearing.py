@@ -8,7 +8,7 @@ from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Relayed
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.witness import fields, next_request, output, relay, spans
-from streamdoctor.rules.witness.showing import Written
+from streamdoctor.rules.witness.showing import Fidelity, Written
 from streamdoctor.rules.witness.testimony import Testimony
 
 _MOST_WORDS = 2000
@@ -45,6 +45,10 @@ def learn(runs: Sequence[Observation]) -> Habits:
     for facts in reversed(runs):
         shown |= spans.hear(facts).shown
     return Habits(shown=shown, words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]))
+
+
+def shows_whole_text(habits: Habits) -> bool:
+    return habits.shown.get("text 0", Fidelity.NONE) > Fidelity.OPENING
 
 
 def says_anything_new(facts: Observation, *, on_stderr_too: bool = True) -> bool:
