@@ -5,6 +5,8 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 PYTEST := $(BIN)/python -m pytest -q
+TYPESCRIPT_PINS := typescript@7.1.2 @types/node@26.6.12
+TYPESCRIPT := .envs/typescript/node_modules
 
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -17,11 +19,11 @@ demo: .venv/.product  ## install, and show a prefix merge corrupting code
 test: .venv/.tools  ## needs no key and no network
 	$(PYTEST) -n auto --ignore tests/browser --ignore tests/shared
 
-lint: .venv/.tools  ## needs node
+lint: .venv/.tools $(TYPESCRIPT)/.bin/tsc  ## needs node and npm
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict streamdoctor
-	for file in streamdoctor/probes/node/*.cjs; do node --check $$file || exit; done
+	$(TYPESCRIPT)/.bin/tsc --project .ci --typeRoots $(TYPESCRIPT)/@types
 
 test-browser: .venv/.tools  ## needs chromium on PATH
 	$(PYTEST) tests/browser
@@ -58,6 +60,10 @@ pictures: .venv/.tools  ## the README's pictures, from real runs
 
 frameworks: .venv/.tools  ## the table in docs/frameworks.md
 	$(BIN)/python -m benchmarks.frameworks
+
+$(TYPESCRIPT)/.bin/tsc: Makefile
+	npm install --silent --no-audit --no-fund --prefix $(dir $(TYPESCRIPT)) $(TYPESCRIPT_PINS)
+	@touch $@
 
 .venv/.product: pyproject.toml requirements.lock
 	@test -n "$(PYTHON)" || { echo "streamdoctor needs Python 3.11 or later" >&2; exit 2; }

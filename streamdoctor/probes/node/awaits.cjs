@@ -1,6 +1,8 @@
 // Following promises: which line of the program set some work going, and what the program awaits.
 "use strict";
 
+/** @import { Frame } from "./places.cjs" */
+
 const { inspect } = require("node:util");
 const { promiseHooks } = require("node:v8");
 const { quietly } = require("./patching.cjs");
@@ -21,6 +23,7 @@ const waits = new WeakMap();
 /** @type {WeakMap<Promise<unknown>, { frame: Frame, callee: string }>} */
 const calls = new WeakMap();
 
+/** @type {Frame[] | undefined} */
 let running;
 let deepStacksLeft = DEEP_STACKS_BEFORE_A_CALL;
 let waitsBegun = 0;
@@ -34,6 +37,7 @@ const marks = new Set();
  *   Gets an awaited call out of the program that failed, or whose result is no object.
  */
 function install(onRejection, onCallEnded) {
+  /** @type {(promise: Promise<unknown>, awaited?: Promise<unknown>) => void} */
   const init = quietly((promise, awaited) => {
     const sites = places.callers(deepStacksLeft-- > 0 ? DEEP : SHALLOW, init);
     const frames = places.programFrames(sites);
@@ -58,6 +62,7 @@ function install(onRejection, onCallEnded) {
   promiseHooks.createHook({ init, before, after, settled: quietly(endWait) });
 }
 
+/** @param {Promise<unknown>} promise */
 function endWait(promise) {
   const wait = waits.get(promise);
   if (!wait) return undefined;
@@ -71,7 +76,10 @@ function endWait(promise) {
   return wait;
 }
 
-/** Only `inspect` tells a promise's state without marking its rejection as handled. */
+/**
+ * Only `inspect` tells a promise's state without marking its rejection as handled.
+ * @param {Promise<unknown>} promise
+ */
 function outcomeOf(promise) {
   const state = inspect(promise, BRIEFLY).replace(/^[^{]*\{\s*/, "");
   const rejected = /^<rejected> \[?(\w*)/.exec(state);

@@ -1,6 +1,8 @@
 // Finding the stand-in's responses in node:http, and in every copy of undici, which `fetch` is on.
 "use strict";
 
+/** @import { Call } from "./responses.cjs" */
+
 const channels = require("node:diagnostics_channel");
 const EventEmitter = require("node:events");
 const http = require("node:http");
@@ -23,6 +25,7 @@ const ON_ERROR = ["onError", "onResponseError"];
 // What is known so far of each request.
 const calls = new WeakMap();
 // Node drops a channel that nothing holds.
+/** @type {object[]} */
 const held = [];
 
 function install() {
@@ -35,12 +38,18 @@ function install() {
     calls.get(request).socket = socket;
   });
   subscribe("undici:request:headers", ({ request, response }) => {
-    const at = response.headers.findIndex((name) => String(name).toLowerCase() === CALL_HEADER);
-    const number = at < 0 ? undefined : Number(String(response.headers[at + 1]));
+    /** @type {Buffer[]} */
+    const headers = response.headers;
+    const at = headers.findIndex((name) => String(name).toLowerCase() === CALL_HEADER);
+    const number = at < 0 ? undefined : Number(String(headers[at + 1]));
     Object.assign(calls.get(request), { number, status: response.statusCode });
   });
 }
 
+/**
+ * @param {string} name
+ * @param {(message: any) => void} listener
+ */
 function subscribe(name, listener) {
   const channel = channels.channel(name);
   channel.subscribe(quietly(listener));
@@ -51,31 +60,40 @@ function origin() {
   return { frames: awaits.originOfCall(), task: spans.currentTask() };
 }
 
+/**
+ * @param {Readable} body
+ * @param {Call} call
+ */
 function watch(body, call) {
   exceptions.watchThrows();
   exceptions.watchListeners(body);
   return new Watch(body, call);
 }
 
+/** @param {{ request: http.ClientRequest, response: any }} message */
 function watchHttp({ request, response }) {
   const number = Number(response.headers[CALL_HEADER]);
   if (!number) return;
   const { socket, statusCode: status } = response;
   // The error is "aborted" whichever side hung up.
-  const isBroken = (error) => Boolean(error && (socket.readableEnded || socket.errored?.syscall));
+  const isBroken = (/** @type {any} */ error) => Boolean(error && (socket.readableEnded || socket.errored?.syscall));
   const call = { frames: [], ...calls.get(request), number, status, socket, isBroken };
   const watched = watch(response, { ...call, client: "http" });
   observe(request, "destroy", () => watched.close());
 }
 
+/** @param {{ request: object }} message */
 function followUndici({ request }) {
-  const isBroken = (error) => BROKEN_CONNECTION.test(error?.code);
+  const isBroken = (/** @type {any} */ error) => BROKEN_CONNECTION.test(error?.code);
+  /** @type {Partial<Call>} */
   const call = { client: "undici", ...origin(), isBroken };
   calls.set(request, call);
+  /** @type {InstanceType<typeof Watch> | undefined} */
   let watched;
 
   // undici makes the body's Readable as it takes in the headers, and may keep it private.
   during(request, ON_HEADERS, () => {
+    /** @type {any[]} */
     const made = [];
     const undo = observe(EventEmitter, "init", function () {
       made.push(this);
@@ -85,7 +103,7 @@ function followUndici({ request }) {
       if (!call.number) return;
       const body = made.find((each) => each instanceof Readable && !(each instanceof Duplex));
       const client = body?.constructor === Readable ? "fetch" : "undici";
-      watched = watch(body ?? mirror(request), { ...call, client });
+      watched = watch(body ?? mirror(request), /** @type {Call} */ ({ ...call, client }));
     };
   });
 
@@ -94,7 +112,7 @@ function followUndici({ request }) {
     if (!watched) return undefined;
     watched.freeSocket();
     return observe(EventEmitter.prototype, "off", function (event) {
-      if (event === "terminated") this.once(event, quietly(() => watched.close()));
+      if (event === "terminated") this.once(event, quietly(() => watched?.close()));
     });
   });
 }

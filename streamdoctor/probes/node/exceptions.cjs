@@ -1,6 +1,8 @@
 // Errors that reach the program's own code, and those that nothing handles.
 "use strict";
 
+/** @import { Frame } from "./places.cjs" */
+
 const { isMainThread } = require("node:worker_threads");
 const log = require("./log.cjs");
 const { observe, quietly } = require("./patching.cjs");
@@ -9,7 +11,9 @@ const responses = require("./responses.cjs");
 
 const DEPTH = 16;
 
+/** @type {import("node:inspector").Session | undefined} */
 let session;
+/** @type {string | undefined} */
 let lastStated;
 
 function install() {
@@ -23,7 +27,12 @@ function install() {
   }
 }
 
-/** `outOf` is unset for an error that the program's own code threw. */
+/**
+ * `outOf` is unset for an error that the program's own code threw.
+ * @param {string} error
+ * @param {Frame[]} frames
+ * @param {string} [outOf]
+ */
 function noteRaised(error, frames, outOf) {
   const progress = responses.progress();
   if (!Object.keys(progress).length) return;
@@ -38,6 +47,10 @@ function callersBehindEvents() {
   return places.callers(DEPTH).filter((site) => site.getFileName() !== "node:events");
 }
 
+/**
+ * @param {string} error
+ * @param {string} [outOf]
+ */
 function noteIfInProgram(error, outOf) {
   const sites = callersBehindEvents();
   if (places.isProgram(sites[0])) noteRaised(error, places.programFrames(sites), outOf);
@@ -51,8 +64,9 @@ const watchThrows = quietly(() => {
   session = new inspector.Session();
   session.connect();
   session.on("Debugger.paused", ({ params }) => {
-    if (params.data) quietly(noteIfInProgram)(params.data.className ?? "Error");
-    session.post("Debugger.resume");
+    const thrown = /** @type {{ className?: string } | undefined} */ (params.data);
+    if (thrown) quietly(noteIfInProgram)(thrown.className ?? "Error");
+    session?.post("Debugger.resume");
   });
   session.post("Debugger.enable");
   session.post("Debugger.setPauseOnExceptions", { state: "all" });
@@ -62,8 +76,12 @@ function stopWatchingThrows() {
   session?.disconnect();
 }
 
-/** The program's own listener for a body's errors is its `catch`. */
+/**
+ * The program's own listener for a body's errors is its `catch`.
+ * @param {import("node:stream").Readable} body
+ */
 function watchListeners(body) {
+  /** @type {Frame[] | undefined} */
   let frames;
   observe(body, "on", (event) => {
     if (event !== "error" && event !== "aborted") return;
@@ -77,6 +95,7 @@ function watchListeners(body) {
   });
 }
 
+/** @param {any} error */
 function noteUncaught(error) {
   const isHandled =
     process.listenerCount("uncaughtException") || process.hasUncaughtExceptionCaptureCallback();
@@ -86,6 +105,7 @@ function noteUncaught(error) {
   log.write("uncaught", { error: typeOf(error), stack });
 }
 
+/** @param {any} error */
 function typeOf(error) {
   return String(error?.constructor?.name || "Error");
 }

@@ -9,7 +9,7 @@ const Module = require("node:module");
 const { foreignHost } = require("./guard.cjs");
 const { observe, quietly, replace } = require("./patching.cjs");
 
-/** @typedef {(...args: any[]) => any} Method */
+/** @import { Method } from "./patching.cjs" */
 
 const { STREAMDOCTOR_LEAD: LEAD = "", STREAMDOCTOR_MODEL_PATH: MODEL_PATH = "" } = process.env;
 const IS_RECORDING = Boolean(process.env.STREAMDOCTOR_ALLOW_NETWORK);

@@ -6,7 +6,7 @@ const { openSync, writeSync, closeSync } = require("node:fs");
 const { threadId } = require("node:worker_threads");
 const { now } = Date;
 const { withoutContent } = require("./masking.cjs");
-const path = process.env.STREAMDOCTOR_FACTS;
+const path = process.env.STREAMDOCTOR_FACTS ?? "";
 // Off under `record`, whose traffic is real and whose facts are saved as they are.
 const keepsContent = Boolean(process.env.STREAMDOCTOR_CONTENT);
 
@@ -16,6 +16,7 @@ function newId() {
   return `${process.pid}.${threadId}.${++count}`;
 }
 
+/** @param {string} what */
 function write(what, fields = {}) {
   try {
     const kept = keepsContent ? fields : withoutContent(fields);

@@ -1,6 +1,13 @@
 // Getting between a program and a method, without letting an error of the probe's out.
 "use strict";
 
+/** @typedef {(this: any, ...args: any[]) => any} Method */
+
+/**
+ * @template {any[]} Arguments, Result
+ * @param {(this: any, ...args: Arguments) => Result} action
+ * @returns {(this: any, ...args: Arguments) => Result | undefined}
+ */
 function quietly(action) {
   return function (...args) {
     try {
@@ -11,7 +18,13 @@ function quietly(action) {
   };
 }
 
-/** Puts `wrap(original)` in the method's place, and returns a function that undoes that. */
+/**
+ * Puts `wrap(original)` in the method's place, and returns a function that undoes that.
+ * @param {any} owner
+ * @param {PropertyKey} name
+ * @param {(original: Method) => Method} wrap
+ * @returns {() => void}
+ */
 function replace(owner, name, wrap) {
   const own = Object.getOwnPropertyDescriptor(owner, name);
   const value = wrap(owner[name]);
@@ -20,7 +33,12 @@ function replace(owner, name, wrap) {
   return () => (own ? Object.defineProperty(owner, name, own) : delete owner[name]);
 }
 
-/** Calls `before` ahead of each call of the method, with the same `this` and arguments. */
+/**
+ * Calls `before` ahead of each call of the method, with the same `this` and arguments.
+ * @param {object} owner
+ * @param {PropertyKey} name
+ * @param {Method} before
+ */
 function observe(owner, name, before) {
   const tell = quietly(before);
   return replace(owner, name, (original) => function (...args) {

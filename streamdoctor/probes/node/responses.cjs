@@ -1,6 +1,8 @@
 // What becomes of one response. Every client reads its body through a Readable.
 "use strict";
 
+/** @import { Frame } from "./places.cjs" */
+
 const { performance } = require("node:perf_hooks");
 const { isDeepStrictEqual } = require("node:util");
 const awaits = require("./awaits.cjs");
@@ -8,6 +10,18 @@ const log = require("./log.cjs");
 const { pace } = require("./pacing.cjs");
 const { observe, quietly, replace } = require("./patching.cjs");
 const places = require("./places.cjs");
+
+/** @typedef {import("node:stream").Readable & { complete?: boolean, _readableState?: any }} Body */
+/**
+ * @typedef {object} Call
+ * @property {"fetch" | "undici" | "http"} client
+ * @property {number} number The stand-in's count of it.
+ * @property {number} status
+ * @property {Frame[]} frames
+ * @property {string} [task]
+ * @property {import("node:net").Socket & { _handle?: any }} socket
+ * @property {(error: any) => boolean} isBroken The connection failed, and the program did not end it.
+ */
 
 // Taken now, since a program's tests may replace them.
 const { setInterval, clearInterval } = globalThis;
@@ -18,7 +32,9 @@ const IDLE_MS = 300;
 // The end of the blank line after the last event, which a reader of lines has no need of.
 const LAST_LINE_BREAK_BYTES = 2;
 
+/** @type {Set<Watch>} */
 const open = new Set();
+/** @type {Watch[]} */
 const recent = [];
 let ended = 0;
 
@@ -32,6 +48,7 @@ class Watch {
   #hasArrived = false;
   #lastReadAt = now();
   #longestPause = 0;
+  /** @type {(() => boolean) | undefined} */
   #hasProgramLeft;
   /** @type {string | undefined} */
   #abandonedBy;
@@ -39,6 +56,10 @@ class Watch {
   #countHeldBack = () => 0;
   #timer = setInterval(quietly(() => this.#letProcessExit()), IDLE_MS).unref();
 
+  /**
+   * @param {Body} body
+   * @param {Call} call
+   */
   constructor(body, call) {
     this.#body = body;
     this.#call = call;
@@ -99,6 +120,7 @@ class Watch {
     return Boolean(this.#isBeingRead()) || now() - this.#lastReadAt < IDLE_MS;
   }
 
+  /** @param {Body} body */
   #follow(body) {
     observe(body, "emit", (event, data) => {
       if (event === "data") this.#count(data);
@@ -111,7 +133,7 @@ class Watch {
       return this.#end("stop", { how: "error", released: true, ...fields });
     });
     observe(body, Symbol.asyncIterator, () => (this.#isIterated = true));
-    const beforeRead = quietly((size) => this.#beforeRead(size));
+    const beforeRead = quietly((/** @type {number | undefined} */ size) => this.#beforeRead(size));
     replace(body, "read", (read) => (size) => {
       if (size === 0) return read.call(body, size);
       const data = read.call(body, beforeRead(size) ?? size);
@@ -120,7 +142,10 @@ class Watch {
     });
   }
 
-  /** Returns the size to read. A loop gets each chunk apart, as it would from a slower server. */
+  /**
+   * Returns the size to read. A loop gets each chunk apart, as it would from a slower server.
+   * @param {number | undefined} size
+   */
   #beforeRead(size) {
     this.#holdProcess();
     if (!this.#isWaiting && this.bytes) {
@@ -131,6 +156,7 @@ class Watch {
     return (Array.isArray(buffer) ? buffer[bufferIndex] : buffer.head?.data)?.length;
   }
 
+  /** @param {Buffer | string} data */
   #count(data) {
     if (!this.#hasProgramLeft) {
       this.#hasProgramLeft = awaits.markWaits();
@@ -165,6 +191,7 @@ class Watch {
     this.#isUnreferenced = false;
   }
 
+  /** @param {string} what */
   #end(what, fields = {}) {
     if (!open.delete(this)) return;
     ended++;

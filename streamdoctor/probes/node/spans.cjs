@@ -41,10 +41,10 @@ const lineage = new AsyncLocalStorage();
 const watchedPrototypes = new WeakSet();
 
 function install() {
-  replace(Module.prototype, "load", (/** @type {Function} */ load) => {
+  replace(Module.prototype, "load", (load) => {
     /** @this {Module} @param {string} file */
-    return function (file) {
-      const result = load.apply(this, arguments);
+    return function (file, ...rest) {
+      const result = load.call(this, file, ...rest);
       if (TRACER_FILE.test(file)) quietly(watchTracer)(this.exports.Tracer);
       return result;
     };
@@ -53,10 +53,10 @@ function install() {
 
 /** @param {Function} Tracer */
 function watchTracer(Tracer) {
-  replace(Tracer.prototype, "startSpan", (/** @type {Function} */ startSpan) => {
+  replace(Tracer.prototype, "startSpan", (startSpan) => {
     /** @this {object} */
-    return function () {
-      const span = startSpan.apply(this, arguments);
+    return function (...args) {
+      const span = startSpan.apply(this, args);
       quietly(noteStart)(span);
       return span;
     };

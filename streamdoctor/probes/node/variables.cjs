@@ -32,7 +32,7 @@ function hideFromFallbacks() {
     get(variables, name) {
       const value = Reflect.get(variables, name);
       const [given, origin] = supplied.get(name) ?? [];
-      const isHidden = given && value === given && quietly(readerFallsBack)(name, origin);
+      const isHidden = given && value === given && quietly(readerFallsBack)(String(name), origin);
       return isHidden ? undefined : value;
     },
     set: (variables, name, value) => Reflect.set(variables, name, value),
