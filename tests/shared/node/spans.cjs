@@ -17,6 +17,7 @@ async function ask(span) {
   latest = latest ? latest.then(send) : send();
   const response = await latest;
   if (mode === "early") span.end();
+  await latest; // Both spans stay open until both calls have their headers.
   const text = await response.text();
   if (!response.ok || !text.includes("[DONE]")) throw new Error("the call failed");
 }
