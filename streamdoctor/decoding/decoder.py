@@ -104,6 +104,8 @@ class Decoder:
     def _read_text(self, name: str, text: str) -> None:
         if text.startswith(DONE.decode()):
             self._note_type(DONE.decode())
+            if self.saw_done:
+                self.out.note(Anomaly.ENDS_AGAIN, "[DONE] comes twice")
             self.saw_done = True
             self._reader.read_done()
         elif name == "error":

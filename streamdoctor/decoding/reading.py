@@ -39,6 +39,7 @@ class Reading:
         self.events = decoder.out.event
         self.anomalies = decoder.out.anomalies
         self.updates: list[Update] = decoder.out.updates
+        self.has_other_output = decoder.out.has_other_output
         self.has_sentinel = decoder.saw_done
         self._cached, self._reasoning = decoder.out.cached_tokens, decoder.out.reasoning_tokens
         self.has_json = decoder.objects > 0
@@ -102,6 +103,11 @@ class Reading:
         at = bisect_right(self._types, event, key=lambda change: change[0])
         return (self._types[at - 1][1] or None) if at else None
 
+    def count_of(self, event_type: str) -> int:
+        ends = [*(first for first, _ in self._types[1:]), self.events + 1]
+        runs = zip(self._types, ends, strict=False)
+        return sum(end - first for (first, kind), end in runs if kind == event_type)
+
     def line(self, event: int) -> int | None:
         at = bisect_right(self._lines, event, key=lambda block: block[0])
         if not at or event > self.events:
@@ -156,7 +162,7 @@ class Reading:
         # Nothing is known of an unknown dialect's terminal event, so a clean end must do.
         ended_cleanly = self.end.how == "complete" and not self.framer.cut
         if self.is_stream and self.events and not self.dialect.name and ended_cleanly:
-            out.end()
+            out.ensure_ended()
 
 
 def _is_run(events: Sequence[int]) -> bool:

@@ -95,6 +95,7 @@ def error_events(message: str) -> list[WireEvent]:
 DIALECT = Dialect(
     name="ag-ui",
     operation="invoke_agent",
+    closing_events={"STEP_STARTED": "STEP_FINISHED"},
     terminal="RUN_FINISHED",
     opening_events=tuple(f"{stem}_START" for stem in _STEMS),
     text_events=text_events,

@@ -1,7 +1,7 @@
 """A dialect: all that is known of one provider's protocol."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from streamdoctor.dialects.api import Api
@@ -64,6 +64,8 @@ class Dialect:
     operation: str = "chat"
     # What should end the stream, for messages.
     terminal: str = "a terminal event"
+    # For each type of event that opens a block, the type that must close it.
+    closing_events: Mapping[str, str] = field(default_factory=dict)
     # How its servers frame it: "sse", "ndjson" or "eventstream". A variant may be "json-array".
     framing: str = "sse"
     line_end: bytes = b"\n"

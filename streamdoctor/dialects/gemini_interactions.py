@@ -60,6 +60,8 @@ class GeminiInteractionsReader(Reader):
             case "function_call":
                 self._read_step(index, delta)
                 self._stop(index)
+            case kind if not kind.startswith("thought"):
+                self.out.has_other_output = True
 
     def _stop(self, index: int | None) -> None:
         if index in self._calls:
@@ -94,6 +96,7 @@ DIALECT = Dialect(
     operation="generate_content",
     terminal="interaction.completed",
     names_events_by="event_type",
+    closing_events={"step.start": "step.stop"},
     opening_events=("step.start",),
     text_events=text_events,
     error_events=error_events,

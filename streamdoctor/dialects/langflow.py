@@ -30,10 +30,10 @@ class LangflowReader(Reader):
             self.append_to_only("text", content)
         if reason or status in ("completed", "failed"):
             self.out.finish(reason or status)
-            self.out.end()
+            self.out.ensure_ended()
 
     def read_done(self) -> None:
-        self.out.end()
+        self.out.ensure_ended()
 
 
 def text_events(deltas: Sequence[str]) -> list[WireEvent]:

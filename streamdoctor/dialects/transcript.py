@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from streamdoctor.dialects.failures import inner_reason
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly, Occurrence
 from streamdoctor.model.excerpt import where_they_part
@@ -53,6 +54,8 @@ class Transcript:
         self.started = False
         self.ended = False
         self.failed = False
+        # There was output that no part holds, such as an image.
+        self.has_other_output = False
         # How many things were written, and the last delta among them.
         self.writes = 0
         self.last_delta: tuple[StreamedPart, str] | None = None
@@ -158,9 +161,16 @@ class Transcript:
         message = fields.get("message") or fields.get("detail") or error
         text = message if isinstance(message, str) else jsonio.dumps(message).decode()
         self.failed = True
-        self._write(Failed(self.event, code and str(code)[:80], text))
+        self._write(Failed(self.event, code and str(code)[:80], text, inner_reason(fields, text)))
 
     def end(self) -> None:
+        """The terminal event came."""
+        if self.ended:
+            self.note(Anomaly.ENDS_AGAIN, "a second terminal event follows the first")
+        self.ensure_ended()
+
+    def ensure_ended(self) -> None:
+        """For a sign of the end that may rightly follow another, as `[DONE]` does."""
         if not self.ended:
             self.ended = True
             self._write(Ended(self.event))

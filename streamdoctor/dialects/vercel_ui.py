@@ -56,7 +56,7 @@ class VercelUiReader(Reader):
             self.read_error(name, value)
 
     def read_done(self) -> None:
-        self.out.end()
+        self.out.ensure_ended()
 
     def _read_part(self, stem: str, step: str, value: Json) -> None:
         kind, id_key, delta_key = _STEMS[stem]

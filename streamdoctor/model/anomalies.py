@@ -21,6 +21,7 @@ class Anomaly(Enum):
     CONTENT_AFTER_END = auto()
     OPENS_AGAIN = auto()
     OPENS_AGAIN_OVER_CONTENT = auto()
+    ENDS_AGAIN = auto()
     HALF_AN_ENDING = auto()
     SNAPSHOT_DIFFERS = auto()
     ITEM_ID_CHANGES = auto()

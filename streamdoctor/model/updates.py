@@ -26,6 +26,8 @@ class StreamedPart:
     code_field: str | None = None
     # The protocol marks its end, and that mark has not come.
     awaits_close: bool = False
+    # False for a call that its protocol sends with no id, where others have one.
+    needs_id: bool = True
     history: list["Deltas | Snapshot"] = field(default_factory=list, repr=False)
 
     def deltas(self) -> list[str]:
@@ -126,6 +128,8 @@ class Failed:
     event: int
     code: str | None
     message: str
+    # What the provider said, if the error is a gateway's and wraps that.
+    inner_reason: str | None = None
 
 
 @dataclass(slots=True)

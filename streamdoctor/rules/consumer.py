@@ -59,7 +59,11 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
         yield replace(run.hit_at_call(skipped.call, message), help=advice)
 
 
-@rule("warning", "set a read timeout, and a limit on the whole call's time or size")
+@rule(
+    "warning",
+    "set a read timeout, and a limit on the whole call's time or size",
+    gives_way_to=("upstream-left-open",),
+)
 def consumer_unbounded(run: Run) -> Iterator[Hit]:
     """The program was still reading when a stall or a runaway reached its bound.
 

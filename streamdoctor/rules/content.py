@@ -9,7 +9,7 @@ from streamdoctor.decoding.assembly import arguments
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote, shorten
-from streamdoctor.model.updates import Deltas, StreamedPart
+from streamdoctor.model.updates import Deltas, Opened, StreamedPart
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.stream import Stream
 
@@ -19,6 +19,8 @@ _TOOL_MARKUP = re.compile(
     r"|<[|\uff5c]\W?(?:python_tag|tool.calls?.(?:section.)?begin)|<\w+:tool_call>)",
     re.MULTILINE,
 )
+# The model will go on in the next turn, or Ollama was only asked to load or unload it.
+_REASONS_WITH_NO_ANSWER = ("pause_turn", "compaction", "load", "unload")
 # Shorter runs such as "1", "10", "100" happen by chance.
 _SHORTEST_CUMULATIVE = 12
 
@@ -85,6 +87,52 @@ def tool_arguments_invalid(stream: Stream) -> Iterator[Hit]:
             yield Hit(message, part.history[0].event, evidence=(quote(text, 64),))
 
 
+@rule("warning", "give each call a name and an id of its own, in its first event")
+def tool_identity_missing(stream: Stream) -> Iterator[Hit]:
+    """A tool call has no name, has no id, or has the id of another call.
+
+    A client sends each result back under its call's id, so the next request is refused or the
+    results are mixed up. Ids are not asked of Gemini and Ollama, which go by name and order.
+    """
+    reading, ids = stream.reading, set[str | None]()
+    opened_at = {each.part: each.event for each in reading.updates if isinstance(each, Opened)}
+    for part in reading.right.parts("call") if reading.right.ended else ():
+        call, event = f"the call to {shorten(part.name, 32)}", opened_at[part]
+        needs_id = part.needs_id and reading.dialect.needs_call_ids
+        if not part.name:
+            yield Hit("a call has no name", event)
+        elif needs_id and not part.id:
+            yield Hit(f"{call} has no id", event)
+        elif needs_id and part.id in ids:
+            yield Hit(f"{call} has the id of an earlier call", event)
+        ids.add(part.id)
+
+
+@rule(
+    "warning",
+    "treat it as a failed call, or retry; on a server, check the reasoning parser",
+    gives_way_to=("tool-call-lost", "event-not-json", "field-wrong-type", "runaway-output"),
+)
+def answer_empty(stream: Stream) -> Iterator[Hit]:
+    """A model's stream completes with no text, no call and no other output.
+
+    An agent takes it for the end of its work, and the user sees nothing. If there is reasoning,
+    the answer is often inside it, because the server's parser missed where the reasoning ends.
+    The streams of applications, such as AG-UI, need hold no answer and are not reported.
+    """
+    reading, right = stream.reading, stream.reading.right
+    if not (reading.dialect.provider and right.ended and reading.outcome == "completed"):
+        return
+    if right.finished and right.finished.reason in _REASONS_WITH_NO_ANSWER:
+        return
+    if reading.has_other_output or right.parts("call", "server-call", "code"):
+        return
+    if not any(_is_written(part) for part in right.parts("text", "refusal")):
+        has_reasoning = any(map(_is_written, right.parts("reasoning")))
+        what = "reasoning but no answer" if has_reasoning else "no answer"
+        yield Hit(f"the stream completes with {what}", right.ended.event)
+
+
 @rule("warning", "turn on the server's tool-call parser for this model")
 def tool_call_lost(stream: Stream) -> Iterator[Hit]:
     """The finish reason says that a tool was called but none was, or the text is a call's markup.
@@ -104,6 +152,10 @@ def tool_call_lost(stream: Stream) -> Iterator[Hit]:
         if markup and not text.count("```", 0, markup.start()) % 2:
             event, shown = _event_at(part, markup.end() - 1), text[markup.start() :][:80].strip()
             yield Hit("a tool call came as text", event, evidence=(quote(shown, 64),))
+
+
+def _is_written(part: StreamedPart) -> bool:
+    return any(update.text and not update.text.isspace() for update in part.history)
 
 
 def _deltas(part: StreamedPart) -> list[Deltas]:

@@ -52,7 +52,8 @@ def in_band_error(stream: Stream) -> Iterator[Hit]:
 
     It may be an error event, object or field, `response.failed`, a failure finish reason, or one
     JSON error body. The openai SDK raises nothing on `response.failed` or on
-    `finish_reason: "error"`, so the half-written answer passes for a whole one.
+    `finish_reason: "error"`, so the half-written answer passes for a whole one. If a gateway's
+    error wraps the provider's, the provider's reason is shown after "caused by".
 
     Bad:
 
@@ -157,4 +158,7 @@ def _was_broken(reading: Reading) -> bool:
 def _said(failed: Failed) -> tuple[str, ...]:
     import textwrap
 
-    return tuple(textwrap.wrap(shorten(failed.message, 280), 70))
+    said = textwrap.wrap(shorten(failed.message, 280), 70)
+    if failed.inner_reason:
+        said += textwrap.wrap(f"caused by: {shorten(failed.inner_reason, 280)}", 70)
+    return tuple(said)

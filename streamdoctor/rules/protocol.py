@@ -6,6 +6,9 @@ from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.stream import Stream
 
+# The blocks and the ending of an attempt that was given up are not held against a stream.
+_RESTARTS = (Anomaly.OPENS_AGAIN, Anomaly.OPENS_AGAIN_OVER_CONTENT)
+
 
 @rule("warning", "send the finish last; until then, read on to the end of the body")
 def content_after_finish(stream: Stream) -> Iterator[Hit]:
@@ -44,11 +47,28 @@ def block_never_closed(stream: Stream) -> Iterator[Hit]:
     Clients that act on the closing event never show the message or run the call, and AG-UI's
     client throws.
     """
-    right = stream.reading.right
-    still_open = [part for part in right.values if part.awaits_close]
-    if still_open and right.ended and stream.reading.outcome == "completed":
+    reading, right = stream.reading, stream.reading.right
+    if not right.ended or reading.outcome != "completed":
+        return
+    if still_open := [part for part in right.values if part.awaits_close]:
         message = f"the stream ends while a {still_open[0].kind} block is still open"
         yield Hit(message, right.ended.event, len(still_open))
+    elif reading.anomalies.keys().isdisjoint(_RESTARTS):
+        for opening, closing in reading.dialect.closing_events.items():
+            if (count := reading.count_of(opening) - reading.count_of(closing)) > 0:
+                yield Hit(f"a {opening} event has no {closing}", right.ended.event, count)
+
+
+@rule("warning", "end the stream once; in a client, go by the first ending and stop reading")
+def terminal_event_repeated(stream: Stream) -> Iterator[Hit]:
+    """A second terminal event, a second `[DONE]` or another finish reason follows the first.
+
+    A client that goes by the last one takes a failed run for a finished one, and a client that
+    acts on each runs its tools twice. AG-UI's client throws. The same finish reason beside the
+    usage is not reported, since many gateways send it.
+    """
+    if stream.reading.anomalies.keys().isdisjoint(_RESTARTS):
+        yield from stream.noted(Anomaly.ENDS_AGAIN)
 
 
 @rule("warning", "key parts by `output_index`, and not by id")

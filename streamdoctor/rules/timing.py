@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 
 from streamdoctor.decoding.decoder import KEEP_ALIVES
-from streamdoctor.decoding.pace import WAIT_SECONDS
+from streamdoctor.decoding.pace import AT_ONCE_SECONDS, WAIT_SECONDS
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import plural
 from streamdoctor.rules.rule import Hit, rule
@@ -12,6 +12,7 @@ from streamdoctor.rules.stream import Stream
 
 _NO_PROGRESS = (None, "message", *KEEP_ALIVES)
 _FEWEST_EVENTS = 16
+_FEWEST_AT_ONCE = 4
 
 
 @rule("warning", "time out on the gap between deltas; keep-alives reset a read timeout")
@@ -43,19 +44,31 @@ def stream_stalled(stream: Stream) -> Iterator[Hit]:
 
 @rule("warning", "turn off response buffering and compression in the proxy (X-Accel-Buffering: no)")
 def proxy_buffering(stream: Stream) -> Iterator[Hit]:
-    """Long waits alternate with many events at once.
+    """Long waits alternate with many events at once, or all events come together after one.
 
     Something between the model and the client holds the stream back until a buffer is full. It
     fires when there are 16 or more deltas, four in five come within a millisecond of the one
     before, and waits of half a second or more take up four fifths of the time.
+
+    It also fires on a whole stream of four or more deltas that starts after a second or more, and
+    then takes under 2 ms an event and a twentieth of that wait. A model that thinks in silence is
+    not reported, since its opening event comes early.
     """
-    pace = stream.reading.pace
-    if not pace or pace.gaps + 1 < _FEWEST_EVENTS or pace.last < 2 * WAIT_SECONDS:
+    pace, times = stream.reading.pace, stream.reading.times
+    if not pace:
+        return
+    deltas, waited, lasted = pace.gaps + 1, times[0], times[-1] - times[0]
+    is_at_once = lasted < min(2 * AT_ONCE_SECONDS * len(times), waited / 20)
+    if is_at_once and deltas >= _FEWEST_AT_ONCE and waited >= 2 * WAIT_SECONDS:
+        message = f"all {deltas:,} deltas came at once, after a wait of {waited:.1f} s"
+        yield Hit(message, stream.reading.content[0][0])
+        return
+    if deltas < _FEWEST_EVENTS or pace.last < 2 * WAIT_SECONDS:
         return
     waits = [pace.first] * (pace.first >= WAIT_SECONDS) + pace.waits
     if pace.at_once >= 0.8 * pace.gaps and sum(waits) >= 0.8 * pace.last:
         message = (
-            f"{pace.gaps + 1:,} deltas came in {plural(len(waits), 'burst')}, "
+            f"{deltas:,} deltas came in {plural(len(waits), 'burst')}, "
             f"after waits of up to {max(waits):.1f} s"
         )
         yield Hit(message, stream.reading.content[0][0])

@@ -154,7 +154,12 @@ def test_converse_events_through_invoke_model_are_read():
 
 
 def test_a_vercel_tool_that_takes_text_needs_no_json():
-    start = {"type": "tool-input-start", "toolCallId": "t", "inputEncoding": "text"}
+    start = {
+        "type": "tool-input-start",
+        "toolCallId": "t",
+        "toolName": "sh",
+        "inputEncoding": "text",
+    }
     whole = {"type": "tool-input-available", "toolCallId": "t", "input": "ls -l"}
     assert b.rules(b.sse(start, whole, {"type": "finish"})) == set()
 

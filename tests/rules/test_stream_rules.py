@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamdoctor.dialects.registry import BY_NAME
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import End, Response
@@ -12,6 +13,7 @@ CHAT = b.chat_events("one ", "two")
 RESPONSES = b.responses_events("one ", "two", kind="text")
 ANTHROPIC = b.anthropic_events("one ", "two")
 FRAMES = b.every_dialect("one")["bedrock-converse"]
+FUNCTION = {"name": "f", "arguments": "{}"}
 PING = {"type": "ping"}
 
 
@@ -52,7 +54,10 @@ CASES = {
         b.named(*ANTHROPIC).rstrip(),
     ),
     "frame-corrupt": (FRAMES.replace(b"one", b"two"), FRAMES),
-    "field-wrong-type": (b.chat({"content": 42}), b.chat({"content": None, "tool_calls": None})),
+    "field-wrong-type": (
+        b.chat({"content": 42}),
+        b.chat("a", {"content": None, "tool_calls": None}),
+    ),
     "oversized-event": (b.chat("x" * 66_000), b.chat("x" * 65_000)),
     "dialect-unknown": (b.sse({"tick": 1}), b.sse({"tick": 1}, *CHAT)),
     "content-after-finish": (
@@ -70,7 +75,10 @@ CASES = {
         b.responses('{"a":1}', kind="call", final='{"a":2}'),
         b.responses('{"a":1}', kind="call", final='{"a": 1}'),
     ),
-    "tool-index-invalid": (b.chat(b.call(1, "{}", name="f")), b.chat(b.call(0, "{}", name="f"))),
+    "tool-index-invalid": (
+        b.chat(b.call(1, "{}", id="x", name="f")),
+        b.chat(b.call(0, "{}", id="x", name="f")),
+    ),
     "tool-identity-repeated": (
         b.chat(b.call(0, "{", id="x", name="f"), b.call(0, "}", id="x", name="f")),
         b.chat(b.call(0, "{", id="x", name="f"), b.call(0, "}", id="", name="")),
@@ -82,8 +90,20 @@ CASES = {
     ),
     "runaway-output": (b.chat("a", *[" \n"] * 256), b.chat(" " * 511, "a", " " * 511)),
     "tool-arguments-invalid": (
-        b.chat(b.call(0, '"a":1}', name="f")),
-        b.chat(b.call(0, "", name="f")),
+        b.chat(b.call(0, '"a":1}', id="x", name="f")),
+        b.chat(b.call(0, "", id="x", name="f")),
+    ),
+    "tool-identity-missing": (
+        b.sse(b.chunk({"tool_calls": [{"index": 0, "function": FUNCTION}]}), *CHAT[-2:]),
+        b.chat({"function_call": FUNCTION}),
+    ),
+    "answer-empty": (
+        b.chat({"reasoning_content": "It is nine."}, "\n"),
+        b.chat({"images": [{"type": "image_url"}]}),
+    ),
+    "terminal-event-repeated": (
+        b.named(*ANTHROPIC, ANTHROPIC[-1]),
+        b.sse(*CHAT[:-1], *CHAT[-2:]),
     ),
     "tool-call-lost": (b.chat("<tool_call>", "{}"), b.chat("```\n<tool_call>{}\n```")),
     "stream-stalled": (timed(CHAT, [0, 1, 12, 12, 12]), timed(CHAT, [30, 31, 40, 41, 41])),
@@ -123,6 +143,19 @@ def test_every_rule_says_what_fires_it_and_why(rule):
         (b.chat("a", finish="tool_calls"), "tool-call-lost", "warning"),
         (b.trace(b.sse(*CHAT), end=End("cut")), "terminator-missing", "warning"),
         (b.trace(end=End("cut", detail="connection refused")), "stream-truncated", "error"),
+        (b.sse(*CHAT, b.DONE), "terminal-event-repeated", "warning"),
+        (b.chat("", finish="stop"), "answer-empty", "warning"),
+        (b.chat(b.call(0, "{}", id="x")), "tool-identity-missing", "warning"),
+        (
+            b.chat(b.call(0, "{}", id="x", name="f"), b.call(1, "{}", id="x", name="g")),
+            "tool-identity-missing",
+            "warning",
+        ),
+        (
+            timed(b.chat_events(*"abcd"), [8 + n / 1000 for n in range(7)]),
+            "proxy-buffering",
+            "warning",
+        ),
         (b"", "not-a-stream", "error"),
         (b'{"error": {"message": "no"}}', "in-band-error", "error"),
     ],
@@ -138,13 +171,15 @@ def test_a_rule_on_deltas_sees_across_the_blocks_of_a_long_file(rule):
 
 
 def test_resent_arguments_are_reported_and_never_repaired():
-    body = b.chat(b.call(0, '{"a"', name="f"), b.call(0, ":1}"), b.call(0, '{"a":1}'))
+    body = b.chat(b.call(0, '{"a"', id="x", name="f"), b.call(0, ":1}"), b.call(0, '{"a":1}'))
     assert b.rules(body) == {"snapshot-as-delta", "tool-arguments-invalid"}
     assert b.result(body).tool_calls[0].arguments == '{"a":1}{"a":1}'
 
 
 def test_arguments_that_a_token_limit_cut_are_no_error():
-    assert b.rules(b.chat(b.call(0, '{"a', name="f"), finish="length")) == {"output-incomplete"}
+    assert b.rules(b.chat(b.call(0, '{"a', id="x", name="f"), finish="length")) == {
+        "output-incomplete"
+    }
 
 
 def test_a_restart_keeps_the_last_attempt_and_split_halves_are_joined():
@@ -185,3 +220,45 @@ def test_timing_is_given_only_where_times_are_known():
         "tokens_per_second": 8.0,
     }
     assert b.result(b.sse(*CHAT)).timing is None
+
+
+def test_a_short_answer_after_silent_thinking_is_not_buffered():
+    assert b.rules(timed(b.chat_events(*"abcd"), [0.3, *[8] * 6])) == set()
+
+
+def test_a_finish_after_an_error_is_a_second_ending_and_the_run_still_failed():
+    body = b.sse(*({"type": f"RUN_{step}"} for step in ("STARTED", "ERROR", "FINISHED")))
+    assert b.rules(body) == {"in-band-error", "terminal-event-repeated"}
+    assert b.result(body).outcome == "failed"
+
+
+CLOSINGS = ("content_block_stop", "content-end", "contentBlockStop", "response.content_part.done")
+
+
+@pytest.mark.parametrize("name", ["anthropic", "cohere", "bedrock-converse", "openai-responses"])
+def test_a_text_block_must_be_closed_in_every_dialect_that_has_blocks(name):
+    dialect = BY_NAME[name]
+    events = dialect.encode_text(["one ", "two"])
+    kept = [event for event in events if event[0] not in CLOSINGS]
+    assert b.rules(b"".join(dialect.frames(events))) == set()
+    assert "block-never-closed" in b.rules(b"".join(dialect.frames(kept)))
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        {"metadata": {"raw": "over quota", "provider_name": "Host"}},
+        {"metadata": {"raw": '{"error": {"message": "over quota", "code": 429}}'}},
+        {"message": "Upstream: " + "-" * 300 + ' {"error": {"message": "over quota"}}'},
+        {"cause": {"message": "over quota"}},
+        {"originalMessage": "over quota"},
+    ],
+)
+def test_the_providers_reason_is_shown_from_inside_a_gateways_error(wrapped):
+    (finding,) = b.findings(b.sse({"error": {"message": "Provider returned error", **wrapped}}))
+    assert finding.evidence[-1] == "caused by: over quota"
+
+
+def test_an_error_that_wraps_nothing_has_no_cause():
+    (finding,) = b.findings(b.sse({"error": {"message": "over quota", "type": "limit"}}))
+    assert finding.evidence == ("over quota",)

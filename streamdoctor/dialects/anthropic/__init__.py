@@ -12,6 +12,7 @@ DIALECT = Dialect(
     provider="anthropic",
     progress_events=("ping",),
     opening_events=("message_start", "content_block_start"),
+    closing_events={"content_block_start": "content_block_stop"},
     terminal="message_stop",
     names_events_by="type",
     error_events=error_events,

@@ -89,6 +89,7 @@ class AnthropicReader(Reader):
     def _open(self, block: Json) -> StreamedPart | None:
         kind = _BLOCKS.get(type_of(block))
         if kind is None:
+            self.out.has_other_output |= type_of(block) != "redacted_thinking"
             return None
         id, name = self.string(block, "id") or None, self.string(block, "name")
         part = self.out.open(StreamedPart(kind, id, name, syntax="object", awaits_close=True))

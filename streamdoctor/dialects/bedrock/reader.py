@@ -44,8 +44,9 @@ class BedrockConverseReader(Reader):
                 if tool := self.object(value, "start", "toolUse"):
                     self._open_tool(index, tool)
             case "contentBlockStop":
-                if part := self._blocks.get((index, "tool")):
-                    part.awaits_close = False
+                for kind in ("tool", "text", "reasoning"):
+                    if part := self._blocks.get((index, kind)):
+                        part.awaits_close = False
             case "messageStart":
                 if self.out.started:
                     self.out.restart()
@@ -66,6 +67,7 @@ class BedrockConverseReader(Reader):
 
     def _read_delta(self, index: int | None, delta: Json) -> None:
         self._append(index, "text", self.string(delta, "text"))
+        self.out.has_other_output |= "image" in delta
         reasoning = self.object(delta, "reasoningContent")
         self._append(index, "reasoning", self.string(reasoning, "text"))
         if signature := reasoning.get("signature"):
@@ -82,7 +84,7 @@ class BedrockConverseReader(Reader):
 
     def _block(self, index: int | None, kind: Kind) -> StreamedPart:
         if (index, kind) not in self._blocks:
-            self._blocks[index, kind] = self.out.open(StreamedPart(kind))
+            self._blocks[index, kind] = self.out.open(StreamedPart(kind, awaits_close=True))
         return self._blocks[index, kind]
 
     def _open_tool(self, index: int | None, tool: Json) -> None:

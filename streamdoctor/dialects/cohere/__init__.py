@@ -22,6 +22,7 @@ def _v1_text_events(deltas: Sequence[str]) -> list[WireEvent]:
 DIALECT = Dialect(
     name="cohere",
     provider="cohere",
+    closing_events={"content-start": "content-end"},
     terminal="message-end",
     opening_events=("content-start", "tool-call-start"),
     names_events_by="type",

@@ -74,7 +74,8 @@ class CohereV1Reader(Reader):
         elif kind == "tool-calls-generation":
             for call in self.objects(value, "tool_calls"):
                 self.add_whole(
-                    StreamedPart("call", name=self.string(call, "name")), call.get("parameters")
+                    StreamedPart("call", name=self.string(call, "name"), needs_id=False),
+                    call.get("parameters"),
                 )
         elif kind in ("text-generation", "") and not self.read_error(name, value):
             self.append_to_only("text", self.string(value, "text"))

@@ -45,6 +45,8 @@ class GeminiReader(Reader):
         self._read_usage(self.object(value, "usageMetadata"))
 
     def close(self) -> None:
+        if self._call:
+            self._call.awaits_close = True
         self._end_call()
         # More chunks may follow a finish reason, so only the end of the body is terminal.
         if self._has_finish:
@@ -66,6 +68,8 @@ class GeminiReader(Reader):
     def _read_part(self, part: Json) -> None:
         kind: Kind = "reasoning" if part.get("thought") else "text"
         signature = part.get("thoughtSignature")
+        if part.get("inlineData") or part.get("fileData") or part.get("toolCall"):
+            self.out.has_other_output = True
         self.append_to_only(kind, self.string(part, "text"))
         if code := self.object(part, "executableCode"):
             program = StreamedPart("code")

@@ -29,5 +29,6 @@ class OllamaReader(Reader):
             self.add_whole(part, function.get("arguments"))
         if value.get("done") is True:
             self.count(value, "prompt_eval_count", "eval_count")
+            self.out.has_other_output |= bool(value.get("image"))
             self.out.finish(self.string(value, "done_reason"))
             self.out.end()

@@ -4,6 +4,7 @@ from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
 
@@ -16,7 +17,7 @@ class OpenAiChatReader(Reader):
         self._calls: dict[int | None, StreamedPart] = {}
         self._calls_by_id: dict[str, StreamedPart] = {}
         self._last_call: StreamedPart | None = None
-        self._id = ""
+        self._id = self._reason = ""
         self._has_model = self._has_finish = self._has_done = False
 
     @staticmethod
@@ -46,7 +47,7 @@ class OpenAiChatReader(Reader):
         self._has_done = True
         if not self._has_finish and not self.out.failed:
             self.out.note(Anomaly.HALF_AN_ENDING, "[DONE] comes with no finish reason before it")
-        self.out.end()
+        self.out.ensure_ended()
 
     def close(self) -> None:
         if self._has_finish and not self._has_done and not self.out.failed:
@@ -64,6 +65,9 @@ class OpenAiChatReader(Reader):
             self._read_call(call)
         if function := self.object(delta, "function_call"):
             self._read_call({"index": 0, "function": function})
+            self._calls[0].needs_id = False
+        if delta.get("audio") or delta.get("images"):
+            self.out.has_other_output = True
 
     def _read_usage(self, usage: Json) -> None:
         if usage:
@@ -86,9 +90,13 @@ class OpenAiChatReader(Reader):
     def _read_finish(self, choice: Json) -> None:
         self.read_error("", choice)
         if reason := self.string(choice, "finish_reason"):
-            self._has_finish = True
+            # Gateways repeat the reason beside the usage.
+            if self._reason not in ("", reason):
+                detail = f"the finish reason {quote(reason)} follows {quote(self._reason)}"
+                self.out.note(Anomaly.ENDS_AGAIN, detail)
+            self._reason, self._has_finish = reason, True
             self.out.finish(reason)
-            self.out.end()
+            self.out.ensure_ended()
 
     def _reasoning(self, delta: Json) -> str:
         # Gateways send the same text under several of these names.

@@ -12,6 +12,10 @@ from streamdoctor.dialects.openai_responses.variants import variant_for
 DIALECT = Dialect(
     name="openai-responses",
     provider="openai",
+    closing_events={
+        f"response.{block}.added": f"response.{block}.done"
+        for block in ("output_item", "content_part", "reasoning_summary_part")
+    },
     terminal="response.completed",
     names_events_by="type",
     error_events=error_events,

@@ -237,6 +237,7 @@ class OpenAiResponsesReader(Reader):
         index = len(self._added) if index is None else index
         item = self._items[index] = _Item(index, item_type, id)
         self._added.append(item)
+        self.out.has_other_output |= item_type not in ("message", "reasoning")
         if id:
             self._by_id[id] = item
         return item
