@@ -52,6 +52,17 @@ class Reading:
     def status(self) -> int:
         return self.trace.response.status if self.trace.response else 200
 
+    @property
+    def is_dump(self) -> bool:
+        """The file holds parsed chunks, and not what the server sent.
+
+        It cannot show the sentinel, event names, the framing, or whether a field was absent or
+        null, so a rule about those must give no finding.
+        """
+        is_bare_json = self.framer.name in ("ndjson", "json") and self.trace.response is None
+        lost_framing = bool(self.dialect.name) and self.dialect.framing != "ndjson"
+        return self.trace.is_dump or (is_bare_json and lost_framing)
+
     @cached_property
     def right(self) -> Assembly:
         """What the whole stream holds."""
@@ -137,7 +148,7 @@ class Reading:
         self._lines.append((first, lines))
 
     def _is_stream(self, dialect: Dialect) -> bool:
-        if self.framer.name == "sse":
+        if self.framer.name == "sse" or (self.trace.is_dump and dialect.name):
             return True
         if self.framer.name in ("ndjson", "json") and self.events + self.framer.cut <= 1:
             # One JSON document, unless that is how this dialect streams.

@@ -81,6 +81,8 @@ class Trace:
     alone: bool = True
     # The file is a saved run of a program: its facts are judged, and its body is not.
     is_run: bool = False
+    # The body was rebuilt from chunks that an SDK had parsed. Rules ask `Reading.is_dump`.
+    is_dump: bool = False
 
 
 def held(*items: Chunks | End) -> Body:
