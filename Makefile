@@ -11,7 +11,7 @@ TYPESCRIPT := .envs/typescript/node_modules
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-browser test-shared test-wide test-install fuzz bench compare docs pictures frameworks
+.PHONY: demo test lint test-browser test-shared test-wide test-install fuzz differential bench compare docs pictures frameworks
 
 demo: .venv/.product  ## install, and show a prefix merge corrupting code
 	$(BIN)/streamdoctor replay samples/second-import.jsonl
@@ -40,6 +40,9 @@ test-install: .venv/.tools  ## build, then install and try the wheel; TRIALS=--a
 fuzz: .venv/.tools
 	FUZZ_EXAMPLES=$${FUZZ_EXAMPLES:-10000} $(PYTEST) -n auto -m hypothesis \
 		tests/framing tests/dialects tests/subjects tests/storage
+
+differential: .venv/.tools  ## the official SDKs beside us on broken streams; needs node and npm
+	$(BIN)/python -m tests.differential $(OPTIONS)
 
 bench: .venv/.tools  ## needs node, a package index and 1 GB of disk
 	@echo "| Measure | Measured | Target | Met |"; echo "|---|---|---|---|"

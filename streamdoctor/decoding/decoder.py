@@ -25,6 +25,7 @@ class Decoder:
         self.out = Transcript()
         self.dialect = registry.BY_NAME.get(dialect, UNKNOWN)
         self._reader = self.dialect.reader(self.out)
+        self.expectations = self.dialect.expectations(self.out)
         self.objects = 0
         self.saw_done = False
         # Where the type of event changes, and to what.
@@ -52,6 +53,7 @@ class Decoder:
     def close(self) -> None:
         self._reader.close()
         self.out.seal()
+        self.expectations.close()
 
     def _read_repeats(self, events: Events, start: int, model: Json) -> int:
         assert self.out.last_delta
@@ -81,8 +83,10 @@ class Decoder:
             self._note_type(type_of(value) or type_of(value, "event_type") or name)
             if self.dialect.name is None:
                 self._recognise(name, value)
+            self.expectations.see(name, value)
             self._reader.read(name, value)
             return
+        self.expectations.see_other(name, value)
         self._note_type(name)
         if name == "error":
             self.out.fail(value)
@@ -94,14 +98,17 @@ class Decoder:
         out, event = self.out, self.out.event
         if found := registry.recognise(name, value):
             self.dialect, self._reader = found, found.reader(out)
+            self.expectations = found.expectations(out)
             for number, earlier_name, earlier in [] if out.failed else self._unread:
                 out.event = number
+                self.expectations.see(earlier_name, earlier)
                 self._reader.read(earlier_name, earlier)
             out.event = event
         elif len(self._unread) < _MOST_UNREAD:
             self._unread.append((event, name, value))
 
     def _read_text(self, name: str, text: str) -> None:
+        self.expectations.see_text(name, text)
         if text.startswith(DONE.decode()):
             self._note_type(DONE.decode())
             if self.saw_done:

@@ -12,6 +12,7 @@ from streamdoctor.decoding.pace import Pace, pace_of
 from streamdoctor.dialects.dialect import UNKNOWN, Dialect
 from streamdoctor.framing.body import Batch, FramedBody
 from streamdoctor.model.answer import Answer, Tokens
+from streamdoctor.model.clashes import Clash
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.records import Outcome, Timing
 from streamdoctor.model.trace import Trace
@@ -46,6 +47,7 @@ class Reading:
         self.is_stream = self._is_stream(decoder.dialect)
         self._types = decoder.types
         self.dialect = decoder.dialect if self.is_stream else UNKNOWN
+        self._expectations = decoder.expectations
         self._settle(decoder)
 
     @property
@@ -75,6 +77,12 @@ class Reading:
     @property
     def outcome(self) -> Outcome:
         return self.right.outcome(stopped=self.was_left)
+
+    @property
+    def clashes(self) -> list[Clash]:
+        """Where the official SDKs fail on the stream, if it is as they would have got it."""
+        is_as_sent = self.is_stream and self.framer.name in self._expectations.framings
+        return self._expectations.clashes if is_as_sent and self.status < 300 else []
 
     @property
     def was_left(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from streamdoctor.dialects.api import Api
+from streamdoctor.dialects.expectations import Expectations
 from streamdoctor.dialects.reader import Reader
 from streamdoctor.framing import eventstream, sse
 from streamdoctor.framing.detect import FRAMERS
@@ -42,6 +43,7 @@ class Requests(Protocol):
 class Dialect:
     name: str | None
     reader: type[Reader]
+    expectations: type[Expectations] = Expectations
     writer: Writer | None = None
     requests: Requests | None = None
     # This dialect as it is written in reply to one request, where that depends on the request.

@@ -21,6 +21,7 @@ from streamdoctor.rules import (
     merge,
     protocol,
     requests,
+    sdks,
     services,
     spans,
     timing,
@@ -30,7 +31,9 @@ from streamdoctor.rules.rule import Hit, Rule, rules_in
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.stream import Stream
 
-STREAM_RULES: tuple[Rule[Stream], ...] = (*rules_in(endings, framing, protocol, content, timing),)
+STREAM_RULES: tuple[Rule[Stream], ...] = tuple(
+    map(sdks.naming_sdks, rules_in(endings, framing, protocol, sdks, content, timing))
+)
 RUN_RULES: tuple[Rule[Run], ...] = (
     *rules_in(answers, merge, lifecycle, spans, consumer, exit, requests, services),
 )

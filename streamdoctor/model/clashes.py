@@ -1,0 +1,55 @@
+"""A clash is a place in a stream at which an official SDK raises, or returns another answer."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Cause(StrEnum):
+    """Why it does. Each value is the name of the rule that reports it."""
+
+    FIELD_MISSING = "field-missing"
+    FIELD_INVALID = "field-invalid"
+    NAME_WRONG = "event-name-wrong"
+    OUT_OF_ORDER = "event-out-of-order"
+    NOT_JSON = "event-not-json"
+    NOT_OPEN = "delta-before-start"
+    NEVER_CLOSED = "block-never-closed"
+    AFTER_FINISH = "content-after-finish"
+    RESTARTED = "stream-restarted"
+    HALF_AN_ENDING = "terminator-missing"
+    STOPPED_EARLY = "output-incomplete"
+    SNAPSHOT_DIFFERS = "final-snapshot-mismatch"
+    ITEM_ID_CHANGES = "item-id-unstable"
+    CALL_INDEX = "tool-index-invalid"
+    CALL_IDENTITY_REPEATS = "tool-identity-repeated"
+
+
+class Client(NamedTuple):
+    """One way to read a stream with one SDK, such as "openai for Node", "the stream helper"."""
+
+    sdk: str
+    way: str
+
+    def raises(self, error: str = "") -> "Effect":
+        """`error` is the exception's class or a piece of its message, exactly."""
+        return Effect(self, f"raises `{error}`" if error else "raises", is_fatal=True)
+
+    def differs(self, how: str) -> "Effect":
+        """`how` goes on from the client's name, as in "drops the call"."""
+        return Effect(self, how, is_fatal=False)
+
+
+class Effect(NamedTuple):
+    client: Client
+    does: str
+    is_fatal: bool
+
+    def __str__(self) -> str:
+        return f"{self.client.sdk}: {self.client.way} {self.does}"
+
+
+class Clash(NamedTuple):
+    cause: Cause
+    event: int
+    detail: str
+    effect: Effect

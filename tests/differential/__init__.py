@@ -1,0 +1,1 @@
+"""The official SDKs beside streamdoctor, on streams that are broken in structured ways."""

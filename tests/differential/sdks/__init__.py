@@ -1,0 +1,1 @@
+"""One module for each SDK. Its `RUNNERS` are found by `runners.py`."""
