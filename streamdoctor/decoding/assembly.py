@@ -69,6 +69,8 @@ class Assembly:
             return "failed"
         if not self.ended:
             return "aborted" if stopped else "truncated"
+        if self.ended.is_assumed:
+            return "unknown"
         return "incomplete" if self.finished and self.finished.cut_short else "completed"
 
     def answer(self, usage: Tokens | None) -> Answer:

@@ -52,6 +52,8 @@ class Decoder:
 
     def close(self) -> None:
         self._reader.close()
+        if self._reader.is_mistaken:
+            self.dialect = UNKNOWN
         self.out.seal()
         self.expectations.close()
 

@@ -11,12 +11,13 @@ from streamdoctor.decoding.decoder import Decoder
 from streamdoctor.decoding.pace import Pace, pace_of
 from streamdoctor.dialects.dialect import UNKNOWN, Dialect
 from streamdoctor.framing.body import Batch, FramedBody
+from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Answer, Tokens
 from streamdoctor.model.clashes import Clash
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.records import Outcome, Timing
 from streamdoctor.model.trace import Trace
-from streamdoctor.model.updates import Deltas, Failed, Snapshot, Update, packed
+from streamdoctor.model.updates import Deltas, Ended, Failed, Snapshot, Update, packed
 
 
 class Reading:
@@ -178,10 +179,16 @@ class Reading:
         if self.status >= 300 and not out.failed:
             text = shorten(self.head.decode(errors="replace").strip(), 200)
             out.fail({"code": self.status, "message": text or "the body is empty"})
-        # Nothing is known of an unknown dialect's terminal event, so a clean end must do.
-        ended_cleanly = self.end.how == "complete" and not self.framer.cut
-        if self.is_stream and self.events and not self.dialect.name and ended_cleanly:
-            out.ensure_ended()
+        if self.is_stream and self.events and not self.dialect.name:
+            self._assume_an_ending()
+
+    def _assume_an_ending(self) -> None:
+        """Nothing is known of an unknown dialect's terminal event, so a clean end must do."""
+        self.updates[:] = [update for update in self.updates if not isinstance(update, Ended)]
+        # Where events are plain text, nothing shows whether the last one is whole.
+        is_cut = self.framer.cut and Anomaly.NOT_JSON not in self.anomalies
+        if self.end.how == "complete" and not is_cut:
+            self.updates.append(Ended(self.events, is_assumed=True))
 
 
 def _is_run(events: Sequence[int]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent
-from streamdoctor.dialects.reader import Reader, type_of
+from streamdoctor.dialects.reader import Reader, count_at, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
@@ -17,6 +17,7 @@ _STEMS: dict[str, tuple[Kind, str]] = {
     "THINKING_TEXT_MESSAGE": ("reasoning", "messageId"),
     "TOOL_CALL": ("call", "toolCallId"),
 }
+_OTHER_ROLES = ("user", "system", "developer", "tool")
 
 
 class AgUiReader(Reader):
@@ -26,6 +27,12 @@ class AgUiReader(Reader):
         super().__init__(out)
         self._open: dict[tuple[Kind, str], StreamedPart] = {}
         self._last: dict[Kind, str] = {}
+        self._by_id: dict[str, StreamedPart] = {}
+        # The ids of the text messages that are not the assistant's.
+        self._of_others: set[str] = set()
+        # The entries of each run, by the event that started it.
+        self._usage: dict[int, list[Json]] = {}
+        self._run_start = 0
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -37,7 +44,10 @@ class AgUiReader(Reader):
             self._read_part(*_STEMS[stem], step, value)
         elif stem == "RUN":
             self._read_run(step, value)
-        elif not stem:
+        elif stem == "REASONING_ENCRYPTED":
+            if part := self._by_id.get(self.string(value, "entityId")):
+                self.sign(part, value.get("encryptedValue"))
+        elif not stem and step not in ("RAW", "CUSTOM"):
             self.read_error(name, value)
 
     def _read_run(self, step: str, value: Json) -> None:
@@ -46,22 +56,46 @@ class AgUiReader(Reader):
             if self.out.started and not self.out.ended:
                 self.out.restart()
             self._open.clear()
+            self._of_others.clear()
+            self._run_start = self.out.event
             self.out.start(self.string(value, "runId"), type_of(value, "model"))
         elif step == "ERROR":
+            self._read_usage(value.get("usage"))
             self.out.fail({key: value.get(key) for key in ("code", "message")})
             self.out.end()
         elif step == "FINISHED":
-            usage = value.get("usage")
-            last = usage[-1] if isinstance(usage, list) and usage else usage
-            self.count(last if isinstance(last, dict) else {}, "inputTokens", "outputTokens")
+            self._read_usage(value.get("usage"))
             outcome = value.get("outcome")
             self.out.finish(type_of(outcome) if isinstance(outcome, dict) else "")
             self.out.end()
+
+    def _read_usage(self, usage: object) -> None:
+        """A run has an entry for each model that it called, and counts no other run's calls."""
+        given = usage if isinstance(usage, list) else [usage]
+        if of_run := [entry for entry in given if isinstance(entry, dict)]:
+            self._usage[self._run_start] = of_run
+            entries = [entry for run in self._usage.values() for entry in run]
+            self.count_sum(entries, "inputTokens", "outputTokens")
+            self.out.cached_tokens = sum(
+                count_at(entry, "cachedInputTokens") + count_at(entry, "cacheWriteInputTokens")
+                for entry in entries
+            )
+            self.out.reasoning_tokens = sum(count_at(each, "reasoningTokens") for each in entries)
+
+    def _is_of_another(self, id: str, role: str) -> bool:
+        """Only the event that opens a message states its role."""
+        if role in _OTHER_ROLES:
+            self._of_others.add(id)
+        elif role:
+            self._of_others.discard(id)
+        return id in self._of_others
 
     def _read_part(self, kind: Kind, id_key: str, step: str, value: Json) -> None:
         if step not in ("START", "CONTENT", "ARGS", "CHUNK", "END"):
             return
         id = self._last[kind] = self.string(value, id_key) or self._last.get(kind, "")
+        if kind == "text" and self._is_of_another(id, self.string(value, "role")):
+            return
         part = self._open.get((kind, id))
         if part is None and step not in ("START", "CHUNK"):
             self.out.note(Anomaly.PART_NOT_OPEN, f"an event is for {quote(id)}, which is not open")
@@ -72,7 +106,7 @@ class AgUiReader(Reader):
         if part is None:
             name = self.string(value, "toolCallName")
             part = self.out.open(StreamedPart(kind, id or None, name, awaits_close=step == "START"))
-            self._open[kind, id] = part
+            self._open[kind, id] = self._by_id[id] = part
         self.out.append(part, self.string(value, "delta"))
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.expectations import Expectations
 from streamdoctor.dialects.reader import Reader
-from streamdoctor.framing import eventstream, sse
+from streamdoctor.framing import coded_lines, eventstream, sse
 from streamdoctor.framing.detect import FRAMERS
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Part, Tokens
@@ -68,7 +68,7 @@ class Dialect:
     terminal: str = "a terminal event"
     # For each type of event that opens a block, the type that must close it.
     closing_events: Mapping[str, str] = field(default_factory=dict)
-    # How its servers frame it: "sse", "ndjson" or "eventstream". A variant may be "json-array".
+    # How its servers frame it: a name in `FRAMERS`. Only a variant is "json-array".
     framing: str = "sse"
     line_end: bytes = b"\n"
     # Characters that it writes as \u escapes, though JSON allows them as they are.
@@ -131,6 +131,8 @@ class Dialect:
             data = data.replace(character.encode(), b"\\u%04x" % ord(character))
         if self.framing == "eventstream":
             return eventstream.encode(name, data)
+        if self.framing == "coded-lines":
+            return coded_lines.encode(data)
         if self.framing in ("ndjson", "json-array"):
             return data + self.line_end
         return sse.encode(name, data).replace(b"\n", self.line_end)

@@ -31,6 +31,8 @@ class Reader:
 
     def __init__(self, out: Transcript) -> None:
         self.out = out
+        # The stream only looked like this dialect, so it is in an unknown one.
+        self.is_mistaken = False
         self._only: dict[Kind, StreamedPart] = {}
 
     @staticmethod
@@ -72,6 +74,15 @@ class Reader:
     def count(self, usage: Json, input_key: str, output_key: str) -> None:
         if usage:
             self.out.count(self.integer(usage, input_key), self.integer(usage, output_key))
+
+    def count_sum(self, usages: list[Json], input_key: str, output_key: str) -> None:
+        """For counts that come in shares, such as one for each model."""
+
+        def total(key: str) -> int | None:
+            counts = [count for each in usages if (count := self.integer(each, key)) is not None]
+            return min(sum(counts), 2**63 - 1) if counts else None
+
+        self.out.count(total(input_key), total(output_key))
 
     def count_details(self, usage: Json, input_key: str, output_key: str) -> None:
         """The cached and reasoning counts, in OpenAI's shape. Vendors fill these loosely."""

@@ -3,6 +3,7 @@
 import re
 
 from streamdoctor.dialects import (
+    a2a,
     ag_ui,
     anthropic,
     bedrock,
@@ -13,6 +14,7 @@ from streamdoctor.dialects import (
     ollama,
     openai_chat,
     openai_responses,
+    vercel_data,
     vercel_ui,
     xaibo,
 )
@@ -22,6 +24,8 @@ from streamdoctor.model.jsonio import Json
 
 # The first to recognise an event reads the rest of its stream.
 DIALECTS: tuple[Dialect, ...] = (
+    vercel_data.DIALECT,
+    a2a.DIALECT,
     openai_responses.DIALECT,
     bedrock.ANTHROPIC,
     anthropic.DIALECT,

@@ -36,6 +36,9 @@ def changes(old: Json, new: Json, *, ids: bool = False) -> Iterator[Change]:
         before, after = old.get(field), new.get(field)
         if field in _LATER_FIELDS and (before is None or after is None):
             continue
+        if field == "outcome" and not (old.get("dialect") or new.get("dialect")):
+            # Release 0.1 called a clean end in an unknown dialect `completed`.
+            before, after = ("unknown" if each == "completed" else each for each in (before, after))
         if field == "spans" and is_of_first_release and "exit_code" in old:
             before, after = _as_at_first(before), _as_at_first(after)
         if field == "lifecycle" and "findings" not in old and "exit_code" in old:

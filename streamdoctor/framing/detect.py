@@ -2,6 +2,7 @@
 
 import re
 
+from streamdoctor.framing.coded_lines import FIRST_LINE, CodedLines
 from streamdoctor.framing.events import Events, Framer
 from streamdoctor.framing.eventstream import EventStream, starts_frame
 from streamdoctor.framing.json_values import JsonArray, JsonDocuments, Ndjson
@@ -28,7 +29,7 @@ class Opaque(Framer):
 
 
 # The framings that a dialect may be written in, by name.
-FRAMERS = {framer.name: framer for framer in (Sse, Ndjson, JsonArray, EventStream)}
+FRAMERS = {framer.name: framer for framer in (Sse, Ndjson, JsonArray, EventStream, CodedLines)}
 
 
 def choose(head: bytes) -> type[Framer]:
@@ -41,6 +42,8 @@ def choose(head: bytes) -> type[Framer]:
         return JsonDocuments if newline and not first.rstrip().endswith(b"}") else Ndjson
     if _ARRAY_OF_OBJECTS.match(text):
         return JsonArray
+    if FIRST_LINE.match(text):
+        return CodedLines
     if _SSE_START.match(text) or (_SSE_DATA.search(text) and not text.startswith(b"<")):
         return Sse
     # Gateways pad a slow start with whitespace.

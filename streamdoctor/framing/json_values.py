@@ -28,16 +28,21 @@ class Ndjson(Framer):
     def flush(self, out: Events) -> None:
         rest = self._buffer.rest()
         text = rest.removeprefix(BOM).strip()
-        if text == DONE or jsonio.loads_or(text) is not None:
+        if text == DONE or jsonio.loads_or(self.event_in(text)[1]) is not None:
             self._add(rest, len(rest), out)
         else:
             self.cut = bool(text)
+
+    @staticmethod
+    def event_in(line: bytes) -> tuple[bytes, bytes]:
+        """Its name and its data."""
+        return b"", line
 
     def _add(self, line: bytes, size: int, out: Events) -> None:
         self._offset += size
         self._line += 1
         if data := line.removeprefix(BOM).strip():
-            out.add(b"", data, self._offset, self._line)
+            out.add(*self.event_in(data), self._offset, self._line)
 
 
 class JsonDocuments(Framer):

@@ -6,7 +6,7 @@ Fields are only ever added: scripts depend on these names.
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Outcome = Literal["completed", "incomplete", "failed", "truncated", "aborted"]
+Outcome = Literal["completed", "incomplete", "failed", "truncated", "aborted", "unknown"]
 Severity = Literal["error", "warning", "info"]
 Subject = Literal["stream", "legacy", "reference", "program"]
 EngineName = Literal["legacy", "reference"]
@@ -17,6 +17,10 @@ CHECK = "check"
 # The `subject` of a difference between what went into a service and what came out.
 SERVICE = "service"
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
+
+
+# The outcomes of a stream that is not known to have broken.
+UNBROKEN: tuple[Outcome, ...] = ("completed", "incomplete", "unknown")
 
 
 def fails(severity: Severity, fail_on: Severity) -> bool:
@@ -114,6 +118,11 @@ class Result:
     # `usage` with the cached and reasoning tokens that the provider counts apart. Null if none.
     whole_usage: Usage | None = None
 
+    @property
+    def is_unchecked(self) -> bool:
+        """With no dialect, nothing shows whether the answer is right."""
+        return self.dialect is None and self.outcome in ("unknown", "aborted") and self.events > 0
+
 
 @dataclass(frozen=True, kw_only=True)
 class ProgramResult:
@@ -136,6 +145,11 @@ class ProgramResult:
     findings: tuple[Found, ...] = ()
     # How many calls were answered. None after a broken stream, where retries may vary.
     calls: int | None = None
+
+    @property
+    def is_unchecked(self) -> bool:
+        """In whole or in part."""
+        return bool(self.not_checked)
 
 
 @dataclass(frozen=True, kw_only=True)

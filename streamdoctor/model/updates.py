@@ -134,9 +134,10 @@ class Failed:
 
 @dataclass(slots=True)
 class Ended:
-    """The terminal event."""
+    """The terminal event. `is_assumed` marks the last event of an unknown dialect instead."""
 
     event: int
+    is_assumed: bool = False
 
 
 Update = Deltas | Snapshot | Started | Opened | Dropped | Counted | Finished | Failed | Ended

@@ -88,6 +88,7 @@ class Check:
     index: int
     fault: str | None
     records: list[Finding | Difference] = field(default_factory=list)
+    is_in_unknown_dialect: bool = False
 
     @property
     def name(self) -> str:
@@ -117,7 +118,10 @@ class Checklist(BaseWriter):
                 self._check(record.source, record.index).records.append(record)
             case Finding():
                 self._check(record.source, record.index, record.fault).records.append(record)
-            case Result() | ProgramResult():
+            case Result():
+                check = self._check(record.source, record.index, record.fault)
+                check.is_in_unknown_dialect |= record.is_unchecked
+            case ProgramResult():
                 self._check(record.source, record.index, record.fault)
 
     def compared(self, source: str, index: int) -> None:

@@ -19,7 +19,8 @@ class Writer(Checklist):
             "errors": str(len(self.problems)),
         }
         root = Element("testsuites", counts, name="streamdoctor")
-        suite = SubElement(root, "testsuite", counts, name=name, skipped="0")
+        skipped = sum(case.find("skipped") is not None for case in cases)
+        suite = SubElement(root, "testsuite", counts, name=name, skipped=str(skipped))
         for case in cases:
             case.set("classname", name)
             suite.append(case)
@@ -36,6 +37,8 @@ class Writer(Checklist):
             message = "; ".join(f"{remark.rule}: {remark.message}" for remark in failing[:5])
             failure = SubElement(case, "failure", type=failing[0].rule, message=message)
             failure.text = "\n\n".join(remark.text for remark in failing)
+        elif check.is_in_unknown_dialect:
+            SubElement(case, "skipped", message="not checked: the dialect is not known")
         notes = [remark.text for remark in remarks if remark.level != "error"]
         if notes:
             SubElement(case, "system-out").text = "\n\n".join(notes)

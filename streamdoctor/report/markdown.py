@@ -20,6 +20,8 @@ class Writer(Checklist):
         failing = [remark for remark in remarks if remark.level == "error"]
         notes = [remark for remark in remarks if remark.level != "error"]
         status = "failed" if failing else "passed"
+        if not failing and any(check.is_in_unknown_dialect for check in self.checks):
+            status = "did not check every stream"
         if self.problems:
             status = "could not finish"
         counts = next(summary_lines(summary, is_diff=self.context.is_diff))
@@ -46,7 +48,8 @@ class Writer(Checklist):
         remarks = self.remarks([check])
         has_failed = any(remark.level == "error" for remark in remarks)
         found = [*dict.fromkeys(_code(remark.rule) for remark in remarks)]
-        passed = "?" if any(remark.rule == "not-checked" for remark in remarks) else "ok"
+        has_gap = any(remark.rule == "not-checked" for remark in remarks)
+        passed = "?" if has_gap or check.is_in_unknown_dialect else "ok"
         cells = "**FAIL**" if has_failed else passed, _code(check.name), ", ".join(found)
         return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 

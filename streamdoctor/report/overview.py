@@ -17,6 +17,8 @@ _INDENT = " " * 6
 def stream_line(result: Result, findings: Sequence[Finding]) -> Line:
     name = stream_name(result.source, result.index)
     text = f"{name}: {result.dialect or 'no dialect'}, {result.outcome}"
+    if result.outcome == "unknown":
+        text = f"{name}: unknown dialect, not checked"
     room = max(_SHORTEST_EXCERPT, WIDTH - len(text) - 10)
     if result.text:
         text += f": {quote(result.text, room)}"
@@ -25,7 +27,7 @@ def stream_line(result: Result, findings: Sequence[Finding]) -> Line:
     elif result.tool_calls:
         calls = ", ".join(f"{call.name}()" for call in result.tool_calls)
         text += f": {printable(shorten(calls, room))}"
-    return _marked(findings, text)
+    return _marked(findings, text, is_partial=result.is_unchecked)
 
 
 def fault_table(
@@ -48,7 +50,7 @@ def fault_table(
         if has_engines:
             cells.append(result.subject.ljust(9))
         cells.append(_ending(result))
-        is_partial = isinstance(result, ProgramResult) and bool(result.not_checked)
+        is_partial = result.is_unchecked
         rules = [finding.rule + " (accepted)" * finding.accepted for finding in own]
         if is_partial and not any(finding.rule == "not-checked" for finding in own):
             rules.append("not-checked")

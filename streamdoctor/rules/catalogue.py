@@ -39,6 +39,10 @@ RUN_RULES: tuple[Rule[Run], ...] = (
 )
 RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in RUN_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}
+_UNKNOWN_DIALECT = Hit(
+    "the answer and its ending were not checked",
+    help="to check a service that has a protocol of its own, use `check --through`",
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,10 @@ def rule_named(name: str) -> Rule[Any]:
 
 
 def judge_stream(reading: Reading, run_id: RunId, settings: Settings) -> list[Finding]:
-    return _judge(STREAM_RULES, Stream(reading, settings), run_id, settings)
+    findings = _judge(STREAM_RULES, Stream(reading, settings), run_id, settings)
+    if reading.outcome == "unknown" and exit.not_checked.name not in settings.ignore:
+        findings.append(_finding(exit.not_checked, _UNKNOWN_DIALECT, run_id))
+    return findings
 
 
 def judge_run(run: Run, run_id: RunId, settings: Settings) -> list[Finding]:

@@ -118,7 +118,7 @@ def not_checked(run: Run) -> Iterator[Hit]:
     """Something that was asked for could not be observed, so the run is not a full pass.
 
     The message names what is missing and why. The usual cause is a program that no probe can
-    watch: its output and its exit are checked, and its leaks are not. `--fail-on warning` makes
-    a gate fail on this.
+    watch: its output and its exit are checked, and its leaks are not. Another is a stream in an
+    unknown dialect. `--fail-on warning` makes a gate fail on this.
     """
     return (Hit(reason, topic=reason) for reason in run.not_checked())

@@ -13,10 +13,13 @@ def event_not_json(stream: Stream) -> Iterator[Hit]:
     """An event's data is neither one JSON value nor `[DONE]`.
 
     The SDKs raise on it, and whatever it held is lost. Several whole values that were run together
-    are read, with a warning. A stream of plain text in an unknown dialect is not reported.
+    are read, with a warning. An unknown dialect may have plain text, so there it is not reported.
     """
-    if stream.reading.has_json:
+    if stream.reading.dialect.name:
         yield from stream.noted(Anomaly.NOT_JSON, milder=Anomaly.SEVERAL_JSON_VALUES)
+    else:
+        for hit in stream.noted(Anomaly.SEVERAL_JSON_VALUES):
+            yield replace(hit, severity="warning")
 
 
 @rule("warning", "end each event with a blank line; if this was pasted, save the original bytes")
@@ -69,8 +72,8 @@ def oversized_event(stream: Stream) -> Iterator[Hit]:
 def dialect_unknown(stream: Stream) -> Iterator[Hit]:
     """No known dialect has events like these.
 
-    Only the framing and error events are checked. The outcome is `completed` if the body ends
-    cleanly, since its terminal event is not known.
+    Only the framing and error events are checked. If the body ends cleanly, the outcome is
+    `unknown`, with a `not-checked` warning. That is no fault of the server.
     """
     reading = stream.reading
     if reading.is_stream and reading.events and not (reading.dialect.name or reading.right.failed):

@@ -6,7 +6,7 @@ from functools import cached_property
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.exchanges import Shaped
-from streamdoctor.model.records import Outcome
+from streamdoctor.model.records import UNBROKEN, Outcome
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.faults import wire
 from streamdoctor.scenarios.faults.fault import Fault
@@ -48,7 +48,7 @@ class Turn:
     @property
     def is_healthy(self) -> bool:
         is_harmless = self.fault is None or self.fault.group == "legal"
-        return is_harmless and self.outcome in ("completed", "incomplete")
+        return is_harmless and self.outcome in UNBROKEN
 
     @property
     def is_broken(self) -> bool:
@@ -56,7 +56,7 @@ class Turn:
         if self.is_damaged or (self.fault and self.fault.group != "legal"):
             return True
         if self.reading.is_stream:
-            return self.outcome not in ("completed", "incomplete")
+            return self.outcome not in UNBROKEN
         return bool(self.reading.right.failed) or self.script.then != "end"
 
     @property

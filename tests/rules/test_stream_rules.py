@@ -117,7 +117,7 @@ def test_every_stream_rule_has_its_cases():
 
 @pytest.mark.parametrize("rule", CASES)
 def test_it_fires_alone(rule):
-    assert b.rules(CASES[rule][0]) == {rule}
+    assert b.rules(CASES[rule][0]) - {"not-checked"} == {rule}
 
 
 @pytest.mark.parametrize("rule", CASES)

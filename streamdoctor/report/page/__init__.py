@@ -65,8 +65,9 @@ def is_page(path: Path) -> bool:
 
 
 def _listed(entry: Json) -> Json:
-    severities = {finding["severity"] for finding in entry["findings"]}
+    severities = {each["severity"] for each in entry["findings"] if each["rule"] != "not-checked"}
     is_blind = entry["program"] and entry["program"]["not_checked"]
+    is_blind = is_blind or (not entry["dialect"] and entry["outcome"] in ("unknown", "aborted"))
     worst = next((each for each in ("error", "warning") if each in severities), None)
     return {
         **{key: entry[key] for key in ("name", "fault", "dialect", "outcome")},

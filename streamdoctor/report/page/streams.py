@@ -127,7 +127,7 @@ def _marks(reading: Reading) -> Iterator[Json]:
         (right.started, "started"),
         (right.finished, f"finished: {reason}"),
         (right.failed, "failed"),
-        (right.ended, "terminal event"),
+        (right.ended, "terminal event" if reading.dialect.name else "last event"),
     )
     for update, label in marks:
         if update:

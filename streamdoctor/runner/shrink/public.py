@@ -8,6 +8,7 @@ _PRIVATE = frozenset(
         *("metadata", "user", "safety_identifier", "prompt_cache_key", "conversation", "billing"),
         *("chat_history", "messages", "documents", "context", "rawEvent", "snapshot", "trace"),
         *("obfuscation", "encrypted_content", "thoughtSignature", "previous_response_id"),
+        "history",
     }
 )
 # What a model wrote for a tool is its output, whatever the keys in it are called.

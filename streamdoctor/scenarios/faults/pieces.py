@@ -9,7 +9,7 @@ from typing import NamedTuple
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.dialects.reader import type_of
-from streamdoctor.framing import eventstream, sse
+from streamdoctor.framing import coded_lines, eventstream, sse
 from streamdoctor.framing.events import Events, Framer
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
@@ -78,6 +78,8 @@ def piece_of(event: WireEvent, framing: str, time: float | None = None) -> Piece
             raw = sse.encode(name, data)
         case "ndjson" | "json":
             raw = data + b"\n"
+        case "coded-lines":
+            raw = coded_lines.encode(data)
         case "eventstream":
             raw = eventstream.encode(name, data)
         case _:

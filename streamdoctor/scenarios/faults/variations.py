@@ -29,6 +29,8 @@ def rechunk(clean: Script, pieces: Pieces, event: int) -> Script:
 
 def reframe(clean: Script, pieces: Pieces, event: int) -> Script:
     """The other line ending, and comments between events."""
+    if pieces.framing == "coded-lines":
+        raise DoesNotApply("this framing has one line ending, and no comments")
     if pieces.framing not in ("sse", "ndjson"):
         raise DoesNotApply("the body has no lines to reframe")
     newline = b"\n" if b"\r\n" in pieces.reading.head else b"\r\n"

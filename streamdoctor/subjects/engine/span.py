@@ -9,7 +9,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model import jsonio
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.observation import Cause
-from streamdoctor.model.records import Span
+from streamdoctor.model.records import UNBROKEN, Span
 
 
 class CallSpan:
@@ -81,6 +81,6 @@ def _messages(got: Assembly) -> str:
     ]
     parts += [{"type": "tool_call", **vars(call)} for call in got.tool_calls()]
     reason = (
-        got.finished.reason if got.finished else "stop" if got.outcome() == "completed" else "error"
+        got.finished.reason if got.finished else "stop" if got.outcome() in UNBROKEN else "error"
     )
     return jsonio.dumps([{"role": "assistant", "parts": parts, "finish_reason": reason}]).decode()
