@@ -114,8 +114,19 @@ class Ran(Fact, what="run"):
         return self.exit_code == 0 and not self.error
 
     @property
+    def errors_to_message(self) -> str:
+        """Standard error up to the message of a crash, which Node follows with a stack."""
+        errors = self.errors.strip()
+        if errors.rpartition("\n")[2].startswith("Node.js v"):
+            report = errors.rpartition("\n")[0]
+            # The report starts with the source line and a caret under it.
+            start = report.rfind("^\n") + 1
+            return (report[:start] + report[start:].partition("\n    at ")[0]).strip()
+        return errors
+
+    @property
     def last_error(self) -> str:
-        return self.errors.strip().rpartition("\n")[2]
+        return self.errors_to_message.rpartition("\n")[2]
 
 
 class Resource(Fact):

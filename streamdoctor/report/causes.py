@@ -53,8 +53,9 @@ def causes_of(findings: Iterable[Finding]) -> list[Cause]:
 
 
 def _key(finding: Finding) -> tuple[object, ...]:
-    # A leak, or a failure that is ignored, has one cause however the stream broke.
-    message = None if finding.rule in _ONE_FOR_EACH_LINE else finding.message
+    # A leak, or a failure that is ignored, has one cause however the stream broke, unless
+    # it takes another fix.
+    message = finding.help if finding.rule in _ONE_FOR_EACH_LINE else finding.message
     error = None
     if finding.rule == "program-failed" and finding.evidence:
         # Two crashes may have one message, such as "the program exited 1".

@@ -90,7 +90,7 @@ def _failed_exit(run: Run) -> Hit:
     error = ran.error or (uncaught and uncaught.error)
     how = f"raised {error}" if error else f"exited {ran.exit_code}"
     # A test runner reports its failures on standard output.
-    last_words = (ran.errors.strip() or ran.output or "").strip().splitlines()
+    last_words = (ran.errors_to_message or ran.output or "").strip().splitlines()
     said = [shorten(line, 200) for line in last_words if line.strip(" ^~")][-_ERROR_LINES:]
     return Hit(
         f"the program {how} on a sound stream",

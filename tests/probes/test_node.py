@@ -227,3 +227,9 @@ def test_only_a_baseline_of_the_first_release_may_gain_a_lifecycle():
     assert not list(changes(old, new))
     assert list(changes(old | {"findings": []}, new))
     assert list(changes(old | {"lifecycle": {"response_closed": False}}, new))
+
+
+def test_a_crash_is_shown_by_its_message_and_not_by_nodes_version(replay):
+    crash = 'throw Object.assign(new RangeError("no choices"), { code: "EMPTY" });'
+    replayed = replay("await (await fetch(ADDRESS, POST)).text();\n", crash)
+    assert replayed.finding("program-failed").evidence[-1] == "RangeError: no choices"
