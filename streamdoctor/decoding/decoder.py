@@ -1,6 +1,7 @@
 """Events to updates: parses each one, finds the dialect, and hands it over."""
 
 import json
+import re
 from typing import Any
 
 from streamdoctor.decoding import repeats
@@ -18,6 +19,7 @@ from streamdoctor.model.updates import StreamedPart
 
 KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
 _MOST_UNREAD = 100
+_DOUBLED_PREFIX = re.compile(r"(?:data: ?)+(?=\{|\[DONE\])")
 
 
 class Decoder:
@@ -119,6 +121,9 @@ class Decoder:
             self._reader.read_done()
         elif name == "error":
             self._read_value(name, text)
+        elif doubled := _DOUBLED_PREFIX.match(text):
+            self.out.note(Anomaly.DATA_PREFIX_DOUBLED, "an event starts with `data:` twice")
+            self._read(name, text[doubled.end() :].encode())
         elif text and name not in KEEP_ALIVES and text not in KEEP_ALIVES:
             self._note_type(name)
             values = _values_in(text)

@@ -33,6 +33,7 @@ class Reading:
         for batch in body:
             if batch.events:
                 self._note(batch, decoder.out.event + 1)
+            if batch.events or batch.events.anomalies:
                 decoder.feed(batch.events)
         decoder.close()
 

@@ -2,9 +2,11 @@
 
 A conforming reader silently loses four things that real servers and saved files contain. This
 one recovers them and says so: an `error:` field, a bare JSON error between events, events with no
-blank line between them, and a whole last event with no blank line after it.
+blank line between them, and a whole last event with no blank line after it. It also notes what a
+client loses and it does not recover: an event on a line that is no `data:` field.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate, count
 from operator import add, methodcaller
@@ -12,9 +14,11 @@ from operator import add, methodcaller
 from streamdoctor.framing.events import Events, Framer, LineBuffer
 from streamdoctor.model import jsonio, limits
 from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.excerpt import quote
 
 BOM = b"\xef\xbb\xbf"
 DONE = b"[DONE]"
+_HOLDS_EVENT = re.compile(rb'data: ?(?:\{|\[DONE\])|^[\w -]*: ?\{"')
 _AT_DATA = methodcaller("partition", b"\ndata: ")
 
 
@@ -108,6 +112,8 @@ class Sse(Framer):
         elif self._bare_json or line.startswith(b"{"):
             self._bare_json.append(line)
         else:
+            if field not in (b"", b"id", b"retry") and _HOLDS_EVENT.search(line):
+                self._note_lost(line, out)
             return
         self._first_line = self._first_line or self._line
 
@@ -121,7 +127,13 @@ class Sse(Framer):
             value = jsonio.loads_or(text)
             if isinstance(value, dict) and value.get("error"):
                 out.add(b"error", text, self._offset, self._first_line)
+            elif isinstance(value, dict):
+                self._note_lost(text, out)
         self._reset()
+
+    def _note_lost(self, line: bytes, out: Events) -> None:
+        start = quote(line[:100].decode(errors="replace"), 24)
+        out.note_on_last(Anomaly.EVENT_IN_UNKNOWN_FIELD, f"clients ignore the line {start}")
 
 
 def _is_whole(data: bytes) -> bool:

@@ -8,12 +8,15 @@ class Anomaly(Enum):
     # In the file that holds the stream.
     FILE_ENDS_EARLY = auto()
     CHUNKS_MISCOUNTED = auto()
+    LINES_PASSED_OVER = auto()
     # In the framing.
+    EVENT_IN_UNKNOWN_FIELD = auto()
     NO_BLANK_LINE = auto()
     BAD_CHECKSUM = auto()
     # In one event.
     NOT_UTF8 = auto()
     NOT_JSON = auto()
+    DATA_PREFIX_DOUBLED = auto()
     SEVERAL_JSON_VALUES = auto()
     WRONG_TYPE = auto()
     # In the order of events.

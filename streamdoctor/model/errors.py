@@ -2,6 +2,7 @@
 
 StreamdoctorError
 ├── NotAStream       the input is some other kind of file
+├── UnreadablePaste  the input is a stream that was damaged as it was copied or printed
 ├── LimitExceeded    the input is past a limit in `limits.py`
 ├── ServiceFailed    the service cannot be checked
 └── DoesNotApply     the fault cannot be made from this stream
@@ -16,6 +17,10 @@ class StreamdoctorError(Exception):
 
 
 class NotAStream(StreamdoctorError):
+    pass
+
+
+class UnreadablePaste(StreamdoctorError):
     pass
 
 

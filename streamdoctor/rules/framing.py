@@ -32,6 +32,35 @@ def blank_line_missing(stream: Stream) -> Iterator[Hit]:
     return stream.noted(Anomaly.NO_BLANK_LINE)
 
 
+@rule("error", "add `data:` once; a library such as sse-starlette adds it to what you yield")
+def data_prefix_doubled(stream: Stream) -> Iterator[Hit]:
+    """An event's data starts with `data:` again.
+
+    The server framed a line that was already framed. The SDKs raise on it, since it is not JSON.
+    The event is read as it was meant.
+    """
+    return stream.noted(Anomaly.DATA_PREFIX_DOUBLED)
+
+
+@rule("warning", "start the line with `data:`; if this was pasted, save the original bytes")
+def event_outside_data(stream: Stream) -> Iterator[Hit]:
+    """A line of an SSE body holds an event, but is no `data:` field.
+
+    Something is before its `data:`, if only a space, or it has none. Clients ignore such a line,
+    so the result lacks it too. The finding is at the event before it.
+    """
+    return stream.noted(Anomaly.EVENT_IN_UNKNOWN_FIELD)
+
+
+@rule("info", "make sure that none of these lines is a part of the stream")
+def lines_passed_over(stream: Stream) -> Iterator[Hit]:
+    """A pasted file has lines that hold no event, such as prose or other lines of a log.
+
+    This is about the file, and is no fault of the server. The rest of the file was read.
+    """
+    return stream.noted(Anomaly.LINES_PASSED_OVER)
+
+
 @rule("error", "capture the body as bytes; decoding it as text damages the frames")
 def frame_corrupt(stream: Stream) -> Iterator[Hit]:
     """A frame of an AWS event stream fails its checksum.

@@ -1,0 +1,212 @@
+"""A paste: events or printed chunks among log prefixes, margins and other lines.
+
+Every line is read, listed as passed over, or named in a refusal. Only a raw file is mended so:
+the bytes of a recording are what its client got.
+"""
+
+import re
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+from streamdoctor.framing import sse
+from streamdoctor.model import jsonio
+from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.errors import UnreadablePaste
+from streamdoctor.model.excerpt import plural, quote
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.trace import Chunks, End, Trace, held
+from streamdoctor.storage.importers import dumps, pasted_lines, printed
+from streamdoctor.storage.importers.pasted_lines import Line, as_bytes
+
+# Where something starts that may be a part of a stream. What is before it is a prefix.
+_START = re.compile(
+    r"(?P<data>data: ?(?=\{|\[DONE\]))"
+    r"|(?P<name>event: ?(?P<event>[\w.-]+)\s*$)"
+    r"|(?P<comment>(?<!\S): ?(?:ping|keep-?alive|OPENROUTER PROCESSING)\b.*)"
+    r"""|\{(?=\s*(?:["']|\w+: |$))|\b[A-Z]\w*(?:\[\w+\])?\((?=\w+=|$)"""
+    r"|\b(?:model|type|id|index|event_type|sdk_http_response|candidates|data|delta)"
+    r"=(?=['\[]|None |\d+ \w+=|[A-Z]\w*\()"
+)
+_FIELD = re.compile(r"(?:(?P<data>data)|id|retry)?: ?(?![A-Z]\w*\(|\w+=)")
+_PART_OF_CHUNK = re.compile(
+    r"""\b(?:choices|candidates|delta|finish_?[rR]eason|content_block|contentBlock\w+|done)"""
+    r"""\\?["']?(?:=|: ?["'\[{\dntfNTF])|["'\]}]\}\s*$"""
+)
+_WORD = re.compile(r"\w")
+_LINES_LISTED = 5
+
+
+class Paste:
+    """The events and the chunks in some lines. Raises UnreadablePaste at one that is broken."""
+
+    def __init__(self, lines: list[Line]) -> None:
+        self._lines = lines
+        self._text = "\n".join(line.text for line in lines) + "\n"
+        self._starts = list(accumulate((len(line.text) + 1 for line in lines), initial=0))
+        self._name = ""
+        # Each by the line of the file on which it starts.
+        self.events: list[tuple[int, bytes]] = []
+        self.chunks: list[tuple[int, Json]] = []
+        self.passed_over: list[Line] = []
+        self.has_prefixes = False
+        at = 0
+        while at < len(self._text):
+            at = self._read_from(at)
+
+    @property
+    def holds_stream(self) -> bool:
+        return bool(self.events) or any(dumps.is_chunk(chunk) for _, chunk in self.chunks)
+
+    def trace(self) -> Trace:
+        if self.events:
+            # An event may have lost its `data:`, and a server may send an error with none.
+            bare = [(n, sse.encode("", jsonio.dumps(dumps.as_sent(c)))) for n, c in self.chunks]
+            numbers, data = zip(*sorted(self.events + bare, key=lambda e: e[0]), strict=True)
+            trace = Trace(body=held(Chunks(list(data), lines=list(numbers)), End()))
+        else:
+            numbers, chunks = zip(*self.chunks, strict=True)
+            trace = dumps.trace_of(chunks, numbers)
+        body, _ = trace.body()
+        return replace(trace, body=held(body, self.end()), line_offset=0)
+
+    def end(self) -> End:
+        if not self.passed_over:
+            return End()
+        numbers = [str(number) for number in dict.fromkeys(n for n, _ in self.passed_over)]
+        listed = ", ".join(numbers[:_LINES_LISTED]) + ", …" * (len(numbers) > _LINES_LISTED)
+        detail = f"{plural(len(numbers), 'line')} with no event, not read: {listed}"
+        return End(anomalies=((Anomaly.LINES_PASSED_OVER, detail),))
+
+    def _line_at(self, at: int) -> tuple[Line, int]:
+        """The line that holds this place, and where it ends."""
+        index = bisect_right(self._starts, at) - 1
+        return self._lines[index], self._starts[index + 1] - 1
+
+    def _read_from(self, at: int) -> int:
+        """Read the next thing on this line, and return where it ends."""
+        line, end = self._line_at(at)
+        is_line_start = at == end - len(line.text)
+        if field := _FIELD.match(self._text, at, end):
+            if field["data"]:
+                return self._read_data(field.end())
+            if is_line_start and not _START.search(self._text, at, end):
+                return end + 1
+        start = _START.search(self._text, at, end)
+        if not start:
+            self._pass_over(line, self._text[at:end])
+            return end + 1
+        if prefix := self._text[at : start.start()]:
+            self.has_prefixes = True
+            if _PART_OF_CHUNK.search(prefix):
+                raise _broken(line)
+        if start["data"]:
+            return self._read_data(start.end())
+        if start["name"] or start["comment"]:
+            self._name = start["event"] or self._name
+            return end + 1
+        return self._read_object(start.start())
+
+    def _read_data(self, at: int) -> int:
+        line, end = self._line_at(at)
+        data = self._text[at:end].strip()
+        if data.startswith("[DONE]"):
+            data, end = "[DONE]", self._text.index("]", at) + 1
+        elif data.startswith("{") and jsonio.loads_or(as_bytes(data)) is None:
+            data, end = self._awkward_data(at)
+        self.events.append((line.number, sse.encode(self._name, as_bytes(data))))
+        self._name = ""
+        return end
+
+    def _awkward_data(self, at: int) -> tuple[str, int]:
+        """JSON that is not just the rest of its line: more follows, or it has several lines."""
+        line, _ = self._line_at(at)
+        try:
+            value, stop = printed.read(self._text, self._text.index("{", at))
+        except printed.Unreadable:
+            raise _broken(line) from None
+        data, continued = re.subn(r"\ndata: ?", "\n", self._text[at:stop])
+        if continued < data.count("\n"):
+            raise _broken(line)
+        if jsonio.loads_or(as_bytes(data)) is not None:
+            return data, stop
+        if data.lstrip().startswith('{"'):
+            raise _broken(line)
+        return jsonio.dumps(dumps.as_sent(value)).decode(), stop
+
+    def _read_object(self, at: int) -> int:
+        line, end = self._line_at(at)
+        try:
+            value, stop = printed.read(self._text, at)
+        except printed.Elided as mark:
+            raise UnreadablePaste(
+                f"the chunk at line {line.number} was printed with {quote(str(mark))} in place "
+                "of a part; print JSON.stringify(chunk) or chunk.model_dump_json()"
+            ) from None
+        except printed.Unreadable:
+            if self.chunks or _PART_OF_CHUNK.search(self._text, at, end + 1000):
+                raise _broken(line) from None
+            self.passed_over.append(line)
+            return end + 1
+        if _may_be_chunk(value):
+            self.chunks.append((line.number, value))
+        else:
+            self.passed_over.append(line)
+        return stop
+
+    def _pass_over(self, line: Line, rest: str) -> None:
+        if _PART_OF_CHUNK.search(rest):
+            raise _broken(line)
+        if _WORD.search(rest):
+            self.passed_over.append(line)
+
+
+def read(text: str) -> Paste | None:
+    """None if the text holds no stream, or if what is wrong with it may be its server's doing."""
+    pasted = pasted_lines.without_margins(text)
+    lines = pasted_lines.unquoted(pasted)
+    try:
+        paste = Paste(lines)
+    except UnreadablePaste as error:
+        # Triple quotes hold line ends of their own, which cannot be told from a wrap.
+        if '="""' not in text and (unwrapped := _unwrapped(pasted)):
+            return unwrapped
+        if pasted_lines.seem_wrapped(pasted):
+            raise UnreadablePaste(f"its lines were wrapped, so {error}") from None
+        if _starts_as_sent(text):
+            return None
+        raise
+    paste.has_prefixes |= [line.text for line in lines] != re.split(r"\r*\n", text)
+    return paste if paste.holds_stream else None
+
+
+def _unwrapped(lines: list[Line]) -> Paste | None:
+    try:
+        paste = Paste(pasted_lines.unquoted(pasted_lines.unwrapped(lines)))
+    except UnreadablePaste:
+        return None
+    paste.has_prefixes = True
+    return paste if paste.holds_stream else None
+
+
+def _starts_as_sent(text: str) -> bool:
+    """Each `data:` starts its line, or the text starts with JSON: a server may have sent this."""
+    if re.match(r'\ufeff?\s*\[?\s*\{\s*"', text):
+        return True
+    starts = re.findall(r"(?m)^\ufeff?(.*?)data: ?[{\[]", text)
+    return bool(starts) and not any(starts)
+
+
+def _may_be_chunk(value: Any) -> bool:
+    """A log has other objects too, such as the request."""
+    if not isinstance(value, dict):
+        return False
+    return bool(value.keys() & {"type", "event_type", "choices", "error"}) or dumps.is_chunk(value)
+
+
+def _broken(line: Line) -> UnreadablePaste:
+    return UnreadablePaste(
+        f"line {line.number} holds only a part of an event ({quote(line.text.strip(), 40)}); "
+        "save the original bytes, with no line cut short or wrapped"
+    )
