@@ -8,7 +8,7 @@ class Anomaly(Enum):
     # In the file that holds the stream.
     FILE_ENDS_EARLY = auto()
     CHUNKS_MISCOUNTED = auto()
-    LINES_PASSED_OVER = auto()
+    PASTE_MENDED = auto()
     # In the framing.
     EVENT_IN_UNKNOWN_FIELD = auto()
     NO_BLANK_LINE = auto()

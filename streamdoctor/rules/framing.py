@@ -52,13 +52,14 @@ def event_outside_data(stream: Stream) -> Iterator[Hit]:
     return stream.noted(Anomaly.EVENT_IN_UNKNOWN_FIELD)
 
 
-@rule("info", "make sure that none of these lines is a part of the stream")
-def lines_passed_over(stream: Stream) -> Iterator[Hit]:
-    """A pasted file has lines that hold no event, such as prose or other lines of a log.
+@rule("info", "if the result looks wrong, save the original bytes")
+def paste_mended(stream: Stream) -> Iterator[Hit]:
+    """A pasted file has lines that hold no event, or lines that were wrapped.
 
-    This is about the file, and is no fault of the server. The rest of the file was read.
+    This is about the file, and is no fault of the server. Prose and other lines of a log are
+    passed over. Lines that were all cut at one width are joined with nothing between them.
     """
-    return stream.noted(Anomaly.LINES_PASSED_OVER)
+    return stream.noted(Anomaly.PASTE_MENDED)
 
 
 @rule("error", "capture the body as bytes; decoding it as text damages the frames")

@@ -49,6 +49,12 @@ CASES = {
     "file-torn": (flawed(Anomaly.FILE_ENDS_EARLY), b.sse(*CHAT)),
     "chunk-count-mismatch": (flawed(Anomaly.CHUNKS_MISCOUNTED), b.sse(*CHAT)),
     "event-not-json": (b.sse(CHAT[0], '{"choices": [', *CHAT[1:]), b.sse(CHAT[0], "", *CHAT[1:])),
+    "data-prefix-doubled": (b.sse(*CHAT).replace(b"data: ", b"data: data: "), b.chat("data: {")),
+    "event-outside-data": (
+        b.sse(CHAT[0], b" " + b.event(CHAT[1]), *CHAT[2:]),
+        b.sse(CHAT[0], b"note: hello\n: " + b.event(CHAT[1]), *CHAT[1:]),
+    ),
+    "paste-mended": (flawed(Anomaly.PASTE_MENDED), b.sse(*CHAT)),
     "blank-line-missing": (
         b.named(*ANTHROPIC).replace(b"\n\n", b"\n"),
         b.named(*ANTHROPIC).rstrip(),

@@ -112,7 +112,6 @@ SDKS = {
     cohere: "cohere",
     ollama: "ollama",
     converse: "bedrock-converse",
-    invoke: "bedrock-anthropic",
 }
 
 
@@ -144,11 +143,18 @@ def test_what_an_sdk_prints_reads_as_its_stream_with_no_finding(server, sdk):
             reading = reading_of("".join(chunk[form] + "\n" for chunk in shown))
         except UnreadablePaste as error:
             # google-genai's repr stops at the depth of a call's arguments.
-            assert sdk is genai and "Max depth" in str(error), form  # noqa: PT017
+            assert sdk is genai and "Max depth" in str(error), form
             continue
         assert reading.dialect.name == dialect.name, form
         assert said(reading.answer) == said(sent), form
         assert b.rules(reading.trace) == set(), form
+
+
+def test_the_bytes_in_boto3s_chunks_are_read(server):
+    server.content_type = "application/vnd.amazon.eventstream"
+    server.body = b.every_dialect("it's ", "é")["bedrock-anthropic"]
+    reading = reading_of("".join(f"{chunk}\n" for chunk in invoke(server.url)))
+    assert (reading.dialect.name, reading.answer.joined("text")) == ("bedrock-anthropic", "it's é")
 
 
 def test_genai_text_is_read_from_its_triple_quotes_and_from_one_chunk(server):
@@ -164,7 +170,7 @@ def test_genai_text_is_read_from_its_triple_quotes_and_from_one_chunk(server):
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_console_log_is_read_unless_it_left_out_the_delta():
-    long = "it's a \"long\" line\n" * 9
+    long = 'it\'s a "long" line\n' * 9
     streams = [b.anthropic_events(long, "x"), b.chat_events("x")[:-1]]
     script = (
         f"const [messages, chat] = {json.dumps(streams)};"

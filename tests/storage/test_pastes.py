@@ -72,12 +72,12 @@ MENDED = {
 
 
 @pytest.mark.parametrize("damage", MENDED)
-def test_a_paste_gives_the_clean_answer_and_no_finding(damage):
+def test_a_paste_gives_the_clean_answer(damage):
     for name, body in BODIES.items():
         reading = reading_of(MENDED[damage](body))
         assert reading.answer == reading_of(body).answer, name
         assert reading.answer.joined("text") == "".join(DELTAS), name
-        assert b.rules(reading.trace) == set(), name
+        assert b.rules(reading.trace) == ({"paste-mended"} if damage == "fold" else set()), name
 
 
 @given(
@@ -97,10 +97,15 @@ def test_any_damage_gives_the_clean_answer_or_names_a_line(name, damages):
     try:
         reading = reading_of(text)
     except UnreadablePaste as error:
-        assert re.search(r"line \d+", str(error))  # noqa: PT017
+        assert re.search(r"line \d+", str(error))
     else:
-        assert reading.answer == reading_of(BODIES[name]).answer
-        assert b.rules(reading.trace) <= {"lines-passed-over"}
+        found = b.findings(reading.trace)
+        assert {finding.rule for finding in found} <= {"paste-mended"}
+        assert reading.outcome == "completed"
+        text, clean = reading.answer.joined("text"), "".join(DELTAS)
+        if any("a space at a break" in finding.message for finding in found):
+            text, clean = text.replace(" ", ""), clean.replace(" ", "")
+        assert text == clean
 
 
 def test_lines_with_no_event_are_listed():
@@ -108,7 +113,7 @@ def test_lines_with_no_event_are_listed():
     log += "DEBUG:openai:Request options: {'method': 'post', 'json_data': {'model': 'm'}}\n"
     for body in (CHAT, prefixed("INFO ")(CHAT)):
         (finding,) = b.findings(reading_of(log + body).trace)
-        assert (finding.rule, finding.severity) == ("lines-passed-over", "info")
+        assert (finding.rule, finding.severity) == ("paste-mended", "info")
         assert finding.message.endswith("not read: 1, 2")
 
 

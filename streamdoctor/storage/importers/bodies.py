@@ -125,6 +125,6 @@ def _from_paste(source: Source, as_sent: Trace) -> Trace:
         raise NotAStream(str(error)) from None
     if not paste or (paste.passed_over and not is_meant):
         return as_sent
-    if paste.events and not paste.has_prefixes:
+    if paste.events and not paste.was_mended:
         return _as_sent(source, paste.end())
     return paste.trace()

@@ -49,8 +49,11 @@ class Paste:
         # Each by the line of the file on which it starts.
         self.events: list[tuple[int, bytes]] = []
         self.chunks: list[tuple[int, Json]] = []
-        self.passed_over: list[Line] = []
-        self.has_prefixes = False
+        self._others: list[Line] = []
+        self._prefixes: set[str] = set()
+        # Something was taken from around its events, so the file is not what a server sent.
+        self.was_mended = False
+        self.was_unwrapped = False
         at = 0
         while at < len(self._text):
             at = self._read_from(at)
@@ -71,13 +74,23 @@ class Paste:
         body, _ = trace.body()
         return replace(trace, body=held(body, self.end()), line_offset=0)
 
+    @property
+    def passed_over(self) -> list[int]:
+        """The lines that hold no event. A prefix alone stands for a blank line."""
+        others = (line for line in self._others if _pattern_of(line.text) not in self._prefixes)
+        return list(dict.fromkeys(line.number for line in others))
+
     def end(self) -> End:
-        if not self.passed_over:
-            return End()
-        numbers = [str(number) for number in dict.fromkeys(n for n, _ in self.passed_over)]
-        listed = ", ".join(numbers[:_LINES_LISTED]) + ", …" * (len(numbers) > _LINES_LISTED)
-        detail = f"{plural(len(numbers), 'line')} with no event, not read: {listed}"
-        return End(anomalies=((Anomaly.LINES_PASSED_OVER, detail),))
+        details = []
+        if numbers := self.passed_over:
+            listed = ", ".join(map(str, numbers[:_LINES_LISTED]))
+            more = ", …" * (len(numbers) > _LINES_LISTED)
+            details.append(
+                f"{plural(len(numbers), 'line')} with no event, not read: {listed}{more}"
+            )
+        if self.was_unwrapped:
+            details.append("wrapped lines were joined; a space at a break may have been lost")
+        return End(anomalies=tuple((Anomaly.PASTE_MENDED, detail) for detail in details))
 
     def _line_at(self, at: int) -> tuple[Line, int]:
         """The line that holds this place, and where it ends."""
@@ -98,7 +111,8 @@ class Paste:
             self._pass_over(line, self._text[at:end])
             return end + 1
         if prefix := self._text[at : start.start()]:
-            self.has_prefixes = True
+            self.was_mended = True
+            self._prefixes.add(_pattern_of(prefix))
             if _PART_OF_CHUNK.search(prefix):
                 raise _broken(line)
         if start["data"]:
@@ -147,19 +161,19 @@ class Paste:
         except printed.Unreadable:
             if self.chunks or _PART_OF_CHUNK.search(self._text, at, end + 1000):
                 raise _broken(line) from None
-            self.passed_over.append(line)
+            self._others.append(line)
             return end + 1
         if _may_be_chunk(value):
             self.chunks.append((line.number, value))
         else:
-            self.passed_over.append(line)
+            self._others.append(line)
         return stop
 
     def _pass_over(self, line: Line, rest: str) -> None:
         if _PART_OF_CHUNK.search(rest):
             raise _broken(line)
         if _WORD.search(rest):
-            self.passed_over.append(line)
+            self._others.append(line)
 
 
 def read(text: str) -> Paste | None:
@@ -177,7 +191,7 @@ def read(text: str) -> Paste | None:
         if _starts_as_sent(text):
             return None
         raise
-    paste.has_prefixes |= [line.text for line in lines] != re.split(r"\r*\n", text)
+    paste.was_mended |= [line.text for line in lines] != re.split(r"\r*\n", text)
     return paste if paste.holds_stream else None
 
 
@@ -186,7 +200,7 @@ def _unwrapped(lines: list[Line]) -> Paste | None:
         paste = Paste(pasted_lines.unquoted(pasted_lines.unwrapped(lines)))
     except UnreadablePaste:
         return None
-    paste.has_prefixes = True
+    paste.was_mended = paste.was_unwrapped = True
     return paste if paste.holds_stream else None
 
 
@@ -196,6 +210,11 @@ def _starts_as_sent(text: str) -> bool:
         return True
     starts = re.findall(r"(?m)^\ufeff?(.*?)data: ?[{\[]", text)
     return bool(starts) and not any(starts)
+
+
+def _pattern_of(prefix: str) -> str:
+    """What stays the same from one time stamp to the next."""
+    return re.sub(r"[\d\s]+", "", prefix)
 
 
 def _may_be_chunk(value: Any) -> bool:
