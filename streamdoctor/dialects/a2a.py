@@ -168,6 +168,11 @@ def _unwrapped(value: Json) -> tuple[str, Json]:
     for member, kind in _MEMBERS.items():
         if isinstance(event.get(member), dict):
             return kind, event[member]
+    # The SDKs give `kind` a default, so a server that is written by hand gets by without it.
+    if "taskId" in event and event.keys() & {"artifact", "status"}:
+        return ("artifact-update" if "artifact" in event else "status-update"), event
+    if "contextId" in event and "status" in event:
+        return "task", event
     return "", {}
 
 

@@ -33,6 +33,9 @@ class AgUiReader(Reader):
         # The entries of each run, by the event that started it.
         self._usage: dict[int, list[Json]] = {}
         self._run_start = 0
+        self._has_text = False
+        # The last message of the run's last `MESSAGES_SNAPSHOT`.
+        self._last_stated: Json = {}
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -44,6 +47,8 @@ class AgUiReader(Reader):
             self._read_part(*_STEMS[stem], step, value)
         elif stem == "RUN":
             self._read_run(step, value)
+        elif stem == "MESSAGES":
+            self._last_stated = next(reversed(self.objects(value, "messages")), {})
         elif stem == "REASONING_ENCRYPTED":
             if part := self._by_id.get(self.string(value, "entityId")):
                 self.sign(part, value.get("encryptedValue"))
@@ -58,16 +63,26 @@ class AgUiReader(Reader):
             self._open.clear()
             self._of_others.clear()
             self._run_start = self.out.event
+            self._has_text, self._last_stated = False, {}
             self.out.start(self.string(value, "runId"), type_of(value, "model"))
         elif step == "ERROR":
             self._read_usage(value.get("usage"))
             self.out.fail({key: value.get(key) for key in ("code", "message")})
             self.out.end()
         elif step == "FINISHED":
+            self._read_stated_answer()
             self._read_usage(value.get("usage"))
             outcome = value.get("outcome")
             self.out.finish(type_of(outcome) if isinstance(outcome, dict) else "")
             self.out.end()
+
+    def _read_stated_answer(self) -> None:
+        """An agent that streams no text may give its answer in a snapshot of the conversation."""
+        message, id = self._last_stated, type_of(self._last_stated, "id")
+        is_new = not self._has_text and id not in self._by_id
+        if is_new and message.get("role") == "assistant" and type_of(message, "content"):
+            self._by_id[id] = StreamedPart("text", id or None)
+            self.add_whole(self._by_id[id], message["content"])
 
     def _read_usage(self, usage: object) -> None:
         """A run has an entry for each model that it called, and counts no other run's calls."""
@@ -96,6 +111,7 @@ class AgUiReader(Reader):
         id = self._last[kind] = self.string(value, id_key) or self._last.get(kind, "")
         if kind == "text" and self._is_of_another(id, self.string(value, "role")):
             return
+        self._has_text |= kind == "text"
         part = self._open.get((kind, id))
         if part is None and step not in ("START", "CHUNK"):
             self.out.note(Anomaly.PART_NOT_OPEN, f"an event is for {quote(id)}, which is not open")

@@ -122,7 +122,8 @@ class Checklist(BaseWriter):
                 check = self._check(record.source, record.index, record.fault)
                 check.is_in_unknown_dialect |= record.is_unchecked
             case ProgramResult():
-                self._check(record.source, record.index, record.fault)
+                check = self._check(record.source, record.index, record.fault)
+                check.is_in_unknown_dialect |= record.outcome == "unknown"
 
     def compared(self, source: str, index: int) -> None:
         self._check(source, index)

@@ -139,6 +139,8 @@ class Run:
         # On a sound stream, `call-unanswered` reports these.
         for missed in [] if self.ran.is_sound else self.facts.all(Missed):
             reasons.append(f"{missed.method} {missed.path}: no recording answers it")
+        if self.ran.outcome == "unknown":
+            reasons.append("answer: the stream's dialect is not known")
         if self._shows_nothing():
             reasons.append("answer: the program's output and requests show nothing of it")
         reasons += [fact.why for fact in self.facts.all(Unchecked)]

@@ -30,6 +30,7 @@ _KEPT_HEADERS = frozenset(
         "x-amzn-errortype",
         "x-should-retry",
         "x-stainless-retry-count",
+        "x-vercel-ai-data-stream",
         "x-vercel-ai-ui-message-stream",
     }
 )

@@ -142,3 +142,11 @@ def test_splitting_deltas_changes_nothing(v):
 def test_other_json_rpc_is_not_a2a():
     reply = {"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": "x"}]}}
     assert b.result(b.sse(reply)).dialect is None
+
+
+def test_a_kind_that_is_left_out_is_found_from_the_fields():
+    v = VERSIONS["0.3"]
+    events = v.task(contextId="c"), v.chunk("Six"), v.status("completed")
+    for event in events:
+        del event["result"]["kind"]
+    assert read(*events) == ("Six", "completed", set())

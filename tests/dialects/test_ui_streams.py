@@ -63,3 +63,14 @@ def test_start_and_finish_alone_do_not_make_a_protocol_vercels():
     result = b.result(ui({"type": "token", "content": "Hi"}))
     assert (result.dialect, result.outcome) == (None, "unknown")
     assert b.result(ui({"type": "token"}, {"type": "start-step"})).dialect == "vercel-ui"
+
+
+def test_a_snapshot_of_ag_ui_messages_is_the_answer_only_if_none_was_streamed():
+    def text(role, *events):
+        messages = [{"id": "m", "role": role, "content": "Six"}]
+        return b.result(
+            b.sse(*run(*events, {"type": "MESSAGES_SNAPSHOT", "messages": messages}))
+        ).text
+
+    assert text("assistant") == text("assistant", chunk("Six", messageId="other")) == "Six"
+    assert text("user") == ""

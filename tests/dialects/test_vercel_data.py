@@ -1,7 +1,9 @@
 import pytest
 
 from streamdoctor.model.records import ToolCall, Usage
+from streamdoctor.model.trace import Request, Response
 from streamdoctor.scenarios.faults.fault import expand
+from streamdoctor.storage.streamed import is_streamed
 from tests import builders as b
 
 TWO_STEPS = b"""2:[{"note":"hello"}]
@@ -60,3 +62,10 @@ def test_faults_are_written_as_coded_lines():
 
 def test_an_assistant_response_has_no_terminal_event_so_is_not_called_truncated():
     assert b.result(b'5:{"threadId":"t","messageId":"m"}\n0:"Hi"\n').outcome == "unknown"
+
+
+def test_its_header_or_its_first_line_shows_that_a_call_was_streamed():
+    request = Request("POST", "http://127.0.0.1/api/completion", {}, "{}")
+    assert is_streamed(request, Response(200, {"x-vercel-ai-data-stream": "v1"}))
+    assert is_streamed(request, Response(), b'0:"Hi"')
+    assert not is_streamed(request, Response(), b"0:30 is the time")

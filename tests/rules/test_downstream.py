@@ -5,6 +5,7 @@ import json
 import pytest
 
 from streamdoctor.model.answer import Answer, Part
+from streamdoctor.model.ask import Ask
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Relayed, Through
@@ -64,6 +65,17 @@ def test_a_protocol_is_learnt_from_one_response(name):
     assert not Downstream(run(write(half) + error, half, layout)).passes_for_whole
     assert not hearing.testimony_of(run(write(DELTAS) + done, DELTAS, layout)).mismatches
     assert hearing.testimony_of(run(write(DELTAS[:-1]) + done, DELTAS, layout)).mismatches
+
+
+def test_the_data_stream_is_a_services_dialect_only_if_it_has_its_finish():
+    def dialect(body):
+        relayed = Relayed(status=200, content_type="text/plain", body=body, ask=Ask())
+        facts = Observation([*run("", DELTAS).all(Exchange), relayed])
+        return learn_layout([facts], Through(address="/api/chat")).dialect
+
+    text = PROTOCOLS["prefixed"][0](DELTAS)
+    assert dialect(text) is None
+    assert dialect(text + 'd:{"finishReason":"stop"}\n') == "vercel-data"
 
 
 def test_token_counts_are_not_taken_for_the_ending():

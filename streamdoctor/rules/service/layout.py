@@ -71,7 +71,9 @@ def _dialect(relayed: Relayed, sent: str) -> str | None:
     reading = Reading(relayed.trace())
     has_text = letters(sent)[:8] in letters(reading.answer.joined("text"))
     is_sound = has_text and reading.outcome == "completed"
-    return reading.dialect.name if is_sound or (relayed.ask and has_text) else None
+    # Many a service writes text lines alone, at `/api/chat`, and the AI SDK's client accepts that.
+    is_owed = relayed.ask and has_text and reading.dialect.framing != "coded-lines"
+    return reading.dialect.name if is_sound or is_owed else None
 
 
 def _text_channel(channels: dict[str, list[str]], sent: str) -> str | None:
