@@ -25,7 +25,9 @@ from streamdoctor.model.updates import (
 )
 
 # The finish reasons that speak of a limit. Any other that cuts an answer short is a filter.
-_LIMIT = re.compile("length|token|limit|exceeded|incomplete|timeout", re.IGNORECASE)
+_LIMIT = re.compile(
+    "length|token|limit|exceeded|incomplete|timeout|continu|too_many", re.IGNORECASE
+)
 
 
 class Assembly:
@@ -33,7 +35,7 @@ class Assembly:
         self.merge = merge
         self.values: dict[StreamedPart, MarkerMerge] = {}
         self.usage = Usage()
-        self.cached_apart = 0
+        self.cached_apart = self.reasoning_apart = 0
         self.started: Started | None = None
         self.finished: Finished | None = None
         self.failed: Failed | None = None
@@ -53,6 +55,7 @@ class Assembly:
                 case Counted():
                     self.usage = Usage(update.input_tokens, update.output_tokens)
                     self.cached_apart = update.cached_apart
+                    self.reasoning_apart = update.reasoning_apart
                 case Started():
                     self.started, self.finished, self.ended = update, None, None
                 case Finished():
@@ -75,7 +78,8 @@ class Assembly:
 
     def answer(self, usage: Tokens | None) -> Answer:
         """Parts with nothing in them are left out."""
-        parts = map(self._part, sorted(self.values, key=lambda part: part.rank))
+        ranked = sorted(self.values, key=lambda part: part.rank)
+        parts = (self._part(part) for part in ranked if part.kind != "builtin-call")
         return Answer(
             parts=tuple(part for part in parts if part.value or part.name or part.signature),
             finish=self._finish(),
@@ -95,8 +99,8 @@ class Assembly:
     def joined(self, kind: Kind) -> str:
         return "".join(map(self.value, self.parts(kind)))
 
-    def tool_calls(self) -> tuple[ToolCall, ...]:
-        calls = self.parts("call")
+    def tool_calls(self, kind: Kind = "call") -> tuple[ToolCall, ...]:
+        calls = self.parts(kind)
         return tuple(ToolCall(p.id, p.name, arguments(p, self.value(p))) for p in calls)
 
     def code(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from streamdoctor.dialects.blocks import Blocks
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
@@ -33,6 +34,7 @@ class Reader:
         self.out = out
         # The stream only looked like this dialect, so it is in an unknown one.
         self.is_mistaken = False
+        self.blocks = Blocks(out)
         self._only: dict[Kind, StreamedPart] = {}
 
     @staticmethod
@@ -47,6 +49,7 @@ class Reader:
 
     def close(self) -> None:
         """The body is over."""
+        self.blocks.close()
 
     def read_error(self, name: str, value: Json) -> bool:
         error = value.get("error") or (name == "error" and (value or "an empty error event"))
@@ -54,6 +57,13 @@ class Reader:
             self.out.fail(error or value)
             return True
         return False
+
+    def restart(self) -> None:
+        """The stream starts again, so nothing more goes to the parts so far."""
+        self.blocks.close()
+        self.out.restart()
+        self._only.clear()
+        self.blocks = Blocks(self.out)
 
     def append_to_only(self, kind: Kind, text: str) -> None:
         """For protocols with no parts, in which all the text of a kind is one value."""
@@ -71,9 +81,13 @@ class Reader:
             part.signature = signature
             self.out.changed_state()
 
-    def count(self, usage: Json, input_key: str, output_key: str) -> None:
+    def count(
+        self, usage: Json, input_key: str, output_key: str, cached: int = 0, reasoning: int = 0
+    ) -> None:
+        """`cached` and `reasoning` are tokens that the provider leaves out of the two counts."""
         if usage:
-            self.out.count(self.integer(usage, input_key), self.integer(usage, output_key))
+            read, written = self.integer(usage, input_key), self.integer(usage, output_key)
+            self.out.count(read, written, cached, reasoning)
 
     def count_sum(self, usages: list[Json], input_key: str, output_key: str) -> None:
         """For counts that come in shares, such as one for each model."""

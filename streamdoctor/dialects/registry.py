@@ -28,6 +28,7 @@ DIALECTS: tuple[Dialect, ...] = (
     a2a.DIALECT,
     openai_responses.DIALECT,
     bedrock.ANTHROPIC,
+    bedrock.INVOKE,
     anthropic.DIALECT,
     langflow.DIALECT,
     openai_chat.COMPLETIONS,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from streamdoctor.dialects.failures import inner_reason
+from streamdoctor.dialects.finish_reasons import meaning_of
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly, Occurrence
 from streamdoctor.model.excerpt import where_they_part
@@ -18,25 +19,6 @@ from streamdoctor.model.updates import (
     Started,
     StreamedPart,
     Update,
-)
-
-# Finish reasons of all providers, in lower case.
-_CUT_SHORT = frozenset(
-    {
-        *("length", "max_tokens", "max_output_tokens", "model_length", "error_limit"),
-        *("model_context_window_exceeded", "incomplete", "refusal", "guardrail_intervened"),
-        *("content_filter", "content-filter", "content_filtered", "error_toxic", "safety"),
-        *("recitation", "language", "blocklist", "prohibited_content", "spii", "model_armor"),
-        *("image_safety", "image_prohibited_content", "image_recitation"),
-        *("server_timeout", "abort", "cancelled"),
-    }
-)
-_FAILURES = frozenset(
-    {
-        *("error", "failed", "timeout", "network_error", "schema_enforcement_failed"),
-        *("malformed_function_call", "malformed_response", "unexpected_tool_call"),
-        *("malformed_tool_use", "malformed_model_output"),
-    }
 )
 
 
@@ -133,25 +115,36 @@ class Transcript:
             part.history.append(snapshot)
             self._write(snapshot)
 
-    def count(self, input_tokens: int | None, output_tokens: int | None, cached: int = 0) -> None:
+    def count(
+        self,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        cached: int = 0,
+        reasoning: int = 0,
+    ) -> None:
+        """`cached` and `reasoning` are tokens that the provider leaves out of the two counts."""
         last = self._counted or Counted(0, None, None)
-        given = (
+        counted = Counted(
+            last.event,
             last.input_tokens if input_tokens is None else input_tokens,
             last.output_tokens if output_tokens is None else output_tokens,
             cached or last.cached_apart,
+            reasoning or last.reasoning_apart,
         )
-        if given != (last.input_tokens, last.output_tokens, last.cached_apart):
+        if counted != last:
             # Some providers send a running total with every event; one is enough.
             if self.updates and self.updates[-1] is last:
                 self.updates.pop()
-            self._counted = Counted(self.event, *given)
-            self._write(self._counted)
+            counted.event = self.event
+            self._counted = counted
+            self._write(counted)
 
     def finish(self, reason: str, *, cut_short: bool = False) -> None:
-        if reason.lower() in _FAILURES and not self.failed:
+        meaning = meaning_of(reason)
+        if meaning == "failure" and not self.failed:
             self.fail({"code": reason, "message": "the model stopped with this finish reason"})
         if reason:
-            self._write(Finished(self.event, reason, cut_short or reason.lower() in _CUT_SHORT))
+            self._write(Finished(self.event, reason, cut_short or meaning == "cut-short"))
 
     def fail(self, error: Any) -> None:
         """`error` is a message, or an object in any provider's shape."""

@@ -13,10 +13,10 @@ from streamdoctor.probes.python.masking import MASK
 
 FIELDS = (
     *("code", "text", "reasoning", "refusal", "tool_calls", "signatures", "usage", "outcome"),
-    *("output", "exit_code", "span", "spans", "lifecycle", "findings", "calls"),
+    *("output", "exit_code", "span", "spans", "lifecycle", "findings", "calls", "builtin_calls"),
 )
 # Release 0.1 wrote none of these, so their absence on one side is no difference.
-_LATER_FIELDS = ("signatures", "findings", "calls")
+_LATER_FIELDS = ("signatures", "findings", "calls", "builtin_calls")
 # In a program's spans, it dropped whatever looked like a port, and took more for a stack trace.
 _PORT_AT_FIRST = re.compile(r"(?<=[\w\]]):\d{4,5}\b")
 _TRACE_AT_FIRST = re.compile(r"(?<!\s)(?:[^\S\n]*+\n\s++at \S.*|\s*+<stack trace>)", re.DOTALL)
@@ -41,6 +41,8 @@ def changes(old: Json, new: Json, *, ids: bool = False) -> Iterator[Change]:
             before, after = ("unknown" if each == "completed" else each for each in (before, after))
         if field == "spans" and is_of_first_release and "exit_code" in old:
             before, after = _as_at_first(before), _as_at_first(after)
+        if field == "span" and "builtin_calls" not in old:
+            after = _with_earlier_counts(old, new)
         if field == "lifecycle" and "findings" not in old and "exit_code" in old:
             after = _as_far_as_watched(before, after)
         if before == after and field != "tool_calls":
@@ -49,9 +51,9 @@ def changes(old: Json, new: Json, *, ids: bool = False) -> Iterator[Change]:
             case "code", list(), list():
                 for number, pair in enumerate(zip_longest(before, after)):
                     yield from _value(f"code[{number}]", *pair)
-            case "tool_calls", list(), list():
+            case "tool_calls" | "builtin_calls", list(), list():
                 for number, pair in enumerate(zip_longest(before, after)):
-                    yield from _call(f"tool_calls[{number}]", *pair, ids=ids)
+                    yield from _call(f"{field}[{number}]", *pair, ids=ids)
             case "signatures", list(), list():
                 if ids or len(after) < len(before):
                     yield Change(field, before, after)
@@ -133,6 +135,22 @@ def _as_at_first(value: Any) -> Any:
     if isinstance(value, str):
         return _PORT_AT_FIRST.sub("", _TRACE_AT_FIRST.sub("<stack trace>", value))
     return value
+
+
+def _with_earlier_counts(old: Json, new: Json) -> Any:
+    """The new span. Before `builtin_calls`, a span could leave out cached and thinking tokens."""
+    span = new.get("span")
+    if not (isinstance(span, dict) and isinstance(old.get("span"), dict)):
+        return span
+    attributes, earlier = dict(span.get("attributes") or {}), old["span"].get("attributes") or {}
+    usage, whole = new.get("usage"), new.get("whole_usage")
+    if isinstance(usage, dict) and isinstance(whole, dict):
+        for count in whole:
+            name = f"gen_ai.usage.{count}"
+            if (earlier.get(name), attributes.get(name)) == (usage.get(count), whole[count]):
+                attributes.pop(name, None)
+                attributes |= {name: earlier[name]} if name in earlier else {}
+    return span | {"attributes": attributes}
 
 
 def _span(field: str, old: Json, new: Json) -> Iterator[Change]:

@@ -12,6 +12,7 @@ _MEMBERS = {
     "usage": ("input_tokens", "output_tokens"),
     "lifecycle": ("cleanup_ran", "iterator_closed", "response_closed"),
     "tool_calls": ("id", "name", "arguments"),
+    "builtin_calls": ("id", "name", "arguments"),
     "span": ("name", "status", "error", "attributes"),
 }
 

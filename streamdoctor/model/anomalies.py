@@ -21,6 +21,8 @@ class Anomaly(Enum):
     WRONG_TYPE = auto()
     # In the order of events.
     PART_NOT_OPEN = auto()
+    DELTA_MISPLACED = auto()
+    INDEX_MISSING = auto()
     CONTENT_AFTER_END = auto()
     OPENS_AGAIN = auto()
     OPENS_AGAIN_OVER_CONTENT = auto()

@@ -8,8 +8,9 @@ from typing import Literal, Self
 from streamdoctor.model.records import Outcome
 
 # `call` is of a tool that the client runs, and `server-call` of one that the provider runs.
-# `code` is a program that the provider runs.
-Kind = Literal["text", "reasoning", "refusal", "code", "call", "server-call"]
+# `code` is a program that the provider runs. `builtin-call` is of a tool that the protocol itself
+# defines, such as a shell; it is only ever read, so an `Answer` has none.
+Kind = Literal["text", "reasoning", "refusal", "code", "call", "server-call", "builtin-call"]
 # Why the model stopped: it was done, which includes calling tools, or a limit or a filter cut in.
 Finish = Literal["stop", "length", "filter"]
 

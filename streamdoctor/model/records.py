@@ -117,6 +117,8 @@ class Result:
     signatures: tuple[str, ...] = ()
     # `usage` with the cached and reasoning tokens that the provider counts apart. Null if none.
     whole_usage: Usage | None = None
+    # Calls of tools that the protocol defines: Responses' shell, patch and computer tools.
+    builtin_calls: tuple[ToolCall, ...] = ()
 
     @property
     def is_unchecked(self) -> bool:

@@ -112,6 +112,8 @@ class Counted:
     output_tokens: int | None
     # Cached input that the provider leaves out of `input_tokens`.
     cached_apart: int = 0
+    # Reasoning that it leaves out of `output_tokens`.
+    reasoning_apart: int = 0
 
 
 @dataclass(slots=True)

@@ -24,8 +24,8 @@ def stream_line(result: Result, findings: Sequence[Finding]) -> Line:
         text += f": {quote(result.text, room)}"
     elif result.code:
         text += f": {quote(result.code[0], room)}"
-    elif result.tool_calls:
-        calls = ", ".join(f"{call.name}()" for call in result.tool_calls)
+    elif called := result.tool_calls + result.builtin_calls:
+        calls = ", ".join(f"{call.name}()" for call in called)
         text += f": {printable(shorten(calls, room))}"
     return _marked(findings, text, is_partial=result.is_unchecked)
 
@@ -81,8 +81,9 @@ def content_lines(result: Result) -> Iterator[Line]:
     yield from (Line(_INDENT + row, "dim") for row in _rows(known, WIDTH - len(_INDENT)))
     values = {"reasoning": result.reasoning, "text": result.text, "refusal": result.refusal}
     values |= {f"code[{number}]": code for number, code in enumerate(result.code)}
-    for number, call in enumerate(result.tool_calls):
-        values[f"tool_calls[{number}]"] = f"{call.name}({jsonio.dumps(call.arguments).decode()})"
+    for field, calls in ("tool_calls", result.tool_calls), ("builtin_calls", result.builtin_calls):
+        for number, call in enumerate(calls):
+            values[f"{field}[{number}]"] = f"{call.name}({jsonio.dumps(call.arguments).decode()})"
     for name, value in values.items():
         if value:
             yield Line(f"  {name}", "blue")

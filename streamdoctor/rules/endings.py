@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from streamdoctor.decoding.reading import Reading
+from streamdoctor.dialects.finish_reasons import meaning_of
 from streamdoctor.framing.sse import BOM
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import plural, quote, shorten
@@ -130,6 +131,19 @@ def output_incomplete(stream: Stream) -> Iterator[Hit]:
     finished = stream.reading.right.finished
     if finished and stream.reading.outcome == "incomplete":
         yield Hit(f"the output was stopped early: {shorten(finished.reason, 40)}", finished.event)
+
+
+@rule("warning", "look the reason up; in a client, take only reasons that you know for success")
+def finish_reason_unknown(stream: Stream) -> Iterator[Hit]:
+    """The last finish reason is none that we know, or says nothing, as Gemini's `OTHER` does.
+
+    The stream did end, so its outcome is `completed`. But the reason may stand for a limit, a
+    filter or a failure, and a client that looks only for those it knows takes the answer as whole.
+    """
+    finished = stream.reading.right.finished
+    if finished and stream.reading.outcome == "completed" and not meaning_of(finished.reason):
+        reason = quote(finished.reason, 40)
+        yield Hit(f"the finish reason {reason} does not show a whole answer", finished.event)
 
 
 @rule("warning", "what the file holds was replayed; record the call again for the rest")

@@ -25,8 +25,9 @@ def stream_restarted(stream: Stream) -> Iterator[Hit]:
     """One body has a second opening event.
 
     A gateway retried and spliced the attempts, so a client that appends shows the start twice. The
-    result holds the last attempt. Where nothing is discarded it is a warning: after a terminal
-    event, and in chat, which has no opening event to be sure by.
+    result holds the last attempt. Chat and Gemini have no opening event, so there the sign is a
+    new id in a stream whose id was steady. It is a warning if no content is discarded, as after a
+    terminal event, or if only one tool call starts again.
     """
     return stream.noted(Anomaly.OPENS_AGAIN_OVER_CONTENT, milder=Anomaly.OPENS_AGAIN)
 
@@ -38,6 +39,27 @@ def delta_before_start(stream: Stream) -> Iterator[Hit]:
     The SDKs' stream helpers raise on it. Its content is kept.
     """
     return stream.noted(Anomaly.PART_NOT_OPEN)
+
+
+@rule("warning", "give each delta the index of its own block; in a client, go by the delta's type")
+def delta_misplaced(stream: Stream) -> Iterator[Hit]:
+    """A delta is addressed to a block or item of another kind, such as text to a tool call.
+
+    A client that goes by the index alone corrupts that block, and the SDKs' helpers drop the delta
+    or raise. The result keeps text and reasoning as what they are. Arguments go to the call that
+    is open, and are left out if there is none.
+    """
+    return stream.noted(Anomaly.DELTA_MISPLACED)
+
+
+@rule("warning", "number every item and block, and repeat the number in each of its events")
+def index_missing(stream: Stream) -> Iterator[Hit]:
+    """An event of a Responses item, or of a tool call's block, has no index.
+
+    Clients find the item by that index, so they raise, or take one call for two. The result goes
+    by the event's id, or else by the item that is open. Chat has `tool-index-invalid` for this.
+    """
+    return stream.noted(Anomaly.INDEX_MISSING)
 
 
 @rule("warning", "close every block before the terminal event")

@@ -133,6 +133,7 @@ def result_of(scenario: Scenario, engine: EngineName, run: Run) -> Result:
         reasoning=got.joined("reasoning"),
         refusal=got.joined("refusal"),
         tool_calls=got.tool_calls(),
+        builtin_calls=got.tool_calls("builtin-call"),
         code=got.code(),
         usage=got.usage,
         timing=stream.timing,

@@ -72,8 +72,9 @@ def test_the_fast_case_is_taken_for_a_run_of_deltas():
     for dialect, body in b.every_dialect(*(f"word{n} " for n in range(20))).items():
         with mock.patch.object(jsonio, "loads", wraps=jsonio.loads) as general:
             assert b.result(body).text.endswith("word19 ")
-        # Bedrock's wrapper around Anthropic's events is parsed too.
-        assert general.call_count < (40 if dialect == "bedrock-anthropic" else 14), dialect
+        # InvokeModel's wrapper around each event is parsed too.
+        is_wrapped = dialect in ("bedrock-anthropic", "bedrock-invoke")
+        assert general.call_count < (40 if is_wrapped else 14), dialect
 
 
 @given(

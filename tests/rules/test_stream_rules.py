@@ -11,6 +11,8 @@ from tests import builders as b
 
 CHAT = b.chat_events("one ", "two")
 RESPONSES = b.responses_events("one ", "two", kind="text")
+THINKING = {"type": "thinking_delta", "thinking": "hm"}
+CITATION = {"type": "citations_delta", "citation": {}}
 ANTHROPIC = b.anthropic_events("one ", "two")
 FRAMES = b.every_dialect("one")["bedrock-converse"]
 FUNCTION = {"name": "f", "arguments": "{}"}
@@ -69,6 +71,15 @@ CASES = {
     "content-after-finish": (
         b.sse(*CHAT[:-1], b.chunk("late"), b.DONE),
         b.sse(*CHAT[:-1], b.chunk(""), b.DONE),
+    ),
+    "finish-reason-unknown": (b.chat("a", finish="weary"), b.chat("a", finish="eos")),
+    "delta-misplaced": (
+        b.named(*ANTHROPIC[:3], {**ANTHROPIC[2], "delta": THINKING}, *ANTHROPIC[3:]),
+        b.named(*ANTHROPIC[:3], {**ANTHROPIC[2], "delta": CITATION}, *ANTHROPIC[3:]),
+    ),
+    "index-missing": (
+        b.responses("a").replace(b'"output_index"', b'"place"'),
+        b.responses("a", kind="text").replace(b'"content_index"', b'"place"'),
     ),
     "stream-restarted": (b.named(*ANTHROPIC[:3], *ANTHROPIC), b.sse(CHAT[0], *CHAT)),
     "delta-before-start": (b.named(ANTHROPIC[0], *ANTHROPIC[2:]), b.named(*RESPONSES[2:])),
@@ -145,7 +156,7 @@ def test_every_rule_says_what_fires_it_and_why(rule):
         (b.chat("\ud83d", "\ude00"), "character-split", "warning"),
         (b.sse(*CHAT[:2], "{}{}", *CHAT[2:]), "event-not-json", "warning"),
         (b.named(*ANTHROPIC, *ANTHROPIC), "stream-restarted", "warning"),
-        (b.sse(*CHAT[:2], {**CHAT[0], "id": "c2"}, *CHAT[1:]), "stream-restarted", "warning"),
+        (b.sse(*CHAT[:2], {**CHAT[0], "id": "c2"}, *CHAT[1:]), "stream-restarted", "error"),
         (b.chat("a", finish="tool_calls"), "tool-call-lost", "warning"),
         (b.trace(b.sse(*CHAT), end=End("cut")), "terminator-missing", "warning"),
         (b.trace(end=End("cut", detail="connection refused")), "stream-truncated", "error"),

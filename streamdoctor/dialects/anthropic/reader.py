@@ -14,11 +14,10 @@ _BLOCKS: dict[str, Kind] = {
     "server_tool_use": "server-call",
     "mcp_tool_use": "server-call",
 }
-# For each delta: the block that it belongs to, and its field.
-_DELTAS = {
+# For each delta of words: its kind and its field.
+_WORDS: dict[str, tuple[Kind, str]] = {
     "text_delta": ("text", "text"),
-    "thinking_delta": ("thinking", "thinking"),
-    "input_json_delta": ("tool_use", "partial_json"),
+    "thinking_delta": ("reasoning", "thinking"),
 }
 _CODE_FIELDS = {"code_execution": "code", "bash_code_execution": "command"}
 
@@ -26,9 +25,7 @@ _CODE_FIELDS = {"code_execution": "code", "bash_code_execution": "command"}
 class AnthropicReader(Reader):
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        # None stands for a block with no value of interest, such as a tool's result.
-        self._blocks: dict[int | None, StreamedPart | None] = {}
-        self._inputs: dict[StreamedPart, str] = {}
+        self._words: dict[tuple[int | None, Kind], StreamedPart] = {}
         # The latest of each count of cached tokens.
         self._cached: dict[str, int] = {}
 
@@ -43,12 +40,10 @@ class AnthropicReader(Reader):
             case "content_block_delta":
                 self._read_delta(self.integer(value, "index"), self.object(value, "delta"))
             case "content_block_start":
-                block = self._open(self.object(value, "content_block"))
-                self._blocks[self.integer(value, "index")] = block
+                self._start(self.integer(value, "index"), self.object(value, "content_block"))
             case "content_block_stop":
-                if part := self._blocks.get(self.integer(value, "index")):
-                    self._stop(part)
-                    self.out.drop([part] if value.get("incomplete") is True else [])
+                stopped = self._stop(self.integer(value, "index"))
+                self.out.drop(stopped if value.get("incomplete") is True else [])
             case "message_start":
                 self._read_start(self.object(value, "message"))
             case "message_delta":
@@ -59,20 +54,15 @@ class AnthropicReader(Reader):
             case kind:
                 self.read_error(kind, value)
 
-    def close(self) -> None:
-        for part in list(self._inputs):
-            self._keep_input(part)
-
     def _read_start(self, message: Json) -> None:
         if self.out.started:
-            self.out.restart()
-            self._blocks.clear()
+            self.restart()
+            self._words.clear()
         self.out.start(self.string(message, "id"), self.string(message, "model"))
         self._read_usage(self.object(message, "usage"))
         for index, block in enumerate(self.objects(message, "content")):
-            self._blocks[index] = part = self._open(block)
-            if part:
-                self._stop(part)
+            self._start(index, block)
+            self._stop(index)
         self.out.finish(self.string(message, "stop_reason"))
 
     def _read_usage(self, usage: Json) -> None:
@@ -86,39 +76,54 @@ class AnthropicReader(Reader):
         if thinking := count_at(usage, "output_tokens_details", "thinking_tokens"):
             self.out.reasoning_tokens = thinking
 
-    def _open(self, block: Json) -> StreamedPart | None:
+    def _start(self, index: int | None, block: Json) -> None:
         kind = _BLOCKS.get(type_of(block))
+        for earlier_kind, _ in _WORDS.values():
+            self._words.pop((index, earlier_kind), None)
+        if kind in ("call", "server-call"):
+            self._start_call(index, kind, block)
+            return
+        self.blocks.start(index, kind)
         if kind is None:
             self.out.has_other_output |= type_of(block) != "redacted_thinking"
-            return None
+            return
+        part = self._words[index, kind] = self.out.open(StreamedPart(kind, awaits_close=True))
+        self.out.append(part, self.string(block, type_of(block)))
+        self.sign(part, block.get("signature"))
+
+    def _start_call(self, index: int | None, kind: Kind, block: Json) -> None:
         id, name = self.string(block, "id") or None, self.string(block, "name")
-        part = self.out.open(StreamedPart(kind, id, name, syntax="object", awaits_close=True))
-        if kind in ("text", "reasoning"):
-            self.out.append(part, self.string(block, type_of(block)))
-            self.sign(part, block.get("signature"))
-        elif block.get("input"):
-            self._inputs[part] = as_text(block["input"])
+        call = StreamedPart(kind, id, name, syntax="object", awaits_close=True)
+        call = self.blocks.start_call(index, call, as_text(block.get("input") or None))
         if type_of(block) == "server_tool_use":
-            part.code_field = _CODE_FIELDS.get(name)
-        return part
+            call.code_field = _CODE_FIELDS.get(name)
 
     def _read_delta(self, index: int | None, delta: Json) -> None:
-        if type_of(delta) in _DELTAS:
-            block_type, key = _DELTAS[type_of(delta)]
-            if index not in self._blocks:
-                self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for block {index}, never started")
-                self._blocks[index] = self._open({"type": block_type})
-            if part := self._blocks[index]:
-                self.out.append(part, self.string(delta, key))
-        elif type_of(delta) == "signature_delta" and (part := self._blocks.get(index)):
-            self.sign(part, delta.get("signature"))
+        delta_type = type_of(delta)
+        if delta_type in _WORDS:
+            kind, key = _WORDS[delta_type]
+            part = self._words.get((index, kind)) or self._open_unstarted(index, kind)
+            self.out.append(part, self.string(delta, key))
+        elif delta_type == "input_json_delta":
+            if call := self.blocks.call_for_delta(index):
+                self.out.append(call, self.string(delta, "partial_json"))
+        elif delta_type == "signature_delta":
+            self.blocks.check_delta(index, "reasoning")
+            if thinking := self._words.get((index, "reasoning")):
+                self.sign(thinking, delta.get("signature"))
 
-    def _stop(self, part: StreamedPart) -> None:
-        part.awaits_close = False
-        self._keep_input(part)
+    def _open_unstarted(self, index: int | None, kind: Kind) -> StreamedPart:
+        if self.blocks.check_delta(index, kind):
+            self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for block {index}, never started")
+        self._words[index, kind] = self.out.open(StreamedPart(kind, awaits_close=True))
+        return self._words[index, kind]
 
-    def _keep_input(self, part: StreamedPart) -> None:
-        """The input in a block's start stands only if no delta brings another."""
-        given = self._inputs.pop(part, "")
-        if not part.history:
-            self.out.snapshot(part, given)
+    def _stop(self, index: int | None) -> list[StreamedPart]:
+        """Returns the parts that it closes."""
+        words = (self._words.get((index, kind)) for kind, _ in _WORDS.values())
+        stopped = [part for part in words if part and part.awaits_close]
+        for part in stopped:
+            part.awaits_close = False
+        if call := self.blocks.stop(index):
+            stopped.append(call)
+        return stopped

@@ -1,10 +1,10 @@
-"""Amazon Bedrock: its own Converse events, and Anthropic's passed through InvokeModel."""
+"""Amazon Bedrock: its own Converse events, and each model's own passed through InvokeModel."""
 
 from collections.abc import Sequence
 
 from streamdoctor.dialects import anthropic
 from streamdoctor.dialects.api import Api, Variable
-from streamdoctor.dialects.bedrock import requests, writer
+from streamdoctor.dialects.bedrock import invoke, requests, writer
 from streamdoctor.dialects.bedrock.errors import error_events
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
 from streamdoctor.dialects.bedrock.side_calls import SIDE_CALLS
@@ -36,6 +36,15 @@ ANTHROPIC = Dialect(
         path_ending="/invoke(-with-response-stream)?",
         usual_path="/model/M/invoke-with-response-stream",
     ),
+)
+INVOKE = Dialect(
+    name="bedrock-invoke",
+    provider="aws.bedrock",
+    terminal="a stop reason",
+    framing="eventstream",
+    error_events=error_events,
+    reader=invoke.BedrockInvokeReader,
+    text_events=invoke.text_events,
 )
 CONVERSE = Dialect(
     name="bedrock-converse",

@@ -3,7 +3,6 @@
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
 from streamdoctor.dialects.reader import Reader, count_at
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
@@ -11,6 +10,7 @@ from streamdoctor.model.updates import StreamedPart
 _EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop")
 # InvokeModel, and dumps of an SDK's chunks, give each event as {name: fields}.
 _WRAPPERS = ("", "chunk")
+_WORDS: tuple[Kind, ...] = ("text", "reasoning")
 CODE_TOOL = "nova_code_interpreter"
 CODE_ARGUMENT = "snippet"
 
@@ -26,7 +26,7 @@ class BedrockConverseReader(Reader):
 
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._blocks: dict[tuple[int | None, str], StreamedPart] = {}
+        self._words: dict[tuple[int | None, Kind], StreamedPart] = {}
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -44,13 +44,14 @@ class BedrockConverseReader(Reader):
                 if tool := self.object(value, "start", "toolUse"):
                     self._open_tool(index, tool)
             case "contentBlockStop":
-                for kind in ("tool", "text", "reasoning"):
-                    if part := self._blocks.get((index, kind)):
+                self.blocks.stop(index)
+                for kind in _WORDS:
+                    if part := self._words.get((index, kind)):
                         part.awaits_close = False
             case "messageStart":
                 if self.out.started:
-                    self.out.restart()
-                    self._blocks.clear()
+                    self.restart()
+                    self._words.clear()
                 self.out.start()
             case "messageStop":
                 self.out.finish(self.string(value, "stopReason"))
@@ -61,9 +62,9 @@ class BedrockConverseReader(Reader):
                 self.read_error("error" if name.endswith("Exception") else name, value)
 
     def _read_usage(self, usage: Json) -> None:
-        self.count(usage, "inputTokens", "outputTokens")
         keys = ("cacheReadInputTokens", "cacheWriteInputTokens")
         self.out.cached_tokens = sum(count_at(usage, key) for key in keys)
+        self.count(usage, "inputTokens", "outputTokens", cached=self.out.cached_tokens)
 
     def _read_delta(self, index: int | None, delta: Json) -> None:
         self._append(index, "text", self.string(delta, "text"))
@@ -72,24 +73,25 @@ class BedrockConverseReader(Reader):
         self._append(index, "reasoning", self.string(reasoning, "text"))
         if signature := reasoning.get("signature"):
             self.sign(self._block(index, "reasoning"), signature)
-        if tool := self.object(delta, "toolUse"):
-            if (index, "tool") not in self._blocks:
-                self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for block {index}, never started")
-                self._open_tool(index, {})
-            self.out.append(self._blocks[index, "tool"], self.string(tool, "input"))
+        tool = self.object(delta, "toolUse")
+        if tool and (call := self.blocks.call_for_delta(index)):
+            self.out.append(call, self.string(tool, "input"))
 
     def _append(self, index: int | None, kind: Kind, text: str) -> None:
         if text:
             self.out.append(self._block(index, kind), text)
 
     def _block(self, index: int | None, kind: Kind) -> StreamedPart:
-        if (index, kind) not in self._blocks:
-            self._blocks[index, kind] = self.out.open(StreamedPart(kind, awaits_close=True))
-        return self._blocks[index, kind]
+        if (index, kind) not in self._words:
+            # Words have no start, so their first delta says what the block is.
+            if self.blocks.check_delta(index, kind):
+                self.blocks.start(index, kind)
+            self._words[index, kind] = self.out.open(StreamedPart(kind, awaits_close=True))
+        return self._words[index, kind]
 
     def _open_tool(self, index: int | None, tool: Json) -> None:
         id, name = self.string(tool, "toolUseId") or None, self.string(tool, "name")
         is_server = tool.get("type") == "server_tool_use" or name == CODE_TOOL
         part = StreamedPart("server-call" if is_server else "call", id, name, awaits_close=True)
         part.code_field = CODE_ARGUMENT if name == CODE_TOOL else None
-        self._blocks[index, "tool"] = self.out.open(part)
+        self.blocks.start_call(index, part)

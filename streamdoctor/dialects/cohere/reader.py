@@ -1,16 +1,21 @@
 """Reading its events."""
 
+from streamdoctor.dialects.blocks import Blocks
 from streamdoctor.dialects.reader import Reader, count_at, type_of
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.model.anomalies import Anomaly
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
+
+# Each type of content, which is also the name of its field, and its kind.
+_CONTENT: dict[str, Kind] = {"text": "text", "thinking": "reasoning"}
 
 
 class CohereReader(Reader):
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
-        self._calls: dict[int | None, StreamedPart] = {}
+        # Content is numbered apart from the calls.
+        self._content = Blocks(out)
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -21,19 +26,20 @@ class CohereReader(Reader):
         match kind:
             case "content-start" | "content-delta":
                 content = self.object(value, "delta", "message", "content")
-                self.append_to_only("text", self.string(content, "text"))
-                self.append_to_only("reasoning", self.string(content, "thinking"))
+                if kind == "content-start":
+                    self._content.start(index, _CONTENT.get(type_of(content)))
+                self._read_content(index, content)
             case "tool-plan-delta":
                 plan = self.string(self.object(value, "delta", "message"), "tool_plan")
                 self.append_to_only("reasoning", plan)
             case "tool-call-start" | "tool-call-delta":
                 self._read_call(kind, index, self.object(value, "delta", "message", "tool_calls"))
-            case "tool-call-end" if index in self._calls:
-                self._calls[index].awaits_close = False
+            case "tool-call-end":
+                self.blocks.stop(index)
             case "message-start":
                 if self.out.started:
-                    self.out.restart()
-                    self._only.clear()
+                    self.restart()
+                    self._content = Blocks(self.out)
                 self.out.start(self.string(value, "id"))
             case "message-end":
                 delta = self.object(value, "delta")
@@ -46,14 +52,19 @@ class CohereReader(Reader):
             case _:
                 self.read_error(kind, value)
 
-    def _read_call(self, kind: str, index: int | None, call: Json) -> None:
-        function = self.object(call, "function")
-        if kind == "tool-call-start" or index not in self._calls:
-            if kind != "tool-call-start":
-                self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for call {index}, never started")
-            id, name = self.string(call, "id") or None, self.string(function, "name")
-            self._calls[index] = self.out.open(StreamedPart("call", id, name, awaits_close=True))
-        self.out.append(self._calls[index], self.string(function, "arguments"))
+    def _read_content(self, index: int | None, content: Json) -> None:
+        for key, kind in _CONTENT.items():
+            if text := self.string(content, key):
+                self._content.check_delta(index, kind)
+                self.append_to_only(kind, text)
+
+    def _read_call(self, kind: str, index: int | None, given: Json) -> None:
+        function = self.object(given, "function")
+        if kind == "tool-call-start":
+            id, name = self.string(given, "id") or None, self.string(function, "name")
+            self.blocks.start_call(index, StreamedPart("call", id, name, awaits_close=True))
+        if call := self.blocks.call_for_delta(index):
+            self.out.append(call, self.string(function, "arguments"))
 
 
 class CohereV1Reader(Reader):
@@ -63,7 +74,9 @@ class CohereV1Reader(Reader):
 
     def read(self, name: str, value: Json) -> None:
         kind = type_of(value, "event_type")
-        if not self.out.started:
+        if kind == "stream-start" and self.out.started:
+            self.restart()
+        if kind == "stream-start" or not self.out.started:
             self.out.start(self.string(value, "generation_id"))
         if kind == "stream-end" or value.get("is_finished") is True:
             self.read_error(name, value)

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from streamdoctor.dialects.reader import Reader, as_text, count_at
+from streamdoctor.dialects.blocks import is_same_call
+from streamdoctor.dialects.reader import Reader, as_text, count_at, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
@@ -25,6 +26,10 @@ class GeminiReader(Reader):
         self._arguments: Json = {}
         self._unfinished: set[str] = set()
         self._has_finish = False
+        self._id: Any = None
+        self._first_candidates: Any = None
+        # How many chunks had the id of the one before, and how many had another.
+        self._same_ids = self._new_ids = 0
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
@@ -33,8 +38,10 @@ class GeminiReader(Reader):
         return is_error or bool(value.keys() & {"candidates", "usageMetadata", "promptFeedback"})
 
     def read(self, name: str, value: Json) -> None:
-        if not self.out.started:
-            self.out.start(self.string(value, "responseId"), self.string(value, "modelVersion"))
+        if value.get("responseId") == self._id and self.out.started:
+            self._same_ids += 1
+        else:
+            self._read_new_id(value)
         self.read_error(name, value)
         for candidate in self.objects(value, "candidates"):
             if not self.integer(candidate, "index"):
@@ -52,12 +59,28 @@ class GeminiReader(Reader):
         if self._has_finish:
             self.out.end()
 
+    def _read_new_id(self, value: Json) -> None:
+        """A new id before any finish reason is a restart, unless this server's ids vary."""
+        id = self.string(value, "responseId")
+        if self.out.started:
+            if not (id and self._id) or self._has_finish:
+                return
+            was_steady = self._same_ids and not self._new_ids
+            if not was_steady and value.get("candidates") != self._first_candidates:
+                self._id, self._new_ids = id, self._new_ids + 1
+                return
+            self._end_call()
+            self.restart()
+        self._id, self._first_candidates = id or None, value.get("candidates")
+        self._same_ids = self._new_ids = 0
+        self.out.start(id, self.string(value, "modelVersion"))
+
     def _read_usage(self, usage: Json) -> None:
-        self.count(usage, "promptTokenCount", "candidatesTokenCount")
         if cached := count_at(usage, "cachedContentTokenCount"):
             self.out.cached_tokens = cached
         if thoughts := count_at(usage, "thoughtsTokenCount"):
             self.out.reasoning_tokens = thoughts
+        self.count(usage, "promptTokenCount", "candidatesTokenCount", reasoning=thoughts)
 
     def _finish(self, reason: Any, *, blocked: bool = False) -> None:
         if reason and not as_text(reason).endswith("_UNSPECIFIED"):
@@ -70,7 +93,8 @@ class GeminiReader(Reader):
         signature = part.get("thoughtSignature")
         if part.get("inlineData") or part.get("fileData") or part.get("toolCall"):
             self.out.has_other_output = True
-        self.append_to_only(kind, self.string(part, "text"))
+        text = self.string(part, "text")
+        self.append_to_only(kind, text or type_of(self.object(part, "audioTranscription"), "text"))
         if code := self.object(part, "executableCode"):
             program = StreamedPart("code")
             self.add_whole(program, self.string(code, "code"))
@@ -84,9 +108,10 @@ class GeminiReader(Reader):
             self.sign(self._only[kind], signature)
 
     def _read_call(self, call: Json, signature: Any) -> None:
-        if name := self.string(call, "name"):
+        id, name = self.string(call, "id") or None, self.string(call, "name")
+        # A later piece of a call may name it again, but only with its id.
+        if name and not (self._call and is_same_call(self._call, id, name)):
             self._end_call()
-            id = self.string(call, "id") or None
             self._call = self.out.open(StreamedPart("call", id, name, syntax="object"))
         if self._call:
             self.sign(self._call, signature)

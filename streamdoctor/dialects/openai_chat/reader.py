@@ -1,5 +1,6 @@
 """Reading its events."""
 
+from streamdoctor.dialects.openai_chat.openings import Openings
 from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model import jsonio
@@ -17,7 +18,8 @@ class OpenAiChatReader(Reader):
         self._calls: dict[int | None, StreamedPart] = {}
         self._calls_by_id: dict[str, StreamedPart] = {}
         self._last_call: StreamedPart | None = None
-        self._id = self._reason = ""
+        self._openings = Openings()
+        self._reason = ""
         self._has_model = self._has_finish = self._has_done = False
 
     @staticmethod
@@ -30,10 +32,10 @@ class OpenAiChatReader(Reader):
 
     def read(self, name: str, value: Json) -> None:
         if not self._has_model and (value.get("model") or not self.out.started):
-            self._id, model = as_text(value.get("id")), self.string(value, "model")
+            id, model = as_text(value.get("id")), self.string(value, "model")
             self._has_model = bool(model)
             if not self.out.ended:
-                self.out.start(self._id, model)
+                self.out.start(id, model)
         self.read_error(name, value)
         for choice in self.objects(value, "choices"):
             if not self.integer(choice, "index"):
@@ -68,6 +70,7 @@ class OpenAiChatReader(Reader):
             self._calls[0].needs_id = False
         if delta.get("audio") or delta.get("images"):
             self.out.has_other_output = True
+            self._read_audio(delta)
 
     def _read_usage(self, usage: Json) -> None:
         if usage:
@@ -75,17 +78,28 @@ class OpenAiChatReader(Reader):
             self.count_details(usage, "prompt_tokens_details", "completion_tokens_details")
 
     def _notice_restart(self, value: Json, choice: Json) -> None:
-        """Vendors repeat the role, and others change the id, but only a new reply does both."""
         delta = choice.get("delta")
-        is_opening = (
-            isinstance(delta, dict)
-            and delta.get("role")
-            and not any(given for key, given in delta.items() if key != "role")
-        )
-        is_new = is_opening and self._id and value.get("id") not in (self._id, "", None)
-        if is_new and self.out.parts and not (choice.get("finish_reason") or value.get("usage")):
-            detail = "a chunk opens a reply again, under another id"
-            self.out.note(Anomaly.OPENS_AGAIN, detail)
+        if not isinstance(delta, dict) or choice.get("finish_reason") or value.get("usage"):
+            return
+        sign = self._openings.sign_in(value.get("id"), delta, self._calls)
+        if sign and self.out.parts and (sign == "unsure" or self.out.ended):
+            self.out.note(Anomaly.OPENS_AGAIN, "a chunk opens a reply again, under another id")
+        elif sign and self.out.parts:
+            self.restart()
+            self._calls, self._calls_by_id, self._last_call = {}, {}, None
+            self._openings = Openings()
+            self._openings.sign_in(value.get("id"), delta, {})
+            self.out.start(as_text(value.get("id")), self.string(value, "model"))
+
+    def _read_audio(self, delta: Json) -> None:
+        audio = self.object(delta, "audio")
+        transcript = self.string(audio, "transcript")
+        if not delta.get("content"):
+            self.append_to_only("text", transcript)
+        # An audio answer has no finish reason. Its last chunk holds the expiry alone.
+        if audio.get("expires_at") and not (transcript or audio.get("data")):
+            self._has_finish = True
+            self.out.ensure_ended()
 
     def _read_finish(self, choice: Json) -> None:
         self.read_error("", choice)
@@ -119,7 +133,7 @@ class OpenAiChatReader(Reader):
     def _read_call(self, call: Json) -> None:
         function = self.object(call, "function") or self.object(call, "custom")
         id, name = self.string(call, "id"), self.string(function, "name")
-        part = self._known_call(self.integer(call, "index"), id, name)
+        part = self._known_call(self.integer(call, "index"), id, name, function)
         if part and name and not id and self._is_another(part, function):
             self.out.note(Anomaly.CALL_INDEX_ODD, "two tool calls share an index, and have no ids")
             part = None
@@ -147,14 +161,31 @@ class OpenAiChatReader(Reader):
         so_far = self.out.value(part) if given.startswith("{") else given
         return so_far != given and isinstance(jsonio.loads_or(so_far), dict)
 
-    def _known_call(self, index: int | None, id: str, name: str) -> StreamedPart | None:
+    def _continued_call(self, name: str, function: Json) -> StreamedPart | None:
+        """The last call, if a delta with no index and no id carries it on."""
+        last = self._last_call
+        if not (last and name):
+            return last
+        given = type_of(function, "arguments")
+        if name != last.name or not given:
+            return None
+        is_whole = given.startswith("{") and jsonio.loads_or(self.out.value(last)) is not None
+        return None if is_whole else last
+
+    def _known_call(
+        self, index: int | None, id: str, name: str, function: Json
+    ) -> StreamedPart | None:
         if index is None:
             self.out.note(Anomaly.CALL_INDEX_ODD, "a tool call has no index")
-            return self._calls_by_id.get(id) if id else None if name else self._last_call
+            return self._calls_by_id.get(id) if id else self._continued_call(name, function)
         part = self._calls.get(index)
         if part and id and part.id and id != part.id and (name or id in self._calls_by_id):
             self.out.note(Anomaly.CALL_INDEX_ODD, f"two tool calls share index {index}")
             return self._calls_by_id.get(id)
+        same = self._calls_by_id.get(id) if id and part is None else None
+        if same and (not name or same is self._calls.get(None)):
+            self.out.note(Anomaly.CALL_INDEX_ODD, f"a tool call changes its index to {index}")
+            return same
         if part is None and not id and not name and self._last_call:
             self.out.note(
                 Anomaly.CALL_INDEX_ODD, f"arguments come for index {index}, which no call has"

@@ -46,14 +46,15 @@ class CallSpan:
                     self._error = f"{self._error}: {error}"
 
     def record_response(self, got: Assembly) -> None:
-        # Unlike a result's usage, the conventions count cached input too.
-        counted = got.usage.input_tokens
+        # Unlike a result's usage, the conventions count cached input and reasoning too.
+        read = _total(got.usage.input_tokens, got.cached_apart)
+        written = _total(got.usage.output_tokens, got.reasoning_apart)
         self._attributes |= {
             "gen_ai.response.id": got.started and got.started.id,
             "gen_ai.response.model": got.started and got.started.model,
             "gen_ai.response.finish_reasons": got.finished and [got.finished.reason],
-            "gen_ai.usage.input_tokens": None if counted is None else counted + got.cached_apart,
-            "gen_ai.usage.output_tokens": got.usage.output_tokens,
+            "gen_ai.usage.input_tokens": read,
+            "gen_ai.usage.output_tokens": written,
             "gen_ai.output.messages": _messages(got) if self._content else None,
         }
 
@@ -64,6 +65,10 @@ class CallSpan:
             span = Span(self._name, "error" if self._error else "unset", attributes, self._error)
             with suppress(Exception):
                 self._export(span, cause)
+
+
+def _total(counted: int | None, apart: int) -> int | None:
+    return (counted or 0) + apart if apart else counted
 
 
 def _requested_model(reading: Reading) -> str | None:
