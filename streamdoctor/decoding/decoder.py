@@ -54,6 +54,7 @@ class Decoder:
 
     def close(self) -> None:
         self._reader.close()
+        self.out.drop_repeated_calls()
         if self._reader.is_mistaken:
             self.dialect = UNKNOWN
         self.out.seal()

@@ -75,6 +75,14 @@ class Transcript:
             part.awaits_close = False
             self._write(Dropped(self.event, part))
 
+    def drop_repeated_calls(self) -> None:
+        """A second response adds to the first, but a call that both make is still one call."""
+        if Anomaly.OPENS_AGAIN in self.anomalies:
+            calls = [part for part in self.parts if part.kind == "call" and part.id]
+            last = {(call.id, call.name, self.value(call)): call for call in calls}
+            kept = set(last.values())
+            self.drop([call for call in calls if call not in kept])
+
     def append(self, part: StreamedPart, text: str) -> None:
         if text:
             if self.ended:

@@ -26,8 +26,9 @@ def stream_restarted(stream: Stream) -> Iterator[Hit]:
 
     A gateway retried and spliced the attempts, so a client that appends shows the start twice. The
     result holds the last attempt. Chat and Gemini have no opening event, so there the sign is a
-    new id in a stream whose id was steady. It is a warning if no content is discarded, as after a
-    terminal event, or if only one tool call starts again.
+    new id in a stream whose id was steady, or in chat a role and then the first delta again. It is
+    a warning if no content is discarded, as after a terminal event, or if only one tool call
+    starts again.
     """
     return stream.noted(Anomaly.OPENS_AGAIN_OVER_CONTENT, milder=Anomaly.OPENS_AGAIN)
 

@@ -82,14 +82,17 @@ class OpenAiChatReader(Reader):
         if not isinstance(delta, dict) or choice.get("finish_reason") or value.get("usage"):
             return
         sign = self._openings.sign_in(value.get("id"), delta, self._calls)
-        if sign and self.out.parts and (sign == "unsure" or self.out.ended):
-            self.out.note(Anomaly.OPENS_AGAIN, "a chunk opens a reply again, under another id")
-        elif sign and self.out.parts:
-            self.restart()
+        if not (sign and self.out.parts):
+            return
+        if sign == "sure":
             self._calls, self._calls_by_id, self._last_call = {}, {}, None
-            self._openings = Openings()
-            self._openings.sign_in(value.get("id"), delta, {})
-            self.out.start(as_text(value.get("id")), self.string(value, "model"))
+        if sign == "unsure" or self.out.ended:
+            self.out.note(Anomaly.OPENS_AGAIN, "a chunk opens a reply again")
+            return
+        self.restart()
+        self._openings = Openings()
+        self._openings.sign_in(value.get("id"), delta, {})
+        self.out.start(as_text(value.get("id")), self.string(value, "model"))
 
     def _read_audio(self, delta: Json) -> None:
         audio = self.object(delta, "audio")
