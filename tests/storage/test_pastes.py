@@ -131,7 +131,7 @@ def test_a_line_that_a_log_cut_short_is_refused():
 
 
 def test_lines_that_were_wrapped_at_spaces_are_refused_as_that():
-    with pytest.raises(UnreadablePaste, match="wrapped, so line 1 "):
+    with pytest.raises(UnreadablePaste, match="wrapped: line 1 "):
         reading_of(word_wrapped(60)(b.chat("a b c").decode()))
 
 

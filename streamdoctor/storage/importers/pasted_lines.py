@@ -13,6 +13,7 @@ _MARGIN = re.compile(
     r"(?: *> ?)+|[\w.-]+ +\|(?: |$)|\[pod/\S+\](?: |$)|\d{4}-\d\d-\d\dT[\d:.]+Z(?: |$)"
 )
 _MOST_MARGINS = 4
+_WIDEST_SCREEN = 300
 _QUOTED = re.compile(r"""(b?)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(?=\s*$)""")
 _QUOTE = re.compile(r"""(?<!\w)(?:b['"]|['"](?=data:|event:|:|\{|\\n|['"]\s*$))""")
 _EVENT_NAME = re.compile(r"event: ?[\w.-]+$")
@@ -63,12 +64,17 @@ def unwrapped(lines: list[Line]) -> list[Line]:
 
 
 def seem_wrapped(lines: list[Line]) -> bool:
-    """Several lines end where their next word would not have fitted, and the rest follows."""
+    """Several events break where the next word would not have fitted, or one at the full width.
+
+    A server that leaves a newline unescaped breaks an event too, but at any column.
+    """
     full = max(len(line.text) for line in lines)
     breaks = 0
     for before, line in pairwise(line.text for line in lines):
         is_open = "{" in before and not before.rstrip().endswith("}")
         if is_open and line.strip() and not line.startswith(("data:", "event:")):
+            if len(before) == full <= _WIDEST_SCREEN:
+                return True
             breaks += len(before) + 1 + len(line.split()[0]) > full
     return breaks >= 2
 

@@ -187,7 +187,7 @@ def read(text: str) -> Paste | None:
         if '="""' not in text and (unwrapped := _unwrapped(pasted)):
             return unwrapped
         if pasted_lines.seem_wrapped(pasted):
-            raise UnreadablePaste(f"its lines were wrapped, so {error}") from None
+            raise UnreadablePaste(f"its lines seem to be wrapped: {error}") from None
         if _starts_as_sent(text):
             return None
         raise
