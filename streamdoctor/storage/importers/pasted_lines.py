@@ -47,7 +47,9 @@ def unwrapped(lines: list[Line]) -> list[Line]:
     if sizes.count(max(sizes)) > widths.count(max(widths)):
         widths = sizes
     full = max(widths)
-    if widths.count(full) < 2:
+    # A prefix that was added after the wrap would end up within the answer.
+    has_prefix = len({line.text[0] for line in lines if line.text}) == 1
+    if widths.count(full) < 2 or has_prefix:
         return lines
     groups = [[lines[0]]]
     for (before, line), width in zip(pairwise(lines), widths, strict=False):
@@ -71,7 +73,7 @@ def seem_wrapped(lines: list[Line]) -> bool:
     full = max(len(line.text) for line in lines)
     breaks = 0
     for before, line in pairwise(line.text for line in lines):
-        is_open = "{" in before and not before.rstrip().endswith("}")
+        is_open = before.count("{") > before.count("}") or before == "data:"
         if is_open and line.strip() and not line.startswith(("data:", "event:")):
             if len(before) == full <= _WIDEST_SCREEN:
                 return True

@@ -34,6 +34,7 @@ _PART_OF_CHUNK = re.compile(
     r"""\b(?:choices|candidates|delta|finish_?[rR]eason|content_block|contentBlock\w+|done)"""
     r"""\\?["']?(?:=|: ?["'\[{\dntfNTF])|["'\]}]\}\s*$"""
 )
+_OPEN_BYTES = re.compile(r"""\bb\\*['"]$""")
 _WORD = re.compile(r"\w")
 _LINES_LISTED = 5
 
@@ -113,7 +114,7 @@ class Paste:
         if prefix := self._text[at : start.start()]:
             self.was_mended = True
             self._prefixes.add(_pattern_of(prefix))
-            if _PART_OF_CHUNK.search(prefix):
+            if _PART_OF_CHUNK.search(prefix) or _OPEN_BYTES.search(prefix):
                 raise _broken(line)
         if start["data"]:
             return self._read_data(start.end())
