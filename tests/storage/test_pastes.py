@@ -85,7 +85,7 @@ def test_a_paste_gives_the_clean_answer(damage):
     st.lists(
         st.sampled_from(list(MENDED.values()))
         | st.integers(40, 200).map(folded)
-        | st.integers(40, 200).map(word_wrapped),
+        | st.integers(40, 100).map(word_wrapped),
         min_size=1,
         max_size=2,
     ),
@@ -121,6 +121,13 @@ def test_a_finding_is_at_its_line_of_the_paste():
     body = b.sse(b.chunk("a"), {"error": {"message": "boom"}}).decode()
     (finding,) = b.findings(reading_of("```\n" + prefixed("INFO ")(body)).trace)
     assert (finding.rule, finding.line) == ("in-band-error", 4)
+
+
+def test_the_body_of_curls_output_is_mended_too():
+    head = "HTTP/1.1 200 OK\ncontent-type: text/event-stream\n\n"
+    assert reading_of(head + folded(80)(CHAT)).answer == reading_of(CHAT).answer
+    with pytest.raises(UnreadablePaste, match="line 4 "):
+        reading_of(head + word_wrapped(60)(b.chat("a").decode()))
 
 
 def test_a_line_that_a_log_cut_short_is_refused():

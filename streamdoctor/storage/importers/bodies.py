@@ -5,16 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from streamdoctor.framing import detect
-from streamdoctor.framing.events import Events
 from streamdoctor.framing.sse import BOM
-from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.errors import NotAStream, UnreadablePaste
 from streamdoctor.model.names import plain_name
 from streamdoctor.model.trace import Chunks, End, Trace
 from streamdoctor.storage.compression import EndsEarly
-from streamdoctor.storage.importers import dumps, pasted_lines, pastes
+from streamdoctor.storage.importers import pasted_lines, pastes, signs
 from streamdoctor.storage.sources import Source
 
 _OTHER_FILES = {
@@ -32,13 +29,6 @@ _OTHER_FILES = {
 }
 # A file is taken to be as its server sent it if this many blocks, or 1 MiB, show nothing else.
 _BLOCKS_LOOKED_AT = 8
-_VALUES_LOOKED_AT = 20
-# A line that starts with a colon is a comment, unless it is the rest of a wrapped event.
-_NO_FIELD = re.compile(rb'\n(?!data:|\r?\n|event: ?[\w.-]*\r?\n|:[^"}\n]*\n|id:|retry:|error:)')
-_NO_OBJECT = re.compile(rb'\n(?!\{"|\s*\n)')
-_SIGN_OF_STREAM = re.compile(
-    rb"data: ?[{\[]|choices|candidates|[dD]elta|message_start|response\.created|done\W{1,3}[tTfF]"
-)
 
 
 def recognises(head: bytes) -> bool:
@@ -51,9 +41,9 @@ def recognises(head: bytes) -> bool:
 def load(source: Source) -> Iterator[Trace]:
     start = _start_of(source)
     trace = _as_sent(source)
-    if _may_be_pasted(start):
+    if signs.of_paste(start):
         trace = _from_paste(source, trace)
-    elif _is_sdk_dump(start):
+    elif signs.of_dump(start):
         trace = _from_dump(source, trace)
     yield trace
 
@@ -79,34 +69,6 @@ def _start_of(source: Source) -> bytes:
     return b"".join(blocks).removeprefix(BOM)
 
 
-def _may_be_pasted(start: bytes) -> bool:
-    framing = detect.choose(start[: detect.HEAD_BYTES]).name
-    if framing == "eventstream" or start.lstrip().startswith(b"<") or b"\0" in start[:100]:
-        return False
-    if framing in ("json", "json-array"):
-        is_odd = None in _first_values(start)
-    else:
-        stray = (_NO_OBJECT if framing == "ndjson" else _NO_FIELD).search(b"\n" + start)
-        # The last line may be cut, by the server or by the end of `start`.
-        is_odd = bool(stray and (framing == "none" or b"\n" in start[stray.start() :]))
-        is_odd |= framing == "ndjson" and None in _first_values(start)
-    return is_odd and bool(_SIGN_OF_STREAM.search(start))
-
-
-def _first_values(start: bytes) -> list[object]:
-    events = Events()
-    framer = detect.choose(start[: detect.HEAD_BYTES])()
-    framer.feed(start[: 16 * detect.HEAD_BYTES], events)
-    framer.flush(events)
-    return [jsonio.loads_or(data) for data in events.data[:_VALUES_LOOKED_AT]]
-
-
-def _is_sdk_dump(start: bytes) -> bool:
-    if not start.lstrip().startswith((b"{", b"[")):
-        return False
-    return any(isinstance(v, dict) and dumps.is_respelt(v) for v in _first_values(start))
-
-
 def _from_dump(source: Source, as_sent: Trace) -> Trace:
     paste = pastes.Paste(pasted_lines.without_margins(pasted_lines.as_text(source.whole())))
     return paste.trace() if paste.holds_stream else as_sent
@@ -116,7 +78,7 @@ def _from_paste(source: Source, as_sent: Trace) -> Trace:
     # In a folder, a README or a test may quote a stream, and is not one for that.
     is_meant = source.named or plain_name(source.name).lower().endswith((".sse", ".jsonl"))
     try:
-        paste = pastes.read(pasted_lines.as_text(source.whole()))
+        paste = pastes.read(source.whole())
     except EndsEarly:
         return as_sent
     except UnreadablePaste as error:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from streamdoctor.model.errors import NotAStream
-from streamdoctor.model.trace import Trace
+from streamdoctor.model.trace import Trace, held
+from streamdoctor.storage.importers import pastes, signs
 from streamdoctor.storage.importers.exchange import Headers, RawRequest, exchange
 from streamdoctor.storage.sources import Source
 
@@ -60,7 +61,13 @@ def load(source: Source) -> Iterator[Trace]:
     # Lines map while no note was cut out of the body's middle.
     start = whole.find(body) if body else -1
     offset = whole.count(b"\n", 0, start) if start >= 0 else None
-    trace = exchange(_request(text[:end]), int(status[2]), headers, body, offset)
+    request, code = _request(text[:end]), int(status[2])
+    trace = exchange(request, code, headers, body, offset)
+    # The blank lines stand for the head, so that a refusal names the line of the file.
+    paste = signs.of_paste(body) and pastes.read(b"\n" * text.count(b"\n", 0, end) + body)
+    if paste and paste.events and paste.was_mended:
+        mended, _ = exchange(request, code, headers, b"".join(paste.body().data)).body()
+        trace = replace(trace, body=held(mended, paste.end()), line_offset=None)
     yield replace(trace, streamed=True)
 
 

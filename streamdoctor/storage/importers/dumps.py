@@ -29,6 +29,10 @@ _CONVERSE_EVENT = re.compile(r"message(?:Start|Stop)|contentBlock(?:Start|Delta|
 
 def trace_of(chunks: Iterable[Json], lines: Iterable[int] | None = None) -> Trace:
     """The stream of these chunks. `lines` has the line of the file on which each starts."""
+    return Trace(body=held(body_of(chunks, lines), End()), is_dump=True)
+
+
+def body_of(chunks: Iterable[Json], lines: Iterable[int] | None = None) -> Chunks:
     given = list(chunks)
     is_bedrock = bool(given) and all(map(_bedrock_event, given))
     data, places = [], []
@@ -40,7 +44,7 @@ def trace_of(chunks: Iterable[Json], lines: Iterable[int] | None = None) -> Trac
         else:
             continue
         places.append(line)
-    return Trace(body=held(Chunks(data, lines=places), End()), is_dump=True)
+    return Chunks(data, lines=places)
 
 
 def is_chunk(value: Any) -> bool:

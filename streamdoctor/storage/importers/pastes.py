@@ -6,7 +6,6 @@ the bytes of a recording are what its client got.
 
 import re
 from bisect import bisect_right
-from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -64,16 +63,17 @@ class Paste:
         return bool(self.events) or any(dumps.is_chunk(chunk) for _, chunk in self.chunks)
 
     def trace(self) -> Trace:
-        if self.events:
-            # An event may have lost its `data:`, and a server may send an error with none.
-            bare = [(n, sse.encode("", jsonio.dumps(dumps.as_sent(c)))) for n, c in self.chunks]
-            numbers, data = zip(*sorted(self.events + bare, key=lambda e: e[0]), strict=True)
-            trace = Trace(body=held(Chunks(list(data), lines=list(numbers)), End()))
-        else:
+        body = held(self.body(), self.end())
+        return Trace(body=body, line_offset=0, is_dump=not self.events)
+
+    def body(self) -> Chunks:
+        if not self.events:
             numbers, chunks = zip(*self.chunks, strict=True)
-            trace = dumps.trace_of(chunks, numbers)
-        body, _ = trace.body()
-        return replace(trace, body=held(body, self.end()), line_offset=0)
+            return dumps.body_of(chunks, numbers)
+        # An event may have lost its `data:`, and a server may send an error with none.
+        bare = [(n, sse.encode("", jsonio.dumps(dumps.as_sent(chunk)))) for n, chunk in self.chunks]
+        events = sorted(self.events + bare, key=lambda event: event[0])
+        return Chunks([data for _, data in events], lines=[number for number, _ in events])
 
     @property
     def passed_over(self) -> list[int]:
@@ -177,8 +177,9 @@ class Paste:
             self._others.append(line)
 
 
-def read(text: str) -> Paste | None:
+def read(data: bytes) -> Paste | None:
     """None if the text holds no stream, or if what is wrong with it may be its server's doing."""
+    text = pasted_lines.as_text(data)
     pasted = pasted_lines.without_margins(text)
     lines = pasted_lines.unquoted(pasted)
     try:
