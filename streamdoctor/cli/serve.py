@@ -92,9 +92,12 @@ def _traces(paths: list[str]) -> list[Trace]:
     from streamdoctor.runner.streams import to_serve
 
     found = list(to_serve(paths))
-    for item in found:
-        if isinstance(item, Problem):
-            raise StreamdoctorError(f"{item.source}: {item.message}")
-    if traces := [item for item in found if isinstance(item, Trace)]:
+    traces = [item for item in found if isinstance(item, Trace)]
+    for problem in (item for item in found if isinstance(item, Problem)):
+        said = f"{problem.source}: {problem.message}"
+        if all(trace.source != problem.source for trace in traces):
+            raise StreamdoctorError(said)
+        typer.echo(f"warning: {said}", err=True)
+    if traces:
         return traces
     raise StreamdoctorError(f"no stream was found in {', '.join(paths)}")

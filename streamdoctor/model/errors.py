@@ -3,6 +3,8 @@
 StreamdoctorError
 ├── NotAStream       the input is some other kind of file
 ├── UnreadablePaste  the input is a stream that was damaged as it was copied or printed
+├── UnreadableCall   a call in a file cannot be read, though the others can
+│   └── BodyElsewhere  the file only names the file that has the call's body
 ├── LimitExceeded    the input is past a limit in `limits.py`
 ├── ServiceFailed    the service cannot be checked
 └── DoesNotApply     the fault cannot be made from this stream
@@ -21,6 +23,14 @@ class NotAStream(StreamdoctorError):
 
 
 class UnreadablePaste(StreamdoctorError):
+    pass
+
+
+class UnreadableCall(StreamdoctorError):
+    pass
+
+
+class BodyElsewhere(UnreadableCall):
     pass
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from streamdoctor.decoding.reading import Reading
-from streamdoctor.model.errors import NotAStream, StreamdoctorError
+from streamdoctor.model.errors import NotAStream, StreamdoctorError, UnreadableCall
 from streamdoctor.model.names import plain_name
 from streamdoctor.model.records import Problem, Skipped
 from streamdoctor.model.trace import Trace
@@ -51,7 +51,9 @@ def only_stream(path: str, index: int | None) -> tuple[Source, Reading]:
         try:
             found += ((source, reading) for reading in readings(source))
         except StreamdoctorError as error:
-            if isinstance(refusal(source, error), Problem):
+            has_chosen = any(reading.trace.index == index for _, reading in found)
+            is_another_call = isinstance(error, UnreadableCall) and has_chosen
+            if isinstance(refusal(source, error), Problem) and not is_another_call:
                 raise StreamdoctorError(f"{source.path}: {error}") from None
         if found and found[0][0] is not found[-1][0]:
             raise StreamdoctorError(f"{path}: give one of its files, such as {found[0][0].path}")

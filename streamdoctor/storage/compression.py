@@ -1,4 +1,7 @@
-"""gzip and Zstandard: known by content when reading, and by the file's suffix when writing."""
+"""gzip and Zstandard: known by content when reading, and by the file's suffix when writing.
+
+Brotli is only read, and only where a header names it.
+"""
 
 import sys
 import zlib
@@ -86,6 +89,23 @@ def inflate(blocks: Iterable[bytes]) -> Iterator[bytes]:
     for block in blocks:
         yield from inflater.feed(block)
     inflater.finish()
+
+
+def inflate_brotli(data: bytes) -> Iterator[bytes]:
+    import brotli
+
+    decoder, size = brotli.Decompressor(), 0
+    try:
+        piece = decoder.process(data, output_buffer_limit=PIECE_BYTES)
+        while piece:
+            size += len(piece)
+            limits.check_inflated_size(size, len(data))
+            yield piece
+            piece = decoder.process(b"", output_buffer_limit=PIECE_BYTES)
+    except brotli.error:
+        raise EndsEarly("the compressed data is damaged") from None
+    if not decoder.is_finished():
+        raise EndsEarly("the compressed data stops in the middle")
 
 
 class Packer:

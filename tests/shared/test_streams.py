@@ -1,15 +1,19 @@
 """The real streams and the fault cases in ../shared, which the project does not hold."""
 
+import json
 import os
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import streamdoctor
 from benchmarks.environments import python_with
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
+OPEN_FILES = SHARED / "open/files"
 AZURE = SHARED / "corpus/openai-responses/azure-code-interpreter-tool-1-9998.sse"
 
 
@@ -22,6 +26,30 @@ def test_check_streams_gets_everything_right():
     *wrong, total = ran.stdout.splitlines()
     assert wrong == []
     assert int(total.split()[0]) >= 213
+
+
+def open_files():
+    rows = (OPEN_FILES / "SOURCES.tsv").read_text(encoding="utf-8").splitlines()[1:]
+    return [row.partition("\t")[0] for row in rows]
+
+
+@pytest.mark.parametrize("name", open_files())
+def test_another_projects_fixture_gives_its_streams(name):
+    expected = json.loads((OPEN_FILES / "expected.json").read_bytes())
+    report = streamdoctor.replay(OPEN_FILES / name, engine="reference")
+    assert report.results
+    assert [finding.rule for finding in report.findings if finding.severity == "error"] == []
+    got = [
+        {
+            "text": result.text or result.refusal,
+            "tool_calls": [
+                {"name": call.name, "arguments": call.arguments} for call in result.tool_calls
+            ],
+        }
+        for result in report.results
+    ]
+    if name in expected:
+        assert got == expected[name]
 
 
 def test_no_real_stream_trips_the_reference_engine_or_changes_under_a_legal_variation():

@@ -133,13 +133,6 @@ def test_curls_note_on_a_cut_is_not_taken_for_a_part_of_the_event(save):
     assert [finding.rule for finding in report.findings] == ["stream-truncated"]
 
 
-def test_a_stream_stored_as_brotli_is_refused_by_name(save):
-    call = interaction(b"\x1b\x9f\x03\xf8\xc5")
-    call["response"]["headers"]["Content-Encoding"] = ["br"]
-    with pytest.raises(StreamdoctorError, match="Brotli"):
-        streamdoctor.replay(save("c.yaml", yaml.dump({"interactions": [call]})))
-
-
 def test_unstreamed_interactions_are_skipped_but_keep_their_index(save):
     calls = [interaction("{}", "application/json"), interaction(TEXT)]
     report = streamdoctor.replay(
@@ -201,7 +194,7 @@ ALIASES = "interactions:\n- &a0 [x]\n" + "".join(
         (b'[{"kind": "recording", "version": 1}]', "reformatted"),
         (log(CALL, YIELD) + b"{,\n", "line 3 of the event log"),
         (b"interactions:\n- request: [\n", "line 3 is not valid YAML"),
-        (b"interactions:\n- request: {}\n", "interaction 0 has no 'response'"),
+        (b"interactions:\n- request: {}\n", "holds no call"),
         (b'{"log": {"entries": [', "line 1 is not valid JSON"),
         (b"interactions: " + b"[" * 100_000, "nest"),
         (b"data: " + b"[" * 100_000 + b"]" * 100_000 + b"\n\n", "nested deeper"),

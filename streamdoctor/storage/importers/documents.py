@@ -13,6 +13,22 @@ def looks_like_json(text: bytes) -> bool:
     return text[:4096].lstrip().startswith((b"{", b"["))
 
 
+def values_in(text: bytes) -> tuple[list[Any], list[str]]:
+    """A file's JSON value, JSON lines or YAML documents, and what is wrong with any other line."""
+    if not looks_like_json(text):
+        return from_yaml(text), []
+    lines = text.strip().split(b"\n", 1)
+    if len(lines) == 1 or jsonio.loads_or(lines[0]) is None:
+        return [from_json(text)], []
+    values, damage = [], []
+    for number, line in enumerate(text.split(b"\n"), 1):
+        if (value := jsonio.loads_or(line)) is not None:
+            values.append(value)
+        elif line.strip():
+            damage.append(f"line {number} is not valid JSON")
+    return values, damage
+
+
 def from_json(text: bytes) -> Any:
     try:
         return jsonio.loads(text)
@@ -26,11 +42,11 @@ def from_yaml(text: bytes) -> list[Any]:
     """No tag runs anything: an unknown one is read as the plain value under it."""
     import yaml
 
-    def plain(loader: Any, _tag: str, node: Any) -> Any:
+    def plain(loader: Any, tag: str, node: Any) -> Any:
         if isinstance(node, yaml.MappingNode):
-            return loader.construct_mapping(node)
+            return _python_value(tag, loader.construct_mapping(node, deep=True))
         if isinstance(node, yaml.SequenceNode):
-            return loader.construct_sequence(node)
+            return _python_value(tag, loader.construct_sequence(node, deep=True))
         return loader.construct_scalar(node)
 
     loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
@@ -48,6 +64,17 @@ def from_yaml(text: bytes) -> list[Any]:
         raise StreamdoctorError(f"it is not valid YAML: {cause}") from None
     except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError) as error:
         raise StreamdoctorError(f"it is not valid YAML: {error}") from None
+
+
+def _python_value(tag: str, value: Any) -> Any:
+    """The text or bytes in an object that vcrpy wrote, such as an `istr` or a `BytesIO`."""
+    if "python/object" in tag:
+        match value:
+            case [str(text)] | {"args": [str(text)]}:
+                return text
+            case [bytes(data)] | {"state": [bytes(data), *_]}:
+                return data
+    return value
 
 
 def _check_size(events: Any, size: int) -> None:
