@@ -195,5 +195,5 @@ def test_nothing_in_a_dump_is_evaluated(tmp_path):
 
 @pytest.mark.parametrize("value", ["[" * 5000 + "]" * 5000, "-" * 50_000 + "1", "9" * 5000])
 def test_a_value_that_is_too_deep_or_too_long_is_unreadable(value):
-    with pytest.raises(printed.UnreadableCall):
+    with pytest.raises(printed.Unreadable):
         printed.read(f"Chunk(choices={value})", 0)

@@ -111,7 +111,7 @@ def _quoted(line: str) -> bytes | None:
     quoted = _QUOTED.match(line, start.start())
     try:
         return printed.literal(quoted[0]) if quoted else None
-    except printed.UnreadableCall:
+    except printed.Unreadable:
         return None
 
 

@@ -139,7 +139,7 @@ class Paste:
         line, _ = self._line_at(at)
         try:
             value, stop = printed.read(self._text, self._text.index("{", at))
-        except printed.UnreadableCall:
+        except printed.Unreadable:
             raise _broken(line) from None
         data, continued = re.subn(r"\ndata: ?", "\n", self._text[at:stop])
         if continued < data.count("\n"):
@@ -159,7 +159,7 @@ class Paste:
                 f"the chunk at line {line.number} was printed with {quote(str(mark))} in place "
                 "of a part; print JSON.stringify(chunk) or chunk.model_dump_json()"
             ) from None
-        except printed.UnreadableCall:
+        except printed.Unreadable:
             if self.chunks or _PART_OF_CHUNK.search(self._text, at, end + 1000):
                 raise _broken(line) from None
             self._others.append(line)

@@ -37,11 +37,11 @@ _ANSWER_FIELD = re.compile(
 _TOOL_VALUES = ("args", "arguments", "input")
 
 
-class UnreadableCall(ValueError):
+class Unreadable(ValueError):
     """The text is no whole object."""
 
 
-class Elided(UnreadableCall):
+class Elided(Unreadable):
     """The printer left out a part of the answer. The message is what it wrote there."""
 
 
@@ -59,7 +59,7 @@ def literal(source: str) -> bytes:
     if isinstance(value, str):
         return value.encode("utf-8", "surrogatepass")
     if not isinstance(value, bytes):
-        raise UnreadableCall
+        raise Unreadable
     return value
 
 
@@ -68,7 +68,7 @@ def _parsed(source: str) -> ast.expr:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source.lstrip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise UnreadableCall from None
+        raise Unreadable from None
 
 
 def _as_python(text: str, start: int) -> tuple[str, int]:
@@ -97,7 +97,7 @@ def _as_python(text: str, start: int) -> tuple[str, int]:
         if len(brackets) > _MOST_DEPTH:
             break
     if brackets or not is_fields or text[at : at + 1].strip():
-        raise UnreadableCall
+        raise Unreadable
     return f"_({''.join(pieces)})", at
 
 
@@ -152,7 +152,7 @@ def _value(node: ast.expr | None, is_tool_value: bool = False) -> Any:
             return None
         case ast.Call(args=[]):
             return {}
-    raise UnreadableCall
+    raise Unreadable
 
 
 def _fields(names: list[str], nodes: list[ast.expr], is_tool_value: bool) -> dict[str, Any]:
@@ -175,5 +175,5 @@ def _joined(node: ast.expr) -> str:
         node = node.left
     pieces.append(_value(node))
     if not all(isinstance(piece, str) for piece in pieces):
-        raise UnreadableCall
+        raise Unreadable
     return "".join(reversed(pieces))
