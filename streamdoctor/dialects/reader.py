@@ -1,6 +1,6 @@
 """The base of each dialect's reader, with typed access to JSON that nothing has checked."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from streamdoctor.dialects.blocks import Blocks
 from streamdoctor.dialects.transcript import Transcript
@@ -28,7 +28,7 @@ class Reader:
     """
 
     # Top-level keys that vary between deltas, and that `read` does not need after the first.
-    unread: ClassVar[tuple[str, ...]] = ()
+    unread: tuple[str, ...] = ()
 
     def __init__(self, out: Transcript) -> None:
         self.out = out

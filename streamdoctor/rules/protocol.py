@@ -25,9 +25,9 @@ def stream_restarted(stream: Stream) -> Iterator[Hit]:
     """One body has a second opening event.
 
     A gateway retried and spliced the attempts, so a client that appends shows the start twice. The
-    result holds the last attempt. Chat and Gemini have no opening event, so there the sign is a
-    new id in a stream whose id was steady, or in chat a role and then the first delta again. It is
-    a warning if no content is discarded, as after a terminal event, or if only one tool call
+    result holds the last attempt. Gemini has no opening event, so its sign is a new id where the
+    id was steady. Chat needs two of three signs: such an id, a role, and its first delta again. It
+    is a warning if no content is discarded, as after a terminal event, or if only one tool call
     starts again.
     """
     return stream.noted(Anomaly.OPENS_AGAIN_OVER_CONTENT, milder=Anomaly.OPENS_AGAIN)
@@ -55,7 +55,7 @@ def delta_misplaced(stream: Stream) -> Iterator[Hit]:
 
 @rule("warning", "number every item and block, and repeat the number in each of its events")
 def index_missing(stream: Stream) -> Iterator[Hit]:
-    """An event of a Responses item, or of a tool call's block, has no index.
+    """An event of a Responses item, or of a numbered block, has no index.
 
     Clients find the item by that index, so they raise, or take one call for two. The result goes
     by the event's id, or else by the item that is open. Chat has `tool-index-invalid` for this.

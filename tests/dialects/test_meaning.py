@@ -162,6 +162,19 @@ def test_a_restarted_chat_keeps_the_last_attempts_text(opening, id):
     assert b.result(body).text == b.result(b.sse(*events)).text
 
 
+def test_a_chat_with_a_role_and_usage_in_every_chunk_restarts_at_a_new_id():
+    usage = {"prompt_tokens": 1}
+    chunks = [b.chunk({"role": "assistant", "content": text}, usage=usage) for text in "abcde"]
+    assert b.result(b.sse(*chunks[:4], *under("other", chunks))).text == "abcde"
+
+
+def test_anthropic_text_keeps_its_order_when_a_delta_has_no_index():
+    events = b.anthropic_events("a", "b", "c")
+    body = b.named(*events[:3], without_index(events[3]), *events[4:])
+    assert b.result(body).text == "abc"
+    assert "index-missing" in b.rules(body)
+
+
 def test_a_role_in_the_middle_of_a_chat_is_no_restart():
     body = b.chat("a", "b", {"role": "assistant"}, "c", {"role": "assistant", "content": "a"})
     assert (b.result(body).text, b.rules(body)) == ("abca", set())
@@ -211,6 +224,11 @@ def test_gemini_restarts_at_a_new_id_unless_its_ids_vary(ids, text):
 def test_a_finish_reason_decides_the_outcome(reason, outcome, rule):
     body = b.sse(b.candidate({"text": "a"}, finishReason=reason))
     assert (b.result(body).outcome, b.rules(body)) == (outcome, {rule})
+
+
+def test_groqs_own_error_fails_the_stream():
+    stopped = b.chunk(None, "stop", x_groq={"error": "over_capacity"})
+    assert b.result(b.sse(b.chunk("a"), stopped, b.DONE)).outcome == "failed"
 
 
 def test_an_audio_answer_has_its_transcript_as_text_and_ends_at_its_expiry():

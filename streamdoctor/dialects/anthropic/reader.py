@@ -80,6 +80,7 @@ class AnthropicReader(Reader):
         kind = _BLOCKS.get(type_of(block))
         for earlier_kind, _ in _WORDS.values():
             self._words.pop((index, earlier_kind), None)
+            self._words.pop((None, earlier_kind), None)
         if kind in ("call", "server-call"):
             self._start_call(index, kind, block)
             return
@@ -102,7 +103,7 @@ class AnthropicReader(Reader):
         delta_type = type_of(delta)
         if delta_type in _WORDS:
             kind, key = _WORDS[delta_type]
-            part = self._words.get((index, kind)) or self._open_unstarted(index, kind)
+            part = self._words.get((index, kind)) or self._find_words(index, kind)
             self.out.append(part, self.string(delta, key))
         elif delta_type == "input_json_delta":
             if call := self.blocks.call_for_delta(index):
@@ -112,7 +113,14 @@ class AnthropicReader(Reader):
             if thinking := self._words.get((index, "reasoning")):
                 self.sign(thinking, delta.get("signature"))
 
-    def _open_unstarted(self, index: int | None, kind: Kind) -> StreamedPart:
+    def _find_words(self, index: int | None, kind: Kind) -> StreamedPart:
+        """For a delta whose index names no block of its kind."""
+        latest_index, latest_kind = next(reversed(self._words), (None, None))
+        if latest_kind == kind and None in (index, latest_index):
+            latest = self._words[latest_index, kind]
+            if latest.awaits_close:
+                self.out.note(Anomaly.INDEX_MISSING, f"an event of a {kind} block has no index")
+                return latest
         if self.blocks.check_delta(index, kind):
             self.out.note(Anomaly.PART_NOT_OPEN, f"a delta is for block {index}, never started")
         self._words[index, kind] = self.out.open(StreamedPart(kind, awaits_close=True))

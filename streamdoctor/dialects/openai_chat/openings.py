@@ -13,14 +13,14 @@ Calls = Mapping[int | None, StreamedPart]
 class Openings:
     """A role alone is no sign, since some vendors repeat it, and nor is a new id.
 
-    A new reply has a role, and also either a new id or the first delta of the old one again.
+    A new reply shows two of these: a role, a new id, and the first delta of the old one again.
     """
 
     def __init__(self) -> None:
         self._id: Any = None
         self._chunks = 0
         self._first_said: Json = {}
-        self._ids_vary = self._roles_repeat = self._has_answer = False
+        self.ids_vary = self._roles_repeat = self._has_answer = False
         self._follows_bare_role = False
 
     def sign_in(self, id: Any, delta: Json, calls: Calls) -> Sign | None:
@@ -37,9 +37,9 @@ class Openings:
         has_same_words = bool(said) and said == self._first_said
 
         sign: Sign | None = None
-        if is_new_id and has_role:
-            was_steady = self._chunks > 2 and not self._ids_vary
-            if was_steady and (is_bare or is_rare_role or has_same_call):
+        if is_new_id:
+            was_steady = self._chunks > 2 and not self.ids_vary
+            if was_steady and (is_bare or is_rare_role or has_same_call or has_same_words):
                 sign = "sure"
             elif is_bare:
                 sign = "unsure"
@@ -52,7 +52,7 @@ class Openings:
         self._roles_repeat |= has_role and bool(self._first_said)
         self._first_said = self._first_said or said
         self._has_answer |= "content" in said or "tool_calls" in said
-        self._ids_vary |= is_new_id
+        self.ids_vary |= is_new_id
         self._id = id or self._id
         return sign
 

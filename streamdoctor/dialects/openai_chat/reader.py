@@ -11,7 +11,7 @@ from streamdoctor.model.updates import StreamedPart
 
 
 class OpenAiChatReader(Reader):
-    unread = ("id", "created", "obfuscation", "timings", "p", "nonce")
+    unread: tuple[str, ...] = ("created", "obfuscation", "timings", "p", "nonce")
 
     def __init__(self, out: Transcript) -> None:
         super().__init__(out)
@@ -43,7 +43,11 @@ class OpenAiChatReader(Reader):
                 self.read_choice(choice)
                 self._read_finish(choice)
                 self._read_usage(self.object(choice, "usage"))
-        self._read_usage(self.object(value, "usage") or self.object(value, "x_groq", "usage"))
+        # Groq has its usage in a member of its own, and there says why it stopped a stream early.
+        groq = self.object(value, "x_groq")
+        if groq:
+            self.read_error("", groq)
+        self._read_usage(self.object(value, "usage") or self.object(groq, "usage"))
 
     def read_done(self) -> None:
         self._has_done = True
@@ -79,9 +83,14 @@ class OpenAiChatReader(Reader):
 
     def _notice_restart(self, value: Json, choice: Json) -> None:
         delta = choice.get("delta")
-        if not isinstance(delta, dict) or choice.get("finish_reason") or value.get("usage"):
+        if not isinstance(delta, dict) or choice.get("finish_reason"):
+            return
+        # A gateway may add the usage in a chunk with a role and an id of its own.
+        if value.get("usage") and not any(given for key, given in delta.items() if key != "role"):
             return
         sign = self._openings.sign_in(value.get("id"), delta, self._calls)
+        if self._openings.ids_vary and not sign and "id" not in self.unread:
+            self.unread += ("id",)
         if not (sign and self.out.parts):
             return
         if sign == "sure":
@@ -206,6 +215,8 @@ class OpenAiChatReader(Reader):
 
 
 class OpenAiCompletionsReader(OpenAiChatReader):
+    unread = (*OpenAiChatReader.unread, "id")
+
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
         choices = value.get("choices")
