@@ -244,6 +244,20 @@ def test_a_log_has_a_call_or_a_chunk_on_each_line():
         replayed(lines(call(TEXT)) + '{"request": ')
 
 
+def test_a_log_with_an_entry_for_each_step_gives_each_call_its_own_chunks():
+    steps = [REQUEST, {"status": 201}, *({"t": 1, "data": each} for each in pieces(TEXT))]
+    traces = list(load(source(lines(*steps, *steps))))
+    assert [(each.request.url, each.response.status) for each in traces] == [(URL, 201)] * 2
+    interleaved = (step | {"request_id": name} for step in steps for name in "ab")
+    assert replayed(lines(*steps, *steps)) == [(0, "café"), (1, "café")]
+    assert replayed(lines(*interleaved)) == [(0, "café"), (1, "café")]
+
+
+def test_one_whole_chunk_is_a_stream_only_where_the_file_says_so():
+    reply = {"method": "generateContent", "response": GENAI[1:]}
+    assert replayed(lines(reply, reply | {"method": "generateContentStream"})) == [(0, "é")]
+
+
 def test_the_python_objects_that_vcrpy_writes_are_read_as_their_values():
     cassette = f"""interactions:
 - request:
@@ -303,19 +317,20 @@ def test_a_body_that_the_server_did_send_in_place_of_a_stream_is_still_a_finding
 @pytest.mark.parametrize(
     "content",
     [
-        {"name": "a", "dependencies": {"delta": "1", "event-stream": "4"}},
+        {"name": "a", "dependencies": {"delta": "1", "@a/event-stream": "4"}},
         {"openapi": "3.1.0", "paths": {"/a": {"example": TEXT}}},
         yaml.dump({"components": {"example": TEXT}, "openapi": "3.1.0"}),
         "jobs:\n  test:\n    steps:\n    - run: curl -H 'Accept: text/event-stream' h\n",
-        {"replies": [REPLY, REPLY], "delta": 1},
+        {"replies": [REPLY, REPLY], "done": True},
         {"replies": [GENAI[1], GENAI[1]]},
         {"quiz": [{"choices": [{"text": "A"}]}, {"choices": ["B"]}], "done": True},
         {"errors": [{"error": {"message": "no", "code": 429}}] * 2, "done": True},
         {"example": BLOCKS[2]},
-        call(REPLY, {}, REQUEST | {"body": "{}"}) | {"delta": 1},
+        {"http": {"method": "POST", "requestUri": "/a/stream", "responseCode": 200}, "done": True},
+        call(REPLY, {}, REQUEST | {"body": "{}"}) | {"done": True},
         call(None, bodyFileName="a.txt"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_other_documents_in_a_folder_are_skipped(content):
     with pytest.raises(NotAStream):

@@ -39,6 +39,9 @@ class Call:
         trace = self._with_body(stored.as_bytes(self.body) if sent is None else sent)
         if not trace.streamed or (self.status or 200) >= 300:
             return trace
+        if not (is_cassette or self.body or self.headers or self._has_request_body()):
+            # A method, a path and a status alone describe a route.
+            return replace(trace, streamed=False)
         if self.body_file and not self.body:
             return BodyElsewhere(f"its body is kept in another file, {quote(self.body_file, 80)}")
         if sent is not None or not self.body:
@@ -63,6 +66,9 @@ class Call:
             )
         is_as_sent = is_cassette or self.headers or framer.name in ("sse", "eventstream")
         return None if is_as_sent or b"}\n{" in body else _NOT_EVENTS
+
+    def _has_request_body(self) -> bool:
+        return bool(self.request and self.request[3])
 
     def _came_as_json(self) -> bool:
         return header(self.headers, "content-type").startswith("application/json")

@@ -25,19 +25,23 @@ _JSON_CASSETTE = re.compile(
 )
 _YAML_START = re.compile(rb"""(?:[ \t\r]*(?:#.*)?\n)*(?:---|%YAML|-\s|["']?[\w$][^\n:]*:\s)""")
 _SSE_LINE = re.compile(rb"^(?:data|event):", re.MULTILINE)
-_REQUEST_KEY = re.compile(rb'"(?:request\w*|scope)"\s*:', re.IGNORECASE)
+_REQUEST_KEY = re.compile(rb'"(?:request|requesturi|scope)"\s*:', re.IGNORECASE)
 _DESCRIBES_AN_API = re.compile(
     rb"""(?:^|[{,]\s*")(?:openapi|swagger|asyncapi)"?\s*:\s*["']?\d""", re.MULTILINE
 )
 # A file with none of these holds no stream, and looking for them is far quicker than parsing.
 _SIGNS = (
-    *(b"data: {", b"data:{", b"text/event-stream", b"amazon.eventstream", b"/x-ndjson"),
-    *(b'delta"', b"delta\\", b"delta:", b"delta\n", b"Delta", b"_CONTENT", b"text-generation"),
-    *(b"candidates", b"finish_reason", b'done"', b"done\\", b"done:", b"!binary", b'"Buffer"'),
-    *(b'stream": true', b'stream":true', b'stream\\":', b"stream: true"),
+    *(b"/event-stream", b".eventstream", b"/x-ndjson", b"!binary", b'"Buffer",'),
+    *(b"contentBlockDelta", b"_MESSAGE_CONTENT", b"is_finished", b"finish_reason"),
     # In base64 and in hex: `data:`, `event:`, gzip, Zstandard and an AWS frame.
-    *(b"ZGF0YTo", b"ZXZlbnQ", b"H4sI", b"KLUv/", b"pldmVudC10"),
+    *(b"ZGF0YTo", b"ZXZlbnQ6", b"H4sI", b"KLUv/", b"pldmVudC10"),
     *(b"646174613a", b"1f8b08", b"28b52ffd", b"3a6576656e74"),
+)
+# Ordinary words, which are signs only with what follows them in a stream or a request for one.
+_SIGNS_IN_CONTEXT = (
+    re.compile(rb'd(?:ata:[\s\\]*\{\\*"|elta(?:\\*"[:,]|:|\n)|one\\*"?: ?(?:true|false))'),
+    re.compile(rb'candidates\\*"?:\s*[\[-]'),
+    re.compile(rb'stream\\*"?: ?true'),
 )
 _REPLY_KEYS = {"error", "object", "usage", "model", "choices", "candidates"}
 
@@ -108,6 +112,8 @@ def _has_signs(source: Source) -> bool:
     for block in source.blocks():
         text = overlap + block
         if any(sign in text for sign in _SIGNS):
+            return True
+        if any(sign.search(text) for sign in _SIGNS_IN_CONTEXT):
             return True
         overlap = block[-32:]
     return False

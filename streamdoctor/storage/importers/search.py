@@ -6,6 +6,8 @@ A stream belongs to the nearest request, status and headers: those beside it, or
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 from streamdoctor.model.jsonio import Json
@@ -27,6 +29,7 @@ _BODY_KEYS = (
     *("bodyjson", "bodytext", "rawbody", "bodysegments", "bodychunks", "chunks", "events"),
     *("requestbody", "responsebody", "data", "json", "text", "payload"),
 )
+_CALL_ID_KEYS = ("requestid", "reqid", "callid", "streamid", "exchangeid")
 _BODY_FILE_KEYS = ("bodyfilename", "bodyfile", "bodypath", "filepath", "file")
 # What a socket carried in both directions, and what the model was told.
 _UNSEARCHED_KEYS = ("websocketmessages", "prompt", "tools")
@@ -43,14 +46,63 @@ def calls_in(values: list[Any]) -> Iterator[Call]:
 def _search(node: Any, above: Call) -> Iterator[Call]:
     if isinstance(node, dict):
         yield from _search_fields(fields_of(node), above)
+    elif isinstance(node, list) and len(logs := _by_call(node)) > 1:
+        for log in logs:
+            yield from _search(log, above)
     elif (stream := stored.stream_in(node)) is not None:
         yield replace(above, stream=stream)
     elif isinstance(node, list):
-        for item in node:
+        for item in _with_chunks_gathered(node):
             yield from _search(item, above)
 
 
+def _by_call(items: list[Any]) -> list[list[Any]]:
+    """The entries of a log for each of its calls, if every entry names its call."""
+    logs: dict[str, list[Any]] = {}
+    for item in items:
+        fields = fields_of(item) if isinstance(item, dict) else {}
+        key = _first_key(fields, _CALL_ID_KEYS)
+        # An entry with both sides is a whole call, and keeps its place.
+        if not key or (_first_key(fields, _REQUEST_KEYS) and _first_key(fields, _RESPONSE_KEYS)):
+            return [items]
+        logs.setdefault(str(fields[key]), []).append(item)
+    return list(logs.values())
+
+
+def _with_chunks_gathered(items: list[Any]) -> list[Any]:
+    """A log may have an entry for the request, one for the status, and one for each chunk."""
+    gathered: list[Any] = []
+    for is_head, group in groupby(items, stored.describes_a_call):
+        entries = list(group)
+        if is_head or len(entries) == len(items) or not stored.stream_in(entries):
+            gathered += entries
+            continue
+        call: Json = {"responsechunks": entries}
+        for side, is_that_side in (("response", _is_status_entry), ("request", _is_request_entry)):
+            head = gathered[-1] if gathered else None
+            if isinstance(head, dict) and is_that_side(fields_of(head)):
+                call[side] = fields_of(head).get(side, head)
+                gathered.pop()
+        gathered.append(call)
+    return gathered
+
+
+def _is_status_entry(fields: Json) -> bool:
+    return _status(fields) is not None and not _first_key(fields, _BODY_KEYS)
+
+
+def _is_request_entry(fields: Json) -> bool:
+    is_answered = _status(fields) is not None or _first_key(fields, _RESPONSE_KEYS)
+    return bool(_first_key(fields, (*_REQUEST_KEYS, *_URL_KEYS))) and not is_answered
+
+
 def _search_fields(fields: Json, above: Call) -> Iterator[Call]:
+    if not any(map(_is_about_a_call, fields)):
+        if credentials := _credentials(fields):
+            above = replace(above, credentials=above.credentials + credentials)
+        for value in fields.values():
+            yield from _search(value, above)
+        return
     match fields:
         # LangChain keeps the two sides in a list each.
         case {"requests": list(sent), "responses": list(got)} if len(sent) == len(got):
@@ -68,6 +120,9 @@ def _search_fields(fields: Json, above: Call) -> Iterator[Call]:
     key, body = _body(answered)
     is_call = status is not None or bool(request and request[1] and (answered or "method" in asked))
     stream = stored.stream_in(body, is_body=is_call)
+    if stream is None and isinstance(body, list) and _says_it_streamed(fields | asked | answered):
+        # One chunk with a whole answer could not be told from a reply.
+        stream = stored.dump(body) if stored.are_all_events(body) else None
     if stream is not None:
         yield replace(here, stream=stream)
 
@@ -83,6 +138,18 @@ def _search_fields(fields: Json, above: Call) -> Iterator[Call]:
                 yield call
     if is_call and not is_found and fields.get("response") != []:
         yield replace(here, body=body, body_file=_body_file(answered))
+
+
+@lru_cache(maxsize=4096)
+def _is_about_a_call(key: str) -> bool:
+    """Most objects have no such key, and are passed through quickly."""
+    keys = (*_REQUEST_KEYS, *_RESPONSE_KEYS, *_URL_KEYS, *_HEAD_KEYS, *_UNSEARCHED_KEYS)
+    return key in keys or key.startswith(("req", "res"))
+
+
+def _says_it_streamed(fields: Json) -> bool:
+    is_flagged = any(fields.get(key) is True for key in ("stream", "streaming", "isstreaming"))
+    return is_flagged or "stream" in str(fields.get("method")).lower()
 
 
 def _sides(fields: Json) -> tuple[Json, Json, list[Any]]:

@@ -8,6 +8,7 @@ import base64
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from streamdoctor.decoding.reading import Reading
@@ -29,7 +30,6 @@ _PAYLOAD_KEYS = (
 )
 _EVENT_NAME_KEYS = ("event", "eventname", "eventtype")
 _FORM_KEYS = {"encoding", "kind", "type", "mode", "contenttype", "options", "isbinary"}
-# A list of things with these keys is a list of calls or of test cases, and not of pieces.
 _CALL_KEYS = {"request", "url", "uri", "method", "headers", "statuscode", "description", "expected"}
 
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:(?:id|retry)?:.*\s+)*+(?:data|event):")
@@ -48,7 +48,12 @@ class Stream(NamedTuple):
 
 def fields_of(node: dict[Any, Any]) -> Json:
     """Its keys are spelt one way: `Status_Code` and `statusCode` become `statuscode`."""
-    return {str(key).lower().replace("_", "").replace("-", ""): node[key] for key in node}
+    return dict(zip(map(_spelt, node), node.values(), strict=True))
+
+
+@lru_cache(maxsize=4096)
+def _spelt(key: Any) -> str:
+    return str(key).lower().replace("_", "").replace("-", "")
 
 
 def as_bytes(value: Any) -> bytes:
@@ -126,6 +131,18 @@ def dump(events: list[Json]) -> Stream:
     items = dumps.trace_of(map(_as_json, events)).body()
     chunks = [chunk for item in items if isinstance(item, Chunks) for chunk in item.data]
     return Stream(b"".join(chunks), is_dump=True)
+
+
+def describes_a_call(item: Any) -> bool:
+    """It is a call, a side of one or a test case, and so is no piece of a body."""
+    if not isinstance(item, dict):
+        return False
+    fields = fields_of(item)
+    return bool(fields.keys() & _CALL_KEYS) or type(fields.get("status")) is int
+
+
+def are_all_events(items: list[Any]) -> bool:
+    return bool(items) and all(map(_is_event, items))
 
 
 def are_events(values: list[Any]) -> bool:
@@ -211,16 +228,18 @@ def _out_of_wrappers(items: list[Any]) -> tuple[list[str], list[Any]]:
             return [name for name, _ in items], [piece for _, piece in items]
     if not isinstance(items[0], dict) or not all(isinstance(item, dict) for item in items):
         return names, items
-    wrappers = [fields_of(item) for item in items]
-    if any(wrapper.keys() & _CALL_KEYS for wrapper in wrappers):
+    if any(map(describes_a_call, items)):
         return names, items
+    wrappers = [fields_of(item) for item in items]
     for key in _PAYLOAD_KEYS:
         holders = [wrapper for wrapper in wrappers if wrapper.get(key) is not None]
+        if len(holders) * 2 <= len(items):
+            continue
         # The others are delays and marks, unless a dialect knows them.
         are_others_events = any(
             _is_event(item) for item, each in zip(items, wrappers, strict=True) if key not in each
         )
-        if len(holders) * 2 <= len(items) or are_others_events:
+        if are_others_events:
             continue
         _, pieces = _out_of_wrappers([holder[key] for holder in holders])
         names = [_event_name(holder, key) for holder in holders]
