@@ -65,6 +65,7 @@ MENDED = {
     "quote": prefixed("> "),
     "fence": lambda text: f"```text\n{text}```\n",
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: prefixed("INFO ")(text).replace("\n", "\r"),
     "lines as bytes": each_line(lambda line: repr(line.encode(errors="surrogateescape"))),
     "reads as bytes": lambda text: "".join(f"read {piece!r}\n" for piece in pieces(text, 70)),
     "fold": folded(80),

@@ -12,7 +12,7 @@ from streamdoctor.model.names import plain_name
 from streamdoctor.model.trace import Chunks, End, Trace
 from streamdoctor.storage.compression import EndsEarly
 from streamdoctor.storage.importers import pasted_lines, pastes, signs
-from streamdoctor.storage.sources import Source
+from streamdoctor.storage.sources import BLOCK_BYTES, Source
 
 _OTHER_FILES = {
     rb'\{"type": ?"(?:result|finding|summary|difference|problem|skipped)", ?"(?:source|streams)"': (
@@ -29,6 +29,7 @@ _OTHER_FILES = {
 }
 # A file is taken to be as its server sent it if this many blocks, or 1 MiB, show nothing else.
 _BLOCKS_LOOKED_AT = 8
+_LONG_BYTES = (_BLOCKS_LOOKED_AT - 1) * BLOCK_BYTES
 
 
 def recognises(head: bytes) -> bool:
@@ -41,7 +42,7 @@ def recognises(head: bytes) -> bool:
 def load(source: Source) -> Iterator[Trace]:
     start = _start_of(source)
     trace = _as_sent(source)
-    if signs.of_paste(start):
+    if signs.of_paste(start) and not _is_long_and_needs_no_mending(start):
         trace = _from_paste(source, trace)
     elif signs.of_dump(start):
         trace = _from_dump(source, trace)
@@ -67,6 +68,17 @@ def _start_of(source: Source) -> bytes:
         for block in islice(source.blocks(is_body=True), _BLOCKS_LOOKED_AT):
             blocks.append(block)
     return b"".join(blocks).removeprefix(BOM)
+
+
+def _is_long_and_needs_no_mending(start: bytes) -> bool:
+    """A stray line alone is no reason to hold a large body in memory."""
+    if len(start) < _LONG_BYTES:
+        return False
+    try:
+        paste = pastes.read(start[: start.rfind(b"\n") + 1])
+    except UnreadablePaste:
+        return False
+    return not paste or bool(paste.events and not paste.was_mended)
 
 
 def _from_dump(source: Source, as_sent: Trace) -> Trace:

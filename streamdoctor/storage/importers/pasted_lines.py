@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streamdoctor.storage.importers import printed
 
+LINE_END = re.compile(r"\r{0,2}\n|\r")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _FENCE = re.compile(r"[\s>]*(?:```|~~~)[\w`~-]*\s*")
 # A Markdown quote, docker compose, kubectl's --prefix, and the --timestamps of both.
@@ -26,7 +27,7 @@ class Line(NamedTuple):
 
 
 def without_margins(text: str) -> list[Line]:
-    plain = re.split(r"\r*\n", _COLOUR.sub("", text.removeprefix("\ufeff")))
+    plain = LINE_END.split(_COLOUR.sub("", text.removeprefix("\ufeff")))
     lines = [Line(number, line) for number, line in enumerate(plain, 1)]
     # A fence within google-genai's triple quotes is a part of the answer.
     if '="""' not in text:

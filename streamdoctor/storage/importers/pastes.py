@@ -36,6 +36,8 @@ _PART_OF_CHUNK = re.compile(
 _OPEN_BYTES = re.compile(r"""\bb\\*['"]$""")
 _WORD = re.compile(r"\w")
 _LINES_LISTED = 5
+# Each object that cannot be read may cost a scan of all that follows it.
+_MOST_FAILURES = 50
 
 
 class Paste:
@@ -46,6 +48,7 @@ class Paste:
         self._text = "\n".join(line.text for line in lines) + "\n"
         self._starts = list(accumulate((len(line.text) + 1 for line in lines), initial=0))
         self._name = ""
+        self._failures = 0
         # Each by the line of the file on which it starts.
         self.events: list[tuple[int, bytes]] = []
         self.chunks: list[tuple[int, Json]] = []
@@ -160,7 +163,9 @@ class Paste:
                 "of a part; print JSON.stringify(chunk) or chunk.model_dump_json()"
             ) from None
         except printed.Unreadable:
-            if self.chunks or _PART_OF_CHUNK.search(self._text, at, end + 1000):
+            self._failures += 1
+            may_be_chunk = self.chunks or _PART_OF_CHUNK.search(self._text, at, end + 1000)
+            if may_be_chunk or self._failures > _MOST_FAILURES:
                 raise _broken(line) from None
             self._others.append(line)
             return end + 1
@@ -193,7 +198,7 @@ def read(data: bytes) -> Paste | None:
         if _starts_as_sent(text):
             return None
         raise
-    paste.was_mended |= [line.text for line in lines] != re.split(r"\r*\n", text)
+    paste.was_mended |= [line.text for line in lines] != pasted_lines.LINE_END.split(text)
     return paste if paste.holds_stream else None
 
 
