@@ -203,6 +203,12 @@ def test_a_chat_call_is_one_with_no_steady_index(deltas):
     assert b.result(b.chat(*deltas)).tool_calls == (CALL,)
 
 
+def test_a_chat_call_with_no_index_keeps_its_place():
+    places = {"f": 0, "g": 1, "h": None}
+    body = b.chat(*(b.call(index, "{}", id=name, name=name) for name, index in places.items()))
+    assert [call.name for call in b.result(body).tool_calls] == ["f", "g", "h"]
+
+
 @pytest.mark.parametrize(("ids", "text"), [("aabbb", "cde"), ("abcde", "abcde")])
 def test_gemini_restarts_at_a_new_id_unless_its_ids_vary(ids, text):
     chunks = [b.candidate({"text": letter}) for letter in "abcd"]

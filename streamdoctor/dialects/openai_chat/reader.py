@@ -209,7 +209,9 @@ class OpenAiChatReader(Reader):
         if index is not None and index not in self._calls and index != len(self._calls):
             detail = f"a tool call has index {index}, where {len(self._calls)} comes next"
             self.out.note(Anomaly.CALL_INDEX_ODD, detail)
-        part = self.out.open(StreamedPart("call", id or None, name, rank=index or 0))
+        # A call with no index keeps its place after the one before.
+        rank = self._last_call.rank if index is None and self._last_call else index or 0
+        part = self.out.open(StreamedPart("call", id or None, name, rank=rank))
         self._calls[index] = self._calls_by_id[id] = part
         return part
 
