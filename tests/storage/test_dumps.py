@@ -138,13 +138,9 @@ def test_what_an_sdk_prints_reads_as_its_stream_with_no_finding(server, sdk):
     sent = dialect.writer.fit(ANSWER)
     server.stream(dialect, sent)
     shown = [forms(chunk) for chunk in sdk(server.url)]
-    for form in shown[0]:
-        try:
-            reading = reading_of("".join(chunk[form] + "\n" for chunk in shown))
-        except UnreadablePaste as error:
-            # google-genai's repr stops at the depth of a call's arguments.
-            assert sdk is genai and "Max depth" in str(error), form
-            continue
+    # A call's arguments are deeper than google-genai's repr goes.
+    for form in shown[0].keys() - ({"repr"} if sdk is genai else set()):
+        reading = reading_of("".join(chunk[form] + "\n" for chunk in shown))
         assert reading.dialect.name == dialect.name, form
         assert said(reading.answer) == said(sent), form
         assert b.rules(reading.trace) == set(), form
@@ -166,6 +162,20 @@ def test_genai_text_is_read_from_its_triple_quotes_and_from_one_chunk(server):
         assert reading_of(text).answer.joined("text") == TEXT.value
         assert reading_of(logged).answer.joined("text") == TEXT.value
     assert reading_of(chunks[-1].model_dump_json()).outcome == "completed"
+
+
+def test_arguments_that_genai_left_out_are_refused(server):
+    server.stream(BY_NAME["gemini"], ANSWER)
+    with pytest.raises(UnreadablePaste, match="Max depth"):
+        reading_of("\n".join(map(repr, genai(server.url))))
+
+
+def test_a_mistral_chunk_is_taken_from_its_event_and_unset_is_absent():
+    reading = reading_of(
+        "data=CompletionChunk(id='c1', model='m', choices=[CompletionResponseStreamChoice(index=0, "
+        "delta=DeltaMessage(content='hi', tool_calls=Unset()), finish_reason='stop')])\n"
+    )
+    assert (reading.answer.joined("text"), b.rules(reading.trace)) == ("hi", set())
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")

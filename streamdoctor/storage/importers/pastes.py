@@ -165,7 +165,7 @@ class Paste:
         except printed.Unreadable:
             self._failures += 1
             may_be_chunk = self.chunks or _PART_OF_CHUNK.search(self._text, at, end + 1000)
-            if may_be_chunk or self._failures > _MOST_FAILURES:
+            if may_be_chunk or line.text.startswith('{"') or self._failures > _MOST_FAILURES:
                 raise _broken(line) from None
             self._others.append(line)
             return end + 1
