@@ -67,8 +67,10 @@ class Decoder:
         texts = (
             repeats.read_repeats(events, start, model, path, self._reader.unread) if path else []
         )
-        if texts:
+        if path and texts:
             self.out.append_each(part, texts)
+            repeats.put(model, path, "".join(texts))
+            self.expectations.see(events.names[start].decode(errors="replace"), model)
         return len(texts)
 
     def _read(self, name: str, data: bytes) -> Json | None:

@@ -80,11 +80,17 @@ class Reading:
     def outcome(self) -> Outcome:
         return self.right.outcome(stopped=self.was_left)
 
-    @property
+    @cached_property
     def clashes(self) -> list[Clash]:
-        """Where the official SDKs fail on the stream, if it is as they would have got it."""
-        is_as_sent = self.is_stream and self.framer.name in self._expectations.framings
-        return self._expectations.clashes if is_as_sent and self.status < 300 else []
+        """Where the official SDKs fail on the stream, if its events are as they would get them."""
+        expectations = self._expectations
+        if self.is_dump or not self.is_stream or self.framer.name not in expectations.framings:
+            return []
+        if self.status >= 300 or Anomaly.NO_BLANK_LINE in self.anomalies:
+            return []
+        if self.end.how == "complete" and not self.framer.cut:
+            expectations.compare(self.answer, self.right.usage)
+        return expectations.clashes
 
     @property
     def was_left(self) -> bool:

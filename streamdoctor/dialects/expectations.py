@@ -3,14 +3,18 @@
 from typing import Any, ClassVar
 
 from streamdoctor.dialects.transcript import Transcript
-from streamdoctor.model.clashes import Cause, Clash, Client, Effect
+from streamdoctor.model import jsonio
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.clashes import Cause, Clash, Client, Effect, Returned
 from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import Usage
 
 
 class Expectations:
     """Sees each event just before the reader does, and notes the clashes.
 
-    It is not shown a run of events that repeat the one before in all but their delta.
+    A run of events that repeat the one before in all but their delta comes as one event, with
+    the deltas joined.
     """
 
     # The framings in which the SDKs get this dialect. In any other, nothing is claimed of them.
@@ -33,6 +37,25 @@ class Expectations:
     def close(self) -> None:
         """The body has ended, and the reader has read it all."""
 
+    def compare(self, answer: Answer, usage: Usage) -> None:
+        """The last call, made only if the body came whole, with what the stream holds."""
+
+    def hold(self, client: Client, returned: Returned, answer: Answer, usage: Usage) -> None:
+        """Note a clash for each value that differs from the stream's, if a reason is known."""
+        differences = {}
+        if returned.loses_text or returned.text not in (None, answer.joined("text")):
+            differences["text"] = "returns another text"
+        calls = [_comparable(call.id, call.name, call.value) for call in answer.calls]
+        if returned.calls is not None and [_comparable(*c) for c in returned.calls] != calls:
+            differences["calls"] = "returns other tool calls"
+        if returned.usage not in (None, (usage.input_tokens, usage.output_tokens)):
+            has_none = returned.usage == (None, None)
+            differences["usage"] = "returns no usage" if has_none else "returns another usage"
+        for field, how in differences.items():
+            if field in returned.reasons:
+                cause, event, detail = returned.reasons[field]
+                self.clash(cause, detail, client.differs(how), event=event)
+
     def clash(self, cause: Cause, detail: str, *effects: Effect, event: int = 0) -> None:
         """Note a clash, by default at this event. A client that has raised reads no further."""
         for effect in effects:
@@ -50,3 +73,9 @@ class Expectations:
         """In the order of their events. A client that raises returns nothing that could differ."""
         differing = [c for c in self._differing.values() if not self.has_raised(c.effect.client)]
         return sorted([*self._raised.values(), *differing], key=lambda clash: clash.event)
+
+
+def _comparable(id: Any, name: Any, arguments: Any) -> tuple[Any, Any, Any]:
+    if isinstance(arguments, str):
+        arguments = jsonio.loads_or(arguments) or arguments.strip().replace("{}", "")
+    return id or None, name or None, arguments or None

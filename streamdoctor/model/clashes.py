@@ -1,7 +1,8 @@
 """A clash is a place in a stream at which an official SDK raises, or returns another answer."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Cause(StrEnum):
@@ -12,6 +13,8 @@ class Cause(StrEnum):
     NAME_WRONG = "event-name-wrong"
     OUT_OF_ORDER = "event-out-of-order"
     NOT_JSON = "event-not-json"
+    FAILED = "in-band-error"
+    TRUNCATED = "stream-truncated"
     NOT_OPEN = "delta-before-start"
     NEVER_CLOSED = "block-never-closed"
     AFTER_FINISH = "content-after-finish"
@@ -46,6 +49,20 @@ class Effect(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.client.sdk}: {self.client.way} {self.does}"
+
+
+@dataclass
+class Returned:
+    """What a client that does not raise puts together. None is a value that was not followed."""
+
+    text: str | None = None
+    # For a client whose text is not followed, but is known to lack a piece.
+    loses_text: bool = False
+    # The id, the name and the arguments of each.
+    calls: list[tuple[Any, Any, Any]] | None = None
+    usage: tuple[Any, Any] | None = None
+    # Why "text", "calls" or "usage" may differ from the answer: a cause, an event and a detail.
+    reasons: dict[str, tuple[Cause, int, str]] = field(default_factory=dict)
 
 
 class Clash(NamedTuple):

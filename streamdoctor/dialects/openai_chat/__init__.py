@@ -6,6 +6,7 @@ from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.openai_chat import requests, writer
 from streamdoctor.dialects.openai_chat.errors import error_body, error_events
+from streamdoctor.dialects.openai_chat.expectations import ChatExpectations
 from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader, OpenAiCompletionsReader
 from streamdoctor.dialects.openai_chat.side_calls import SIDE_CALLS
 from streamdoctor.dialects.openai_chat.variants import completions_for, variant_for
@@ -27,6 +28,7 @@ DIALECT = Dialect(
     has_sentinel=True,
     error_events=error_events,
     reader=OpenAiChatReader,
+    expectations=ChatExpectations,
     writer=writer,
     requests=requests,
     variant_for=variant_for,

@@ -5,6 +5,7 @@ from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.openai_chat.errors import error_body
 from streamdoctor.dialects.openai_responses import requests, writer
 from streamdoctor.dialects.openai_responses.errors import error_events
+from streamdoctor.dialects.openai_responses.expectations import ResponsesExpectations
 from streamdoctor.dialects.openai_responses.reader import OpenAiResponsesReader
 from streamdoctor.dialects.openai_responses.side_calls import SIDE_CALLS
 from streamdoctor.dialects.openai_responses.variants import variant_for
@@ -29,6 +30,7 @@ DIALECT = Dialect(
         "response.mcp_call.completed",
     ),
     reader=OpenAiResponsesReader,
+    expectations=ResponsesExpectations,
     writer=writer,
     requests=requests,
     variant_for=variant_for,

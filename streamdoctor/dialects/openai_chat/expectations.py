@@ -1,0 +1,255 @@
+"""What the openai SDKs expect of a chat stream."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamdoctor.dialects.openai_chat import sdk
+from streamdoctor.dialects.openai_chat.sdk import Raises, an_object, is_index, objects, unmet
+from streamdoctor.dialects.reader import as_text
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.model.clashes import Cause
+from streamdoctor.model.jsonio import Json
+
+_STOPPED_EARLY = {
+    "length": "LengthFinishReasonError",
+    "content_filter": "ContentFilterFinishReasonError",
+}
+
+
+@dataclass
+class _Call:
+    id: str = ""
+    type: Any = None
+    # None until a delta has a `function`.
+    name: str | None = None
+    arguments: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Choice:
+    has_role: bool = False
+    finish_reason: Any = None
+    calls: dict[int, _Call] = field(default_factory=dict)
+    last_call: _Call | None = None
+
+
+class _ChatHelper(sdk.Helper):
+    """Both helpers keep the choices, and the calls of each, in lists by `index`."""
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self.choices: dict[int, _Choice] = {}
+        self.has_chunk = False
+        self.usage: Any = None
+
+    def call_for(self, choice: _Choice, delta: Json) -> _Call:
+        index = delta["index"]
+        is_new = index not in choice.calls
+        if is_new and index != len(choice.calls):
+            self.suspect("calls", Cause.CALL_INDEX, f"a tool call skips to index {index}")
+        elif is_new and not delta.get("id"):
+            self.suspect("calls", Cause.FIELD_MISSING, "a tool call's first delta has no `id`")
+        call = choice.calls.setdefault(index, _Call())
+        function = an_object(delta.get("function"))
+        if call.id and delta.get("id") and delta["id"] != call.id:
+            self.suspect("calls", Cause.CALL_INDEX, f"two tool calls share index {index}")
+        elif (call.id and delta.get("id")) or (call.name and function.get("name")):
+            detail = "a later delta states a call's id or name again"
+            self.suspect("calls", Cause.CALL_IDENTITY_REPEATS, detail)
+        arguments = function.get("arguments")
+        if isinstance(arguments, str):
+            call.arguments.append(arguments)
+        elif arguments is not None:
+            self.suspect("calls", *sdk.fault_in(function, "arguments", "a tool call"))
+        return call
+
+    def keep_usage(self, chunk: Json) -> None:
+        if self.usage and not chunk.get("usage"):
+            self.suspect("usage", Cause.OUT_OF_ORDER, "a chunk with no usage follows the usage")
+        elif self.usage:
+            self.suspect("usage", Cause.FIELD_MISSING, "a later usage leaves out a count")
+        self.usage = chunk.get("usage")
+
+    def finish(self) -> None:
+        usage = an_object(self.usage)
+        self.returned.usage = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        calls = self.choices.get(0, _Choice()).calls
+        # Custom calls and the legacy `function_call` are not followed.
+        if any(call.type == "custom" for call in calls.values()):
+            return
+        if calls or "calls" in self.returned.reasons:
+            self.returned.calls = [
+                (call.id, call.name, "".join(call.arguments)) for _, call in sorted(calls.items())
+            ]
+
+
+class _Python(_ChatHelper):
+    client = sdk.PYTHON
+
+    def __init__(self, out: Transcript) -> None:
+        super().__init__(out)
+        self._skipped: tuple[Cause, str] | None = None
+        self._lists: set[str] = set()
+
+    def see(self, value: Json) -> None:
+        if value.get("object") != "chat.completion.chunk":
+            self._skip(value)
+            return
+        if not isinstance(value.get("choices"), list):
+            raise unmet(value, "choices", "a chunk")
+        for given in objects(value["choices"]):
+            index, delta = given.get("index"), given.get("delta")
+            if not is_index(index) or given["index"] > len(self.choices):
+                raise unmet(given, "index", "a choice")
+            if not isinstance(delta, dict):
+                raise unmet(given, "delta", "a choice", "AttributeError")
+            choice = self.choices.get(given["index"]) or _Choice()
+            self.choices[given["index"]] = choice
+            choice.finish_reason = given.get("finish_reason") or choice.finish_reason
+            for key, entries in delta.items():
+                if entries and type(entries) is list:
+                    self._see_list(choice, key, objects(entries))
+        self.has_chunk = True
+        self.keep_usage(value)
+
+    def _skip(self, chunk: Json) -> None:
+        fault = sdk.fault_in(chunk, "object", "a chunk")
+        self._skipped = self._skipped or fault
+        if chunk.get("usage"):
+            self.suspect("usage", *fault)
+        delta = _first_delta(chunk)
+        if delta.get("tool_calls"):
+            self.suspect("calls", *fault)
+        if delta.get("content"):
+            self.suspect("text", *fault)
+            self.returned.loses_text = True
+
+    def _see_list(self, choice: _Choice, key: str, entries: list[Json]) -> None:
+        if key == "tool_calls":
+            for entry in entries:
+                self._see_call(choice, entry)
+        elif key in self._lists and any(entry and "index" not in entry for entry in entries):
+            detail = f"an entry of `{key}` has no `index`"
+            raise Raises(Cause.FIELD_MISSING, detail, "to have an `index` key")
+        elif key == "content":
+            self.suspect("text", Cause.FIELD_INVALID, "`content` is a list")
+            self.returned.loses_text = any(entry.get("text") for entry in entries)
+            return
+        self._lists.add(key)
+
+    def _see_call(self, choice: _Choice, delta: Json) -> None:
+        index = delta.get("index")
+        if type(index) is not int:
+            raise Raises(Cause.CALL_INDEX, "a tool call has no index")
+        if index > len(choice.calls):
+            detail = f"a tool call has index {index}, where {len(choice.calls)} comes next"
+            raise Raises(Cause.CALL_INDEX, detail, "IndexError")
+        call = self.call_for(choice, delta)
+        if call.type == "function" != delta.get("type", "function"):
+            raise unmet(delta, "type", "a later delta of a tool call", "AssertionError")
+        call.type = delta.get("type", call.type)
+        if call.type == "function" and not isinstance(delta.get("function"), dict):
+            raise unmet(delta, "function", "a tool call")
+        call.id += as_text(delta.get("id"))
+        call.name = (call.name or "") + as_text(an_object(delta.get("function")).get("name"))
+
+    def finish(self) -> None:
+        if self._skipped and not self.has_chunk:
+            raise Raises(*self._skipped, "AssertionError")
+        if not self.has_chunk:
+            raise Raises(Cause.OUT_OF_ORDER, "no chunk comes before [DONE]", "AssertionError")
+        for choice in self.choices.values():
+            if error := _STOPPED_EARLY.get(as_text(choice.finish_reason)):
+                detail = f"the output was stopped early: {choice.finish_reason}"
+                raise Raises(Cause.STOPPED_EARLY, detail, error)
+        super().finish()
+
+
+class _Node(_ChatHelper):
+    client = sdk.NODE
+
+    def see(self, value: Json) -> None:
+        if not isinstance(value.get("choices"), list):
+            raise unmet(value, "choices", "a chunk", "TypeError")
+        for given in objects(value["choices"]):
+            if not is_index(given.get("index")):
+                raise unmet(given, "index", "a choice", "invalid choice index")
+            choice = self.choices.get(given["index"]) or _Choice()
+            self.choices[given["index"]] = choice
+            choice.finish_reason = given.get("finish_reason") or choice.finish_reason
+            self._see_delta(choice, an_object(given.get("delta")))
+        if "usage" in value and (value.get("id") or not self.has_chunk):
+            self.keep_usage(value)
+        elif value.get("usage"):
+            self.suspect("usage", *sdk.fault_in(value, "id", "the chunk with the usage"))
+        self.has_chunk = True
+
+    def _see_delta(self, choice: _Choice, delta: Json) -> None:
+        if delta.get("role"):
+            choice.has_role = True
+        if type(delta.get("content")) is list and delta["content"]:
+            self.suspect("text", Cause.FIELD_INVALID, "`content` is a list")
+            self.returned.loses_text = True
+        calls = [self._see_call(choice, entry) for entry in objects(delta.get("tool_calls"))]
+        if choice.finish_reason:
+            self._end_call(choice.last_call)
+        for call in calls:
+            if call is not choice.last_call:
+                self._end_call(choice.last_call)
+            choice.last_call = call
+
+    def _see_call(self, choice: _Choice, delta: Json) -> _Call:
+        if not is_index(delta.get("index")):
+            raise Raises(Cause.CALL_INDEX, "a tool call has no index", "invalid tool call index")
+        call = self.call_for(choice, delta)
+        call.id = as_text(delta.get("id")) or call.id
+        call.type = delta.get("type") or call.type
+        if isinstance(delta.get("function"), dict):
+            call.name = as_text(delta["function"].get("name")) or call.name or ""
+        elif call.type == "function" and call.name is None:
+            raise unmet(delta, "function", "a tool call", "TypeError")
+        return call
+
+    def _end_call(self, call: _Call | None) -> None:
+        if call and not call.type:
+            error = "tool call snapshot missing `type`"
+            raise Raises(Cause.FIELD_MISSING, "a tool call has no `type`", error)
+
+    def finish(self) -> None:
+        if not self.has_chunk:
+            raise Raises(Cause.OUT_OF_ORDER, "no chunk comes before [DONE]", "without sending")
+        for index, choice in sorted(self.choices.items()):
+            if not choice.finish_reason:
+                detail = f"choice {index} has no finish reason"
+                raise sdk.no_ending(self.out, detail, f"missing finish_reason for choice {index}")
+            if not choice.has_role:
+                detail = f"no delta of choice {index} has a `role`"
+                raise Raises(Cause.FIELD_MISSING, detail, f"missing role for choice {index}")
+            for _, call in sorted(choice.calls.items()):
+                if not call.type:
+                    raise Raises(Cause.FIELD_MISSING, "a tool call has no `type`", "].type")
+                if call.name is None and call.type != "custom":
+                    detail = "a tool call has no `function`"
+                    raise Raises(Cause.FIELD_MISSING, detail, "function.name")
+                call.id = call.id or "an id that the helper makes up"
+        super().finish()
+        calls = self.choices.get(0, _Choice()).calls
+        if self.returned.calls and max(calls) >= len(calls):
+            # The list has a hole.
+            self.returned.calls.append((None, None, None))
+
+
+class ChatExpectations(sdk.OpenAiExpectations):
+    helpers = (_Python, _Node)
+
+    def see_after_done(self, value: Json) -> None:
+        super().see_after_done(value)
+        if _first_delta(value).get("content"):
+            clients = sdk.PYTHON, sdk.PYTHON_ITERATOR, sdk.NODE, sdk.NODE_ITERATOR
+            effects = (client.differs("loses that text") for client in clients)
+            self.clash(Cause.AFTER_FINISH, "text comes after [DONE]", *effects)
+
+
+def _first_delta(chunk: Json) -> Json:
+    first = (choice for choice in objects(chunk.get("choices")) if not choice.get("index"))
+    return an_object(next(first, {}).get("delta"))
