@@ -34,6 +34,7 @@ class Decoder:
         self.types: list[tuple[int, str]] = []
         self._last_part: StreamedPart | None = None
         self._unread: list[tuple[int, str, Json]] = []
+        self._early_texts: list[tuple[int, str, str]] = []
 
     def feed(self, events: Events) -> None:
         out, first, at = self.out, self.out.event + 1, 0
@@ -106,6 +107,9 @@ class Decoder:
         if found := registry.recognise(name, value):
             self.dialect, self._reader = found, found.reader(out)
             self.expectations = found.expectations(out)
+            for number, earlier_name, text in self._early_texts:
+                out.event = number
+                self.expectations.see_text(earlier_name, text)
             for number, earlier_name, earlier in [] if out.failed else self._unread:
                 out.event = number
                 self.expectations.see(earlier_name, earlier)
@@ -116,6 +120,8 @@ class Decoder:
 
     def _read_text(self, name: str, text: str) -> None:
         self.expectations.see_text(name, text)
+        if self.dialect.name is None and len(self._early_texts) < _MOST_UNREAD:
+            self._early_texts.append((self.out.event, name, text))
         if text.startswith(DONE.decode()):
             self._note_type(DONE.decode())
             if self.saw_done:

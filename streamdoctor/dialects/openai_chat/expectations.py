@@ -170,7 +170,7 @@ class _Node(_ChatHelper):
 
     def see(self, value: Json) -> None:
         if not isinstance(value.get("choices"), list):
-            raise unmet(value, "choices", "a chunk", "TypeError")
+            raise unmet(value, "choices", "a chunk", "chunk.choices is not iterable")
         for given in objects(value["choices"]):
             if not is_index(given.get("index")):
                 raise unmet(given, "index", "a choice", "invalid choice index")
@@ -207,7 +207,7 @@ class _Node(_ChatHelper):
         if isinstance(delta.get("function"), dict):
             call.name = as_text(delta["function"].get("name")) or call.name or ""
         elif call.type == "function" and call.name is None:
-            raise unmet(delta, "function", "a tool call", "TypeError")
+            raise unmet(delta, "function", "a tool call", "Cannot read properties of undefined")
         return call
 
     def _end_call(self, call: _Call | None) -> None:

@@ -16,7 +16,7 @@ PYTHON_ITERATOR = Client(PYTHON.sdk, "the iterator")
 NODE_ITERATOR = Client(NODE.sdk, "the iterator")
 
 
-class Raises(Exception):  # noqa: N818 - it says what a helper does
+class Raises(Exception):
     """Ends a helper's reading, as the SDK's own exception does."""
 
     def __init__(self, cause: Cause, detail: str, error: str = "") -> None:

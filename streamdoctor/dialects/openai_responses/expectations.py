@@ -29,7 +29,12 @@ _STEMS = {
     "custom_tool_call_input": ("delta done", "custom_tool_call", "", ""),
     "mcp_call_arguments": ("delta done", "mcp_call", "", ""),
     "code_interpreter_call_code": ("delta done", "code_interpreter_call", "", ""),
-    "code_interpreter_call": ("in_progress interpreting completed", "code_interpreter_call", "", ""),
+    "code_interpreter_call": (
+        "in_progress interpreting completed",
+        "code_interpreter_call",
+        "",
+        "",
+    ),
     "shell_call_output_content": ("delta done", "shell_call_output", "", ""),
     "shell_call_command": ("added delta done", "shell_call", "", ""),
     "mcp_call": ("in_progress completed failed", "mcp_call", "", ""),
@@ -37,12 +42,17 @@ _STEMS = {
     "file_search_call": ("in_progress searching completed", "file_search_call", "", ""),
     "web_search_call": ("in_progress searching completed", "web_search_call", "", ""),
     "image_generation_call": (
-        *("in_progress generating completed partial_image", "image_generation_call", "", ""),
+        "in_progress generating completed partial_image",
+        "image_generation_call",
+        "",
+        "",
     ),
     "compaction": ("compacting", "compaction", "", ""),
 }
 _FOR_AN_ITEM = {kind: row[1:] for stem, row in _STEMS.items() for kind in _events(stem, row[0])}
 _PASSED_OVER = ("keepalive", *_events("audio", "delta done transcript.delta transcript.done"))
+_ITEM_STEPS = _events("output_item", "added done")
+_KNOWN_IN_NODE = {*_FOR_AN_ITEM, *_LIFECYCLE, *_PASSED_OVER, *_ITEM_STEPS}
 # The Python helper looks up the item of these events alone.
 _FOLLOWED_IN_PYTHON = (
     *("response.content_part.added", "response.function_call_arguments.delta"),
@@ -112,8 +122,8 @@ class _ResponsesHelper(sdk.Helper):
             known = self.done if kind == "response.completed" else self.items | self.done
             output = [known[index] for index in sorted(known, key=lambda index: index or 0)]
         self.final = {"output": list(map(_copy, objects(output))), "usage": response.get("usage")}
-        for field, what in ("text", "text"), ("calls", "calls"), ("usage", "usage"):
-            detail = f"{kind} does not repeat the stream's {what}"
+        for field in ("text", "calls", "usage"):
+            detail = f"{kind} does not repeat the stream's {field}"
             self.returned.reasons[field] = Cause.SNAPSHOT_DIFFERS, self.out.event, detail
 
     def finish(self) -> None:
@@ -126,7 +136,8 @@ class _ResponsesHelper(sdk.Helper):
         self.returned.text = "".join(texts)
         self.returned.usage = usage.get("input_tokens"), usage.get("output_tokens")
         # Other calls that the client runs have no name and no arguments to compare.
-        if not any(item.get("call_id") and type_of(item).endswith("_call") and type_of(item) not in _CALLS for item in output):
+        kinds = {type_of(item) for item in output if item.get("call_id")}
+        if not any(kind.endswith("_call") for kind in kinds - _CALLS.keys()):
             self.returned.calls = [
                 (item.get("call_id"), item.get("name"), item.get(_CALLS[type_of(item)]))
                 for item in output
@@ -179,7 +190,9 @@ class _Python(_ResponsesHelper):
             raise unmet(value, "item", kind, "AttributeError")
         if index in self.items:
             _check_is_same(self.items[index], item, "Completed output item identity changed")
-        if any(at != index and _identity(done) == _identity(item) for at, done in self.done.items()):
+        if any(
+            at != index and _identity(done) == _identity(item) for at, done in self.done.items()
+        ):
             detail = "one item is done under two indexes"
             raise Raises(Cause.OUT_OF_ORDER, detail, "conflicting output identities")
         self.done[index] = item
@@ -202,7 +215,7 @@ class _Node(_ResponsesHelper):
             self._see_content(kind, value)
         elif kind == "error":
             raise Raises(Cause.FAILED, "an event reports an error", "APIError")
-        elif kind not in (*_FOR_AN_ITEM, *_LIFECYCLE, *_PASSED_OVER, *_ITEM_STEPS):
+        elif kind not in _KNOWN_IN_NODE:
             raise unmet(value, "type", "an event", "Unhandled response stream event")
         elif self.created is None:
             self.see_first(kind, value, "")
@@ -298,9 +311,6 @@ class _Node(_ResponsesHelper):
             detail = "no event has the `type` response.completed"
             self.suspect("usage", Cause.HALF_AN_ENDING, detail)
         super().finish()
-
-
-_ITEM_STEPS = _events("output_item", "added done")
 
 
 class ResponsesExpectations(sdk.OpenAiExpectations):
