@@ -50,6 +50,7 @@ def chunk(delta=None, finish=None, **fields):
 
 def call(index=0, arguments="", **fields):
     function = {"arguments": arguments} | ({"name": fields.pop("name")} if "name" in fields else {})
+    fields = ({"type": "function"} if fields.get("id") else {}) | fields
     return {"tool_calls": [{"index": index, "function": function, **fields}]}
 
 
@@ -77,6 +78,7 @@ def responses_events(*deltas, kind="code", final=None, end="completed"):
     item = {**item, "id": "i1", "call_id": "call_1"}
     content = {"content": [{"type": "output_text", "text": whole}]}
     done = item | (content if kind == "text" else {key: whole})
+    item |= {"content": [{"type": "output_text", "text": ""}]} if kind == "text" else {key: ""}
     at = {"output_index": 0, "content_index": 0, "item_id": "i1"}
     response = {"id": "r1", "model": "m", "instructions": "private instructions"}
     last = {"status": end, "output": [done], "usage": {"input_tokens": 9, "output_tokens": 5}}

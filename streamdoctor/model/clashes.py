@@ -13,6 +13,7 @@ class Cause(StrEnum):
     NAME_WRONG = "event-name-wrong"
     OUT_OF_ORDER = "event-out-of-order"
     NOT_JSON = "event-not-json"
+    PREFIX_DOUBLED = "data-prefix-doubled"
     FAILED = "in-band-error"
     TRUNCATED = "stream-truncated"
     NOT_OPEN = "delta-before-start"
@@ -23,6 +24,8 @@ class Cause(StrEnum):
     STOPPED_EARLY = "output-incomplete"
     SNAPSHOT_DIFFERS = "final-snapshot-mismatch"
     ITEM_ID_CHANGES = "item-id-unstable"
+    INDEX_MISSING = "index-missing"
+    CALL_IDENTITY_MISSING = "tool-identity-missing"
     CALL_INDEX = "tool-index-invalid"
     CALL_IDENTITY_REPEATS = "tool-identity-repeated"
 

@@ -8,6 +8,9 @@ from streamdoctor.model.records import Severity
 from streamdoctor.rules.rule import Hit, Rule, rule
 from streamdoctor.rules.stream import Stream
 
+# No SDK owes an answer to a stream that failed or was cut, so those errors name none.
+_NO_ANSWER = (Cause.FAILED, Cause.TRUNCATED)
+
 
 @rule("warning", "send the field as the API's own provider does")
 def field_missing(stream: Stream) -> Iterator[Hit]:
@@ -53,7 +56,9 @@ def naming_sdks(plain: Rule[Stream]) -> Rule[Stream]:
 
     def check(stream: Stream) -> Iterator[Hit]:
         hits = list(plain.check(stream))
-        if hits:
+        if hits and cause in _NO_ANSWER:
+            yield from hits
+        elif hits:
             yield _with_effects(hits[0], _clashes(cause, stream))
             yield from hits[1:]
         else:
@@ -76,9 +81,11 @@ def _alone(cause: Cause, stream: Stream) -> Iterator[Hit]:
 def _with_effects(hit: Hit, clashes: Iterable[Clash]) -> Hit:
     """Add a line for each effect, under its own cause where that is not the hit's."""
     lines, place = list(hit.evidence), (hit.event or 0, hit.message)
-    for clash in clashes:
-        if (clash.event, clash.detail) != place:
-            place = clash.event, clash.detail
+    for number, clash in enumerate(clashes):
+        # An SDK reports an early stop only once the body has ended.
+        is_the_hit = number == 0 and (clash.event == hit.event or clash.cause is Cause.STOPPED_EARLY)
+        if not is_the_hit and (clash.event, clash.detail) != place:
             lines.append(f"event {clash.event}: {clash.detail}")
         lines.append(str(clash.effect))
+        place = clash.event, clash.detail
     return replace(hit, evidence=tuple(lines))

@@ -166,7 +166,8 @@ def test_a_vercel_tool_that_takes_text_needs_no_json():
 
 def test_a_resumed_responses_stream_starts_in_the_middle():
     body = b.named(*b.responses_events("a", "b", "c", kind="text")[2:])
-    assert (b.result(body).text, b.rules(body)) == ("abc", set())
+    # The iterators read it, and the stream helpers want it from its start.
+    assert (b.result(body).text, b.rules(body)) == ("abc", {"event-out-of-order"})
 
 
 def test_anthropic_code_is_the_input_of_its_server_tool():
@@ -275,8 +276,9 @@ def test_a_vercel_step_that_is_reset_is_discarded():
     assert b.result(body).text == "yes"
 
 
-def test_unknown_events_and_fields_are_never_a_finding():
+def test_unknown_events_and_fields_are_a_finding_only_where_an_sdk_raises():
     events = b.responses_events("a", kind="text")
     events[2]["novel"] = [1]
+    assert b.rules(b.named(*events)) == set()
     events.insert(3, {"type": "response.hologram.delta", "delta": 5})
-    assert (b.result(b.named(*events)).text, b.rules(b.named(*events))) == ("a", set())
+    assert (b.result(b.named(*events)).text, b.rules(b.named(*events))) == ("a", {"field-invalid"})

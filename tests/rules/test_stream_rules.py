@@ -67,10 +67,10 @@ CASES = {
         b.chat("a", {"content": None, "tool_calls": None}),
     ),
     "oversized-event": (b.chat("x" * 66_000), b.chat("x" * 65_000)),
-    "dialect-unknown": (b.sse({"tick": 1}), b.sse({"tick": 1}, *CHAT)),
+    "dialect-unknown": (b.sse({"tick": 1}), b.sse({"tick": 1, "choices": []}, *CHAT)),
     "content-after-finish": (
-        b.sse(*CHAT[:-1], b.chunk("late"), b.DONE),
-        b.sse(*CHAT[:-1], b.chunk(""), b.DONE),
+        b.sse(*CHAT[:-1], b.chunk("late", usage=CHAT[-2]["usage"]), b.DONE),
+        b.sse(*CHAT[:-1], b.chunk("", usage=CHAT[-2]["usage"]), b.DONE),
     ),
     "finish-reason-unknown": (b.chat("a", finish="weary"), b.chat("a", finish="eos")),
     "delta-misplaced": (
@@ -79,15 +79,15 @@ CASES = {
     ),
     "index-missing": (
         b.responses("a").replace(b'"output_index"', b'"place"'),
-        b.responses("a", kind="text").replace(b'"content_index"', b'"place"'),
+        b.responses("a").replace(b'"content_index"', b'"place"'),
     ),
     "stream-restarted": (b.named(*ANTHROPIC[:3], *ANTHROPIC), b.sse(CHAT[0], *CHAT)),
-    "delta-before-start": (b.named(ANTHROPIC[0], *ANTHROPIC[2:]), b.named(*RESPONSES[2:])),
+    "delta-before-start": (b.named(ANTHROPIC[0], *ANTHROPIC[2:]), b.named(*RESPONSES)),
     "block-never-closed": (
         b.named(*ANTHROPIC[:4], *ANTHROPIC[5:]),
         b.named(*ANTHROPIC[:4], PING, *ANTHROPIC[4:]),
     ),
-    "item-id-unstable": (with_id(RESPONSES, 2, "other"), with_id(RESPONSES, 2, None)),
+    "item-id-unstable": (with_id(RESPONSES, 2, "other"), with_id(RESPONSES, 2, "i1")),
     "final-snapshot-mismatch": (
         b.responses('{"a":1}', kind="call", final='{"a":2}'),
         b.responses('{"a":1}', kind="call", final='{"a": 1}'),
@@ -100,6 +100,10 @@ CASES = {
         b.chat(b.call(0, "{", id="x", name="f"), b.call(0, "}", id="x", name="f")),
         b.chat(b.call(0, "{", id="x", name="f"), b.call(0, "}", id="", name="")),
     ),
+    "field-missing": (b.sse(*CHAT[1:]), b.sse(b.chunk({"role": "assistant", "content": "a"}), *CHAT[1:])),
+    "field-invalid": (b.sse(CHAT[0], CHAT[1] | {"object": "chunk"}, *CHAT[2:]), b.sse(b.chunk(object=""), *CHAT)),
+    "event-out-of-order": (b.named(*RESPONSES[1:]), b.named(RESPONSES[0], {"type": "keepalive"}, *RESPONSES[1:])),
+    "event-name-wrong": (b.sse(*ANTHROPIC), b.named(*ANTHROPIC)),
     "character-split": (b.chat("\ud83d", "\ude00"), b.chat("\U0001f600")),
     "snapshot-as-delta": (
         b.chat("The", "The tide", "The tide turns"),
@@ -111,7 +115,7 @@ CASES = {
         b.chat(b.call(0, "", id="x", name="f")),
     ),
     "tool-identity-missing": (
-        b.sse(b.chunk({"tool_calls": [{"index": 0, "function": FUNCTION}]}), *CHAT[-2:]),
+        b.sse(b.chunk({"tool_calls": [{"index": 0, "type": "function", "function": FUNCTION}], "role": "assistant"}), *CHAT[-2:]),
         b.chat({"function_call": FUNCTION}),
     ),
     "answer-empty": (

@@ -48,7 +48,7 @@ class _ChatHelper(sdk.Helper):
         if is_new and index != len(choice.calls):
             self.suspect("calls", Cause.CALL_INDEX, f"a tool call skips to index {index}")
         elif is_new and not delta.get("id"):
-            self.suspect("calls", Cause.FIELD_MISSING, "a tool call's first delta has no `id`")
+            self.suspect("calls", Cause.CALL_IDENTITY_MISSING, "a tool call's first delta has no `id`")
         call = choice.calls.setdefault(index, _Call())
         function = an_object(delta.get("function"))
         if call.id and delta.get("id") and delta["id"] != call.id:
@@ -64,7 +64,9 @@ class _ChatHelper(sdk.Helper):
         return call
 
     def keep_usage(self, chunk: Json) -> None:
-        if self.usage and not chunk.get("usage"):
+        if not chunk.get("usage") and an_object(chunk.get("x_groq")).get("usage"):
+            self.suspect("usage", Cause.FIELD_MISSING, "the usage is in `x_groq` and not in `usage`")
+        elif self.usage and not chunk.get("usage"):
             self.suspect("usage", Cause.OUT_OF_ORDER, "a chunk with no usage follows the usage")
         elif self.usage:
             self.suspect("usage", Cause.FIELD_MISSING, "a later usage leaves out a count")
@@ -90,6 +92,7 @@ class _Python(_ChatHelper):
         super().__init__(out)
         self._skipped: tuple[Cause, str] | None = None
         self._lists: set[str] = set()
+        self._has_text = False
 
     def see(self, value: Json) -> None:
         if value.get("object") != "chat.completion.chunk":
@@ -106,6 +109,8 @@ class _Python(_ChatHelper):
             choice = self.choices.get(given["index"]) or _Choice()
             self.choices[given["index"]] = choice
             choice.finish_reason = given.get("finish_reason") or choice.finish_reason
+            if type(delta.get("content")) is str and "content" not in self._lists:
+                self._has_text = True
             for key, entries in delta.items():
                 if entries and type(entries) is list:
                     self._see_list(choice, key, objects(entries))
@@ -133,8 +138,9 @@ class _Python(_ChatHelper):
             raise Raises(Cause.FIELD_MISSING, detail, "to have an `index` key")
         elif key == "content":
             self.suspect("text", Cause.FIELD_INVALID, "`content` is a list")
-            self.returned.loses_text = any(entry.get("text") for entry in entries)
-            return
+            self.returned.loses_text |= any(entry.get("text") for entry in entries)
+            if self._has_text:
+                return
         self._lists.add(key)
 
     def _see_call(self, choice: _Choice, delta: Json) -> None:
@@ -177,12 +183,20 @@ class _Node(_ChatHelper):
             choice = self.choices.get(given["index"]) or _Choice()
             self.choices[given["index"]] = choice
             choice.finish_reason = given.get("finish_reason") or choice.finish_reason
-            self._see_delta(choice, an_object(given.get("delta")))
-        if "usage" in value and (value.get("id") or not self.has_chunk):
+            delta = an_object(given.get("delta"))
+            if isinstance(given.get("message"), dict) and choice.finish_reason and choice.last_call:
+                self._see_message(given["message"], delta)
+            self._see_delta(choice, delta)
+        if ("usage" in value or "x_groq" in value) and (value.get("id") or not self.has_chunk):
             self.keep_usage(value)
         elif value.get("usage"):
             self.suspect("usage", *sdk.fault_in(value, "id", "the chunk with the usage"))
         self.has_chunk = True
+
+    def _see_message(self, message: Json, delta: Json) -> None:
+        if not message.get("tool_calls") and not delta.get("tool_calls"):
+            detail = "a choice has a `message`, which replaces the one with the calls"
+            raise Raises(Cause.FIELD_INVALID, detail, "no tool call snapshot")
 
     def _see_delta(self, choice: _Choice, delta: Json) -> None:
         if delta.get("role"):
@@ -232,11 +246,11 @@ class _Node(_ChatHelper):
                     detail = "a tool call has no `function`"
                     raise Raises(Cause.FIELD_MISSING, detail, "function.name")
                 call.id = call.id or "an id that the helper makes up"
+        for choice in self.choices.values():
+            if choice.calls and max(choice.calls) >= len(choice.calls):
+                detail = "the tool calls skip an index"
+                raise Raises(Cause.CALL_INDEX, detail, "Cannot read properties of undefined")
         super().finish()
-        calls = self.choices.get(0, _Choice()).calls
-        if self.returned.calls and max(calls) >= len(calls):
-            # The list has a hole.
-            self.returned.calls.append((None, None, None))
 
 
 class ChatExpectations(sdk.OpenAiExpectations):

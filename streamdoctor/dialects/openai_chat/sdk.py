@@ -56,9 +56,10 @@ class OpenAiExpectations(Expectations):
         if self._is_done:
             self.see_after_done(value)
             return
-        if name == "error" or value.get("error"):
-            python = (PYTHON, PYTHON_ITERATOR) if value.get("error") else ()
-            clients = (*python, NODE, NODE_ITERATOR)
+        if name == "error":
+            self._give_up()
+        elif value.get("error"):
+            clients = PYTHON, PYTHON_ITERATOR, NODE, NODE_ITERATOR
             effects = (client.raises("APIError") for client in clients)
             self.clash(Cause.FAILED, "an event reports an error", *effects)
         for helper in self._reading:
@@ -73,17 +74,22 @@ class OpenAiExpectations(Expectations):
                 helper.suspect(field, Cause.AFTER_FINISH, "an event comes after [DONE]")
 
     def see_other(self, name: str, value: Any) -> None:
-        if not self._is_done:
+        if name == "error":
+            self._give_up()
+        elif not self._is_done:
             detail = "an event is not a JSON object"
             self.clash(Cause.FIELD_INVALID, detail, PYTHON.raises(), NODE.raises())
 
     def see_text(self, name: str, text: str) -> None:
         if text.startswith("[DONE]"):
             self._is_done = True
+        elif name == "error":
+            self._give_up()
         elif text and not self._is_done:
             python = (client.raises("JSONDecodeError") for client in (PYTHON, PYTHON_ITERATOR))
             node = (client.raises("SyntaxError") for client in (NODE, NODE_ITERATOR))
-            self.clash(Cause.NOT_JSON, "an event is not JSON", *python, *node)
+            cause = Cause.PREFIX_DOUBLED if text.startswith("data:") else Cause.NOT_JSON
+            self.clash(cause, "an event is not JSON", *python, *node)
 
     def compare(self, answer: Answer, usage: Usage) -> None:
         for helper in self._reading:
@@ -93,6 +99,10 @@ class OpenAiExpectations(Expectations):
                 self._note(helper, raised)
             else:
                 self.hold(helper.client, helper.returned, answer, usage)
+
+    def _give_up(self) -> None:
+        """The framing also gives this name to an `error:` line, which the SDKs never see."""
+        self._reading = []
 
     def _note(self, helper: Helper, raised: Raises) -> None:
         self.clash(raised.cause, raised.detail, helper.client.raises(raised.error))
@@ -105,6 +115,8 @@ def unmet(holder: Json, key: str, where: str, error: str = "") -> Raises:
 
 
 def fault_in(holder: Json, key: str, where: str) -> tuple[Cause, str]:
+    if key == "output_index" and holder.get(key) is None:
+        return Cause.INDEX_MISSING, f"{where} has no `{key}`"
     if holder.get(key) is None:
         return Cause.FIELD_MISSING, f"{where} has no `{key}`"
     return Cause.FIELD_INVALID, f"{where} has `{key}` {shorten(repr(holder[key]), 40)}"

@@ -208,6 +208,7 @@ class _Python(_ResponsesHelper):
 
 class _Node(_ResponsesHelper):
     client = sdk.NODE
+    _output_text: Any = None
 
     def see(self, value: Json) -> None:
         kind = type_of(value)
@@ -239,6 +240,7 @@ class _Node(_ResponsesHelper):
         if kind != "response.completed":
             self._check_positions(output)
         self.keep(kind, response)
+        self._output_text = response.get("output_text")
         for index, item in zip(self.items, an_object(self.final)["output"], strict=False):
             self.items[index] = item
 
@@ -311,6 +313,8 @@ class _Node(_ResponsesHelper):
             detail = "no event has the `type` response.completed"
             self.suspect("usage", Cause.HALF_AN_ENDING, detail)
         super().finish()
+        if isinstance(self._output_text, str):
+            self.returned.text = self._output_text
 
 
 class ResponsesExpectations(sdk.OpenAiExpectations):

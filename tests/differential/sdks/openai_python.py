@@ -1,5 +1,7 @@
 """openai for Python: the plain iterators and the stream helpers of chat and Responses."""
 
+import warnings
+
 import httpx2
 import openai
 
@@ -47,7 +49,8 @@ def chat_iterator(body):
 
 def chat_helper(body):
     with client_given(body).chat.completions.stream(**CHAT) as stream:
-        list(stream)
+        with warnings.catch_warnings(action="ignore"):
+            list(stream)
         try:
             completion = stream.get_final_completion()
         except (openai.LengthFinishReasonError, openai.ContentFilterFinishReasonError) as error:
