@@ -83,7 +83,9 @@ def _with_effects(hit: Hit, clashes: Iterable[Clash]) -> Hit:
     lines, place = list(hit.evidence), (hit.event or 0, hit.message)
     for number, clash in enumerate(clashes):
         # An SDK reports an early stop only once the body has ended.
-        is_the_hit = number == 0 and (clash.event == hit.event or clash.cause is Cause.STOPPED_EARLY)
+        is_the_hit = number == 0 and (
+            clash.event == hit.event or clash.cause is Cause.STOPPED_EARLY
+        )
         if not is_the_hit and (clash.event, clash.detail) != place:
             lines.append(f"event {clash.event}: {clash.detail}")
         lines.append(str(clash.effect))

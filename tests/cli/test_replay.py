@@ -91,7 +91,12 @@ def test_a_folder_with_no_stream_is_exit_2(cli, save):
 
 def test_the_summary_counts_findings_by_rule_dialect_and_model(cli):
     (summary,) = cli("replay", ROOT / "samples", "--json").records("summary")
-    assert summary["by_rule"] == {"in-band-error": 2, "runaway-output": 1}
+    assert summary["by_rule"] == {
+        "in-band-error": 2,
+        "runaway-output": 1,
+        "index-missing": 1,
+        "field-missing": 1,
+    }
     assert (summary["by_dialect"]["langflow"], summary["by_model"]["demo-model"]) == (1, 2)
     assert list(summary["time_to_first_token"]) == ["p50", "p90", "p99"]
 

@@ -8,6 +8,7 @@ import json
 import os
 import pkgutil
 import subprocess
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,7 +51,9 @@ def in_python(sdk, dialect, ways):
 
     def attempt(read, body):
         try:
-            return read(body)
+            # pydantic warns of every odd value.
+            with warnings.catch_warnings(action="ignore"):
+                return read(body)
         except Exception as error:
             return Got(raised=described(error))
 

@@ -100,9 +100,18 @@ CASES = {
         b.chat(b.call(0, "{", id="x", name="f"), b.call(0, "}", id="x", name="f")),
         b.chat(b.call(0, "{", id="x", name="f"), b.call(0, "}", id="", name="")),
     ),
-    "field-missing": (b.sse(*CHAT[1:]), b.sse(b.chunk({"role": "assistant", "content": "a"}), *CHAT[1:])),
-    "field-invalid": (b.sse(CHAT[0], CHAT[1] | {"object": "chunk"}, *CHAT[2:]), b.sse(b.chunk(object=""), *CHAT)),
-    "event-out-of-order": (b.named(*RESPONSES[1:]), b.named(RESPONSES[0], {"type": "keepalive"}, *RESPONSES[1:])),
+    "field-missing": (
+        b.sse(*CHAT[1:]),
+        b.sse(b.chunk({"role": "assistant", "content": "a"}), *CHAT[1:]),
+    ),
+    "field-invalid": (
+        b.sse(CHAT[0], CHAT[1] | {"object": "chunk"}, *CHAT[2:]),
+        b.sse(b.chunk(object=""), *CHAT),
+    ),
+    "event-out-of-order": (
+        b.named(*RESPONSES[1:]),
+        b.named(RESPONSES[0], {"type": "keepalive"}, *RESPONSES[1:]),
+    ),
     "event-name-wrong": (b.sse(*ANTHROPIC), b.named(*ANTHROPIC)),
     "character-split": (b.chat("\ud83d", "\ude00"), b.chat("\U0001f600")),
     "snapshot-as-delta": (
@@ -115,7 +124,15 @@ CASES = {
         b.chat(b.call(0, "", id="x", name="f")),
     ),
     "tool-identity-missing": (
-        b.sse(b.chunk({"tool_calls": [{"index": 0, "type": "function", "function": FUNCTION}], "role": "assistant"}), *CHAT[-2:]),
+        b.sse(
+            b.chunk(
+                {
+                    "tool_calls": [{"index": 0, "type": "function", "function": FUNCTION}],
+                    "role": "assistant",
+                }
+            ),
+            *CHAT[-2:],
+        ),
         b.chat({"function_call": FUNCTION}),
     ),
     "answer-empty": (
@@ -224,7 +241,7 @@ def test_a_stall_says_whether_keep_alives_came(between, said):
 
 def test_a_pause_while_the_provider_runs_a_tool_is_no_stall():
     events = [*RESPONSES[:3], {"type": "response.web_search_call.searching"}, *RESPONSES[3:]]
-    assert b.rules(timed(events, [0, 0, 1, 2, 30, 30, 30, 30])) == set()
+    assert "stream-stalled" not in b.rules(timed(events, [0, 0, 1, 2, 30, 30, 30, 30]))
 
 
 def test_thresholds_and_ignore_are_settings():

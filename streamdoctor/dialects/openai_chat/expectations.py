@@ -48,7 +48,9 @@ class _ChatHelper(sdk.Helper):
         if is_new and index != len(choice.calls):
             self.suspect("calls", Cause.CALL_INDEX, f"a tool call skips to index {index}")
         elif is_new and not delta.get("id"):
-            self.suspect("calls", Cause.CALL_IDENTITY_MISSING, "a tool call's first delta has no `id`")
+            self.suspect(
+                "calls", Cause.CALL_IDENTITY_MISSING, "a tool call's first delta has no `id`"
+            )
         call = choice.calls.setdefault(index, _Call())
         function = an_object(delta.get("function"))
         if call.id and delta.get("id") and delta["id"] != call.id:
@@ -65,7 +67,9 @@ class _ChatHelper(sdk.Helper):
 
     def keep_usage(self, chunk: Json) -> None:
         if not chunk.get("usage") and an_object(chunk.get("x_groq")).get("usage"):
-            self.suspect("usage", Cause.FIELD_MISSING, "the usage is in `x_groq` and not in `usage`")
+            self.suspect(
+                "usage", Cause.FIELD_MISSING, "the usage is in `x_groq` and not in `usage`"
+            )
         elif self.usage and not chunk.get("usage"):
             self.suspect("usage", Cause.OUT_OF_ORDER, "a chunk with no usage follows the usage")
         elif self.usage:

@@ -25,6 +25,8 @@ class OpenAiChatReader(Reader):
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
         choices = value.get("choices")
+        if choices is None and value.get("object") == "chat.completion.chunk":
+            return True
         if isinstance(choices, list) and not choices:
             return type_of(value, "object").startswith("chat.completion")
         error = value.get("error")

@@ -94,8 +94,8 @@ class _ResponsesHelper(sdk.Helper):
         return response
 
     def item_for(self, kind: str, value: Json, error: str) -> Json:
-        if item := self.items.get(_index_in(value)):
-            return item
+        if _index_in(value) in self.items:
+            return self.items[_index_in(value)]
         if _index_in(value) is None:
             raise unmet(value, "output_index", kind)
         raise Raises(Cause.NOT_OPEN, "an event is for an item that was never added", error)

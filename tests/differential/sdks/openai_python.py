@@ -1,7 +1,5 @@
 """openai for Python: the plain iterators and the stream helpers of chat and Responses."""
 
-import warnings
-
 import httpx2
 import openai
 
@@ -49,8 +47,7 @@ def chat_iterator(body):
 
 def chat_helper(body):
     with client_given(body).chat.completions.stream(**CHAT) as stream:
-        with warnings.catch_warnings(action="ignore"):
-            list(stream)
+        list(stream)
         try:
             completion = stream.get_final_completion()
         except (openai.LengthFinishReasonError, openai.ContentFilterFinishReasonError) as error:
