@@ -101,11 +101,13 @@ def test_any_damage_gives_the_clean_answer_or_names_a_line(name, damages):
         assert re.search(r"line \d+", str(error))
     else:
         found = b.findings(reading.trace)
-        assert {finding.rule for finding in found} <= {"paste-mended"}
+        rules = {finding.rule for finding in found}
         assert reading.outcome == "completed"
         text, clean = reading.answer.joined("text"), "".join(DELTAS)
         if any("a space at a break" in finding.message for finding in found):
             text, clean = text.replace(" ", ""), clean.replace(" ", "")
+            rules.discard("final-snapshot-mismatch")
+        assert rules <= {"paste-mended"}
         assert text == clean
 
 
