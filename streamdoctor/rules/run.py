@@ -52,6 +52,7 @@ class Run:
     def __init__(self, facts: Observation) -> None:
         self.facts = facts
         self.ran = facts.ran
+        self._is_an_engine = bool(facts.all(Resource))
         self.timeline = Timeline(facts)
         self.program_spans = ProgramSpans(self.timeline)
 
@@ -139,7 +140,8 @@ class Run:
         # On a sound stream, `call-unanswered` reports these.
         for missed in [] if self.ran.is_sound else self.facts.all(Missed):
             reasons.append(f"{missed.method} {missed.path}: no recording answers it")
-        if self.ran.outcome == "unknown":
+        # Beside an engine's run, the stream's own finding says this.
+        if self.ran.outcome == "unknown" and not self._is_an_engine:
             reasons.append("answer: the stream's dialect is not known")
         if self._shows_nothing():
             reasons.append("answer: the program's output and requests show nothing of it")
@@ -169,7 +171,7 @@ class Run:
         return all(each.closed_by == "explicit" for each in self.resources if each.kind == kind)
 
     def _why_leaks_are_unknown(self) -> Iterator[str]:
-        if self.facts.all(Resource):
+        if self._is_an_engine:
             return
         timeline = self.timeline
         leaked = [each.opened for each in timeline.responses if each.closed_by != "explicit"]
