@@ -240,6 +240,7 @@ def test_a_log_has_a_call_or_a_chunk_on_each_line():
     unstreamed = call(REPLY, {}, REQUEST | {"body": "{}"})
     assert replayed(lines(unstreamed, call(TEXT), call(EVENTS))) == [(1, "café"), (2, "café")]
     assert replayed(lines(*({"t": 1, "chunk": event} for event in EVENTS))) == [(0, "café")]
+    assert replayed(as_json(call(TEXT)) + as_json(call(TEXT))) == [(0, "café"), (1, "café")]
     with pytest.raises(UnreadableCall, match="line 2 is not valid JSON"):
         replayed(lines(call(TEXT)) + '{"request": ')
 
@@ -251,6 +252,12 @@ def test_a_log_with_an_entry_for_each_step_gives_each_call_its_own_chunks():
     interleaved = (step | {"request_id": name} for step in steps for name in "ab")
     assert replayed(lines(*steps, *steps)) == [(0, "café"), (1, "café")]
     assert replayed(lines(*interleaved)) == [(0, "café"), (1, "café")]
+
+
+def test_a_long_body_in_an_unknown_dialect_is_not_parsed_whole(monkeypatch):
+    monkeypatch.setattr(Source, "whole", None)
+    (trace,) = load(source(lines(*[{"token": "a"}] * 600), named=True))
+    assert trace.alone
 
 
 def test_one_whole_chunk_is_a_stream_only_where_the_file_says_so():
@@ -295,9 +302,10 @@ def test_chromes_event_messages_stand_in_for_a_body_and_do_not_double_it():
         (call(FRAMES.decode(errors="replace")), "damaged in saving"),
         ({"url": URL, "request": ASK, "response": REPLY}, "not the stream's events"),
         (call(["caf", "é"]), "not the stream's events"),
+        (call("A café."), "not the stream's events"),
         (call(None, bodyFileName="a.txt"), 'kept in another file, "a.txt"'),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_call_that_cannot_be_read_is_named_after_the_others_are_read(unreadable, said, save):
     traces = load(source([unreadable, call(TEXT)]))
@@ -310,6 +318,7 @@ def test_a_call_that_cannot_be_read_is_named_after_the_others_are_read(unreadabl
 def test_a_body_that_the_server_did_send_in_place_of_a_stream_is_still_a_finding():
     assert "not-a-stream" in replayed(call("", SSE | {"Content-Length": "0"}))
     assert "not-a-stream" in replayed(call(REPLY, {"Content-Type": "application/json"}))
+    assert "not-a-stream" in replayed(call("<p>Log in</p>", {"Content-Type": "text/html"}))
     assert "not-a-stream" in replayed(REPLY, named=True)
     assert "stream-truncated" in replayed(call(BLOCKS[:-2]))
 

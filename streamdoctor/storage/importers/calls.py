@@ -64,8 +64,12 @@ class Call:
             return (
                 "its body is binary data that was damaged in saving, or is in an unknown encoding"
             )
-        is_as_sent = is_cassette or self.headers or framer.name in ("sse", "eventstream")
-        return None if is_as_sent or b"}\n{" in body else _NOT_EVENTS
+        if is_cassette or framer.name not in ("none", "ndjson", "json") or b"}\n{" in body:
+            return None
+        # A log may keep the text that the stream came to, under the stream's own headers.
+        media_type = header(self.headers, "content-type")
+        is_as_sent = media_type and ("event-stream" not in media_type or b'"error"' in body)
+        return None if is_as_sent else _NOT_EVENTS
 
     def _has_request_body(self) -> bool:
         return bool(self.request and self.request[3])

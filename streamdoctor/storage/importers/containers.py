@@ -26,9 +26,6 @@ _JSON_CASSETTE = re.compile(
 _YAML_START = re.compile(rb"""(?:[ \t\r]*(?:#.*)?\n)*(?:---|%YAML|-\s|["']?[\w$][^\n:]*:\s)""")
 _SSE_LINE = re.compile(rb"^(?:data|event):", re.MULTILINE)
 _REQUEST_KEY = re.compile(rb'"(?:request|requesturi|scope)"\s*:', re.IGNORECASE)
-_DESCRIBES_AN_API = re.compile(
-    rb"""(?:^|[{,]\s*")(?:openapi|swagger|asyncapi)"?\s*:\s*["']?\d""", re.MULTILINE
-)
 # A file with none of these holds no stream, and looking for them is far quicker than parsing.
 _SIGNS = (
     *(b"/event-stream", b".eventstream", b"/x-ndjson", b"!binary", b'"Buffer",'),
@@ -43,6 +40,8 @@ _SIGNS_IN_CONTEXT = (
     re.compile(rb'candidates\\*"?:\s*[\[-]'),
     re.compile(rb'stream\\*"?: ?true'),
 )
+_MANY_LINES = 500
+_API_KEYS = {"openapi", "swagger", "asyncapi"}
 _REPLY_KEYS = {"error", "object", "usage", "model", "choices", "candidates"}
 
 
@@ -58,13 +57,12 @@ def load(source: Source) -> Iterator[Trace | UnreadableCall]:
     """Yields nothing if the file is no container after all."""
     head = source.head()
     is_cassette = _is_cassette(head)
-    if not is_cassette and _DESCRIBES_AN_API.search(head):
-        raise NotAStream("it is the description of an API, whose examples are not read")
     try:
         if not (is_cassette or source.named or _has_signs(source)):
             return
-        text = source.whole()
-        values, damage = documents.values_in(text)
+        if _is_many_lines_of_no_call(head):
+            return
+        values, damage = documents.values_in(source.whole())
     except StreamdoctorError as error:
         if is_cassette:
             raise
@@ -72,6 +70,9 @@ def load(source: Source) -> Iterator[Trace | UnreadableCall]:
         if is_document and not isinstance(error, LimitExceeded | EndsEarly):
             raise NotAStream(str(error)) from None
         return
+
+    if any(isinstance(value, dict) and value.keys() & _API_KEYS for value in values[:1]):
+        raise NotAStream("it is the description of an API, whose examples are not read")
 
     from streamdoctor.storage.importers import har, search, stored
 
@@ -92,8 +93,9 @@ def load(source: Source) -> Iterator[Trace | UnreadableCall]:
 
 
 def _is_cassette(head: bytes) -> bool:
-    is_yaml = _YAML_CASSETTE.search(head) and not head.startswith(b"data:")
-    return bool(is_yaml or _JSON_CASSETTE.match(head))
+    if documents.looks_like_json(head):
+        return bool(_JSON_CASSETTE.match(head))
+    return not head.startswith(b"data:") and bool(_YAML_CASSETTE.search(head))
 
 
 def _starts_with_events(head: bytes) -> bool:
@@ -105,6 +107,16 @@ def _starts_with_events(head: bytes) -> bool:
         if isinstance(value, dict) and "request" not in value and registry.recognise("", value):
             return True
     return False
+
+
+def _is_many_lines_of_no_call(head: bytes) -> bool:
+    """As a long raw body in an unknown dialect is, which should not be parsed twice."""
+    lines = head.split(b"\n")[:-1]
+    if len(lines) < _MANY_LINES or not isinstance(jsonio.loads_or(lines[0]), dict):
+        return False
+    from streamdoctor.storage.importers import search
+
+    return not any(search.calls_in([jsonio.loads_or(line) for line in lines[:_MANY_LINES]]))
 
 
 def _has_signs(source: Source) -> bool:

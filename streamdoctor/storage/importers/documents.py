@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from streamdoctor.framing import detect
+from streamdoctor.framing.events import Events
 from streamdoctor.model import jsonio, limits
 from streamdoctor.model.errors import LimitExceeded, StreamdoctorError
 
@@ -14,18 +16,35 @@ def looks_like_json(text: bytes) -> bool:
 
 
 def values_in(text: bytes) -> tuple[list[Any], list[str]]:
-    """A file's JSON value, JSON lines or YAML documents, and what is wrong with any other line."""
+    """A file's JSON values or YAML documents, and what is wrong with each value that is damaged."""
     if not looks_like_json(text):
         return from_yaml(text), []
-    lines = text.strip().split(b"\n", 1)
-    if len(lines) == 1 or jsonio.loads_or(lines[0]) is None:
+    try:
         return [from_json(text)], []
+    except LimitExceeded:
+        raise
+    except StreamdoctorError:
+        values, damage = _several_values(text)
+        if not values:
+            raise
+        return values, damage
+
+
+def _several_values(text: bytes) -> tuple[list[Any], list[str]]:
+    """One to a line, or one after another as jq prints them."""
+    framer, events = detect.choose(text.lstrip()[: detect.HEAD_BYTES])(), Events()
+    if framer.name == "json-array":
+        return [], []
+    framer.feed(text + b"\n", events)
+    framer.flush(events)
     values, damage = [], []
-    for number, line in enumerate(text.split(b"\n"), 1):
-        if (value := jsonio.loads_or(line)) is not None:
+    for data, line in zip(events.data, events.lines, strict=True):
+        if (value := jsonio.loads_or(data)) is None:
+            damage.append(f"line {line} is not valid JSON")
+        else:
             values.append(value)
-        elif line.strip():
-            damage.append(f"line {number} is not valid JSON")
+    if framer.cut:
+        damage.append("the file stops in the middle of it")
     return values, damage
 
 

@@ -39,7 +39,7 @@ _STATUS = re.compile(r"([1-5]\d\d|0)(?: |$)")
 
 
 def calls_in(values: list[Any]) -> Iterator[Call]:
-    """In the order of the file. `values` are its lines or its documents."""
+    """`values` are a file's lines or its documents."""
     return _search(values[0] if len(values) == 1 else values, Call())
 
 
