@@ -27,7 +27,9 @@ class _Call:
 
 @dataclass
 class _Choice:
-    has_role: bool = False
+    role: Any = None
+    # Audio ends with its `expires_at`, and needs no finish reason.
+    has_whole_audio: bool = False
     finish_reason: Any = None
     calls: dict[int, _Call] = field(default_factory=dict)
     last_call: _Call | None = None
@@ -204,7 +206,9 @@ class _Node(_ChatHelper):
 
     def _see_delta(self, choice: _Choice, delta: Json) -> None:
         if delta.get("role"):
-            choice.has_role = True
+            choice.role = delta["role"]
+        if delta:
+            choice.has_whole_audio = "expires_at" in an_object(delta.get("audio"))
         if type(delta.get("content")) is list and delta["content"]:
             self.suspect("text", Cause.FIELD_INVALID, "`content` is a list")
             self.returned.loses_text = True
@@ -237,10 +241,10 @@ class _Node(_ChatHelper):
         if not self.has_chunk:
             raise Raises(Cause.OUT_OF_ORDER, "no chunk comes before [DONE]", "without sending")
         for index, choice in sorted(self.choices.items()):
-            if not choice.finish_reason:
+            if not choice.finish_reason and not choice.has_whole_audio:
                 detail = f"choice {index} has no finish reason"
                 raise sdk.no_ending(self.out, detail, f"missing finish_reason for choice {index}")
-            if not choice.has_role:
+            if not choice.role:
                 detail = f"no delta of choice {index} has a `role`"
                 raise Raises(Cause.FIELD_MISSING, detail, f"missing role for choice {index}")
             for _, call in sorted(choice.calls.items()):
@@ -250,6 +254,9 @@ class _Node(_ChatHelper):
                     detail = "a tool call has no `function`"
                     raise Raises(Cause.FIELD_MISSING, detail, "function.name")
                 call.id = call.id or "an id that the helper makes up"
+        roles = [choice.role for _, choice in sorted(self.choices.items())]
+        if roles and roles[0] != "assistant":
+            raise unmet({"role": roles[0]}, "role", "the first choice", "with role=assistant")
         for choice in self.choices.values():
             if choice.calls and max(choice.calls) >= len(choice.calls):
                 detail = "the tool calls skip an index"

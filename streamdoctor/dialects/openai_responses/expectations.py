@@ -209,6 +209,7 @@ class _Python(_ResponsesHelper):
 class _Node(_ResponsesHelper):
     client = sdk.NODE
     _output_text: Any = None
+    _has_text_delta = False
 
     def see(self, value: Json) -> None:
         kind = type_of(value)
@@ -288,17 +289,18 @@ class _Node(_ResponsesHelper):
                 item[key] = []
         if item.get("type") != item_type:
             raise unmet(item, "type", f"the item of {kind}", "expected output item type")
+        self._has_text_delta |= kind == "response.output_text.delta"
         if kind.endswith("part.added"):
             parts = _list_in(item, key)
             if value.get(f"{key}_index") != len(parts):
                 cause, detail = sdk.fault_in(value, f"{key}_index", kind)
                 detail += f", where {len(parts)} comes next"
                 raise Raises(cause, detail, "missing content at index")
-            parts.append(dict(an_object(value.get("part"))))
+            parts.append(self._checked_part(kind, value))
             return
         holder = _part_for(kind, value, item, key, part_type) if key else item
         if kind.endswith("part.done"):
-            item[key][value[f"{key}_index"]] = dict(an_object(value.get("part")))
+            item[key][value[f"{key}_index"]] = self._checked_part(kind, value)
         elif self.final:
             # What follows the terminal event still changes the response.
             field = "text" if key else _CALLS.get(item_type, "")
@@ -306,6 +308,13 @@ class _Node(_ResponsesHelper):
                 holder[field] = as_text(holder.get(field)) + as_text(value.get("delta"))
             else:
                 holder[field] = value.get(field)
+
+    def _checked_part(self, kind: str, value: Json) -> Json:
+        """Until the first delta of text, the helper measures the text of each part."""
+        part = dict(an_object(value.get("part")))
+        if type_of(part) == "output_text" and part.get("text") is None and not self._has_text_delta:
+            raise unmet(part, "text", f"the part of {kind}", "Cannot read properties of")
+        return part
 
     def finish(self) -> None:
         if self.final is None and self.out.ended and not self.out.failed:
