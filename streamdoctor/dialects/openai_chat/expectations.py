@@ -1,6 +1,5 @@
 """What the openai SDKs expect of a chat stream."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from streamdoctor.dialects.openai_chat import sdk
@@ -16,23 +15,23 @@ _STOPPED_EARLY = {
 }
 
 
-@dataclass
 class _Call:
-    id: str = ""
-    type: Any = None
-    # None until a delta has a `function`.
-    name: str | None = None
-    arguments: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.id = ""
+        self.type: Any = None
+        # None until a delta has a `function`.
+        self.name: str | None = None
+        self.arguments: list[str] = []
 
 
-@dataclass
 class _Choice:
-    role: Any = None
-    # Audio ends with its `expires_at`, and needs no finish reason.
-    has_whole_audio: bool = False
-    finish_reason: Any = None
-    calls: dict[int, _Call] = field(default_factory=dict)
-    last_call: _Call | None = None
+    def __init__(self) -> None:
+        self.role: Any = None
+        self.finish_reason: Any = None
+        # Audio ends with its `expires_at`, and needs no finish reason.
+        self.has_whole_audio = False
+        self.calls: dict[int, _Call] = {}
+        self.last_call: _Call | None = None
 
 
 class _ChatHelper(sdk.Helper):

@@ -61,6 +61,8 @@ _FOLLOWED_IN_PYTHON = (
 # The field with the value of each call that the client runs. Their `id` is optional.
 _CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _KNOWN_BY_CALL_ID = (*_CALLS, "shell_call", "shell_call_output")
+# Stands in a list of parts for one that its event left out.
+_ABSENT: Json = {}
 
 
 class _ResponsesHelper(sdk.Helper):
@@ -268,7 +270,8 @@ class _Node(_ResponsesHelper):
         else:
             added = self.item_for(kind, value, "missing output at index")
             _check_item(item, [], "a done item")
-            _check_is_same(added, item)
+            is_call = type_of(item) in _KNOWN_BY_CALL_ID
+            _check_is_same(added if is_call else added | {"call_id": item.get("call_id")}, item)
             added.clear()
             added.update(_copy(item))
             self.done[index] = item
@@ -299,6 +302,9 @@ class _Node(_ResponsesHelper):
             parts.append(self._checked_part(kind, value))
             return
         holder = _part_for(kind, value, item, key, part_type) if key else item
+        if holder is _ABSENT:
+            detail = "a summary's part was sent with no `part`"
+            raise Raises(Cause.FIELD_MISSING, detail, "missing content at index")
         if kind.endswith("part.done"):
             item[key][value[f"{key}_index"]] = self._checked_part(kind, value)
         elif self.final:
@@ -311,7 +317,9 @@ class _Node(_ResponsesHelper):
 
     def _checked_part(self, kind: str, value: Json) -> Json:
         """Until the first delta of text, the helper measures the text of each part."""
-        part = dict(an_object(value.get("part")))
+        if value.get("part") is None:
+            return _ABSENT
+        part = dict(an_object(value["part"]))
         if type_of(part) == "output_text" and part.get("text") is None and not self._has_text_delta:
             raise unmet(part, "text", f"the part of {kind}", "Cannot read properties of")
         return part
