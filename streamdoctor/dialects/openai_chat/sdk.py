@@ -58,8 +58,10 @@ class OpenAiExpectations(Expectations):
             return
         if name == "error":
             self._give_up()
-        elif value.get("error"):
-            clients = PYTHON, PYTHON_ITERATOR, NODE, NODE_ITERATOR
+        elif value.get("error") or value.get("error") == {}:
+            # An empty object is true in JavaScript alone.
+            python = (PYTHON, PYTHON_ITERATOR) if value["error"] else ()
+            clients = *python, NODE, NODE_ITERATOR
             effects = (client.raises("APIError") for client in clients)
             self.clash(Cause.FAILED, "an event reports an error", *effects)
         for helper in self._reading:

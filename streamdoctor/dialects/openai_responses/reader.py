@@ -77,6 +77,8 @@ class OpenAiResponsesReader(Reader):
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
         kind = type_of(value) or name
+        if not kind and "sequence_number" in value:
+            return isinstance(value.get("response"), dict)
         return kind.startswith("response.") or (kind == "error" and "sequence_number" in value)
 
     def read(self, name: str, value: Json) -> None:
