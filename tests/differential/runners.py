@@ -29,6 +29,8 @@ class Got:
     text: str | None = None
     # Each is (id, name, arguments), and the arguments are JSON text or a parsed value.
     calls: list | None = None
+    # False where the SDK's type of a call has no id, whatever the stream says.
+    has_call_ids: bool = True
     # (input tokens, output tokens) as the provider counts them; either may be None.
     usage: tuple | None = None
 

@@ -70,7 +70,7 @@ def _difference(got, reading):
     answer, usage = reading.answer, reading.right.usage
     if got.text is not None and got.text != answer.joined("text"):
         return f"text: {got.text!r}, and ours is {answer.joined('text')!r}"
-    calls = [_comparable(call.id, call.name, call.value) for call in answer.calls]
+    calls = [_comparable(got.has_call_ids and c.id, c.name, c.value) for c in answer.calls]
     if got.calls is not None and [_comparable(*call) for call in got.calls] != calls:
         return f"calls: {got.calls}, and ours are {calls}"
     counts = usage.input_tokens, usage.output_tokens

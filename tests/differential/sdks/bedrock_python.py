@@ -1,0 +1,49 @@
+"""boto3's converse_stream, which has an iterator and no helper that puts a stream together."""
+
+import io
+
+import boto3
+from botocore.awsrequest import AWSResponse
+from urllib3 import HTTPResponse
+
+from tests.differential.runners import Got, in_python
+
+client = boto3.Session("x", "x", region_name="us-east-1").client(
+    "bedrock-runtime", endpoint_url="http://127.0.0.1:9"
+)
+
+
+def events_in(body):
+    def reply(request, **_):
+        raw = HTTPResponse(io.BytesIO(body), preload_content=False)
+        return AWSResponse(request.url, 200, {}, raw)
+
+    # A handler's reply takes the place of the request.
+    client.meta.events.register("before-send", reply)
+    try:
+        return list(client.converse_stream(modelId="m")["stream"])
+    finally:
+        client.meta.events.unregister("before-send", reply)
+
+
+def iterator(body):
+    got = Got(text="", calls=[], usage=(None, None))
+    calls = {}
+    for event in events_in(body):
+        block = event.get("contentBlockStart") or event.get("contentBlockDelta") or {}
+        index, delta = block.get("contentBlockIndex"), block.get("delta", {})
+        got.text += delta.get("text", "")
+        start = block.get("start", {}).get("toolUse")
+        if start or (delta.get("toolUse") and index not in calls):
+            start = start or {}
+            calls[index] = [start.get("toolUseId"), start.get("name"), ""]
+            if start.get("type") != "server_tool_use":
+                got.calls.append(calls[index])
+        if delta.get("toolUse"):
+            calls[index][2] += delta["toolUse"]["input"]
+        if usage := event.get("metadata", {}).get("usage"):
+            got.usage = usage.get("inputTokens"), usage.get("outputTokens")
+    return got
+
+
+RUNNERS = [in_python("boto3 for Python", "bedrock-converse", {"the iterator": iterator})]
