@@ -100,10 +100,12 @@ def responses(*deltas, **options):
 
 def anthropic_events(*deltas, block=None, stop="end_turn"):
     kind, key = ("input_json_delta", "partial_json") if block else ("text_delta", "text")
-    message = {"id": "m1", "model": "m", "usage": {"input_tokens": 9, "output_tokens": 1}}
+    usage = {"input_tokens": 9, "output_tokens": 1}
+    message = {"id": "m1", "model": "m", "content": [], "usage": usage}
+    start = block or {"type": "text", "text": ""}
     return [
         {"type": "message_start", "message": message},
-        {"type": "content_block_start", "index": 0, "content_block": block or {"type": "text"}},
+        {"type": "content_block_start", "index": 0, "content_block": start},
         *(
             {"type": "content_block_delta", "index": 0, "delta": {"type": kind, key: d}}
             for d in deltas

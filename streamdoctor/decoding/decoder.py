@@ -35,9 +35,12 @@ class Decoder:
         self._last_part: StreamedPart | None = None
         self._unread: list[tuple[int, str, Json]] = []
         self._early_texts: list[tuple[int, str, str]] = []
+        self._batch: tuple[int, list[bytes]] = 1, []
 
     def feed(self, events: Events) -> None:
         out, first, at = self.out, self.out.event + 1, 0
+        self._batch = first, events.data
+        self.expectations.see_batch(*self._batch)
         while at < len(events):
             out.event, writes, out.last_delta = first + at, out.writes, None
             value = self._read(events.names[at].decode(errors="replace"), events.data[at])
@@ -107,6 +110,7 @@ class Decoder:
         if found := registry.recognise(name, value):
             self.dialect, self._reader = found, found.reader(out)
             self.expectations = found.expectations(out)
+            self.expectations.see_batch(*self._batch)
             for number, earlier_name, text in self._early_texts:
                 out.event = number
                 self.expectations.see_text(earlier_name, text)

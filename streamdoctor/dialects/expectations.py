@@ -25,6 +25,9 @@ class Expectations:
         self._raised: dict[Client, Clash] = {}
         self._differing: dict[tuple[Client, Cause], Clash] = {}
 
+    def see_batch(self, first: int, data: list[bytes]) -> None:
+        """The unparsed data of the events from number `first`, before they are seen one by one."""
+
     def see(self, name: str, value: Json) -> None:
         """An event whose data is a JSON object."""
 

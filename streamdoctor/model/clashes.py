@@ -26,6 +26,7 @@ class Cause(StrEnum):
     ITEM_ID_CHANGES = "item-id-unstable"
     INDEX_MISSING = "index-missing"
     CALL_IDENTITY_MISSING = "tool-identity-missing"
+    ARGUMENTS = "tool-arguments-invalid"
     CALL_INDEX = "tool-index-invalid"
     CALL_IDENTITY_REPEATS = "tool-identity-repeated"
 

@@ -24,13 +24,17 @@ class Got:
 
     # "Class: message".
     raised: str | None = None
-    # It raised only to say that a limit or a filter ended the answer, as its manual says it does.
+    # A limit or a filter ended the answer, and it did no more than its manual says it then does.
     stopped_early: bool = False
     text: str | None = None
     # Each is (id, name, arguments), and the arguments are JSON text or a parsed value.
     calls: list | None = None
     # False where the SDK's type of a call has no id, whatever the stream says.
     has_call_ids: bool = True
+    # For an SDK that gives a call in pieces: the (name, data) of each event that it yielded.
+    events: list | None = None
+    # It returned arguments, though their text is not JSON.
+    guessed: bool = False
     # (input tokens, output tokens) as the provider counts them; either may be None.
     usage: tuple | None = None
 

@@ -63,6 +63,8 @@ def verdict(sdk, way, got, reading, findings):
 def _is_true(claim, got, disagreement):
     if raises := re.fullmatch("raises(?: `(.*)`)?", claim):
         return got.raised is not None and (raises[1] or "") in got.raised
+    if claim == "either guesses at the arguments or raises":
+        return bool(got.raised or got.guessed)
     return bool(disagreement) and not got.raised
 
 
@@ -71,6 +73,13 @@ def _difference(got, reading):
     if got.text is not None and got.text != answer.joined("text"):
         return f"text: {got.text!r}, and ours is {answer.joined('text')!r}"
     calls = [_comparable(got.has_call_ids and c.id, c.name, c.value) for c in answer.calls]
+    if got.guessed:
+        return "it guesses at arguments that are not JSON"
+    if got.events is not None:
+        yielded = b.trace(
+            b"".join(reading.dialect.frames(got.events)), dialect=reading.dialect.name
+        )
+        got.calls = [(call.id, call.name, call.value) for call in Reading(yielded).answer.calls]
     if got.calls is not None and [_comparable(*call) for call in got.calls] != calls:
         return f"calls: {got.calls}, and ours are {calls}"
     counts = usage.input_tokens, usage.output_tokens

@@ -20,9 +20,8 @@ PING = {"type": "ping"}
 
 
 def timed(events, times, **fields):
-    return b.trace(
-        list(zip(times, map(b.event, events), strict=True)), has_boundaries=True, **fields
-    )
+    pieces = [b.named(event) if event in ANTHROPIC else b.event(event) for event in events]
+    return b.trace(list(zip(times, pieces, strict=True)), has_boundaries=True, **fields)
 
 
 def paced(time_of):

@@ -2,6 +2,7 @@
 
 from streamdoctor.dialects.anthropic import requests, writer
 from streamdoctor.dialects.anthropic.errors import error_body, error_events
+from streamdoctor.dialects.anthropic.expectations import AnthropicExpectations
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
 from streamdoctor.dialects.anthropic.side_calls import SIDE_CALLS
 from streamdoctor.dialects.api import Api, Variable
@@ -18,6 +19,7 @@ DIALECT = Dialect(
     error_events=error_events,
     counts_cached_apart=True,
     reader=AnthropicReader,
+    expectations=AnthropicExpectations,
     writer=writer,
     requests=requests,
     reply_id_prefix="msg_",

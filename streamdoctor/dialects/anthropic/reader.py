@@ -31,7 +31,7 @@ class AnthropicReader(Reader):
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
-        kind, error = type_of(value), value.get("error")
+        kind, error = type_of(value) or name, value.get("error")
         is_error = kind == "error" and isinstance(error, dict) and "type" in error
         return is_error or kind.startswith(("message_start", "message_delta", "content_block_"))
 

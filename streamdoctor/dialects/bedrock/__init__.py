@@ -6,6 +6,7 @@ from streamdoctor.dialects import anthropic
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.bedrock import invoke, requests, writer
 from streamdoctor.dialects.bedrock.errors import error_events
+from streamdoctor.dialects.bedrock.expectations import ConverseExpectations
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
 from streamdoctor.dialects.bedrock.side_calls import SIDE_CALLS
 from streamdoctor.dialects.bedrock.variants import invoke_for
@@ -54,6 +55,7 @@ CONVERSE = Dialect(
     error_events=error_events,
     counts_cached_apart=True,
     reader=BedrockConverseReader,
+    expectations=ConverseExpectations,
     writer=writer,
     requests=requests,
     call_id_prefix="tooluse_",

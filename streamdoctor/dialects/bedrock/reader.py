@@ -7,7 +7,13 @@ from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
 
-_EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop")
+_EVENTS = (
+    "messageStart",
+    "contentBlockStart",
+    "contentBlockDelta",
+    "contentBlockStop",
+    "messageStop",
+)
 # InvokeModel, and dumps of an SDK's chunks, give each event as {name: fields}.
 _WRAPPERS = ("", "chunk")
 _WORDS: tuple[Kind, ...] = ("text", "reasoning")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.cohere import requests, writer
 from streamdoctor.dialects.cohere.errors import error_events, v1_error_events
+from streamdoctor.dialects.cohere.expectations import CohereExpectations
 from streamdoctor.dialects.cohere.reader import CohereReader, CohereV1Reader
 from streamdoctor.dialects.cohere.side_calls import SIDE_CALLS
 from streamdoctor.dialects.dialect import Dialect, WireEvent
@@ -28,6 +29,7 @@ DIALECT = Dialect(
     names_events_by="type",
     error_events=error_events,
     reader=CohereReader,
+    expectations=CohereExpectations,
     writer=writer,
     requests=requests,
     api=Api(

@@ -10,6 +10,8 @@ from streamdoctor.model.updates import StreamedPart
 # Each type of content, which is also the name of its field, and its kind.
 _CONTENT: dict[str, Kind] = {"text": "text", "thinking": "reasoning"}
 
+_OWN_EVENTS = ("message-start", "content-start", "content-delta", "message-end", "tool-call-end")
+
 
 class CohereReader(Reader):
     def __init__(self, out: Transcript) -> None:
@@ -19,7 +21,7 @@ class CohereReader(Reader):
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
-        return type_of(value) in ("message-start", "content-start", "content-delta", "message-end")
+        return (type_of(value) or name) in _OWN_EVENTS
 
     def read(self, name: str, value: Json) -> None:
         kind, index = type_of(value) or name, self.integer(value, "index")

@@ -4,6 +4,7 @@ from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.gemini import requests, writer
 from streamdoctor.dialects.gemini.errors import error_body, error_events
+from streamdoctor.dialects.gemini.expectations import GeminiExpectations
 from streamdoctor.dialects.gemini.reader import GeminiReader
 from streamdoctor.dialects.gemini.side_calls import SIDE_CALLS
 from streamdoctor.dialects.gemini.variants import variant_for
@@ -18,6 +19,7 @@ DIALECT = Dialect(
     counts_reasoning_apart=True,
     line_end=b"\r\n",
     reader=GeminiReader,
+    expectations=GeminiExpectations,
     writer=writer,
     needs_call_ids=False,
     requests=requests,

@@ -110,11 +110,10 @@ class GeminiReader(Reader):
     def _read_call(self, call: Json, signature: Any) -> None:
         id, name = self.string(call, "id") or None, self.string(call, "name")
         # A later piece of a call may name it again, but only with its id.
-        if name and not (self._call and is_same_call(self._call, id, name)):
+        if not self._call or (name and not is_same_call(self._call, id, name)):
             self._end_call()
             self._call = self.out.open(StreamedPart("call", id, name, syntax="object"))
-        if self._call:
-            self.sign(self._call, signature)
+        self.sign(self._call, signature)
         self._arguments.update(self.object(call, "args"))
         for partial in self.objects(call, "partialArgs"):
             self._read_partial(partial)

@@ -4,6 +4,7 @@ from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.ollama import requests, writer
 from streamdoctor.dialects.ollama.errors import error_body, error_events
+from streamdoctor.dialects.ollama.expectations import OllamaExpectations
 from streamdoctor.dialects.ollama.reader import OllamaReader
 from streamdoctor.dialects.ollama.side_calls import SIDE_CALLS
 from streamdoctor.dialects.ollama.variants import variant_for
@@ -17,6 +18,7 @@ DIALECT = Dialect(
     escapes="<>&\u2028\u2029\x85",
     error_events=error_events,
     reader=OllamaReader,
+    expectations=OllamaExpectations,
     writer=writer,
     needs_call_ids=False,
     requests=requests,

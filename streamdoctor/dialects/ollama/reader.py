@@ -10,7 +10,10 @@ class OllamaReader(Reader):
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
-        return isinstance(value.get("done"), bool) and "model" in value
+        has_done, has_model = isinstance(value.get("done"), bool), "model" in value
+        if isinstance(value.get("message"), dict) and "created_at" in value:
+            return has_done or has_model
+        return has_done and has_model
 
     def read(self, name: str, value: Json) -> None:
         if not self.out.started:

@@ -2,8 +2,17 @@
 
 from typing import Any
 
+from streamdoctor.dialects.helpers import (
+    Helper,
+    Raises,
+    an_object,
+    fault_in,
+    no_ending,
+    objects,
+    unmet,
+)
 from streamdoctor.dialects.openai_chat import sdk
-from streamdoctor.dialects.openai_chat.sdk import Raises, an_object, is_index, objects, unmet
+from streamdoctor.dialects.openai_chat.sdk import is_index
 from streamdoctor.dialects.reader import as_text
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.clashes import Cause
@@ -34,7 +43,7 @@ class _Choice:
         self.last_call: _Call | None = None
 
 
-class _ChatHelper(sdk.Helper):
+class _ChatHelper(Helper):
     """Both helpers keep the choices, and the calls of each, in lists by `index`."""
 
     def __init__(self, out: Transcript) -> None:
@@ -63,7 +72,7 @@ class _ChatHelper(sdk.Helper):
         if isinstance(arguments, str):
             call.arguments.append(arguments)
         elif arguments is not None:
-            self.suspect("calls", *sdk.fault_in(function, "arguments", "a tool call"))
+            self.suspect("calls", *fault_in(function, "arguments", "a tool call"))
         return call
 
     def keep_usage(self, chunk: Json) -> None:
@@ -123,7 +132,7 @@ class _Python(_ChatHelper):
         self.keep_usage(value)
 
     def _skip(self, chunk: Json) -> None:
-        fault = sdk.fault_in(chunk, "object", "a chunk")
+        fault = fault_in(chunk, "object", "a chunk")
         self._skipped = self._skipped or fault
         if chunk.get("usage"):
             self.suspect("usage", *fault)
@@ -195,7 +204,7 @@ class _Node(_ChatHelper):
         if ("usage" in value or "x_groq" in value) and (value.get("id") or not self.has_chunk):
             self.keep_usage(value)
         elif value.get("usage"):
-            self.suspect("usage", *sdk.fault_in(value, "id", "the chunk with the usage"))
+            self.suspect("usage", *fault_in(value, "id", "the chunk with the usage"))
         self.has_chunk = True
 
     def _see_message(self, message: Json, delta: Json) -> None:
@@ -242,7 +251,7 @@ class _Node(_ChatHelper):
         for index, choice in sorted(self.choices.items()):
             if not choice.finish_reason and not choice.has_whole_audio:
                 detail = f"choice {index} has no finish reason"
-                raise sdk.no_ending(self.out, detail, f"missing finish_reason for choice {index}")
+                raise no_ending(self.out, detail, f"missing finish_reason for choice {index}")
             if not choice.role:
                 detail = f"no delta of choice {index} has a `role`"
                 raise Raises(Cause.FIELD_MISSING, detail, f"missing role for choice {index}")

@@ -3,10 +3,10 @@
 from typing import Any
 
 from streamdoctor.dialects.expectations import Expectations
+from streamdoctor.dialects.helpers import Helper, Raises, not_json
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.clashes import Cause, Client, Returned
-from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.clashes import Cause, Client
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Usage
 
@@ -14,34 +14,6 @@ PYTHON = Client("openai for Python", "the stream helper")
 NODE = Client("openai for Node", "the stream helper")
 PYTHON_ITERATOR = Client(PYTHON.sdk, "the iterator")
 NODE_ITERATOR = Client(NODE.sdk, "the iterator")
-
-
-class Raises(Exception):
-    """Ends a helper's reading, as the SDK's own exception does."""
-
-    def __init__(self, cause: Cause, detail: str, error: str = "") -> None:
-        self.cause, self.detail, self.error = cause, detail, error
-
-
-class Helper:
-    """The demands of one SDK's stream helper. Its methods raise `Raises` at the first unmet."""
-
-    client: Client
-
-    def __init__(self, out: Transcript) -> None:
-        self.out = out
-        self.returned = Returned()
-
-    def see(self, value: Json) -> None:
-        raise NotImplementedError
-
-    def finish(self) -> None:
-        """Fill in `returned`."""
-        raise NotImplementedError
-
-    def suspect(self, field: str, cause: Cause, detail: str) -> None:
-        """Keep the first reason why this field of `returned` may differ from the answer."""
-        self.returned.reasons.setdefault(field, (cause, self.out.event, detail))
 
 
 class OpenAiExpectations(Expectations):
@@ -90,8 +62,7 @@ class OpenAiExpectations(Expectations):
         elif text and not self._is_done:
             python = (client.raises("JSONDecodeError") for client in (PYTHON, PYTHON_ITERATOR))
             node = (client.raises("SyntaxError") for client in (NODE, NODE_ITERATOR))
-            cause = Cause.PREFIX_DOUBLED if text.startswith("data:") else Cause.NOT_JSON
-            self.clash(cause, "an event is not JSON", *python, *node)
+            self.clash(*not_json(text), *python, *node)
 
     def compare(self, answer: Answer, usage: Usage) -> None:
         for helper in self._reading:
@@ -109,34 +80,6 @@ class OpenAiExpectations(Expectations):
     def _note(self, helper: Helper, raised: Raises) -> None:
         self.clash(raised.cause, raised.detail, helper.client.raises(raised.error))
         self._reading = [other for other in self._reading if other is not helper]
-
-
-def unmet(holder: Json, key: str, where: str, error: str = "") -> Raises:
-    """A field is absent, or has a value that the SDK does not take."""
-    return Raises(*fault_in(holder, key, where), error)
-
-
-def fault_in(holder: Json, key: str, where: str) -> tuple[Cause, str]:
-    if key == "output_index" and holder.get(key) is None:
-        return Cause.INDEX_MISSING, f"{where} has no `{key}`"
-    if holder.get(key) is None:
-        return Cause.FIELD_MISSING, f"{where} has no `{key}`"
-    return Cause.FIELD_INVALID, f"{where} has `{key}` {shorten(repr(holder[key]), 40)}"
-
-
-def no_ending(out: Transcript, detail: str, error: str) -> Raises:
-    """The event that a helper waits for never came, in a stream that failed, stopped or ended."""
-    if out.failed:
-        return Raises(Cause.FAILED, detail, error)
-    return Raises(Cause.HALF_AN_ENDING if out.ended else Cause.TRUNCATED, detail, error)
-
-
-def an_object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: Any) -> list[Json]:
-    return [an_object(each) for each in value] if isinstance(value, list) else []
 
 
 def is_index(value: Any) -> bool:

@@ -2,8 +2,17 @@
 
 from typing import Any
 
+from streamdoctor.dialects.helpers import (
+    Helper,
+    Raises,
+    an_object,
+    fault_in,
+    no_ending,
+    objects,
+    unmet,
+)
 from streamdoctor.dialects.openai_chat import sdk
-from streamdoctor.dialects.openai_chat.sdk import Raises, an_object, is_index, objects, unmet
+from streamdoctor.dialects.openai_chat.sdk import is_index
 from streamdoctor.dialects.reader import as_text, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.clashes import Cause
@@ -65,7 +74,7 @@ _KNOWN_BY_CALL_ID = (*_CALLS, "shell_call", "shell_call_output")
 _ABSENT: Json = {}
 
 
-class _ResponsesHelper(sdk.Helper):
+class _ResponsesHelper(Helper):
     """Both helpers follow the items by `output_index`, and return the last whole response."""
 
     def __init__(self, out: Transcript) -> None:
@@ -204,7 +213,7 @@ class _Python(_ResponsesHelper):
         if self.final is None and self._is_incomplete and not self.out.failed:
             raise Raises(Cause.STOPPED_EARLY, "the response is incomplete", error)
         if self.final is None:
-            raise sdk.no_ending(self.out, "no event has the `type` response.completed", error)
+            raise no_ending(self.out, "no event has the `type` response.completed", error)
         super().finish()
 
 
@@ -296,7 +305,7 @@ class _Node(_ResponsesHelper):
         if kind.endswith("part.added"):
             parts = _list_in(item, key)
             if value.get(f"{key}_index") != len(parts):
-                cause, detail = sdk.fault_in(value, f"{key}_index", kind)
+                cause, detail = fault_in(value, f"{key}_index", kind)
                 detail += f", where {len(parts)} comes next"
                 raise Raises(cause, detail, "missing content at index")
             parts.append(self._checked_part(kind, value))

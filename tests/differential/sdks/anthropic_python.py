@@ -25,6 +25,7 @@ def helper(body):
         message = stream.get_final_message()
     blocks = message.content or ()
     return Got(
+        stopped_early=message.stop_reason in ("max_tokens", "refusal"),
         text="".join(block.text or "" for block in blocks if block.type == "text"),
         calls=[(block.id, block.name, block.input) for block in blocks if block.type == "tool_use"],
         usage=(at(message.usage, "input_tokens"), at(message.usage, "output_tokens")),

@@ -2,6 +2,9 @@
 const { Readable } = require("node:stream");
 const { BedrockRuntime } = require("@aws-sdk/client-bedrock-runtime");
 
+// It warns that a later release will need a newer Node.
+process.removeAllListeners("warning");
+
 function eventsIn(body) {
   const response = { statusCode: 200, headers: {}, body: Readable.from([body]) };
   const client = new BedrockRuntime({
@@ -15,19 +18,10 @@ function eventsIn(body) {
 }
 
 async function iterator(_, body) {
-  const got = { text: "", calls: [], usage: [null, null] };
-  const calls = new Map();
+  const got = { text: "", events: [], usage: [null, null] };
   for await (const event of (await eventsIn(body)).stream) {
-    const block = event.contentBlockStart ?? event.contentBlockDelta ?? {};
-    const index = block.contentBlockIndex ?? null;
-    const start = block.start?.toolUse;
-    const input = block.delta?.toolUse?.input;
-    got.text += block.delta?.text ?? "";
-    if (start || (input != null && !calls.has(index))) {
-      calls.set(index, [start?.toolUseId, start?.name, ""]);
-      if (start?.type !== "server_tool_use") got.calls.push(calls.get(index));
-    }
-    if (input != null) calls.get(index)[2] += input;
+    got.events.push(...Object.entries(event).filter(([name]) => name !== "$unknown"));
+    got.text += event.contentBlockDelta?.delta?.text ?? "";
     const usage = event.metadata?.usage;
     if (usage) got.usage = [usage.inputTokens, usage.outputTokens];
   }

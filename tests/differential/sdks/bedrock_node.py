@@ -2,4 +2,11 @@
 
 from tests.differential.runners import in_node
 
-RUNNERS = [in_node("the AWS SDK for Node", "bedrock-converse", "bedrock_node.cjs", "@aws-sdk/client-bedrock-runtime@3.1197.0")]
+RUNNERS = [
+    in_node(
+        "the AWS SDK for Node",
+        "bedrock-converse",
+        "bedrock_node.cjs",
+        "@aws-sdk/client-bedrock-runtime@3.1197.0",
+    )
+]

@@ -1,6 +1,7 @@
 """boto3's converse_stream, which has an iterator and no helper that puts a stream together."""
 
 import io
+import json
 
 import boto3
 from botocore.awsrequest import AWSResponse
@@ -27,20 +28,11 @@ def events_in(body):
 
 
 def iterator(body):
-    got = Got(text="", calls=[], usage=(None, None))
-    calls = {}
+    got = Got(text="", events=[], usage=(None, None))
     for event in events_in(body):
-        block = event.get("contentBlockStart") or event.get("contentBlockDelta") or {}
-        index, delta = block.get("contentBlockIndex"), block.get("delta", {})
-        got.text += delta.get("text", "")
-        start = block.get("start", {}).get("toolUse")
-        if start or (delta.get("toolUse") and index not in calls):
-            start = start or {}
-            calls[index] = [start.get("toolUseId"), start.get("name"), ""]
-            if start.get("type") != "server_tool_use":
-                got.calls.append(calls[index])
-        if delta.get("toolUse"):
-            calls[index][2] += delta["toolUse"]["input"]
+        # An image comes as bytes, which JSON cannot hold.
+        got.events += json.loads(json.dumps(event, default=repr)).items()
+        got.text += event.get("contentBlockDelta", {}).get("delta", {}).get("text", "")
         if usage := event.get("metadata", {}).get("usage"):
             got.usage = usage.get("inputTokens"), usage.get("outputTokens")
     return got

@@ -20,22 +20,13 @@ def iterator(body):
         events = list(client.chat_stream(model="m", messages=[]))
     finally:
         logging.disable(logging.NOTSET)
-    got = Got(text="", calls=[], usage=(None, None))
-    calls = {}
+    got = Got(text="", usage=(None, None))
+    got.events = [("", event.model_dump(warnings=False)) for event in events]
     for event in events:
-        message = at(event, "delta", "message")
-        call = at(message, "tool_calls")
-        match event.type:
-            case "content-start" | "content-delta":
-                got.text += at(message, "content", "text") or ""
-            case "tool-call-start" | "tool-call-delta":
-                if event.type == "tool-call-start" or event.index not in calls:
-                    calls[event.index] = [at(call, "id"), at(call, "function", "name"), ""]
-                    got.calls.append(calls[event.index])
-                calls[event.index][2] += at(call, "function", "arguments") or ""
-            case "message-end":
-                tokens = at(event, "delta", "usage", "tokens")
-                got.usage = at(tokens, "input_tokens"), at(tokens, "output_tokens")
+        if event.type in ("content-start", "content-delta"):
+            got.text += at(event, "delta", "message", "content", "text") or ""
+        elif event.type == "message-end" and (tokens := at(event, "delta", "usage", "tokens")):
+            got.usage = at(tokens, "input_tokens"), at(tokens, "output_tokens")
     return got
 
 

@@ -4,37 +4,20 @@ import httpx2
 import openai
 
 from tests.differential.runners import Got, described, in_python
+from tests.differential.transport import Replying, at
 
 SDK = "openai for Python"
 CHAT = {"model": "m", "messages": []}
 RESPONSES = {"model": "m", "input": "hi"}
 
 
-class Mock:
-    """One client, which is slow to make, for every body."""
-
-    def __init__(self):
-        http = httpx2.Client(transport=httpx2.MockTransport(self._reply), trust_env=False)
-        self._client = openai.OpenAI(api_key="x", base_url="http://127.0.0.1:9", http_client=http)
-
-    def __call__(self, body):
-        self._body = body
-        return self._client
-
-    def _reply(self, request):
-        return httpx2.Response(
-            200, headers={"content-type": "text/event-stream"}, content=self._body
-        )
+replying = Replying(httpx2)
+client = openai.OpenAI(api_key="x", base_url=replying.url, http_client=replying.client())
 
 
-client_given = Mock()
-
-
-def at(value, *path):
-    """The SDK builds its objects unchecked, so any field may be absent."""
-    for name in path:
-        value = getattr(value, name, None)
-    return value
+def client_given(body):
+    replying.body = body
+    return client
 
 
 def chat_iterator(body):

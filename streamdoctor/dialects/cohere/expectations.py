@@ -1,0 +1,51 @@
+"""What cohere and cohere-ai expect of a version 2 stream. Both go by `type`, and not by name."""
+
+from typing import Any
+
+from streamdoctor.dialects.helpers import an_object, fault_in, not_json
+from streamdoctor.dialects.iterators import IteratorExpectations, first_holding
+from streamdoctor.dialects.reader import type_of
+from streamdoctor.model.clashes import Cause, Client
+from streamdoctor.model.jsonio import Json
+
+PYTHON = Client("cohere for Python", "the iterator")
+NODE = Client("cohere-ai for Node", "the iterator")
+
+
+class CohereExpectations(IteratorExpectations):
+    iterators = (PYTHON, NODE)
+
+    def see(self, name: str, value: Json) -> None:
+        kind = type_of(value)
+        if not kind:
+            fault = fault_in(value, "type", "an event")
+            self.skip_in(NODE, *fault)
+            if value.get("type") is None:
+                self.raise_in(NODE, "Missing discriminant", *fault)
+            # Where the key is absent, the Python SDK tells the type from the other fields.
+            if "type" in value:
+                self.skip_in(PYTHON, *fault)
+        if (kind or name) == "tool-call-start":
+            message = an_object(an_object(value.get("delta")).get("message"))
+            self._see_call(message.get("tool_calls"))
+
+    def _see_call(self, call: Any) -> None:
+        """The Python SDK logs and skips an event that does not fit its types."""
+        if not isinstance(call, dict):
+            return
+        if not isinstance(call.get("id"), str):
+            self.skip_in(PYTHON, *fault_in(call, "id", "a tool call"))
+        elif call.get("type", "function") != "function":
+            self.skip_in(PYTHON, *fault_in(call, "type", "a tool call"))
+
+    def see_batch(self, first: int, data: list[bytes]) -> None:
+        if event := first_holding((b"[DONE]",), first, data):
+            detail = "an event's content holds `[DONE]`, which is taken for the end of the stream"
+            self.stop_in(NODE, Cause.FIELD_INVALID, detail, event)
+
+    def see_text(self, name: str, text: str) -> None:
+        if text == "[DONE]":
+            for client in self.iterators:
+                self.stop_in(client, Cause.AFTER_FINISH, "[DONE] comes before the last event")
+        elif text and "[DONE]" not in text:
+            self.raise_in(NODE, "SyntaxError", *not_json(text))

@@ -1,0 +1,70 @@
+"""The terms in which a dialect states what an SDK's stream helper demands."""
+
+from typing import Any
+
+from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.model.clashes import Cause, Client, Returned
+from streamdoctor.model.excerpt import shorten
+from streamdoctor.model.jsonio import Json
+
+
+class Raises(Exception):
+    """Ends a helper's reading, as the SDK's own exception does."""
+
+    def __init__(self, cause: Cause, detail: str, error: str = "", event: int = 0) -> None:
+        """`event` is where the cause lies, if that is not the event at hand."""
+        self.cause, self.detail, self.error, self.event = cause, detail, error, event
+
+
+class Helper:
+    """The demands of one SDK's stream helper. Its methods raise `Raises` at the first unmet."""
+
+    client: Client
+
+    def __init__(self, out: Transcript) -> None:
+        self.out = out
+        self.returned = Returned()
+
+    def see(self, value: Json) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Fill in `returned`."""
+        raise NotImplementedError
+
+    def suspect(self, field: str, cause: Cause, detail: str) -> None:
+        """Keep the first reason why this field of `returned` may differ from the answer."""
+        self.returned.reasons.setdefault(field, (cause, self.out.event, detail))
+
+
+def unmet(holder: Json, key: str, where: str, error: str = "") -> Raises:
+    """A field is absent, or has a value that the SDK does not take."""
+    return Raises(*fault_in(holder, key, where), error)
+
+
+def fault_in(holder: Json, key: str, where: str) -> tuple[Cause, str]:
+    if key == "output_index" and holder.get(key) is None:
+        return Cause.INDEX_MISSING, f"{where} has no `{key}`"
+    if holder.get(key) is None:
+        return Cause.FIELD_MISSING, f"{where} has no `{key}`"
+    return Cause.FIELD_INVALID, f"{where} has `{key}` {shorten(repr(holder[key]), 40)}"
+
+
+def no_ending(out: Transcript, detail: str, error: str) -> Raises:
+    """The event that a helper waits for never came, in a stream that failed, stopped or ended."""
+    if out.failed:
+        return Raises(Cause.FAILED, detail, error)
+    return Raises(Cause.HALF_AN_ENDING if out.ended else Cause.TRUNCATED, detail, error)
+
+
+def an_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Any) -> list[Json]:
+    return [an_object(each) for each in value] if isinstance(value, list) else []
+
+
+def not_json(text: str) -> tuple[Cause, str]:
+    cause = Cause.PREFIX_DOUBLED if text.startswith("data:") else Cause.NOT_JSON
+    return cause, "an event is not JSON"
