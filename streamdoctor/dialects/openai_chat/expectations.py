@@ -263,7 +263,9 @@ class _Node(_ChatHelper):
                     raise Raises(Cause.FIELD_MISSING, detail, "function.name")
                 call.id = call.id or "an id that the helper makes up"
         roles = [choice.role for _, choice in sorted(self.choices.items())]
-        if roles and roles[0] != "assistant":
+        if not roles:
+            raise Raises(Cause.FIELD_MISSING, "no chunk has a choice", "with role=assistant")
+        if roles[0] != "assistant":
             raise unmet({"role": roles[0]}, "role", "the first choice", "with role=assistant")
         for choice in self.choices.values():
             if choice.calls and max(choice.calls) >= len(choice.calls):

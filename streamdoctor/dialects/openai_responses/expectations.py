@@ -251,6 +251,8 @@ class _Node(_ResponsesHelper):
             return
         if kind != "response.completed":
             self._check_positions(output)
+            # Its items count as added.
+            self.items |= dict(list(enumerate(output))[len(self.items) :])
         self.keep(kind, response)
         self._output_text = response.get("output_text")
         for index, item in zip(self.items, an_object(self.final)["output"], strict=False):
