@@ -108,7 +108,8 @@ class IteratorExpectations(Expectations):
 def first_holding(marks: tuple[bytes, ...], first: int, data: list[bytes]) -> int:
     """The number of the first JSON object in a batch that holds any of `marks`, or else 0."""
     whole = b"\n".join(data)
-    if found := [mark for mark in marks if mark in whole]:
+    # A search for one byte is many times as quick.
+    if found := [mark for mark in marks if mark[0] in whole and mark in whole]:
         for event, each in enumerate(data, first):
             if each.startswith(b"{") and any(mark in each for mark in found):
                 return event

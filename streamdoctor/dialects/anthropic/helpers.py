@@ -27,7 +27,14 @@ _DELTAS = {
     "input_json_delta": (("tool_use", "server_tool_use"), "partial_json", "calls"),
 }
 # What may be left of a JSON token at the end of a text that was cut.
-_CUT_TOKEN = re.compile(r"|-|t(ru?)?|f(a(ls?)?)?|n(ul?)?|\\?u[0-9a-fA-F]{0,4}")
+_CUT_TOKEN = re.compile(r"|-|\.|[eE][+-]?|t(ru?)?|f(a(ls?)?)?|n(ul?)?|\\?u[0-9a-fA-F]{0,4}")
+# Python's `json` takes these two, and the Python SDK's parser, jiter, does not.
+_BAD_NUMBER = re.compile(r"\s*-?(0\d|\d+(\.(?!\d)|[eE](?![+-]?\d)))")
+_HALF_A_PAIR = re.compile(r"\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+# An escaped backslash, a whole surrogate pair, or one that the end of the text cuts.
+_NOT_HALF_A_PAIR = re.compile(
+    r"\\\\|\\ud[89ab]\w\w(\\ud[c-f]\w\w|(\\(u\w{0,3})?)?\Z)", re.IGNORECASE
+)
 
 
 class _Block(NamedTuple):
@@ -322,8 +329,7 @@ def _is_cut(text: str) -> bool:
 
 
 def _parses_in_part(text: str) -> bool:
-    """As jiter does in its partial mode, which also stops in silence where a comma is missing."""
-    if re.match(r"\s*-?0\d", text):
+    """As jiter does in its partial mode."""
+    if _BAD_NUMBER.match(text) or _HALF_A_PAIR.search(_NOT_HALF_A_PAIR.sub("_", text)):
         return False
-    error = _error_in(text)
-    return error is None or _is_cut(text) or error.msg == "Expecting ',' delimiter"
+    return _error_in(text) is None or _is_cut(text)

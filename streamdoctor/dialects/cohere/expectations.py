@@ -5,6 +5,7 @@ from typing import Any
 from streamdoctor.dialects.helpers import an_object, fault_in, not_json
 from streamdoctor.dialects.iterators import IteratorExpectations, first_holding
 from streamdoctor.dialects.reader import type_of
+from streamdoctor.framing.sse import DONE
 from streamdoctor.model.clashes import Cause, Client
 from streamdoctor.model.jsonio import Json
 
@@ -31,7 +32,7 @@ class CohereExpectations(IteratorExpectations):
 
     def _see_call(self, call: Any) -> None:
         """The Python SDK logs and skips an event that does not fit its types."""
-        if not isinstance(call, dict):
+        if not call or not isinstance(call, dict):
             return
         if not isinstance(call.get("id"), str):
             self.skip_in(PYTHON, *fault_in(call, "id", "a tool call"))
@@ -39,7 +40,8 @@ class CohereExpectations(IteratorExpectations):
             self.skip_in(PYTHON, *fault_in(call, "type", "a tool call"))
 
     def see_batch(self, first: int, data: list[bytes]) -> None:
-        if event := first_holding((b"[DONE]",), first, data):
+        before_sentinel = data[:-1] if data[-1:] == [DONE] else data
+        if event := first_holding((DONE,), first, before_sentinel):
             detail = "an event's content holds `[DONE]`, which is taken for the end of the stream"
             self.stop_in(NODE, Cause.FIELD_INVALID, detail, event)
 

@@ -18,6 +18,8 @@ class GeminiExpectations(IteratorExpectations):
     iterators = (PYTHON, NODE)
     values = ("text", "a tool call")
     gives_whole_calls = True
+    # The first event in which they take another candidate for the answer.
+    _stray_candidate = 0
 
     def see(self, name: str, value: Json) -> None:
         if name == "error" or next(iter(value), None) == "error":
@@ -37,6 +39,12 @@ class GeminiExpectations(IteratorExpectations):
             if not name:
                 self.raise_in(NODE, "SyntaxError", *fault)
 
+    def close(self) -> None:
+        if self._stray_candidate and not self.out.failed:
+            effects = (each.differs("adds it to the answer") for each in self.iterators)
+            detail = "a chunk begins with a candidate whose `index` is not 0"
+            self.clash(Cause.FIELD_INVALID, detail, *effects, event=self._stray_candidate)
+
     def _see_candidate(self, name: str, candidate: Json) -> None:
         """Both take the first candidate of each chunk for the answer, whatever its `index`."""
         for part in objects(an_object(candidate.get("content")).get("parts")):
@@ -45,9 +53,7 @@ class GeminiExpectations(IteratorExpectations):
                 detail = "a `thoughtSignature` is not base64"
                 self.raise_in(PYTHON, "ValidationError", Cause.FIELD_INVALID, detail)
             if candidate.get("index") and not name and _is_answer(part):
-                effects = (each.differs("adds it to the answer") for each in self.iterators)
-                detail = "a chunk begins with a candidate whose `index` is not 0"
-                self.clash(Cause.FIELD_INVALID, detail, *effects)
+                self._stray_candidate = self._stray_candidate or self.out.event
 
 
 def _is_answer(part: Json) -> bool:
