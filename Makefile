@@ -61,8 +61,8 @@ docs: .venv/.product  ## the pages that come from the source
 pictures: .venv/.tools  ## the README's pictures, from real runs
 	$(BIN)/python -m benchmarks.pictures
 
-frameworks: .venv/.tools  ## the table in docs/frameworks.md
-	$(BIN)/python -m benchmarks.frameworks
+frameworks: .venv/.tools  ## the survey in docs/frameworks.md; SUBJECTS reruns only some
+	$(BIN)/python -m benchmarks.survey $(SUBJECTS)
 
 $(TYPESCRIPT)/.bin/tsc: Makefile
 	npm install --silent --no-audit --no-fund --prefix $(dir $(TYPESCRIPT)) $(TYPESCRIPT_PINS)

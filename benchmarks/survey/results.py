@@ -1,0 +1,84 @@
+"""Running `streamdoctor check` on a subject, and keeping what it found."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from benchmarks.environments import OFFLINE
+from benchmarks.survey.scenarios import SCENARIOS
+from benchmarks.survey.subjects import Subject
+
+RESULTS = Path(__file__).resolve().parent / "results"
+
+# So long that a busy machine does not pass for a hung program.
+_TIMEOUT_SECONDS = 180
+
+
+class CheckFailed(Exception):
+    """`check` could not run the subject, so there is no result."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    scenario: str
+    rule: str
+    severity: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Result:
+    pins: str
+    dialect: str
+    # Those that applied to the subject.
+    scenarios: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+
+def check(subject: Subject) -> Result:
+    options = ["--json", "--jobs=1", f"--timeout={_TIMEOUT_SECONDS}", *subject.check_options]
+    options += [f"--scenario={name}" for name in SCENARIOS]
+    with tempfile.TemporaryDirectory() as folder:
+        program = subject.command(Path(folder))
+        done = subprocess.run(
+            [sys.executable, "-m", "streamdoctor", "check", *options, "--", *program],
+            cwd=folder,
+            env=os.environ | OFFLINE,
+            capture_output=True,
+            text=True,
+        )
+    records = [json.loads(line) for line in done.stdout.split("\n") if line]
+    runs = [record for record in records if record["type"] == "result"]
+    if not runs:
+        raise CheckFailed(done.stderr)
+    findings = [
+        Finding(record["fault"] or "plain", record["rule"], record["severity"], record["message"])
+        for record in records
+        if record["type"] == "finding"
+    ]
+    scenarios = tuple(run["fault"] or "plain" for run in runs)
+    return Result(subject.pins, runs[0]["dialect"], scenarios, tuple(findings))
+
+
+def save(subject: Subject, result: Result) -> None:
+    """JSON lines: what was run, and then each finding."""
+    head = asdict(result)
+    findings = head.pop("findings")
+    lines = [json.dumps(line) + "\n" for line in (head, *findings)]
+    _path(subject).write_text("".join(lines), "utf-8")
+
+
+def load(subject: Subject) -> Result | None:
+    if not _path(subject).exists():
+        return None
+    head, *lines = map(json.loads, _path(subject).read_text("utf-8").splitlines())
+    findings = tuple(Finding(**line) for line in lines)
+    return Result(head["pins"], head["dialect"], tuple(head["scenarios"]), findings)
+
+
+def _path(subject: Subject) -> Path:
+    return RESULTS / f"{subject.name}.jsonl"
