@@ -13,8 +13,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint test-browser test-shared test-wide test-install fuzz differential bench compare docs pictures frameworks
 
-demo: .venv/.product  ## install, and show a prefix merge corrupting code
+demo: .venv/.product  ## install, and show a merge that corrupts code and a check that finds a bug
 	$(BIN)/streamdoctor replay samples/second-import.jsonl
+	@echo
+	$(BIN)/streamdoctor check --scenario plain -- $(BIN)/python samples/programs/weather_agent.py \
+		|| test $$? = 1  # 1 means that it found the bug
 
 test: .venv/.tools  ## needs no key and no network
 	$(PYTEST) -n auto --ignore tests/browser --ignore tests/shared

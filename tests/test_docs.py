@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from streamdoctor.report import reference
 from streamdoctor.report.schema import schema
 
 ROOT = Path(__file__).parents[1]
+TUTORIAL = ROOT / "docs/tutorial.md"
 PAGES = [ROOT / "README.md", ROOT / "samples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 
@@ -49,19 +51,37 @@ TRANSCRIPTS = [
     pytest.param(block, id=f"{page.name}-{number}")
     for page in PAGES
     for number, block in enumerate(blocks(page, "console"))
-    if "samples/" in block and "streamdoctor serve" not in block
+    if "samples/" in block and "streamdoctor serve" not in block and page != TUTORIAL
 ]
+
+
+def follow(transcript, shell):
+    """Runs each `$ ` line, which must print what is under it. A line of `...` is any lines."""
+    status = 0
+    for step in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]:
+        command, _, shown = step.partition("\n")
+        ran = shell(f"(exit {status}); {command}")  # So that `echo $?` works.
+        pattern = "(?s:.*)".join(map(re.escape, shown.split("...\n")))
+        assert re.fullmatch(pattern, ran.stdout), f"$ {command}\n{ran.stdout}"
+        status = ran.returncode
 
 
 @pytest.mark.parametrize("transcript", TRANSCRIPTS)
 def test_a_transcript_is_what_the_command_prints(transcript, shell):
     if "| jq" in transcript and not shutil.which("jq"):
         pytest.skip("needs jq")
-    for step in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]:
-        command, _, shown = step.partition("\n")
-        printed = shell(command).stdout
-        pattern = "(?s:.*)".join(map(re.escape, shown.split("...\n")))
-        assert re.fullmatch(pattern, printed), printed
+    follow(transcript, shell)
+
+
+def test_the_tutorial_goes_from_a_finding_to_a_fix_and_a_gate(shell):
+    (quoted,) = blocks(TUTORIAL, "py")
+    assert textwrap.indent(quoted, " " * 12) in text_of(ROOT / "samples/programs/weather_agent.py")
+    follow("".join(blocks(TUTORIAL, "console")), shell)
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\]\((\S+\.md)\)", text_of(ROOT / "docs/README.md"))
+    assert {*listed, "README.md"} == {page.name for page in ROOT.glob("docs/*.md")}
 
 
 SAMPLE_COMMANDS = re.findall(r"\| `(streamdoctor \w+ samples/(\S+).*)` \|", text_of(PAGES[1]))

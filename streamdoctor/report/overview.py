@@ -108,7 +108,11 @@ def gone_lines(entries: Sequence[Gone]) -> Iterator[Line]:
 
 
 def summary_lines(summary: Summary, *, is_diff: bool) -> Iterator[Line]:
-    counts = [plural(summary.errors, "error"), plural(summary.warnings, "warning")]
+    totals = {"error": summary.errors, "warning": summary.warnings}
+    if summary.uncounted:
+        # The legacy engine's findings are printed as errors and warnings, which a 0 would deny.
+        totals = {severity: total for severity, total in totals.items() if total}
+    counts = [plural(total, severity) for severity, total in totals.items()]
     if is_diff:
         counts = [plural(summary.differences, "difference")]
         if gaps := summary.by_rule.get("not-checked"):

@@ -33,7 +33,7 @@ def answer_corrupted(run: Run) -> Iterator[Hit]:
     return run.mismatched("answer")
 
 
-@rule("error", "start a call at each new id, and append only its arguments")
+@rule("error", "tell calls apart by index and id, and append only their arguments")
 def tool_call_corrupted(run: Run) -> Iterator[Hit]:
     """A call was lost, merged, split or not run, or its id, name or arguments changed.
 
