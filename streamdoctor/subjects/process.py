@@ -20,6 +20,8 @@ BOOT = Path(python.__file__).parent / "boot"
 
 OUTPUT_BYTES = 64 * limits.MIB
 _ERROR_BYTES = 4096
+# About 23 days. A socket cannot wait for longer than 2**31 milliseconds.
+_LONGEST_WAIT_SECONDS = 2_000_000
 _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 
 
@@ -92,7 +94,7 @@ def run_started(start: Start, seconds: float, running: Running) -> Exit:
     # Files and not pipes, which would each need a reader.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         with exiting_on_signals(), start((output, errors)) as child, running.holding(child):
-            code = child.wait(seconds)
+            code = child.wait(min(seconds, _LONGEST_WAIT_SECONDS))
         was_cut = output.seek(0, os.SEEK_END) > OUTPUT_BYTES
         return Exit(code, _tail(output, OUTPUT_BYTES), _tail(errors, _ERROR_BYTES), was_cut)
 

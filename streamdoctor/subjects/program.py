@@ -87,12 +87,17 @@ class Program:
     def __post_init__(self) -> None:
         if self.target and not all(self.target.partition(":")):
             raise StreamdoctorError(f"give the target as MODULE:FUNCTION, not `{self.target}`")
+        if self.command and not self.command[0]:
+            raise StreamdoctorError("the command's first word is empty; is a variable unset?")
+        if not self.bounds.program_seconds > 0:  # Nor is NaN.
+            raise StreamdoctorError("--timeout must be more than 0")
 
     @property
     def title(self) -> str:
-        if self.through and not self.command:
-            return masking.masked_text(self.through.address)
-        return self.target or shlex.join(self.command)
+        """What reports call it, without the credentials in its command."""
+        secrets.learn_from_command(self.command)
+        address = self.through.address if self.through else ""
+        return masking.masked_text(self.target or shlex.join(self.command) or address)
 
     def open(self, server: ForkServer, survey: Survey, scenario: Scenario | Improvised) -> None:
         """Start the process from which runs like this one are forked. Raises CannotFork."""
@@ -223,9 +228,10 @@ class Program:
         options: dict[str, object]
         if isinstance(scenario, Improvised):
             words = ["streamdoctor", "check"]
-            options = {"--scenario": scenario.plan.name, "--seed": scenario.plan.seed}
+            options = {"--scenario": scenario.plan.name, "--seed": scenario.plan.seed or None}
             for name, given in scenario.plan.tools.items():
-                words += ["--tool", f"{name}={jsonio.dumps(given).decode()}" if given else name]
+                arguments = "" if given is None else f"={jsonio.dumps(given).decode()}"
+                words += ["--tool", name + arguments]
         else:
             words = ["streamdoctor", "replay", *(self.paths or [scenario.stream.trace.source])]
             options = {"--scenario" if scenario.shaped else "--fault": scenario.name}
@@ -234,14 +240,16 @@ class Program:
             "--target": self.target,
             "--python": self.python,
             "--speed": self.speed,
-            "--port": self.port,
+            "--port": self.port or None,
         }
         if self.match != Program.match:
             options["--match"] = self.match
         for option, name in _BOUND_OPTIONS.items():
             if getattr(self.bounds, name) != getattr(Bounds, name):
                 options[option] = getattr(self.bounds, name)
-        words += (word for name, value in options.items() if value for word in (name, str(value)))
+        for option, value in options.items():
+            if value is not None:
+                words += [option, str(value)]
         if self.through:
             words += self.through.words()
         if self.allow_network:

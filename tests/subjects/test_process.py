@@ -42,6 +42,10 @@ def test_a_daemon_ends_when_the_time_is_up():
     assert exit.code is None and not is_running(exit.output)
 
 
+def test_the_time_may_have_no_limit():
+    assert shell("exit 3", seconds=float("inf")).code == 3
+
+
 def test_a_run_ends_only_its_own_descendants(tmp_path):
     pid, go = tmp_path / "pid", tmp_path / "go"
     os.mkfifo(go)
