@@ -183,6 +183,11 @@ class Finding:
     # Who sends the shape that `fault` names. Null where `fault` is no shape.
     sent_by: str | None = None
 
+    @property
+    def is_gap(self) -> bool:
+        """It says that something was not checked, and not that something is wrong."""
+        return self.rule == "not-checked"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gone:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from streamdoctor.model.observation import PROGRAM
-from streamdoctor.model.records import SEVERITIES, Finding
+from streamdoctor.model.records import SEVERITIES, Finding, fails
 
 _ONE_FOR_EACH_LINE = ("failure-ignored", "response-unclosed", "consumer-unbounded")
 _THE_CALLERS_TO_MEND = ("failure-ignored", "consumer-unbounded")
@@ -39,17 +39,25 @@ class Cause:
 
 
 def causes_of(findings: Iterable[Finding]) -> list[Cause]:
-    """Errors come first. A pair of shapes is left out if one of them fails by itself."""
+    """Errors come first. A pair of shapes is left out if one of them fails as badly by itself."""
     findings = list(findings)
     usual = {_key(finding) for finding in findings if finding.fault == "plain"}
-    failing = {finding.fault for finding in findings if _key(finding) not in usual}
+    failing = [
+        each for each in findings if not (each.accepted or each.is_gap or _key(each) in usual)
+    ]
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
-        shapes = (finding.fault or "").split("+")
-        if len(shapes) == 1 or _key(finding) in usual or failing.isdisjoint(shapes):
+        if _key(finding) in usual or not _is_explained_by_one_shape(finding, failing):
             groups.setdefault(_key(finding), []).append(finding)
     causes = [Cause(sorted(group, key=_mildness)) for group in groups.values()]
     return sorted(causes, key=lambda cause: _mildness(cause.first))
+
+
+def _is_explained_by_one_shape(finding: Finding, failing: list[Finding]) -> bool:
+    shapes = (finding.fault or "").split("+")
+    if len(shapes) == 1:
+        return False
+    return any(each.fault in shapes and fails(each.severity, finding.severity) for each in failing)
 
 
 def _key(finding: Finding) -> tuple[object, ...]:
