@@ -118,10 +118,9 @@ def check(
         bounds=Bounds(stall_seconds=stall_seconds, program_seconds=timeout),
         allow_network=allow_network,
     )
-    names = _names(scenarios)
     job = Check(
         program=program,
-        scenarios=() if "all" in names else tuple(names),
+        scenarios=tuple(_names(scenarios)),
         seed=seed,
         tools=dict(tools or {}),
         settings=_settings(ignore),

@@ -11,7 +11,7 @@ from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.facts import Consumed, Deviation, Served, Unchecked
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact, Observation
-from streamdoctor.model.records import Finding, Problem, Record
+from streamdoctor.model.records import Problem, Record
 from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of, split_character_in
@@ -42,7 +42,7 @@ class Tried(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Check:
     program: Program
-    # Empty for all that apply.
+    # Empty, or with `all` among them, for all that apply.
     scenarios: tuple[str, ...] = ()
     seed: int = 0
     # The tools that may be called, each with its arguments if they are given. Empty: any.
@@ -53,8 +53,33 @@ class Check:
 
     def __post_init__(self) -> None:
         for name in self.scenarios:
-            if not (name == CONCURRENT and self.program.through):
+            if name != "all" and name not in self._beyond_shapes:
                 checked_name(name)
+
+    @property
+    def _beyond_shapes(self) -> tuple[str, ...]:
+        """The scenarios that no shape makes, and that apply whatever the requests are."""
+        return (CONCURRENT,) if self.program.through else ()
+
+    def chosen(self, planner: Planner) -> tuple[list[str], list[Problem]]:
+        """This shard's scenarios, and a problem for each that was named and does not apply."""
+        if not self.scenarios or "all" in self.scenarios:
+            return self.shard.of([*planner.every_name(), *self._beyond_shapes]), []
+        names, problems = [], []
+        for name in dict.fromkeys(self.scenarios):
+            if name in self._beyond_shapes or planner.shapes(name):
+                names.append(name)
+            else:
+                why = f"`{name}` does not apply to its requests"
+                problems.append(Problem(source=MADE_UP.source, message=why))
+        return self.shard.of(names), problems
+
+    def judged(self, scenario: Scenario, seen: Observation) -> Judged:
+        """The run is saved when it is reported, if it has a finding."""
+        judged = Judged.of(list(records_of(scenario.stream, seen, self.settings)), seen)
+        if self.program.save_to and judged.findings():
+            return replace(judged, save=partial(save_run, scenario, seen, self.program.save_to))
+        return judged
 
     def records(self, progress: Progress = lambda done, total: None) -> Iterator[Record]:
         """Each scenario's result, followed by its findings."""
@@ -62,12 +87,8 @@ class Check:
             first = Improvised(Plan(seed=self.seed, tools=self.tools))
             plain = observe(first, pool.first)
             planner = planner_for(first, plain.seen)
-            names = list(dict.fromkeys(self.scenarios)) or planner.every_name()
-            for name in [name for name in self.scenarios if not planner.shapes(name)]:
-                names.remove(name)
-                why = f"`{name}` does not apply to its requests"
-                yield Problem(source=MADE_UP.source, message=why)
-            names = self.shard.of(names)
+            names, problems = self.chosen(planner)
+            yield from problems
             if not names:
                 return
             pool.prepare(len({*names, *_lessons(planner)}) - 1, plain.seen, Improvised(first.plan))
@@ -91,15 +112,16 @@ class Check:
             return observe(Improvised(planner.plan(name)), run)
 
         def judge(name: str, run: Run) -> Judged:
-            return self._judged(attempt(name, run), plain, habits)
+            return self.judged(*_compared(attempt(name, run), plain, habits))
 
         taught = pool.each([Task(partial(attempt, name)) for name in lessons], done)
         habits = learn([each.seen for each in (plain, *taught)])
         results = {
-            name: self._judged(tried, plain, habits)
+            name: self.judged(*_compared(tried, plain, habits))
             for name, tried in zip(["plain", *lessons], [plain, *taught], strict=True)
         }
-        tasks = {name: Task(partial(judge, name), waits=_waits(name)) for name in names}
+        # A program may wait out a stall, and wait before it tries again after any failure.
+        tasks = {name: Task(partial(judge, name), waits=is_breaking(name)) for name in names}
         results.update(zip(others, pool.each([tasks[name] for name in others], done), strict=True))
         # The first run was fresh and alone.
         doubted = [name for name in names if name != "plain"]
@@ -107,17 +129,11 @@ class Check:
             return [results[name] for name in names]
         return None
 
-    def _judged(self, tried: Tried, plain: Tried, habits: Habits) -> Judged:
-        scenario = tried.scenario
-        seen = Observation([*tried.seen, habits, *_deviation(tried, plain, habits)])
-        records = list(records_of(scenario.stream, seen, self.settings))
-        has_failed = any(
-            isinstance(each, Finding) and each.rule != "not-checked" for each in records
-        )
-        save = None
-        if has_failed and self.program.save_to:
-            save = partial(save_run, scenario, seen, self.program.save_to)
-        return replace(Judged.of(records, seen), save=save)
+
+def _compared(tried: Tried, plain: Tried, habits: Habits) -> Tried:
+    """With the facts that other runs give about it."""
+    seen = Observation([*tried.seen, habits, *_deviation(tried, plain, habits)])
+    return Tried(tried.scenario, seen)
 
 
 def planner_for(first: Improvised, seen: Observation) -> Planner:
@@ -149,8 +165,7 @@ def _lessons(planner: Planner) -> list[str]:
     return [name for name in teaching if name != "plain" and planner.shapes(name)]
 
 
-def _waits(name: str) -> bool:
-    """A program may wait out a stall, and wait before it tries again after any failure."""
+def is_breaking(name: str) -> bool:
     return any(shape.breaks for shape in SHAPES if shape.name == name)
 
 

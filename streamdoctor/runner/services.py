@@ -8,18 +8,16 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.facts import Unchecked
 from streamdoctor.model.observation import Fact, Observation, Ran
-from streamdoctor.model.records import Finding, Problem, Record
+from streamdoctor.model.records import Record
 from streamdoctor.model.services import CONCURRENT, Relayed, Through
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.layout import described, learn_layout
 from streamdoctor.rules.witness.hearing import learn
-from streamdoctor.runner.checking import Check, Progress, Tried, observe, planner_for
-from streamdoctor.runner.program_records import records_of
-from streamdoctor.runner.saving import save_run
+from streamdoctor.runner.checking import Check, Progress, Tried, is_breaking, observe, planner_for
+from streamdoctor.runner.pool import reported
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.scenarios.shapes.catalogue import SHAPES, TWO_CLIENTS
-from streamdoctor.scenarios.shapes.sending import MADE_UP
 from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.service.service import Service
@@ -81,8 +79,9 @@ class Learnt:
         one, other = Improvised(plan), Improvised(replace(plan, seed=plan.seed + _OTHER_SEED))
         seen = self._service.run_together(one, other)
         shaped = Shaped(name=CONCURRENT, seed=plan.seed, sent_by=TWO_CLIENTS.ground.who)
+        # Only the first: the service's own command comes later, and may hold the same words.
         rerun = (seen.ran.rerun or "").replace(
-            f"--scenario {plan.name}", f"--scenario {CONCURRENT}"
+            f"--scenario {plan.name}", f"--scenario {CONCURRENT}", 1
         )
         facts = [fact for fact in seen if not isinstance(fact, Shaped | Ran)]
         seen = Observation([*facts, shaped, seen.ran.replace(fault=CONCURRENT, rerun=rerun)])
@@ -114,21 +113,10 @@ def check_service(check: Check, progress: Progress) -> Iterator[Record]:
     """Each scenario's result, followed by its findings."""
     plan = Plan(seed=check.seed, tools=check.tools)
     with learnt(check.program, plan, check.pace.notify) as service:
-        planner = service.planner
-        names = list(dict.fromkeys(check.scenarios)) or [*planner.every_name(), CONCURRENT]
-        for name in check.scenarios:
-            if name in names and name != CONCURRENT and not planner.shapes(name):
-                names.remove(name)
-                why = f"`{name}` does not apply to its requests"
-                yield Problem(source=MADE_UP.source, message=why)
+        names, problems = check.chosen(service.planner)
+        yield from problems
         # Failures come last, since a gateway may shun its provider after one.
-        breaking = {shape.name for shape in SHAPES if shape.breaks}
-        names = sorted(check.shard.of(names), key=lambda name: name in breaking)
-        for done, name in enumerate(names, 1):
-            scenario, seen = service.tried(name)
-            records = list(records_of(scenario.stream, seen, check.settings))
-            findings = (each for each in records if isinstance(each, Finding))
-            if check.program.save_to and any(each.rule != "not-checked" for each in findings):
-                save_run(scenario, seen, check.program.save_to)
+        for done, name in enumerate(sorted(names, key=is_breaking), 1):
+            judged = check.judged(*service.tried(name))
             progress(done, len(names))
-            yield from records
+            yield from reported([judged])

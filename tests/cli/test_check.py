@@ -69,7 +69,7 @@ def test_a_tool_is_called_with_the_arguments_that_the_user_gave(cli, tmp_path):
     "options, edit, cause",
     [
         (["--scenario", "index-absnet"], None, "did you mean `index-absent`?"),
-        (["--scenario", "no-arguments"], None, "`no-arguments` does not apply"),
+        (["--scenario", "no-arguments,no-arguments"], None, "`no-arguments` does not apply"),
         (["--tool", "wether"], None, "did you mean `weather`?"),
         ([], ("import json", "raise SystemExit('no config'); import json"), "no config"),
         ([], ('"stream": True', '"stream": False'), "never asked for a stream"),
@@ -78,6 +78,11 @@ def test_a_tool_is_called_with_the_arguments_that_the_user_gave(cli, tmp_path):
 def test_what_cannot_be_checked_gets_one_message(cli, tmp_path, options, edit, cause):
     ran = cli("check", *options, "--", *write_agent(tmp_path, *filter(None, [edit])))
     assert (ran.code, ran.out) == (2, "") and cause in ran.err
+
+
+def test_all_stands_for_every_scenario(cli, tmp_path):
+    ran = cli("check", "--scenario=all", "--shard=1/999", "--json", "--", *write_agent(tmp_path))
+    assert [result["fault"] for result in ran.records("result")] == ["plain"]
 
 
 def test_scenarios_are_listed_and_explained(cli):
