@@ -230,8 +230,7 @@ class Program:
             words = ["streamdoctor", "check"]
             options = {"--scenario": scenario.plan.name, "--seed": scenario.plan.seed or None}
             for name, given in scenario.plan.tools.items():
-                arguments = "" if given is None else f"={jsonio.dumps(given).decode()}"
-                words += ["--tool", name + arguments]
+                words += ["--tool", f"{name}={jsonio.dumps(given).decode()}" if given else name]
         else:
             words = ["streamdoctor", "replay", *(self.paths or [scenario.stream.trace.source])]
             options = {"--scenario" if scenario.shaped else "--fault": scenario.name}

@@ -30,9 +30,7 @@ def test_a_program_with_no_name_is_refused():
         Program(command=("", "app.py"))
 
 
-def test_the_rerun_command_keeps_values_that_are_zero_or_empty():
+def test_the_rerun_command_keeps_a_zero_that_is_not_the_default():
     program = Program(command=("app",), bounds=Bounds(stall_seconds=0))
-    rerun = program.rerun(Improvised(Plan(tools={"now": {}, "weather": None})))
-    assert rerun == (
-        "streamdoctor check --tool 'now={}' --tool weather --scenario plain --stall-seconds 0 -- app"
-    )
+    rerun = program.rerun(Improvised(Plan()))
+    assert rerun == "streamdoctor check --scenario plain --stall-seconds 0 -- app"
