@@ -58,6 +58,8 @@ def bind(host: str, port: int) -> socket.socket:
         # Resolved apart, since `create_server` hides the cause of a failure in its own message.
         address = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM)[0][4]
         return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except UnicodeError:
+        raise StreamdoctorError(f"cannot listen on {host}: it is no host name") from None
     except OSError as error:
         is_system = error.errno and not isinstance(error, socket.gaierror)
         cause = os.strerror(error.errno or 0) if is_system else reason(error)

@@ -1,3 +1,4 @@
+import json
 import signal
 import socket
 
@@ -59,6 +60,19 @@ def test_a_client_that_is_still_there_at_a_bound_gets_a_warning(body, fault, opt
         assert warning in stop(process)
 
 
+def test_a_warning_about_a_file_cannot_act_on_the_terminal(tmp_path):
+    request = {"method": "POST", "url": f"http://localhost{CHAT}"}
+    whole = {"mimeType": "text/event-stream", "text": b"".join(EVENTS).decode()}
+    damaged = whole | {"encoding": "base64", "text": "a"}
+    entries = [
+        {"request": request, "response": {"status": 200, "content": content}}
+        for content in (whole, damaged)
+    ]
+    (tmp_path / "\x1b[2J.har").write_text(json.dumps({"log": {"entries": entries}}))
+    done = run("serve", tmp_path, "--fault", "nonsense")
+    assert done.stderr.startswith("warning: ") and "\x1b" not in done.stderr
+
+
 def test_a_port_in_use_is_a_clear_message(body):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = run("serve", body, "--port", taken.getsockname()[1])
@@ -71,6 +85,7 @@ def test_a_port_in_use_is_a_clear_message(body):
         (["absent.sse"], "absent.sse: no such file"),
         (["."], "no stream was found"),
         ([".", "--speed", "0"], "more than 0"),
+        (["--host", "localhost.."], "it is no host name"),
     ],
 )
 def test_a_wrong_call_gets_one_clear_message(tmp_path, arguments, message):

@@ -8,7 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from streamdoctor.model.services import Through
 from streamdoctor.subjects.service.host import free_port
+from streamdoctor.subjects.service.requests import Request
 
 ROOT = Path(__file__).parents[2]
 SERVICE = (sys.executable, str(ROOT / "tests/service.py"))
@@ -133,6 +135,11 @@ def test_a_running_service_is_checked_and_left_running(cli):
             service.kill()
 
 
+def test_a_copied_content_length_gives_way_to_that_of_the_body():
+    request = Request.of(Through(address="/chat", headers=("Content-Length: 3", "X-Team: a")))
+    assert request.headers == {"content-type": "application/json", "x-team": "a"}
+
+
 def test_a_service_that_never_calls_gets_one_message_and_is_ended(check):
     ran = check("sse refuses", "plain")
     assert ran.code == 2
@@ -162,10 +169,11 @@ def test_a_service_that_never_listens_is_quoted(cli, code, message):
         ("--through chat -- true", "takes a path"),
         ("--through /chat -H nonsense -- true", "'Name: value'"),
         ("--through /chat --done-when ( -- true", "--done-when: "),
+        ("--through http://localhost..:1/chat --port {free}", "nothing listens"),
         ("-d {} -- true", "add --through"),
     ],
 )
 def test_bad_options_get_one_message(cli, options, message):
-    ran = cli("check", *options.split())
+    ran = cli("check", *options.replace("{free}", str(free_port())).split())
     assert ran.code == 2
     assert message in ran.err

@@ -63,7 +63,7 @@ class Host:
     def is_listening(self) -> bool:
         try:
             socket.create_connection(self._address, timeout=1).close()
-        except OSError:
+        except (OSError, UnicodeError):
             return False
         return True
 

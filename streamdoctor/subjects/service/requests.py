@@ -85,7 +85,10 @@ class Request:
             headers["authorization"] = f"Bearer {DUMMY_KEY}"
         if dialect and dialect.name == "anthropic":
             headers["anthropic-version"] = "2023-06-01"
-        return cls("POST", through.address, headers | dict(map(_header, through.headers)), body)
+        headers |= dict(map(_header, through.headers))
+        # One that was copied from a browser does not fit the body that is sent.
+        headers.pop("content-length", None)
+        return cls("POST", through.address, headers, body)
 
     def url(self, port: int, marker: str) -> str:
         origin = "http://127.0.0.1:{port}" if self.address.startswith("/") else ""
