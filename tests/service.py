@@ -80,6 +80,8 @@ def proxied_frames(body):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if "is-told-its-provider" in BUGS:
+            os.environ["OPENAI_BASE_URL"] = self.headers["x-provider"]
         if "refuses" in BUGS or (failures and "cools-down" in BUGS):
             self.send_error(429)
             return

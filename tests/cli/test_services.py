@@ -92,6 +92,12 @@ def test_a_gateway_owes_all_that_its_dialect_holds_and_keeps_its_rules(check):
     }
 
 
+def test_a_header_can_name_the_stand_in(check):
+    header = "x-provider: {upstream}/v1"
+    ran = check("proxy is-told-its-provider", "plain", "-H", header, path=GATEWAY)
+    assert (ran.code, found(ran)) == (0, set())
+
+
 def test_what_was_learnt_is_shown_and_can_be_overruled(check):
     ran = check("sse", "eof", "--error-when", "event: error")
     assert "the text at `token.text`, and ends with `done`" in ran.err

@@ -147,13 +147,16 @@ class Service:
         secrets.learn_from_request(
             Incoming("POST", self._request.address, headers, self._request.body)
         )
-        command = [w.replace("{port}", port).replace("{upstream}", url) for w in program.command]
+        command = [self._with_upstream(word.replace("{port}", port)) for word in program.command]
         log = scratch / "facts.jsonl"
         self._probe = ServiceProbe(log)
         environ = program.environment(url, log, ()) | {"PORT": port, "PYTHONUNBUFFERED": "1"}
         if command:
             command, environ = attaching.attached(command, environ, scratch)
         return Host(command, environ, self._request.url(self._port, ""), scratch)
+
+    def _with_upstream(self, text: str) -> str:
+        return text.replace("{upstream}", self._server.url)
 
     def _choose(self, request: Incoming) -> Choice:
         """A call that belongs to no visit, such as a late retry, gets a plain answer."""
@@ -173,9 +176,8 @@ class Service:
         self._visits = [*self._visits, visit]
         url = request.url(self._port, visit.marker)
         body = request.body.replace(requests.MARKER.encode(), visit.marker.encode())
-        built = self._client.build_request(
-            request.method, url, headers=request.headers, content=body
-        )
+        headers = {name: self._with_upstream(value) for name, value in request.headers.items()}
+        built = self._client.build_request(request.method, url, headers=headers, content=body)
         visit.begin(self._client, built)
         try:
             yield visit
