@@ -17,6 +17,8 @@ from pathlib import Path
 from benchmarks.environments import node_modules_with, python_with
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
+# Node itself comes from npm, since current libraries ask for a newer one than many machines have.
+NODE = "node@26.15.1"
 
 _FIELD = re.compile(r"^(?:#|//) (pins|title|role|check): (.+)$", re.MULTILINE)
 
@@ -44,7 +46,8 @@ class Subject:
             return [python_with(self.pins), str(self.path)]
         # Node looks for a module's imports beside the module.
         (folder / "node_modules").symlink_to(node_modules_with(self.pins))
-        return ["node", str(shutil.copy(self.path, folder))]
+        node = node_modules_with(NODE) / ".bin" / "node"
+        return [str(node), str(shutil.copy(self.path, folder))]
 
 
 def read_subject(path: Path) -> Subject:

@@ -14,7 +14,7 @@ import pytest
 from benchmarks.environments import node_modules_with
 from tests.shared.test_programs import CLI, SHARED
 
-AGENT = Path(__file__).parents[2] / "benchmarks/survey/programs/ai_sdk_agent.mjs"
+AGENT = Path(__file__).parents[2] / "samples/programs/ai_sdk_agent.mjs"
 AI = AGENT.read_text().splitlines()[0].removeprefix("// pins: ")
 wide = pytest.mark.skipif(not os.environ.get("ALL_OBSERVED"), reason="`make test-wide` runs it")
 

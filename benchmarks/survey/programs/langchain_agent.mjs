@@ -1,0 +1,27 @@
+// pins: langchain@1.6.7 @langchain/openai@1.8.5 @langchain/core@1.5.1 zod@4.6.7
+// title: LangChain.js
+// LangChain's agent, over Chat Completions.
+import { ChatOpenAI } from "@langchain/openai";
+import { createAgent, tool } from "langchain";
+import { z } from "zod";
+
+const weather = tool(({ city }) => `Sun in ${city}`, {
+  name: "weather",
+  description: "The weather in a city",
+  schema: z.object({ city: z.string() }),
+});
+const time = tool(() => "Noon", {
+  name: "time",
+  description: "The time of day",
+  schema: z.object({}),
+});
+
+const agent = createAgent({ model: new ChatOpenAI({ model: "gpt-4o" }), tools: [weather, time] });
+const messages = [{ role: "user", content: "What is the weather?" }];
+let finishReason;
+for await (const [token] of await agent.stream({ messages }, { streamMode: "messages" })) {
+  if (token.type !== "ai") continue;
+  process.stdout.write(token.text);
+  finishReason = token.response_metadata.finish_reason ?? finishReason;
+}
+if (finishReason !== "stop") throw new Error("the answer is not whole");
