@@ -63,10 +63,10 @@ def test_a_client_that_is_still_there_at_a_bound_gets_a_warning(body, fault, opt
 def test_a_warning_about_a_file_cannot_act_on_the_terminal(tmp_path):
     request = {"method": "POST", "url": f"http://localhost{CHAT}"}
     whole = {"mimeType": "text/event-stream", "text": b"".join(EVENTS).decode()}
-    damaged = whole | {"encoding": "base64", "text": "a"}
+    unsaved = {"mimeType": "text/event-stream", "size": 90}
     entries = [
         {"request": request, "response": {"status": 200, "content": content}}
-        for content in (whole, damaged)
+        for content in (whole, unsaved)
     ]
     (tmp_path / "\x1b[2J.har").write_text(json.dumps({"log": {"entries": entries}}))
     done = run("serve", tmp_path, "--fault", "nonsense")
