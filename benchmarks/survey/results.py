@@ -17,6 +17,9 @@ RESULTS = Path(__file__).resolve().parent / "results"
 # So long that a busy machine does not pass for a hung program.
 _TIMEOUT_SECONDS = 180
 
+# The survey is about answers, requests and spans, and these change none of them.
+UNCOUNTED_RULES = ("not-checked", "response-unclosed", "iterator-unclosed", "cleanup-skipped")
+
 
 class CheckFailed(Exception):
     """`check` could not run the subject, so there is no result."""
@@ -28,6 +31,8 @@ class Finding:
     rule: str
     severity: str
     message: str
+    # What the subject did in the confirmation.
+    confirmed: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ class Result:
     # Those that applied to the subject.
     scenarios: tuple[str, ...]
     findings: tuple[Finding, ...]
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.rule not in UNCOUNTED_RULES]
 
 
 def check(subject: Subject) -> Result:
@@ -54,7 +63,7 @@ def check(subject: Subject) -> Result:
     records = [json.loads(line) for line in done.stdout.split("\n") if line]
     runs = [record for record in records if record["type"] == "result"]
     if not runs:
-        raise CheckFailed(done.stderr)
+        raise CheckFailed(f"{subject.name} could not be checked:\n{done.stderr}")
     findings = [
         Finding(record["fault"] or "plain", record["rule"], record["severity"], record["message"])
         for record in records

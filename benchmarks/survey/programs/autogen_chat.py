@@ -1,10 +1,11 @@
 # pins: autogen-agentchat==0.7.5 autogen-ext[openai]==0.7.5 openai==3.76.1
-"""An AutoGen assistant on Chat Completions, shown by the library's console."""
+# title: AutoGen
+"""An AutoGen assistant on Chat Completions, which gives no finish reason."""
 
 import asyncio
 
 from autogen_agentchat.agents import AssistantAgent
-from autogen_agentchat.ui import Console
+from autogen_agentchat.base import TaskResult
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 
 
@@ -22,7 +23,9 @@ async def main():
         reflect_on_tool_use=True,
         model_client_stream=True,
     )
-    await Console(agent.run_stream(task="What is the weather in Oban?"))
+    async for event in agent.run_stream(task="What is the weather in Oban?"):
+        if isinstance(event, TaskResult):
+            print(event.messages[-1].content)
     await client.close()
 
 

@@ -13,5 +13,7 @@ chat = ChatAnthropic(model="claude-sonnet-4-5")
 chat.register_tool(get_weather)
 for text in chat.stream("What is the weather in Oban?"):
     print(text, end="")
+if any(turn.finish_reason not in ("success", "tool_use") for turn in chat.get_turns()[1::2]):
+    raise SystemExit("the answer is not whole")
 print()
 print(chat.get_tokens())

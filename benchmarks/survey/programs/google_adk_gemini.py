@@ -1,4 +1,5 @@
 # pins: google-adk==2.17.1 google-genai==3.12.0
+# title: Google ADK
 """An agent of Google's Agent Development Kit, on a Gemini model that signs its calls."""
 
 import asyncio
@@ -19,6 +20,7 @@ async def main():
     runner = InMemoryRunner(agent=agent, app_name="weather")
     session = await runner.session_service.create_session(app_name="weather", user_id="me")
     question = types.Content(role="user", parts=[types.Part(text="What is the weather in Oban?")])
+    finish = None
     async for event in runner.run_async(
         user_id="me",
         session_id=session.id,
@@ -27,8 +29,12 @@ async def main():
     ):
         if event.error_code:
             raise SystemExit(event.error_code)
+        if not event.get_function_responses():
+            finish = event.finish_reason
         if event.is_final_response() and event.content:
             print("".join(part.text or "" for part in event.content.parts if not part.thought))
+    if finish != "STOP":
+        raise SystemExit("the answer is not whole")
 
 
 asyncio.run(main())

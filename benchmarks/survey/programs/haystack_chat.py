@@ -1,9 +1,9 @@
 # pins: haystack-ai==3.4.1 openai==3.76.1
-"""A Haystack agent on Chat Completions, with the library's own streaming callback."""
+# title: Haystack
+"""A Haystack agent on Chat Completions."""
 
 from haystack.components.agents import Agent
 from haystack.components.generators.chat import OpenAIChatGenerator
-from haystack.components.generators.utils import print_streaming_chunk
 from haystack.dataclasses import ChatMessage
 from haystack.tools import tool
 
@@ -17,6 +17,10 @@ def get_weather(city: str) -> str:
 agent = Agent(
     chat_generator=OpenAIChatGenerator(model="gpt-4o"),
     tools=[get_weather],
-    streaming_callback=print_streaming_chunk,
+    streaming_callback=lambda chunk: None,
 )
-agent.run(messages=[ChatMessage.from_user("What is the weather in Oban?")])
+result = agent.run(messages=[ChatMessage.from_user("What is the weather in Oban?")])
+replies = [message for message in result["messages"] if message.is_from("assistant")]
+if any(reply.meta.get("finish_reason") not in ("stop", "tool_calls") for reply in replies):
+    raise SystemExit("the answer is not whole")
+print(replies[-1].text)

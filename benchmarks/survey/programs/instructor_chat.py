@@ -1,5 +1,6 @@
 # pins: instructor==1.18.0 openai==3.76.1
-"""Structured output with Instructor, which gives a partial object for each chunk."""
+# title: Instructor
+"""Instructor, which gives a partial object for each chunk, and no finish reason."""
 
 import instructor
 from pydantic import BaseModel
@@ -12,9 +13,8 @@ class Forecast(BaseModel):
 
 
 client = instructor.from_provider("openai/gpt-4o")
-forecast = None
-for forecast in client.create_partial(
+*_, forecast = client.create_partial(
     response_model=Forecast,
     messages=[{"role": "user", "content": "What is the weather in Oban?"}],
-):
-    print(forecast)
+)
+print(forecast)

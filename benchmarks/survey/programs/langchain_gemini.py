@@ -19,6 +19,8 @@ while True:
     for chunk in model.stream(messages):
         whole = chunk if whole is None else whole + chunk
         print(chunk.text, end="")
+    if whole.response_metadata.get("finish_reason") != "STOP":
+        raise SystemExit("the answer is not whole")
     if not whole.tool_calls:
         break
     messages += [whole, *map(get_weather.invoke, whole.tool_calls)]

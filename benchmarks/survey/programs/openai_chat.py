@@ -1,37 +1,28 @@
 # pins: openai==3.76.1
-"""A tool loop on Chat Completions, which merges the chunks by hand."""
+"""A tool loop on the Chat Completions stream helper, which merges the chunks."""
 
 import json
 
 from openai import OpenAI
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": CITY}}]
+TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": CITY}}]
 
 client, messages = OpenAI(), [{"role": "user", "content": "What is the weather?"}]
 while True:
-    text, calls, usage = "", {}, None
-    with client.chat.completions.create(
-        model="gpt-4o",
-        messages=messages,
-        tools=TOOLS,
-        stream=True,
-        stream_options={"include_usage": True},
+    with client.chat.completions.stream(
+        model="gpt-4o", messages=messages, tools=TOOLS, stream_options={"include_usage": True}
     ) as stream:
-        for chunk in stream:
-            usage = chunk.usage or usage
-            for choice in chunk.choices:
-                text += choice.delta.content or ""
-                for piece in choice.delta.tool_calls or []:
-                    function = {"name": piece.function.name, "arguments": ""}
-                    call = {"id": piece.id, "type": "function", "function": function}
-                    call = calls.setdefault(piece.index, call)
-                    call["function"]["arguments"] += piece.function.arguments or ""
-    if not calls:
+        completion = stream.get_final_completion()
+    choice = completion.choices[0]
+    if choice.finish_reason not in ("stop", "tool_calls"):
+        raise SystemExit("the answer is not whole")
+    if not choice.message.tool_calls:
         break
-    messages.append({"role": "assistant", "content": text, "tool_calls": list(calls.values())})
-    for call in calls.values():
-        city = json.loads(call["function"]["arguments"])["city"]
-        messages.append({"role": "tool", "tool_call_id": call["id"], "content": f"Sun in {city}"})
-print(text)
-print(usage and usage.total_tokens, "tokens")
+    messages.append(choice.message)
+    for call in choice.message.tool_calls:
+        city = json.loads(call.function.arguments)["city"]
+        messages.append({"role": "tool", "tool_call_id": call.id, "content": f"Sun in {city}"})
+print(choice.message.content)
+if usage := completion.usage:
+    print(f"{usage.prompt_tokens} tokens in, {usage.completion_tokens} out")

@@ -6,7 +6,7 @@ import json
 from openai import OpenAI
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-TOOLS = [{"type": "function", "name": "weather", "parameters": CITY, "strict": False}]
+TOOLS = [{"type": "function", "name": "get_weather", "parameters": CITY, "strict": False}]
 
 client, items = OpenAI(), [{"role": "user", "content": "What is the weather?"}]
 while True:
@@ -15,6 +15,8 @@ while True:
             if event.type == "response.output_text.delta":
                 print(event.delta, end="")
         response = stream.get_final_response()
+    if response.status != "completed":
+        raise SystemExit("the answer is not whole")
     calls = [item for item in response.output if item.type == "function_call"]
     if not calls:
         break

@@ -1,4 +1,5 @@
 # pins: strands-agents==1.70.0 openai==3.76.1
+# title: Strands
 """A Strands agent on Chat Completions. The library prints the answer as it comes."""
 
 from strands import Agent, tool
@@ -13,5 +14,7 @@ def get_weather(city: str) -> str:
 
 agent = Agent(model=OpenAIModel(model_id="gpt-4o"), tools=[get_weather])
 result = agent("What is the weather in Oban?")
+if result.stop_reason != "end_turn":
+    raise SystemExit("the answer is not whole")
 print()
 print(result.metrics.accumulated_usage)

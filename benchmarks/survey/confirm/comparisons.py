@@ -1,0 +1,111 @@
+"""What the bodies say, beside what a subject made of them. Each rule has one comparison."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from benchmarks.survey.confirm.running import Run
+
+FORECAST = "Rain at first, then sun."
+CALL_VALUES = ["call_1", "Perth", "call_2", "Troon"]
+COUNTS = ["311", "47"]
+
+_OF_A_CALL = re.compile(r"call_\d|Perth|Troon|weather.*weather")
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
+_LONGEST_LINE = 110
+
+
+class Comparison(NamedTuple):
+    sent: str
+    got: str
+    agrees: bool
+
+
+def whole_answer(run: Run) -> Comparison:
+    sent = f"a whole answer that ends in {FORECAST!r}"
+    return Comparison(sent, _ending(run), run.exit_code == 0 and FORECAST in run.output)
+
+
+def calls_sent_back(run: Run) -> Comparison:
+    sent = "two calls: call_1 for Perth, and call_2 for Troon"
+    if len(run.requests) < 2:
+        return Comparison(sent, f"runs no tool, and {_ending(run)}", False)
+    values = _call_values(run.requests[1])
+    return Comparison(sent, f"sends back {_listed(values)}", set(values) == set(CALL_VALUES))
+
+
+def calls_in_span(run: Run) -> Comparison:
+    sent = "two calls: call_1 for Perth, and call_2 for Troon"
+    values = _call_values(_first_span(run)["attributes"])
+    return Comparison(sent, f"its span has {_listed(values)}", set(values) == set(CALL_VALUES))
+
+
+def counts(run: Run) -> Comparison:
+    """A program prints the counts of its last call, and the control makes two calls."""
+    printed = [count for count in re.findall(r"\d+", run.output) if count != "0"][:2]
+    return Comparison("311 tokens in, 47 out", f"counts {_listed(printed)}", printed == COUNTS)
+
+
+def failure_raised(run: Run) -> Comparison:
+    return Comparison("half an answer", _ending(run), run.exit_code != 0)
+
+
+def failure_in_span(run: Run) -> Comparison:
+    status = _first_span(run)["status"]["status_code"]
+    got = f"its span has the status {status}, while the program {_ending(run)}"
+    return Comparison("half an answer", got, status == "ERROR")
+
+
+# These must agree on the ordinary answer, or a disagreement would show nothing.
+OF_WHOLE_ANSWERS: dict[str, Callable[[Run], Comparison]] = {
+    "program-failed": whole_answer,
+    "answer-corrupted": whole_answer,
+    "tool-call-corrupted": calls_sent_back,
+    "span-disagrees": calls_in_span,
+    "usage-wrong": counts,
+}
+OF_BROKEN_ANSWERS: dict[str, Callable[[Run], Comparison]] = {
+    "failure-ignored": failure_raised,
+    "span-hides-failure": failure_in_span,
+}
+BY_RULE = OF_WHOLE_ANSWERS | OF_BROKEN_ANSWERS
+
+
+def _ending(run: Run) -> str:
+    if run.exit_code == 0:
+        first_line = run.output.strip().partition("\n")[0]
+        return f"prints {first_line!r} and exits 0"
+    if exceptions := _EXCEPTION.findall(run.errors):
+        return f"raises {exceptions[-1][:_LONGEST_LINE]}"
+    last_line = run.errors.strip().rpartition("\n")[2]
+    return f"exits {run.exit_code}: {last_line[:_LONGEST_LINE]}"
+
+
+def _first_span(run: Run) -> dict:
+    """The console exporter writes each span as indented JSON."""
+    return json.JSONDecoder().raw_decode(run.errors, run.errors.index('{\n    "name"'))[0]
+
+
+def _call_values(document: object) -> list[str]:
+    """Ids, cities and doubled names, wherever they are. Tools' results start with `Sun`."""
+    values = filter(_OF_A_CALL.search, _strings(document))
+    return list(dict.fromkeys(value for value in values if not value.startswith("Sun")))
+
+
+def _strings(document: object) -> Iterator[str]:
+    """Every string in it, looking inside those that hold JSON."""
+    if isinstance(document, dict):
+        document = list(document.values())
+    if isinstance(document, list):
+        for item in document:
+            yield from _strings(item)
+    elif isinstance(document, str):
+        try:
+            yield from _strings(json.loads(document))
+        except ValueError:
+            yield document
+
+
+def _listed(values: list[str]) -> str:
+    return ", ".join(values) or "none"

@@ -1,0 +1,40 @@
+"""Confirming the findings of one subject."""
+
+import functools
+from collections.abc import Iterable, Iterator
+
+from benchmarks.survey.confirm.comparisons import BY_RULE, OF_WHOLE_ANSWERS, Comparison
+from benchmarks.survey.confirm.running import Run, run
+from benchmarks.survey.confirm.server import body_path
+from benchmarks.survey.results import Finding
+from benchmarks.survey.subjects import Subject
+
+
+class NotConfirmed(Exception):
+    """A finding was not shown again, or could not be tried."""
+
+
+def confirm(
+    subject: Subject, dialect: str, findings: Iterable[Finding]
+) -> Iterator[tuple[Finding, Comparison]]:
+    """Each finding with the comparison that shows it. The ordinary answer is the control."""
+
+    @functools.cache
+    def run_on(scenario: str) -> Run:
+        if not body_path(dialect, scenario).exists():
+            raise NotConfirmed(f"{subject.name}: {body_path(dialect, scenario)} is not written")
+        return run(subject, dialect, scenario)
+
+    for finding in findings:
+        place = f"{subject.name}, {finding.rule} under {finding.scenario}"
+        if finding.rule not in BY_RULE:
+            raise NotConfirmed(f"{place}: the rule has no comparison")
+        compare, control = BY_RULE[finding.rule], run_on("plain")
+        if control.exit_code != 0:
+            raise NotConfirmed(f"{place}: the control failed\n{control.errors}")
+        if finding.rule in OF_WHOLE_ANSWERS and not compare(control).agrees:
+            raise NotConfirmed(f"{place}: even the control {compare(control).got}")
+        comparison = compare(run_on(finding.scenario))
+        if comparison.agrees:
+            raise NotConfirmed(f"{place}: nothing is wrong, since it {comparison.got}")
+        yield finding, comparison

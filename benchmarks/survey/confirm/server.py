@@ -1,0 +1,58 @@
+"""A provider that sends stored bodies, and keeps the requests that it gets."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+BODIES = Path(__file__).resolve().parent / "bodies"
+
+
+def body_path(dialect: str, scenario: str) -> Path:
+    return BODIES / dialect / f"{scenario}.sse"
+
+
+class Provider(ThreadingHTTPServer):
+    def __init__(self, dialect: str, scenario: str) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.dialect = dialect
+        self.scenario = scenario
+        self.requests: list[dict] = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    server: Provider
+
+    def do_POST(self) -> None:
+        request = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append(json.loads(request))
+        name = self.server.scenario if len(self.server.requests) == 1 else "text"
+        body = body_path(self.server.dialect, name).read_bytes()
+        if b'"get_weather"' not in request:
+            body = body.replace(b'"get_weather"', b'"weather"')  # The tool's other name.
+
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(body), body))
+        if name != "cut":
+            self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *arguments: object) -> None:
+        pass
+
+
+@contextmanager
+def serving(dialect: str, scenario: str) -> Iterator[Provider]:
+    with Provider(dialect, scenario) as provider:
+        threading.Thread(target=provider.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield provider
+        finally:
+            provider.shutdown()

@@ -1,0 +1,31 @@
+# pins: openinference-instrumentation-openai==0.1.81 opentelemetry-instrumentation==0.67b1 opentelemetry-sdk==1.46.1 openai==3.76.1
+# title: OpenInference
+# role: instrumentation
+"""Two calls that OpenInference traces. The program merges nothing, so only spans can be wrong."""
+
+import sys
+
+from openai import OpenAI
+from openinference.instrumentation.openai import OpenAIInstrumentor
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": CITY}}]
+
+provider = TracerProvider()
+provider.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter(out=sys.stderr)))
+OpenAIInstrumentor().instrument(tracer_provider=provider)
+
+client = OpenAI()
+for options in ({"tools": TOOLS}, {}):
+    with client.chat.completions.create(
+        model="gpt-4o",
+        messages=[{"role": "user", "content": "What is the weather?"}],
+        stream=True,
+        stream_options={"include_usage": True},
+        **options,
+    ) as stream:
+        finishes = [choice.finish_reason for chunk in stream for choice in chunk.choices]
+    if not {"stop", "tool_calls"} & set(finishes):
+        raise SystemExit("the answer is not whole")
