@@ -80,5 +80,7 @@ class Expectations:
 
 def _comparable(id: Any, name: Any, arguments: Any) -> tuple[Any, Any, Any]:
     if isinstance(arguments, str):
-        arguments = jsonio.loads_or(arguments) or arguments.strip().replace("{}", "")
+        arguments = jsonio.parsed(arguments)
+    if isinstance(arguments, str):
+        arguments = arguments.strip().replace("{}", "")
     return id or None, name or None, arguments or None

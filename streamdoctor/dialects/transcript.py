@@ -213,7 +213,7 @@ def _same(part: StreamedPart, streamed: str, final: str) -> bool:
     if streamed == final or jsonio.mended(streamed) == final:
         return True
     is_json = part.kind.endswith("call") and part.syntax != "free"
-    return is_json and jsonio.loads_or(streamed, streamed) == jsonio.loads_or(final, final)
+    return is_json and jsonio.parsed(streamed) == jsonio.parsed(final)
 
 
 def _is_vague(code: Any) -> bool:

@@ -192,5 +192,5 @@ def _cumulative(runs: list[Deltas]) -> list[tuple[int, str]]:
 
 
 def _is_resent(text: str, last_size: int) -> bool:
-    before = jsonio.loads_or(text[:-last_size]) if text.endswith("}") else None
-    return isinstance(before, dict) and before == jsonio.loads_or(text[-last_size:])
+    before = jsonio.parsed(text[:-last_size]) if text.endswith("}") else None
+    return isinstance(before, dict) and before == jsonio.parsed(text[-last_size:])

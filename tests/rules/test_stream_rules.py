@@ -299,3 +299,14 @@ def test_the_providers_reason_is_shown_from_inside_a_gateways_error(wrapped):
 def test_an_error_that_wraps_nothing_has_no_cause():
     (finding,) = b.findings(b.sse({"error": {"message": "over quota", "type": "limit"}}))
     assert finding.evidence == ("over quota",)
+
+
+def test_arguments_that_are_nested_too_deep_do_not_make_the_stream_unreadable():
+    deep = '{"a":' + "[" * 300 + "]" * 300 + "}"
+    block = {"type": "tool_use", "id": "t1", "name": "f", "input": {}}
+    for body in (
+        b.chat(b.call(id="t1", name="f"), b.call(0, deep), finish="tool_calls"),
+        b.chat(b.call(0, deep, id="t1", name="f"), b.call(0, deep, name="f"), finish="tool_calls"),
+        b.anthropic(deep, block=block, stop="tool_use"),
+    ):
+        assert "tool-arguments-invalid" in b.rules(body)

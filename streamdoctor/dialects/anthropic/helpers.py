@@ -45,7 +45,7 @@ class _Block(NamedTuple):
     @property
     def has_broken_arguments(self) -> bool:
         text = "".join(self.arguments)
-        return bool(text) and jsonio.loads_or(text) is None
+        return bool(text) and jsonio.parsed(text) == text
 
 
 class _MessageHelper(Helper):

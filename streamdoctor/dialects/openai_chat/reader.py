@@ -173,7 +173,7 @@ class OpenAiChatReader(Reader):
         """Other arguments begin, and those of `part` are whole."""
         given = type_of(function, "arguments")
         so_far = self.out.value(part) if given.startswith("{") else given
-        return so_far != given and isinstance(jsonio.loads_or(so_far), dict)
+        return so_far != given and isinstance(jsonio.parsed(so_far), dict)
 
     def _continued_call(self, name: str, function: Json) -> StreamedPart | None:
         """The last call, if a delta with no index and no id carries it on."""
@@ -183,8 +183,10 @@ class OpenAiChatReader(Reader):
         given = type_of(function, "arguments")
         if name != last.name or not given:
             return None
-        is_whole = given.startswith("{") and jsonio.loads_or(self.out.value(last)) is not None
-        return None if is_whole else last
+        if not given.startswith("{"):
+            return last
+        so_far = self.out.value(last)
+        return last if jsonio.parsed(so_far) == so_far else None
 
     def _known_call(
         self, index: int | None, id: str, name: str, function: Json

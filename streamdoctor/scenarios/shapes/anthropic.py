@@ -137,7 +137,7 @@ def whole_calls(events: Events) -> Events:
     for index, block in _blocks(events, "tool_use").items():
         deltas = [value for value in values(events, _DELTA) if value["index"] == index]
         arguments = "".join(value["delta"]["partial_json"] for value in deltas)
-        parsed = jsonio.loads_or(arguments)
+        parsed = jsonio.parsed(arguments)
         if isinstance(parsed, dict):
             block["input"] = parsed
             events = [event for event in events if event[1] not in deltas]

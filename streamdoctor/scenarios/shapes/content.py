@@ -203,8 +203,8 @@ def spaced_arguments(answer: Answer) -> Answer:
     """Arguments are indented JSON, and the whitespace comes as fragments of its own."""
 
     def spaced(call: Part) -> Part:
-        value = jsonio.loads_or(call.value)
-        if not value:
+        value = jsonio.parsed(call.value)
+        if not value or isinstance(value, str):
             return call
         return call.with_deltas(re.findall(r"\s+|\S+", json.dumps(value, indent=2)))
 

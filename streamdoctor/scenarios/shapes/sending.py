@@ -101,7 +101,7 @@ def holds(answer: Answer, need: Need) -> bool:
         case "text" | "no-calls":
             return bool(text) and not calls
         case "prose":
-            return bool(text) and not calls and jsonio.loads_or(text) is None
+            return bool(text) and not calls and jsonio.parsed(text) == text
         case "reasoning" | "code":
             return bool(answer.of_kind(need))
         case "refusal":
