@@ -63,9 +63,16 @@ class Reading:
         It cannot show the sentinel, event names, the framing, or whether a field was absent or
         null, so a rule about those must give no finding.
         """
-        is_bare_json = self.framer.name in ("ndjson", "json") and self.trace.response is None
-        lost_framing = bool(self.dialect.name) and self.dialect.framing != "ndjson"
-        return self.trace.is_dump or (is_bare_json and lost_framing)
+        return self.trace.is_dump or (self.lacks_framing and self.trace.response is None)
+
+    @property
+    def lacks_framing(self) -> bool:
+        """Its events are bare JSON values, which is not how its dialect's servers send them."""
+        if not self.dialect.name or self.dialect.framing == "ndjson":
+            return False
+        if self.framer.name == "json-array":
+            return not self.dialect.may_send_array and self.status < 300
+        return self.framer.name in ("ndjson", "json")
 
     @cached_property
     def right(self) -> Assembly:

@@ -70,6 +70,8 @@ class Dialect:
     closing_events: Mapping[str, str] = field(default_factory=dict)
     # How its servers frame it: a name in `FRAMERS`. Only a variant is "json-array".
     framing: str = "sse"
+    # A request can ask for its events as one JSON array instead.
+    may_send_array: bool = False
     line_end: bytes = b"\n"
     # Characters that it writes as \u escapes, though JSON allows them as they are.
     escapes: str = ""

@@ -115,8 +115,8 @@ def terminator_missing(stream: Stream) -> Iterator[Hit]:
     """
     reading = stream.reading
     if reading.end.how == "complete":
-        # A dump of parsed chunks never has the sentinel.
-        if reading.framer.name == "sse" or reading.has_sentinel:
+        would_show_sentinel = reading.framer.name == "sse" and not reading.is_dump
+        if would_show_sentinel or reading.has_sentinel:
             yield from stream.noted(Anomaly.HALF_AN_ENDING)
     elif reading.end.how == "cut" and reading.outcome in ("completed", "incomplete"):
         yield Hit("the connection broke after the terminal event", reading.events)

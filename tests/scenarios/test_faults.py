@@ -96,6 +96,7 @@ def test_sequence_numbers_still_rise_by_one(kind):
 def test_a_dump_of_chunks_is_served_as_its_provider_would():
     assert sent(under(b.ndjson(*b.anthropic_events("a")), None)) == b.anthropic("a")
     assert sent(under(b.ndjson(*b.chat_events("a")[:-1]), None)) == b.chat("a")
+    assert sent(under(json.dumps(b.chat_events("a")[:-1]).encode(), None)) == b.chat("a")
 
 
 def test_a_fault_that_cannot_be_made_says_why():

@@ -17,6 +17,7 @@ DIALECT = Dialect(
     allows_comments=False,  # It never sends an SSE comment, and its SDK raises on one.
     error_events=error_events,
     counts_reasoning_apart=True,
+    may_send_array=True,
     line_end=b"\r\n",
     reader=GeminiReader,
     expectations=GeminiExpectations,

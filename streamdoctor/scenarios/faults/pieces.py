@@ -57,9 +57,11 @@ class Pieces:
     def _restore_framing(self) -> None:
         """No client can read a dump of parsed chunks, or events whose blank lines were lost."""
         dialect = self.reading.dialect
-        is_dump = self.framing in ("ndjson", "json") and dialect.name and dialect.framing == "sse"
+        is_dump = self.reading.lacks_framing and dialect.framing == "sse"
         if not is_dump and Anomaly.NO_BLANK_LINE not in self.reading.anomalies:
             return
+        if self.framing == "json-array":
+            self.rest = b""
         self.framing = "sse"
         events: list[WireEvent] = [(piece.name, piece.data) for piece in self.events]
         if is_dump:
