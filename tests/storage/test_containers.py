@@ -383,3 +383,8 @@ def test_a_mutated_container_is_read_or_refused_and_never_crashes(document, name
 def test_parsed_events_that_were_stored_with_names_owe_no_sentinel():
     events = [{"event": "message", "data": chunk} for chunk in b.chat_events("hi")[:-1]]
     assert replayed({"events": events}) == [(0, "hi")]
+
+
+def test_an_events_name_may_hold_half_of_a_surrogate_pair():
+    events = [["\ud800", chunk] for chunk in b.chat_events("hi")[:-1]]
+    assert replayed({"events": events}) == [(0, "hi")]

@@ -212,7 +212,7 @@ def _from_events(events: list[Any]) -> Stream | None:
 def _as_sse(names: list[str], events: list[Any]) -> bytes:
     """A browser calls an event that has no name `message`."""
     return b"".join(
-        sse.encode("" if name == "message" else name, as_bytes(event))
+        sse.encode("" if name == "message" else jsonio.mended(name), as_bytes(event))
         for name, event in zip(names, events, strict=True)
     )
 
@@ -250,7 +250,7 @@ def _out_of_wrappers(items: list[Any]) -> tuple[list[str], list[Any]]:
 
 def _event_name(wrapper: Json, payload_key: str) -> str:
     names = (wrapper.get(key) for key in _EVENT_NAME_KEYS if key != payload_key)
-    return next((jsonio.mended(name) for name in names if isinstance(name, str)), "")
+    return next((name for name in names if isinstance(name, str)), "")
 
 
 def _are_pieces(pieces: list[Any]) -> bool:
