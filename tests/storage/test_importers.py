@@ -282,3 +282,9 @@ def test_a_body_keeps_the_byte_order_mark_that_its_server_sent(tmp_path):
     (tmp_path / "a.sse").write_bytes(b"\xef\xbb\xbf" + BODY)
     (trace,) = load(next(find([tmp_path / "a.sse"])))
     assert next(trace.body()).data == [b"\xef\xbb\xbf" + BODY]
+
+
+def test_curls_status_is_read_below_the_command_that_was_typed(save):
+    text = "$ curl -i http://h/v1/messages\n" + HEAD.replace("200 OK", "500 Oops") + TEXT
+    report = streamdoctor.replay(save("s", text), engine="reference")
+    assert [finding.rule for finding in report.findings] == ["http-error"]

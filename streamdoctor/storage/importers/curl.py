@@ -10,7 +10,9 @@ from streamdoctor.storage.importers import pastes, signs
 from streamdoctor.storage.importers.exchange import Headers, RawRequest, exchange
 from streamdoctor.storage.sources import Source
 
-_FIRST = re.compile(rb"\s*(?:\* |> |< HTTP/|HTTP/\d|Note: |% Total|\d\d:\d\d:\d\d\.\d+ )")
+_FIRST = re.compile(
+    rb"\s*(?:[$%] curl |\* |> |< HTTP/|HTTP/\d|Note: |% Total|\d\d:\d\d:\d\d\.\d+ )"
+)
 _STATUS = re.compile(rb"^(< )?HTTP/[\d.]+ (\d{3})\b.*\n", re.MULTILINE)
 _HEADER = re.compile(rb"(?:< )?([\w!#$%&'*+.^`|~-]+): ?(.*?)\r*\n")
 _END_OF_HEAD = re.compile(rb"(?:< ?)?\r*\n")
