@@ -158,3 +158,10 @@ def test_a_readme_in_a_folder_is_no_stream_for_quoting_one():
 def test_a_recording_is_never_mended():
     body = CHAT.replace("\ndata:", "\nINFO data:", 2).encode()
     assert "event-outside-data" in b.rules(b.trace([(0.1, body)], has_boundaries=True))
+
+
+def test_json_lines_may_end_in_cr_alone():
+    for name in ("ollama", "dump"):
+        reading = reading_of(BODIES[name].replace("\n", "\r"))
+        assert reading.answer == reading_of(BODIES[name]).answer
+        assert b.rules(reading.trace) == set()

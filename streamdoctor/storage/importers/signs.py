@@ -26,7 +26,9 @@ def of_paste(start: bytes) -> bool:
         stray = (_NO_OBJECT if framing == "ndjson" else _NO_FIELD).search(b"\n" + start)
         # The last line may be cut, by the server or by the end of `start`.
         is_odd = bool(stray and (framing == "none" or b"\n" in start[stray.start() :]))
-        is_odd |= framing == "ndjson" and None in _first_values(start)
+        if framing == "ndjson":
+            ends_lines_in_cr = b'}\r{"' in start
+            is_odd |= ends_lines_in_cr or None in _first_values(start)
     return is_odd and bool(_SIGN_OF_STREAM.search(start))
 
 
