@@ -1,9 +1,11 @@
 """From a file to its traces. The format is known by the content, never by the name."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
 
+from streamdoctor.model import jsonio
 from streamdoctor.model.errors import BodyElsewhere, NotAStream, UnreadableCall
 from streamdoctor.model.trace import Trace
 from streamdoctor.storage.importers import bodies, containers, curl, event_logs, httprr, recordings
@@ -19,13 +21,14 @@ class Importer(Protocol):
 IMPORTERS: tuple[Importer, ...] = (recordings, event_logs, httprr, curl, containers, bodies)
 _HEAD_BYTES = 1 << 15
 _MOST_NAMED = 5
+_OPENING_FENCE = re.compile(rb"\s*```\w*(?=\s+\{)")
 
 
 def load(source: Source) -> Iterator[Trace]:
     """Calls that cannot be read keep their index, and are reported after all the others."""
     unreadable: dict[int, UnreadableCall] = {}
     has_stream = False
-    for index, found in enumerate(_imported(source)):
+    for index, found in enumerate(_imported(_unfenced(source))):
         if isinstance(found, UnreadableCall):
             unreadable[index] = found
         else:
@@ -36,6 +39,17 @@ def load(source: Source) -> Iterator[Trace]:
         # In a folder, the files that hold the bodies are read in their turn.
         error = NotAStream if is_elsewhere and not has_stream else UnreadableCall
         raise error(_listed(unreadable))
+
+
+def _unfenced(source: Source) -> Source:
+    """A named file that is one JSON object in a Markdown fence stands for that object."""
+    fence = _OPENING_FENCE.match(source.head()) if source.named else None
+    if not fence:
+        return source
+    # The line ends stay, so that lines keep their numbers.
+    blank_lines = b"\n" * fence[0].count(b"\n")
+    inside = blank_lines + source.whole()[fence.end() :].rstrip().removesuffix(b"```")
+    return source if jsonio.loads_or(inside) is None else replace(source, piped=inside)
 
 
 def _imported(source: Source) -> Iterator[Trace | UnreadableCall]:

@@ -388,3 +388,9 @@ def test_parsed_events_that_were_stored_with_names_owe_no_sentinel():
 def test_an_events_name_may_hold_half_of_a_surrogate_pair():
     events = [["\ud800", chunk] for chunk in b.chat_events("hi")[:-1]]
     assert replayed({"events": events}) == [(0, "hi")]
+
+
+def test_a_json_document_in_a_markdown_fence_is_read_if_it_is_named():
+    for document in (call(TEXT), har({"text": TEXT}), {"error": {"message": "bad key"}}):
+        plain = json.dumps(document, indent=1)
+        assert replayed(f"```json\n{plain}\n```\n", named=True) == replayed(plain, named=True)
