@@ -36,8 +36,7 @@ class RecordingWriter:
         self._file.write(_head(request, started=datetime.now(UTC).isoformat("T", "milliseconds")))
 
     def response(self, response: Response) -> None:
-        kept = redact.public_headers(response.headers.items())
-        headers = {name: redact.scrub(value, self._secrets) for name, value in kept.items()}
+        headers = redact.public_headers(response.headers.items(), self._secrets)
         self._file.write(_response_line(Response(response.status, headers, response.time)))
 
     def chunk(self, time: float | None, data: bytes) -> None:

@@ -46,8 +46,9 @@ _URL_FIELD = re.compile(r'"(?:\w+_)?url"\s*:\s*"(https?://[^"\\]+)')
 _MODEL_FIELD = re.compile(r'"model"\s*:\s*"([^"]+)')
 
 
-def public_headers(headers: Headers) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers if name.lower() in _KEPT_HEADERS}
+def public_headers(headers: Headers, secrets: frozenset[str]) -> dict[str, str]:
+    lowered = ((name.lower(), value) for name, value in headers)
+    return {name: scrub(value, secrets) for name, value in lowered if name in _KEPT_HEADERS}
 
 
 def public_url(url: str) -> str:
@@ -71,7 +72,7 @@ def public_request(
     # Gateways name the model in a header too.
     found -= set(_MODEL_FIELD.findall(text or ""))
     body, secrets = _public_body(text or "", found)
-    kept = {name: scrub(value, secrets) for name, value in public_headers(headers).items()}
+    kept = public_headers(headers, secrets)
     return Request(method, scrub(public_url(url), secrets), kept, text and body), secrets
 
 

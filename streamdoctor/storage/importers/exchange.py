@@ -19,7 +19,7 @@ def exchange(
     public, secrets = None, frozenset[str]()
     if request:
         public, secrets = redact.public_request(*request)
-    response = Response(status, redact.public_headers(headers))
+    response = Response(status, redact.public_headers(headers, secrets))
     body, end = inflated(body, header(headers, "content-encoding"))
     scrubber = BodyScrubber(secrets)
     body = b"".join(data for _, data in scrubber.feed(None, body) + scrubber.flush())
