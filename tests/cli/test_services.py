@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -127,6 +128,11 @@ def test_a_baseline_holds_until_the_service_changes(cli):
     assert cli(*gate, "--update", "--", *SERVICE, "sse").code == 0
     assert cli(*gate, "--", *SERVICE, "sse").code == 0
     assert cli(*gate, "--", *SERVICE, "sse", "swallows").code == 1
+
+
+def test_a_services_port_is_below_those_that_the_system_hands_out():
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        assert max(free_port() for _ in range(20)) < 32768 <= other.getsockname()[1]
 
 
 def test_a_running_service_is_checked_and_left_running(cli):

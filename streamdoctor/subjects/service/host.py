@@ -1,6 +1,7 @@
 """The service's process: starting it, waiting until it listens, and noticing that it has died."""
 
 import contextlib
+import random
 import socket
 import time
 from collections.abc import Mapping, Sequence
@@ -15,11 +16,17 @@ from streamdoctor.subjects import children
 _OUTPUT_BYTES = 4096
 _LAST_LINES = 8
 _POLL_SECONDS = 0.02
+# A process that asks for any port gets one from 32768 up on Linux, and 49152 up elsewhere.
+_NEVER_HANDED_OUT = range(20000, 32768)
+_PORTS_TRIED = 100
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """One that the system will not hand to another process while the service is starting."""
+    for port in random.SystemRandom().sample(_NEVER_HANDED_OUT, _PORTS_TRIED):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise StreamdoctorError("no free port was found for the service")
 
 
 class Host:
