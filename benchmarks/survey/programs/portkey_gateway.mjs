@@ -1,4 +1,4 @@
-// pins: @portkey-ai/gateway@1.15.2 @hono/node-server@1.14.2 @hono/node-ws@1.2.0
+// pins: @portkey-ai/gateway@1.15.2 @hono/node-server@1.14.1 @hono/node-ws@1.2.0
 // title: Portkey gateway
 // role: gateway
 // check: --through /v1/chat/completions -H 'x-portkey-provider: anthropic' -H 'x-portkey-custom-host: {upstream}/v1'
