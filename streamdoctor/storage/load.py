@@ -8,7 +8,15 @@ from typing import Protocol
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import BodyElsewhere, NotAStream, UnreadableCall
 from streamdoctor.model.trace import Trace
-from streamdoctor.storage.importers import bodies, containers, curl, event_logs, httprr, recordings
+from streamdoctor.storage.importers import (
+    bodies,
+    containers,
+    curl,
+    dumps,
+    event_logs,
+    httprr,
+    recordings,
+)
 from streamdoctor.storage.sources import Source
 
 
@@ -49,7 +57,12 @@ def _unfenced(source: Source) -> Source:
     # The line ends stay, so that lines keep their numbers.
     blank_lines = b"\n" * fence[0].count(b"\n")
     inside = blank_lines + source.whole()[fence.end() :].rstrip().removesuffix(b"```")
-    return source if jsonio.loads_or(inside) is None else replace(source, piped=inside)
+    document = jsonio.loads_or(inside)
+    if document is None:
+        return source
+    # A lone chunk is a dump, which is read as any other paste is.
+    is_dump = dumps.is_chunk(document) and "error" not in document
+    return source if is_dump else replace(source, piped=inside)
 
 
 def _imported(source: Source) -> Iterator[Trace | UnreadableCall]:

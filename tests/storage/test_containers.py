@@ -394,6 +394,8 @@ def test_a_json_document_in_a_markdown_fence_is_read_if_it_is_named():
     for document in (call(TEXT), har({"text": TEXT}), {"error": {"message": "bad key"}}):
         plain = json.dumps(document, indent=1)
         assert replayed(f"```json\n{plain}\n```\n", named=True) == replayed(plain, named=True)
+    chunk = json.dumps(b.candidate({"text": "hi"}, finishReason="STOP"))
+    assert replayed(f"```json\n{chunk}\n```\n", named=True) == [(0, "hi")]
 
 
 def test_a_key_that_a_response_header_echoes_is_masked():
