@@ -103,15 +103,10 @@ class OutFile:
         """Flushing every line triples the size. If this fails, the looser file is still whole."""
         if self.path.is_symlink() or not self.path.is_file():
             return
-        spare = self.path.with_name(f".{self.path.name}.{os.getpid()}")
-        with suppress(OSError, StreamdoctorError):
-            try:
-                data = b"".join(compression.inflate([self.path.read_bytes()]))
-                with open(spare, "xb", opener=_open_privately) as file:
-                    file.write(compression.pack_tightly(self.path.name, data))
-                spare.replace(self.path)
-            finally:
-                spare.unlink(missing_ok=True)
+        with suppress(OSError, StreamdoctorError), Replacement(self.path) as replacement:
+            data = b"".join(compression.inflate([self.path.read_bytes()]))
+            with open(replacement.spare, "xb", opener=_open_privately) as file:
+                file.write(compression.pack_tightly(self.path.name, data))
 
     def _refusal(self, error: OSError) -> StreamdoctorError:
         if isinstance(error, FileExistsError) and not self.path.is_dir():

@@ -72,7 +72,7 @@ class Call:
         return None if is_as_sent else _NOT_EVENTS
 
     def _has_request_body(self) -> bool:
-        return bool(self.request and self.request[3])
+        return bool(self.request and self.request.body)
 
     def _came_as_json(self) -> bool:
         return header(self.headers, "content-type").startswith("application/json")
@@ -81,7 +81,7 @@ class Call:
         return replace(self._with_body(stream.body), streamed=True, is_dump=stream.is_dump)
 
     def _with_body(self, body: bytes) -> Trace:
-        method, url, headers, sent = self.request or ("POST", "", [], b"")
-        request = (method, url, headers + self.credentials, sent)
+        request = self.request or RawRequest("POST", "", [], b"")
+        request = request._replace(headers=request.headers + self.credentials)
         trace = exchange(request, self.status or 200, self.headers, body)
-        return replace(trace, request=trace.request if url else None, alone=False)
+        return replace(trace, request=trace.request if request.url else None, alone=False)

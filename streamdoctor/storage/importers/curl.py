@@ -95,4 +95,4 @@ def _request(notes: bytes) -> RawRequest | None:
         return None
     method, target = (part.decode(errors="replace") for part in lines[-1])
     headers = [(n.decode(), v.decode(errors="replace")) for n, v in _SENT_HEADER.findall(notes)]
-    return method, target, headers, None
+    return RawRequest(method, target, headers, None)

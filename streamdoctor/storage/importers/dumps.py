@@ -10,7 +10,7 @@ from streamdoctor.dialects.reader import type_of
 from streamdoctor.framing import eventstream
 from streamdoctor.model import jsonio
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.trace import Chunks, End, Trace, held
+from streamdoctor.model.trace import Chunks
 
 # What google-genai adds to a chunk, and the keys that show its spelling.
 _GENAI_EXTRAS = {"sdk_http_response", "sdkHttpResponse", "automatic_function_calling_history"}
@@ -27,12 +27,8 @@ _HELPER_KEYS = {"snapshot", "signature", "parsed", "parsed_arguments", "content"
 _CONVERSE_EVENT = re.compile(r"message(?:Start|Stop)|contentBlock(?:Start|Delta|Stop)|metadata")
 
 
-def trace_of(chunks: Iterable[Json], lines: Iterable[int] | None = None) -> Trace:
-    """The stream of these chunks. `lines` has the line of the file on which each starts."""
-    return Trace(body=held(body_of(chunks, lines), End()), is_dump=True)
-
-
 def body_of(chunks: Iterable[Json], lines: Iterable[int] | None = None) -> Chunks:
+    """The stream of these chunks. `lines` has the line of the file on which each starts."""
     given = list(chunks)
     is_bedrock = bool(given) and all(map(_bedrock_event, given))
     data, places = [], []

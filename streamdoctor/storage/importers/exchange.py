@@ -1,12 +1,22 @@
 """A whole HTTP exchange from another tool, as a trace with no credentials in it."""
 
+from typing import NamedTuple
+
 from streamdoctor.model.trace import Chunks, End, Response, Trace, held
 from streamdoctor.storage import compression, redact
 from streamdoctor.storage.scrubber import BodyScrubber
 from streamdoctor.storage.streamed import is_streamed
 
 Headers = list[tuple[str, str]]
-RawRequest = tuple[str, str, Headers, bytes | None]
+
+
+class RawRequest(NamedTuple):
+    """A request with its credentials still in it."""
+
+    method: str
+    url: str
+    headers: Headers
+    body: bytes | None
 
 
 def exchange(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from streamdoctor.model.errors import UnreadableCall
 from streamdoctor.model.trace import Trace
-from streamdoctor.storage.importers.exchange import Headers, exchange
+from streamdoctor.storage.importers.exchange import Headers, RawRequest, exchange
 from streamdoctor.storage.sources import Source
 
 _LENGTHS = re.compile(rb"(\d{1,12}) (\d{1,12})\n")
@@ -41,7 +41,8 @@ def _call(request: bytes, response: bytes) -> Trace | None:
     asked, status = _REQUEST_LINE.match(request_line), _STATUS_LINE.match(status_line)
     if not asked or not status:
         return None
-    trace = exchange((asked[1], asked[2], sent_headers, sent), int(status[1]), headers, body)
+    raw = RawRequest(asked[1], asked[2], sent_headers, sent)
+    trace = exchange(raw, int(status[1]), headers, body)
     return replace(trace, alone=False)
 
 

@@ -220,7 +220,8 @@ def _request(asked: Json) -> RawRequest | None:
     if not (url or headers or body):
         return None
     sent = stored.verbatim(body) or stored.as_bytes(body)
-    return str(asked.get("method") or "POST").upper(), url, headers, inflated(sent, "")[0]
+    method = str(asked.get("method") or "POST").upper()
+    return RawRequest(method, url, headers, inflated(sent, "")[0])
 
 
 def _url(asked: Json) -> str:

@@ -128,9 +128,7 @@ def stream_in(value: Any, *, is_body: bool = False) -> Stream | None:
 
 
 def dump(events: list[Json]) -> Stream:
-    items = dumps.trace_of(map(_as_json, events)).body()
-    chunks = [chunk for item in items if isinstance(item, Chunks) for chunk in item.data]
-    return Stream(b"".join(chunks), is_dump=True)
+    return Stream(b"".join(dumps.body_of(map(_as_json, events)).data), is_dump=True)
 
 
 def describes_a_call(item: Any) -> bool:

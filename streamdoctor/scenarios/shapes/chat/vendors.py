@@ -25,7 +25,6 @@ DATABRICKS = Ground(
 DEEPSEEK = Ground(
     "DeepSeek", f"{_RIG}/deepseek/permission_control/permission_control_streaming_example.yaml"
 )
-DOUBLEWORD = Ground("Doubleword", f"{_RIG}/doubleword/conformance/streaming_tool.yaml")
 GPUSTACK = Ground(
     "GPUStack",
     f"{_RUBY_LLM}/chat_with_extended_thinking_gpustack_qwen3_streams_thinking_content"
