@@ -144,9 +144,9 @@ def json_type(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
-    return (
-        value if isinstance(value, str) else "" if value is None else jsonio.dumps(value).decode()
-    )
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else jsonio.dumps(value).decode()
 
 
 def count_at(value: Any, *keys: str) -> int:

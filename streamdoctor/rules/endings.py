@@ -32,7 +32,9 @@ def what_it_is(reading: Reading) -> str:
         return "empty"
     if start.startswith((b"{", b"[")):
         return "one JSON document" if reading.has_json or start.endswith(b"]") else "broken JSON"
-    return "HTML" if start.startswith(b"<") else "binary" if b"\0" in start else "plain text"
+    if start.startswith(b"<"):
+        return "HTML"
+    return "binary" if b"\0" in start else "plain text"
 
 
 @rule("error", "check the status before reading events, and record it on the span")

@@ -65,7 +65,7 @@ def proxy_buffering(stream: Stream) -> Iterator[Hit]:
         return
     if deltas < _FEWEST_EVENTS or pace.last < 2 * WAIT_SECONDS:
         return
-    waits = [pace.first] * (pace.first >= WAIT_SECONDS) + pace.waits
+    waits = [pace.first, *pace.waits] if pace.first >= WAIT_SECONDS else pace.waits
     if pace.at_once >= 0.8 * pace.gaps and sum(waits) >= 0.8 * pace.last:
         message = (
             f"{deltas:,} deltas came in {plural(len(waits), 'burst')}, "

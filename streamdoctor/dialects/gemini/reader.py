@@ -126,12 +126,15 @@ class GeminiReader(Reader):
         given = [partial[k] for k in ("stringValue", "numberValue", "boolValue") if k in partial]
         self.out.changed_state()
         if given or "nullValue" in partial:
-            value, joins = given[0] if given else None, path in self._unfinished
-            if not 0 < len(steps) <= _MOST_STEPS or not _place(
-                self._arguments, steps, value, joins
-            ):
+            value = given[0] if given else None
+            joins = path in self._unfinished
+            fits = 0 < len(steps) <= _MOST_STEPS and _place(self._arguments, steps, value, joins)
+            if not fits:
                 self.out.note(Anomaly.WRONG_TYPE, "a `jsonPath` does not fit the arguments so far")
-        (self._unfinished.add if partial.get("willContinue") else self._unfinished.discard)(path)
+        if partial.get("willContinue"):
+            self._unfinished.add(path)
+        else:
+            self._unfinished.discard(path)
 
     def _end_call(self) -> None:
         if self._call:
@@ -142,14 +145,16 @@ class GeminiReader(Reader):
 def _place(holder: Any, steps: list[str | int], value: Any, joins: bool) -> bool:
     step, rest = steps[0], steps[1:]
     if isinstance(step, int) and isinstance(holder, list) and step <= len(holder):
-        holder += [None] * (step == len(holder))
+        if step == len(holder):
+            holder.append(None)
     elif isinstance(step, str) and isinstance(holder, dict):
         holder.setdefault(step, None)
     else:
         return False
     so_far = holder[step]
     if rest:
-        holder[step] = ([] if isinstance(rest[0], int) else {}) if so_far is None else so_far
+        if so_far is None:
+            holder[step] = [] if isinstance(rest[0], int) else {}
         return _place(holder[step], rest, value, joins)
     both_text = isinstance(so_far, str) and isinstance(value, str)
     holder[step] = so_far + value if joins and both_text else value

@@ -165,7 +165,7 @@ class _Python(_ChatHelper):
             detail = f"a tool call has index {index}, where {len(choice.calls)} comes next"
             raise Raises(Cause.CALL_INDEX, detail, "IndexError")
         call = self.call_for(choice, delta)
-        if call.type == "function" != delta.get("type", "function"):
+        if call.type == "function" and delta.get("type", "function") != "function":
             raise unmet(delta, "type", "a later delta of a tool call", "AssertionError")
         call.type = delta.get("type", call.type)
         if call.type == "function" and not isinstance(delta.get("function"), dict):

@@ -88,7 +88,7 @@ class Paste:
         details = []
         if numbers := self.passed_over:
             listed = ", ".join(map(str, numbers[:_LINES_LISTED]))
-            more = ", …" * (len(numbers) > _LINES_LISTED)
+            more = ", …" if len(numbers) > _LINES_LISTED else ""
             details.append(
                 f"{plural(len(numbers), 'line')} with no event, not read: {listed}{more}"
             )
