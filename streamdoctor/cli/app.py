@@ -1,5 +1,7 @@
 """The command line: its commands, and how each way of failing ends the process."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -58,6 +60,8 @@ def _root(
 
 
 def main() -> None:
+    # Collecting every module's objects as Python exits would take a fifth of a short replay.
+    atexit.register(gc.freeze)
     arguments, command = sys.argv[1:], None
     if arguments[:1] and arguments[0] in _WITH_COMMAND and "--" in arguments:
         at = arguments.index("--")
