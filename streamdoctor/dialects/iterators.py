@@ -86,7 +86,6 @@ class IteratorExpectations(Expectations):
 
     def _sources(self, client: Client) -> Iterator[tuple[str, int, StreamedPart | None]]:
         """The events that bring each value, in the answer's order."""
-        misses_any = bool(self._skipped[client]) or client in self._stopped
         for opened in self.out.updates:
             if not isinstance(opened, Opened) or _VALUES.get(opened.part.kind) not in self.values:
                 continue
@@ -95,9 +94,10 @@ class IteratorExpectations(Expectations):
             for update in part.history:
                 if not isinstance(update, Deltas):
                     events.append(update.event)
-                elif misses_any:
+                elif self._skipped[client] or self._stop_before(client, update.events[-1]):
                     events += update.events
                 else:
+                    # The client gets all of this run, so its two ends tell as much as the whole.
                     events += update.events[0], update.events[-1]
             yield from ((_VALUES[part.kind], event, part) for event in events)
         if "the usage" in self.values:
