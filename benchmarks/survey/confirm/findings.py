@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator
 
+from benchmarks.survey.confirm import gateways
 from benchmarks.survey.confirm.comparisons import BY_RULE, OF_WHOLE_ANSWERS, Comparison
 from benchmarks.survey.confirm.running import Run, run
 from benchmarks.survey.confirm.server import body_path
@@ -18,6 +19,9 @@ def confirm(
     subject: Subject, dialect: str, findings: Iterable[Finding]
 ) -> Iterator[tuple[Finding, Comparison]]:
     """Each finding with the comparison that shows it. The ordinary answer is the control."""
+    if subject.role == "gateway":
+        yield from _confirm_gateway(subject, dialect, findings)
+        return
 
     @functools.cache
     def run_on(scenario: str) -> Run:
@@ -38,3 +42,22 @@ def confirm(
         if comparison.agrees:
             raise NotConfirmed(f"{place}: nothing is wrong, since it {comparison.got}")
         yield finding, comparison
+
+
+def _confirm_gateway(
+    subject: Subject, dialect: str, findings: Iterable[Finding]
+) -> Iterator[tuple[Finding, Comparison]]:
+    with gateways.started(subject, dialect) as relay:
+        control = relay("plain")
+        for compare in gateways.OF_WHOLE_ANSWERS.values():
+            if not compare(control).agrees:
+                raise NotConfirmed(f"{subject.name}: even the control {compare(control).got}")
+        for finding in findings:
+            place = f"{subject.name}, {finding.rule} under {finding.scenario}"
+            body = body_path(dialect, finding.scenario)
+            if finding.rule not in gateways.BY_RULE or not body.exists():
+                raise NotConfirmed(f"{place}: it needs a comparison, and the body {body}")
+            comparison = gateways.BY_RULE[finding.rule](relay(finding.scenario))
+            if comparison.agrees:
+                raise NotConfirmed(f"{place}: nothing is wrong, since it {comparison.got}")
+            yield finding, comparison

@@ -10,7 +10,7 @@ from benchmarks.environments import OFFLINE
 from benchmarks.survey.confirm.server import serving
 from benchmarks.survey.subjects import Subject
 
-_TIMEOUT_SECONDS = 180
+TIMEOUT_SECONDS = 180
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,15 @@ def run(subject: Subject, dialect: str, scenario: str) -> Run:
         done = subprocess.run(
             subject.command(Path(folder)),
             cwd=folder,
-            env=_environment(provider.url, folder),
+            env=environment(provider.url, folder),
             capture_output=True,
             text=True,
-            timeout=_TIMEOUT_SECONDS,
+            timeout=TIMEOUT_SECONDS,
         )
     return Run(done.returncode, done.stdout, done.stderr, provider.requests)
 
 
-def _environment(url: str, home: str) -> dict[str, str]:
+def environment(url: str, home: str) -> dict[str, str]:
     """None of the caller's own keys are passed on."""
     keys = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
     return {
