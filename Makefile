@@ -47,8 +47,7 @@ fuzz: .venv/.tools
 differential: .venv/.tools  ## the official SDKs beside us on broken streams; needs node and npm
 	$(BIN)/python -m tests.differential $(OPTIONS)
 
-bench: .venv/.tools  ## needs node, a package index and 1 GB of disk
-	@echo "| Measure | Measured | Target | Met |"; echo "|---|---|---|---|"
+bench: .venv/.tools  ## the figures of docs/performance.md; needs node, a package index and 1 GB of disk
 	@for part in speed scale proxy load check; do $(BIN)/python -m benchmarks.$$part || exit; done
 
 compare: .venv/.tools  ## with the last release; FOLDERS adds streams, RELEASE is an installed one

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.environments import OFFLINE, python_with
+from benchmarks.figures import heading, state
 from benchmarks.scale import peak_of
-from benchmarks.table import row
 
 _OPENAI = """
 from openai import OpenAI
@@ -38,13 +38,12 @@ def forecast(city: str) -> str:
 agent = create_agent(ChatOpenAI(model="gpt-4o", streaming=True), [forecast])
 print(agent.invoke({"messages": [("user", "Hello")]})["messages"][-1].text)
 '''
-# The packages, the program, and how many times quicker the default has to be.
+# The packages, and the program.
 _PROGRAMS = {
-    "openai": ("openai==3.76.1", _OPENAI, 8),
+    "openai": ("openai==3.76.1", _OPENAI),
     "LangChain": (
         "langchain==1.7.1 langchain-openai==1.8.11 langchain-core==1.9.6 openai==3.76.1",
         _LANGCHAIN,
-        12,
     ),
 }
 
@@ -85,24 +84,27 @@ def growth() -> None:
             _, peak = peak_of("check", *options, "--", sys.executable, program)
             figures.append((time.perf_counter() - began, peak))
     (short, low), (long, high) = figures
-    measured = f"{long / short:.1f} times as long; {low:.0f} MB and {high:.0f} MB"
-    row("`check` with ten times the scenarios", measured, "at most 12 times", long <= 12 * short)
+    state(
+        f"On a small program, all the scenarios take {long / short:.1f} times as long as a tenth "
+        f"of them, and streamdoctor's peak memory goes from {low:.0f} MB to {high:.0f} MB."
+    )
 
 
 def main() -> None:
+    heading("A whole check")
     growth()
-    for name, (pins, source, target) in _PROGRAMS.items():
+    for name, (pins, source) in _PROGRAMS.items():
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder, "program.py")
             program.write_text(source)
             command = ["--", python_with(pins), program]
             quick, slow = timed(*command), timed("--fresh", "--jobs", 1, *command)
-        times = slow.seconds / quick.seconds
-        row(
-            f"`check` on {name}, {len(quick.verdicts)} scenarios, beside `--fresh --jobs 1`",
-            f"{quick} beside {slow}: {times:.1f} times quicker",
-            f"{target} times, with the same findings",
-            times >= target and bool(quick.verdicts) and quick.verdicts == slow.verdicts,
+        if not quick.verdicts or quick.verdicts != slow.verdicts:
+            sys.exit(f"on {name}, the two checks gave no results, or different findings")
+        state(
+            f"Checking a program on {name} in {len(quick.verdicts)} scenarios takes {quick}. With "
+            f"`--fresh --jobs 1` it takes {slow}, or {slow.seconds / quick.seconds:.1f} times as "
+            "long."
         )
 
 

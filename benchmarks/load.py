@@ -7,13 +7,12 @@ import resource
 import sys
 import time
 
+from benchmarks.figures import state
 from benchmarks.sockets import call, event, framed, provider, recorded, recording_proxy
-from benchmarks.table import row
 
 STREAMS = 500
 CALLS = 10_000
 KILLS = 100
-FLAT_MEGABYTES = 5
 
 
 def events(body: str, count: int) -> list[bytes]:
@@ -50,11 +49,9 @@ async def concurrent_streams() -> bool:
         kept.get(body) == (chunks, "complete") and chunks == events(body, count)
         for body, chunks in zip(bodies, got, strict=True)
     )
-    row(
-        f"{STREAMS} concurrent streams of {count} chunks, each {count * gap:g} s long",
-        f"{exact} exact, in {seconds:.1f} s and {size:.0f} MB",
-        "Every recording exact",
-        exact == STREAMS,
+    state(
+        f"It records {STREAMS} concurrent streams, each of {count} chunks over {count * gap:g} s, "
+        f"in {seconds:.1f} s and {size:.0f} MB of memory. Of those recordings, {exact} are exact."
     )
     return exact == STREAMS
 
@@ -79,11 +76,10 @@ async def slow_reader() -> bool:
             growth = proxy.megabytes() - before
             got += [chunk async for chunk in slow]
             kept = recorded(proxy.folder)
-    row(
-        "A stream beside a client that has stopped reading 64 MB",
-        f"{beside / alone:.2f} times as long as alone; memory {growth:+.1f} MB",
-        f"At most 1.25 times, and {FLAT_MEGABYTES} MB",
-        beside / alone <= 1.25 and growth <= FLAT_MEGABYTES,
+    state(
+        f"While one client has stopped reading a 64 MB stream, another stream takes "
+        f"{beside / alone:.2f} times as long as it does alone, and the proxy's memory changes by "
+        f"{growth:+.1f} MB."
     )
     return (
         kept["beside"] == (neighbour, "complete")
@@ -112,11 +108,9 @@ async def many_calls() -> bool:
             before = proxy.megabytes()
             await make(proxy.port, bodies[warm_up:])
             after, kept = proxy.megabytes(), recorded(proxy.folder)
-    row(
-        f"The proxy's memory from call {warm_up:,} to call {CALLS:,}",
-        f"{before:.1f} MB to {after:.1f} MB",
-        f"Flat: at most {FLAT_MEGABYTES} MB more",
-        after - before <= FLAT_MEGABYTES,
+    state(
+        f"The proxy uses {before:.1f} MB of memory after {warm_up:,} calls, and {after:.1f} MB "
+        f"after {CALLS:,}."
     )
     return kept == {body: (events(body, count), "complete") for body in bodies}
 
@@ -141,11 +135,9 @@ async def kills() -> bool:
                 kept, _ = recorded(proxy.folder)["kill"]
             total += len(got)
             lost += len(got) - sum(a == b for a, b in zip(got, kept, strict=False))
-    row(
-        f"`kill -9` at {KILLS} random moments",
-        f"{lost:,} lost of {total:,} chunks received",
-        "None lost",
-        not lost,
+    state(
+        f"When the proxy is ended by `kill -9` at {KILLS} random moments, the recordings lack "
+        f"{lost:,} of the {total:,} chunks that the clients had received."
     )
     return not lost
 

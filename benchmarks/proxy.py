@@ -17,8 +17,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.environments import python_with
+from benchmarks.figures import heading, state
 from benchmarks.sockets import HOST, call, event, framed, provider, recorded, recording_proxy
-from benchmarks.table import row
 
 ROUNDS = 60
 CHUNKS = 50
@@ -80,15 +80,14 @@ async def measure() -> bool:
             kept = recorded(ours.folder)
 
     added = {route: (median(delays[route]) - median(delays["direct"])) * 1000 for route in delays}
-    row(
-        "Delay that the proxy adds to a chunk, median",
-        f"{added['ours']:.2f} ms",
-        f"Less than mitmproxy's {added['mitmproxy']:.2f} ms",
-        added["ours"] < added["mitmproxy"],
+    state(
+        f"The proxy delays a chunk by {added['ours']:.2f} ms at the median. mitmproxy delays it "
+        f"by {added['mitmproxy']:.2f} ms."
     )
     return kept == {body: (sent[body], "complete") for body in sent if body.startswith("ours")}
 
 
 if __name__ == "__main__":
+    heading("The recording proxy")
     if not asyncio.run(measure()):
         sys.exit("a recording is not what the provider sent")

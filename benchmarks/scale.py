@@ -11,7 +11,7 @@ from pathlib import Path
 
 import streamdoctor
 from benchmarks import streams
-from benchmarks.table import best_seconds, row
+from benchmarks.figures import best_seconds, heading, state
 from streamdoctor.diff.selection import Selection
 from streamdoctor.report.diagnostics import change_lines
 from streamdoctor.runner.comparing import BothEngines
@@ -32,12 +32,9 @@ def start_up() -> None:
     )
     jobs = (partial(subprocess.run, each, check=True, capture_output=True) for each in commands)
     ours, imports = best_seconds(*jobs, rounds=15)
-    measured = f"{ours / imports:.2f} times: {ours * 1000:.0f} ms beside {imports * 1000:.0f} ms"
-    row(
-        "A small replay beside importing typer, rich, orjson",
-        measured,
-        "at most 2",
-        ours <= 2 * imports,
+    state(
+        f"Replaying one small file takes {ours * 1000:.0f} ms from the shell. Starting Python and "
+        f"importing typer, rich and orjson takes {imports * 1000:.0f} ms."
     )
 
 
@@ -65,7 +62,7 @@ def growth(folder: Path) -> None:
 
     jobs: dict[str, Callable[[Path], object]] = {
         "replay": streamdoctor.replay,
-        "prefix merge": partial(streamdoctor.replay, engine="legacy"),
+        "legacy": partial(streamdoctor.replay, engine="legacy"),
         "diff": diff,
     }
     for make in (events, parts, files):
@@ -74,12 +71,10 @@ def growth(folder: Path) -> None:
         for name, job in jobs.items():
             once, tenfold = best_seconds(partial(job, small), partial(job, large), rounds=4)
             ratios[name] = tenfold / once
-        measured = ", ".join(f"{name} {ratio:.1f}" for name, ratio in ratios.items())
-        row(
-            f"Time for ten times the {make.__name__}",
-            measured,
-            "at most 12",
-            max(ratios.values()) <= 12,
+        state(
+            f"With ten times as many {make.__name__}, a replay takes {ratios['replay']:.1f} times "
+            f"as long, the legacy engine alone {ratios['legacy']:.1f} times, and a diff "
+            f"{ratios['diff']:.1f} times."
         )
 
 
@@ -96,17 +91,15 @@ def peak_of(*arguments: object) -> tuple[subprocess.CompletedProcess[bytes], flo
 
 
 def rewriting(folder: Path) -> None:
-    _, start_up = peak_of("replay", SAMPLES / "chat.jsonl")
     path = streams.save_body(folder / "long.sse", [*streams.events("anthropic", 64_000)][:-3])
     size = path.stat().st_size / MB
     commands = {
-        "`split-deltas`": ["replay", path, "--fault", "split-deltas"],
+        "`replay --fault split-deltas`": ["replay", path, "--fault", "split-deltas"],
         "`shrink`": ["shrink", path, "--rule", "stream-truncated", "-o", folder / "small.sse"],
     }
     for name, command in commands.items():
-        peak, allowed = peak_of(*command)[1], start_up + 10 * size
-        measure = f"Peak memory of {name} on a stream of {size:.0f} MB"
-        row(measure, f"{peak:.0f} MB", f"at most {allowed:.0f} MB", peak <= allowed)
+        _, peak = peak_of(*command)
+        state(f"{name} on a stream of {size:.0f} MB needs {peak:.0f} MB of memory at its peak.")
 
 
 def memory(folder: Path) -> None:
@@ -121,11 +114,10 @@ def memory(folder: Path) -> None:
     )
     ran, peak = peak_of("replay", path, "--json")
     result = ran.stdout.partition(b"\n")[0]
-    size, allowed = len(result) / MB, 100 + 4 * len(result) / MB
-    measured = (
-        f"{peak:.0f} MB for a result of {size:.0f} MB ({json.loads(result)['events']:,} events)"
+    state(
+        f"Replaying a 1 GB recording of {json.loads(result)['events']:,} events needs "
+        f"{peak:.0f} MB of memory at its peak. Its result is {len(result) / MB:.0f} MB of JSON."
     )
-    row("Peak memory on a 1 GB recording", measured, f"at most {allowed:.0f} MB", peak <= allowed)
 
 
 def size(folder: Path) -> None:
@@ -136,17 +128,14 @@ def size(folder: Path) -> None:
         for line in lines:
             file.write(line)
     packed, chunks = file.path.stat().st_size, sum(b'"kind":"chunk"' in line for line in lines)
-    ratio = packed / UNSTREAMED_LOG_BYTES
-    measured = f"{ratio:.2f} times: {packed:,} bytes"
-    row(
-        f"{chunks} chunks compressed, beside an unstreamed log",
-        measured,
-        "at most 1.5",
-        ratio <= 1.5,
+    state(
+        f"A compressed recording of {chunks} chunks takes {packed:,} bytes, which is "
+        f"{packed / UNSTREAMED_LOG_BYTES:.2f} times the size of a log of such a call unstreamed."
     )
 
 
 def main() -> None:
+    heading("Start-up, growth and size")
     start_up()
     with tempfile.TemporaryDirectory() as scratch:
         for measure in (growth, rewriting, memory, size):

@@ -16,7 +16,7 @@ import orjson
 import streamdoctor
 from benchmarks import streams
 from benchmarks.environments import ROOT
-from benchmarks.table import best_seconds, row
+from benchmarks.figures import best_seconds, heading, state
 
 EVENTS = 50_000
 _READ_BYTES = 65_536
@@ -75,23 +75,22 @@ def measure(dialect: str, folder: Path) -> None:
     assert text == replay(body) == replay(recorded) == python_sdk(dialect, body)
 
     jobs = (partial(floor, dialect, body), partial(replay, body), partial(replay, recorded))
-    least, *ours = best_seconds(*jobs, rounds=9)
-    peers = {"the Python SDK": (best_seconds(partial(python_sdk, dialect, body), rounds=2)[0], 12)}
+    parsing, of_body, of_recording = best_seconds(*jobs, rounds=9)
+    peers = {"the Python SDK": best_seconds(partial(python_sdk, dialect, body), rounds=2)[0]}
     if dialect != "anthropic":
-        peers["openai-node"] = node_seconds(dialect, body, text), 2
+        peers["the Node SDK"] = node_seconds(dialect, body, text)
 
-    name = f"{dialect}, {' / '.join(f'{EVENTS / seconds:,.0f}' for seconds in ours)} events/s"
-    for peer, (theirs, target) in peers.items():
-        times = " / ".join(f"{theirs / seconds:.1f}" for seconds in ours)
-        measured = f"{times} times its {EVENTS / theirs:,.0f}"
-        row(f"{name}, beside {peer}", measured, f"{target} or more", theirs / max(ours) >= target)
-        name = dialect
-    times = " / ".join(f"{seconds / least:.1f}" for seconds in ours)
-    measured = f"{times} times the time of its {EVENTS / least:,.0f}"
-    row(f"{dialect}, beside the floor", measured, "at most 3", max(ours) / least <= 3)
+    rates = " and ".join(f"{peer} reads {EVENTS / seconds:,.0f}" for peer, seconds in peers.items())
+    state(
+        f"In `{dialect}`, streamdoctor replays {EVENTS / of_body:,.0f} events a second from a raw "
+        f"body, and {EVENTS / of_recording:,.0f} from a recording. In a second, {rates}. "
+        f"Replaying the raw body takes {of_body / parsing:.1f} times as long as parsing its JSON, "
+        f"and the recording takes {of_recording / parsing:.1f} times as long."
+    )
 
 
 def main() -> None:
+    heading("Replay speed")
     with tempfile.TemporaryDirectory() as scratch:
         for dialect in ("openai-chat", "openai-responses", "anthropic"):
             measure(dialect, Path(scratch))

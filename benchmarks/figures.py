@@ -1,11 +1,20 @@
-"""The rows that every benchmark prints, and how two things are timed side by side."""
+"""How the benchmarks print the lists of docs/performance.md, and time things side by side."""
 
+import textwrap
 import time
 from collections.abc import Callable
 
 
-def row(measure: str, measured: str, target: str, is_met: bool) -> None:
-    print(f"| {measure} | {measured} | {target} | {'yes' if is_met else 'no'} |", flush=True)
+def heading(title: str) -> None:
+    print(f"\n## {title}\n", flush=True)
+
+
+def state(figure: str) -> None:
+    """Print a measurement, given as whole sentences, as one item of a Markdown list."""
+    item = textwrap.fill(
+        figure, 105, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
+    )
+    print(item, flush=True)
 
 
 def best_seconds(*jobs: Callable[[], object], rounds: int) -> list[float]:
