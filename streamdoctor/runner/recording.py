@@ -125,8 +125,8 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
         session.conclude(proxy)
     else:
         say(
-            "warning: no call was seen, so nothing was recorded; the program must take its "
-            f"address from one of {', '.join(addresses)}, or else be pointed at `record --listen`"
+            "warning: no call was seen, so nothing was recorded; if the program made one, have it "
+            f"take its address from one of {', '.join(addresses)}, or point it at `record --listen`"
         )
     session.prune(proxy, code)
     return 2 if code == 0 and session.folder.failures else code
