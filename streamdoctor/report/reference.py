@@ -33,10 +33,19 @@ def page() -> str:
     blocks = [
         "# Rules",
         "<!-- Written by `make docs` from the text beside each rule. -->",
+        "Every finding comes from one of these rules, and starts with its name. This page says "
+        "what each rule finds, why that matters and how to fix it. In a terminal, "
+        "`streamdoctor explain response-unclosed` prints the same for one rule.",
         "An `error` means that data or a resource is lost, or a failure is hidden. A `warning` "
         "means that the result is recoverable, but real clients break on it. An `info` is worth "
-        "knowing. `--ignore RULE` leaves one out, and [replay.md](replay.md#settings) has the "
-        "thresholds.",
+        "knowing. `--ignore RULE` leaves a rule out, and some thresholds are "
+        "[settings](replay.md#settings).",
+        "A consumer is whatever reads a stream: your program, or a "
+        "[built-in engine](replay.md#the-engines). A delta is one new piece of a value, and a "
+        "snapshot is the whole value so far. The terminal event is the one that ends a stream. A "
+        "finalizer is cleanup that the garbage collector runs. A span is one timed operation in a "
+        "trace, as in OpenTelemetry. A service is a program that calls a model to answer its own "
+        "clients.",
     ]
     for title, rules in _GROUPS.items():
         blocks.append(f"## {title}")

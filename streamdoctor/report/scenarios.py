@@ -44,9 +44,14 @@ def page() -> str:
     blocks = [
         "# Scenarios",
         "<!-- Written by `make docs` from the text beside each shape. -->",
-        "[`streamdoctor check`](check.md) sends a program each of these that applies to its "
-        "requests. To fail on one is an error if the API's own provider sends it, and a warning if "
-        "only other servers do. Two names joined by `+` are both shapes at once.",
+        "A scenario is one way in which a real server sends an answer, or fails to. "
+        "[`streamdoctor check`](check.md) runs a program once in each scenario that applies to its "
+        "requests. To run just one, name it: `streamdoctor check --scenario cut -- python app.py`.",
+        "If a program fails in a scenario, that is an error when the API's own provider sends it, "
+        "and a warning when only other servers do. Two names joined by `+` are both at once.",
+        "In the tables, a call is a tool call. A delta is one new piece of a text, and a fragment "
+        "is one piece of a call. A chunk is one event of a chat or Gemini stream, and a read is "
+        "what the client gets from its socket at one time.",
     ]
     for title, shapes in _groups().items():
         blocks += [f"## For {title}", "\n".join(_table(shapes))]
@@ -54,7 +59,7 @@ def page() -> str:
 
 
 def _table(shapes: list[Shape]) -> Iterator[str]:
-    yield "| Scenario | What is sent | Sent by | To fail is |\n|---|---|---|---|"
+    yield "| Scenario | What is sent | Sent by | A failure is |\n|---|---|---|---|"
     for shape in shapes:
         doc, ground = shape.doc.replace("|", "\\|"), shape.ground
         yield f"| `{shape.name}` | {doc} | [{ground.who}]({ground.url}) | {_weight(shape)} |"

@@ -16,8 +16,9 @@ def answer_corrupted(run: Run) -> Iterator[Hit]:
     """Text, reasoning, its signature or a refusal was lost, doubled or changed.
 
     This is seen in the program's output, or in the request with which an agent carries on. A
-    program owes only what it shows of an ordinary answer, and only as faithfully: it may wrap or
-    trim the text. Reasoning or a refusal that is not shown at all is a warning.
+    program is checked only for the values that it shows when it gets an ordinary answer. If it
+    wraps or trims the text there, it may do so everywhere. Reasoning or a refusal that is not shown
+    at all is a warning.
 
     Bad:
 

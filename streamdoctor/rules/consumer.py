@@ -65,11 +65,11 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
     gives_way_to=("upstream-left-open",),
 )
 def consumer_unbounded(run: Run) -> Iterator[Hit]:
-    """The program was still reading when a stall or a runaway reached its bound.
+    """The program was still reading when a stalled or endless stream reached its bound.
 
-    In production nothing ends either. SDK timeouts default to minutes, and a read timeout never
-    stops a runaway, whose bytes keep coming. If the program's own limit is higher than the bound,
-    raise the bound.
+    In production, nothing would end such a stream. SDK timeouts default to minutes, and a read
+    timeout never stops a runaway, whose bytes keep coming. If the program has a higher limit of its
+    own, raise `--stall-seconds` or `--runaway-bytes`.
 
     Bad:
 

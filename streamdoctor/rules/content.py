@@ -29,8 +29,9 @@ _SHORTEST_CUMULATIVE = 12
 def character_split(stream: Stream) -> Iterator[Hit]:
     """An event is not UTF-8, or a delta holds half of a surrogate pair.
 
-    Bad bytes are lost, and the openai and anthropic SDKs raise on them. Halves of a pair are
-    joined again, so that is a warning, but printing or encoding such a delta raises in Python.
+    Bytes that are not UTF-8 are lost, and the openai and anthropic SDKs raise on them. A split
+    surrogate pair is only a warning, since the halves join again in the whole text, but printing or
+    encoding such a delta raises in Python.
     """
     yield from stream.noted(Anomaly.NOT_UTF8)
     for part in stream.reading.right.values:
@@ -41,7 +42,7 @@ def character_split(stream: Stream) -> Iterator[Hit]:
 
 @rule("warning", "send only what is new; a client must not guess which it got")
 def snapshot_as_delta(stream: Stream) -> Iterator[Hit]:
-    """Three or more growing deltas each start with the last, or whole arguments are sent again.
+    """Three or more deltas each start with the one before, or whole arguments are sent again.
 
     The server sends the text so far where the protocol has only the new piece. It is reported and
     never repaired, because the guess that repairs it is the one behind `merge-corrupts`.
@@ -92,7 +93,7 @@ def tool_identity_missing(stream: Stream) -> Iterator[Hit]:
     """A tool call has no name, has no id, or has the id of another call.
 
     A client sends each result back under its call's id, so the next request is refused or the
-    results are mixed up. Ids are not asked of Gemini and Ollama, which go by name and order.
+    results are mixed up. Gemini and Ollama need no ids, since they match results by name and order.
     """
     reading, ids = stream.reading, set[str | None]()
     opened_at = {each.part: each.event for each in reading.updates if isinstance(each, Opened)}

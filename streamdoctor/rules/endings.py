@@ -128,7 +128,7 @@ def terminator_missing(stream: Stream) -> Iterator[Hit]:
 def output_incomplete(stream: Stream) -> Iterator[Hit]:
     """A token limit, a filter or a refusal ended the output.
 
-    The stream is sound, but its text or tool arguments stop in the middle.
+    The stream itself is healthy, but its text or tool arguments stop in the middle.
     """
     finished = stream.reading.right.finished
     if finished and stream.reading.outcome == "incomplete":
@@ -137,7 +137,7 @@ def output_incomplete(stream: Stream) -> Iterator[Hit]:
 
 @rule("warning", "look the reason up; in a client, take only reasons that you know for success")
 def finish_reason_unknown(stream: Stream) -> Iterator[Hit]:
-    """The last finish reason is none that we know, or says nothing, as Gemini's `OTHER` does.
+    """The last finish reason is not a known one, or says nothing, as Gemini's `OTHER` does.
 
     The stream did end, so its outcome is `completed`. But the reason may stand for a limit, a
     filter or a failure, and a client that looks only for those it knows takes the answer as whole.

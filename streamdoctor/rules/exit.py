@@ -23,18 +23,18 @@ _ERROR_LINES = 6
     ),
 )
 def program_failed(run: Run) -> Iterator[Hit]:
-    """The program crashed or exited with a failing code, though every stream was sound.
+    """The program crashed or exited with a failing code, though every stream was healthy.
 
-    It does not matter where the exception was raised: in the program, in a library, or in a test.
-    A program may fail on a stream that is broken, incomplete or refused. This rule gives way to
-    one that says more exactly what went wrong.
+    It does not matter where the exception was raised: in the program, in a library, or in a test. A
+    program may fail on a stream that is broken, incomplete or refused. This rule is left out when
+    another says more exactly what went wrong.
 
     A crash counts even if the program exits 0, as it does after one in a thread, a task, an exit
-    handler or a child process. Three cases may be meant, and are warnings: the crash of a process
-    that made no call, a pool's future whose failure nobody asked for, and an exception that the
-    program caught and printed with its traceback.
+    handler or a child process. Three cases may be intended, and so are only warnings: the crash of
+    a process that made no call, a pool's future whose failure nobody asked for, and an exception
+    that the program caught and printed with its traceback.
 
-    A service fails if it dies on any stream, or answers a sound one with an error.
+    A service fails if it dies on any stream, or answers a healthy one with an error.
     """
     if run.downstream:
         from streamdoctor.rules.service.failures import failed

@@ -46,8 +46,8 @@ def data_prefix_doubled(stream: Stream) -> Iterator[Hit]:
 def event_outside_data(stream: Stream) -> Iterator[Hit]:
     """A line of an SSE body holds an event, but is no `data:` field.
 
-    Something is before its `data:`, if only a space, or it has none. Clients ignore such a line,
-    so the result lacks it too. The finding is at the event before it.
+    Either the line has no `data:`, or something comes before it, if only a space. Clients ignore
+    such a line, so the result lacks it too. The finding points at the event before it.
     """
     return stream.noted(Anomaly.EVENT_IN_UNKNOWN_FIELD)
 

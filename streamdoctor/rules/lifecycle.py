@@ -23,9 +23,10 @@ def response_unclosed(run: Run) -> Iterator[Hit]:
 
     The connection stays out of its pool, and the provider goes on generating and billing, until a
     finalizer closes it. A response is fine if any close was explicit, or if its body ended or
-    failed while it was being read. A close by reference count is a warning: it is prompt on
-    CPython, until a traceback or a cycle holds a reference. So is a close by the closing of the
-    whole HTTP client, which is prompt only if each call has a client of its own.
+    failed while it was being read. It is only a warning if the response was closed when its last
+    reference went away, which CPython does promptly unless a traceback or a cycle holds it. It is
+    also a warning if it was closed along with the whole HTTP client, which is prompt only if each
+    call has a client of its own.
 
     Bad:
 

@@ -23,8 +23,8 @@ def merge_corrupts(run: Run) -> Iterator[Hit]:
     then no longer starts with the text, and is appended too. No comparison of strings can tell a
     delta from a snapshot; only the event's type can.
 
-    About the legacy engine it is a warning that does not count, unless `--engine legacy` is given.
-    About a program it fires for code that the output shows, and with `--expect` for text too.
+    In the legacy engine, this is a warning that cannot fail the run, unless `--engine legacy` is
+    given. In a program, it fires for code that the output shows, and with `--expect` for text too.
 
     Bad:
 

@@ -14,8 +14,8 @@ _RESTARTS = (Anomaly.OPENS_AGAIN, Anomaly.OPENS_AGAIN_OVER_CONTENT)
 def content_after_finish(stream: Stream) -> Iterator[Hit]:
     """Text or arguments come after the finish reason or the terminal event.
 
-    A client that stops at the finish loses them. Usage and filter results may follow it, and so
-    may content in Gemini.
+    A client that stops at the finish loses them. Usage and filter results may come after the
+    finish, and in Gemini so may content.
     """
     return stream.noted(Anomaly.CONTENT_AFTER_END)
 
@@ -25,10 +25,10 @@ def stream_restarted(stream: Stream) -> Iterator[Hit]:
     """One body has a second opening event.
 
     A gateway retried and spliced the attempts, so a client that appends shows the start twice. The
-    result holds the last attempt. Gemini has no opening event, so its sign is a new id where the
-    id was steady. Chat needs two of three signs: such an id, a role, and its first delta again. It
-    is a warning if no content is discarded, as after a terminal event, or if only one tool call
-    starts again.
+    result holds the last attempt. Gemini has no opening event, so a restart shows there as a change
+    in an id that had been constant. In chat, a restart needs two of three signs: such a change of
+    id, a new role, and the first delta sent again. It is a warning if no content is discarded, as
+    after a terminal event, or if only one tool call starts again.
     """
     return stream.noted(Anomaly.OPENS_AGAIN_OVER_CONTENT, milder=Anomaly.OPENS_AGAIN)
 
@@ -57,8 +57,9 @@ def delta_misplaced(stream: Stream) -> Iterator[Hit]:
 def index_missing(stream: Stream) -> Iterator[Hit]:
     """An event of a Responses item, or of a numbered block, has no index.
 
-    Clients find the item by that index, so they raise, or take one call for two. The result goes
-    by the event's id, or else by the item that is open. Chat has `tool-index-invalid` for this.
+    Clients find the item by that index, so they raise, or take one call for two. The result goes by
+    the event's id, or else by the item that is open. In a chat stream, the same fault is
+    `tool-index-invalid`.
     """
     return stream.noted(Anomaly.INDEX_MISSING)
 

@@ -63,7 +63,7 @@ def streams_mixed(run: Run) -> Iterator[Hit]:
     """Part of one client's answer came out in the response to another.
 
     One user then reads what was meant for another. Under `concurrent`, two requests are half way
-    through their answers at once, and each answer has markers of its own.
+    through their answers at once, and each answer has words that appear in no other.
 
     Bad:
 

@@ -113,10 +113,11 @@ def span_ended_early(run: Run) -> Iterator[Hit]:
 def span_disagrees(run: Run) -> Iterator[Hit]:
     """The token counts, finish reason, model, text or calls on a span are not the stream's.
 
-    Cost reports and evaluations are built on them. A span owes only what it states, and what it
-    states of an ordinary answer. Input tokens are right with or without the cached ones, a finish
-    reason may be in any provider's spelling, and a value may be masked or cut short. If the
-    program stopped reading early, a part is enough. A broken stream has no normal finish.
+    Cost reports and evaluations are built on them. A span is checked for the values that it states,
+    and must still state those that it has after an ordinary answer. Input tokens are right with or
+    without the cached ones, a finish reason may be in any provider's spelling, and a value may be
+    masked or cut short. If the program stopped reading early, a part is enough. The span of a
+    broken stream must not claim a normal finish.
 
     Bad:
 

@@ -44,7 +44,7 @@ def stream_stalled(stream: Stream) -> Iterator[Hit]:
 
 @rule("warning", "turn off response buffering and compression in the proxy (X-Accel-Buffering: no)")
 def proxy_buffering(stream: Stream) -> Iterator[Hit]:
-    """Long waits alternate with many events at once, or all events come together after one.
+    """Long waits alternate with bursts of events, or all events come together after one wait.
 
     Something between the model and the client holds the stream back until a buffer is full. It
     fires when there are 16 or more deltas, four in five come within a millisecond of the one

@@ -66,7 +66,7 @@ def _with_stop_reason(events: Events, old: str, new: str) -> Events:
 # The reference's examples have this shape, but Anthropic's streams now repeat the input count.
 @_shape(_ALLOWED, "usage")
 def usage_output_only(events: Events) -> Events:
-    """`message_delta` counts only the output, so the input's count is that of `message_start`."""
+    """`message_delta` counts only output tokens, so the input count is in `message_start`."""
     for usage in _last_usages(events):
         steps.leave_out(usage, "input_tokens", "output_tokens_details", *_CACHE_COUNTS)
     return events

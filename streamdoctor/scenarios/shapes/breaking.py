@@ -131,7 +131,7 @@ def error_under_200(script: Script, dialect: Dialect) -> Script:
 
 @shape(Ground("some gateways", f"{GITHUB}/decolua/9router/pull/3051"), stage="resend", breaks=True)
 def empty_body(script: Script, dialect: Dialect) -> Script:
-    """The status is 200, and the body has not one byte."""
+    """The status is 200, and the body is empty."""
     return replace(script, chunks=[], is_broken=True)
 
 

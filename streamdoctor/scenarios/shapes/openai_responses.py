@@ -220,7 +220,7 @@ def signature_only(answer: Answer) -> Answer:
 
 @_shape(_REASONING_MODELS, "reasoning")
 def signature_changes(events: Events) -> Events:
-    """A reasoning item is added with one `encrypted_content`, and is done with the one to keep."""
+    """A reasoning item's `encrypted_content` changes, and the one in `.done` is the one to keep."""
     for value in values(events, _ADDED):
         if value["item"]["type"] == "reasoning":
             value["item"]["encrypted_content"] = steps.OPAQUE
@@ -467,7 +467,7 @@ def _without_error(events: Events) -> Events:
 
 @_shape(_NESTED, "failure", breaks=True)
 def nested_error(events: Events) -> Events:
-    """Half way comes a nested `error`, and `response.failed` has the output so far."""
+    """Half way comes an event with an `error` object, then `response.failed` with the output."""
     return _left_open(events)
 
 

@@ -32,7 +32,7 @@ rechunk = Shape(
 )
 reframe = Shape(
     name="reframe",
-    doc="Lines have the other line ending, and comments come between events.",
+    doc="Line endings are swapped between LF and CRLF, and comments come between events.",
     ground=ANY_SSE_SERVER._replace(official_in="all"),
     fault="reframe",
 )

@@ -28,7 +28,7 @@ def _merge_opening(events: Events) -> Events:
 
 @chat_shape(Ground("Foundry Local and others", f"{GITHUB}/microsoft/foundry-local/issues/221"))
 def empty_fields(events: Events) -> Events:
-    """Text has an empty list of calls beside it, and a call has empty text."""
+    """Deltas of text have an empty `tool_calls`, and deltas of calls have an empty `content`."""
     for delta in editing.deltas(events):
         if delta.get("tool_calls"):
             delta.setdefault("content", "")

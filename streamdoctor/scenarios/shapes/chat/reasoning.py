@@ -40,7 +40,7 @@ def reasoning_in_content(events: Events) -> Events:
 
 @chat_shape(vendors.DEEPSEEK, "reasoning")
 def reasoning_null_beside_text(events: Events) -> Events:
-    """Reasoning opens with an empty string, and each of it and `content` is null in turn."""
+    """Reasoning starts as an empty string. Later deltas have null for it or for `content`."""
     opening, *rest = editing.deltas(events)
     opening.setdefault(_FIELD, "")
     for delta in rest:
