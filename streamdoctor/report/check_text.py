@@ -56,7 +56,7 @@ class Writer(text.Writer):
         return " ".join(shape.doc.partition("\n")[0] for shape in shapes or ())
 
     def _heading(self, causes: list[Cause], summary: Summary) -> Iterator[Line]:
-        found = [cause.first for cause in causes if cause.first.rule != "not-checked"]
+        found = [cause.first for cause in causes if not cause.first.is_gap]
         severities = Counter(finding.severity for finding in found)
         counts = [
             plural(severities[each], each) for each in ("error", "warning") if severities[each]
@@ -78,13 +78,13 @@ class Writer(text.Writer):
         findings = [cause.first for cause in causes]
         if any(fails(each.severity, self.context.fail_on or "error") for each in findings):
             return "FAIL  ", SEVERITY_STYLES["error"]
-        if any(each.rule != "not-checked" for each in findings):
+        if any(not each.is_gap for each in findings):
             return "warn  ", SEVERITY_STYLES["warning"]
         return ("?     ", "bold") if findings or summary.problems else ("ok    ", "bold green")
 
     def _verdict(self, scenario: str | None) -> str:
         own = [finding for finding in self._findings if finding.fault == scenario]
-        kinds = {"not-checked" if each.rule == "not-checked" else each.severity for each in own}
+        kinds = {"not-checked" if each.is_gap else each.severity for each in own}
         return next((kind for kind in _VERDICTS if kind in kinds), "ok")
 
 
@@ -96,7 +96,7 @@ def _fitted(command: str, width: int) -> str:
 
 
 def _section(cause: Cause) -> str:
-    if cause.first.rule == "not-checked":
+    if cause.first.is_gap:
         return "Not checked"
     kind = "Errors" if cause.first.severity == "error" else "Warnings"
     if cause.library or cause.is_the_programs_own:
@@ -105,4 +105,4 @@ def _section(cause: Cause) -> str:
 
 
 def _section_order(cause: Cause) -> tuple[bool, bool, str]:
-    return cause.first.rule == "not-checked", cause.first.severity != "error", cause.library or ""
+    return cause.first.is_gap, cause.first.severity != "error", cause.library or ""

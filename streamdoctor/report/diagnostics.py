@@ -47,7 +47,7 @@ def distinct(
         stream = record.source, record.index
         if isinstance(record, Finding):
             what = record.subject, record.rule, record.severity, record.message, record.accepted
-            is_placed = record.rule != "not-checked"
+            is_placed = not record.is_gap
             key: object = is_placed and (record.location or stream), what
         else:
             key = stream, record.field, jsonio.dumps([record.old, record.new])
@@ -90,7 +90,7 @@ def _scenario_lines(finding: Finding, scenarios: Faults, shape: str) -> list[Lin
     if len(names) > _MOST_SCENARIOS:
         names[_MOST_SCENARIOS - 1 :] = [f"and {len(names) - _MOST_SCENARIOS + 1} more"]
     lines = wrapped(f"   = scenario{'s' * (len(names) > 1)}:", "blue", ", ".join(names))
-    if finding.sent_by and finding.rule != "not-checked":
+    if finding.sent_by and not finding.is_gap:
         note = f"{finding.fault} is sent by {finding.sent_by}"
         lines += wrapped("   = note:", "blue", f"{note}. {shape}" if shape else note)
     return lines

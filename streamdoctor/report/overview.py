@@ -52,7 +52,7 @@ def fault_table(
         cells.append(_ending(result))
         is_partial = result.is_unchecked
         rules = [finding.rule + " (accepted)" * finding.accepted for finding in own]
-        if is_partial and not any(finding.rule == "not-checked" for finding in own):
+        if is_partial and not any(finding.is_gap for finding in own):
             rules.append("not-checked")
         rules = list(dict.fromkeys(rules))
         lead = "  ".join(cells) + "  "
@@ -153,7 +153,7 @@ def _group_lines(name: str, counts: dict[str, int]) -> Iterator[Line]:
 
 def _marked(findings: Sequence[Finding], text: str, *, is_partial: bool = False) -> Line:
     """The text after a mark for the worst of the findings."""
-    shown = [each for each in findings if not each.accepted and each.rule != "not-checked"]
+    shown = [each for each in findings if not each.accepted and not each.is_gap]
     for severity, word in _WORDS.items():
         if any(finding.severity == severity for finding in shown):
             return Line(f"{word}  ", SEVERITY_STYLES[severity], text)

@@ -121,4 +121,4 @@ def not_checked(run: Run) -> Iterator[Hit]:
     watch: its output and its exit are checked, and its leaks are not. Another is a stream in an
     unknown dialect. `--fail-on warning` makes a gate fail on this.
     """
-    return (Hit(reason, topic=reason) for reason in run.not_checked())
+    return (Hit(reason, topic=reason) for reason in run.not_checked)

@@ -126,6 +126,7 @@ class Run:
             return Lifecycle(*(None if closed else False for closed in astuple(seen)))
         return seen
 
+    @cached_property
     def not_checked(self) -> tuple[str, ...]:
         reasons = [f"leaks: {why}" for why in self._why_leaks_are_unknown()]
         if self.downstream:

@@ -64,11 +64,7 @@ class Judged:
         return cls(records, seen.ran.last_error, reached_bound, seen.ran.exit_code)
 
     def findings(self) -> list[Finding]:
-        return [
-            each
-            for each in self.records
-            if isinstance(each, Finding) and each.rule != "not-checked"
-        ]
+        return [each for each in self.records if isinstance(each, Finding) and not each.is_gap]
 
 
 class Pool:

@@ -33,8 +33,8 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         exit_code=ran.exit_code,
         spans=tuple(map(_masked_span, trees(run.program_spans.ended))),
         lifecycle=run.lifecycle(),
-        not_checked=masking.masked(run.not_checked()),
-        findings=in_brief(finding for finding in findings if finding.rule != "not-checked"),
+        not_checked=masking.masked(run.not_checked),
+        findings=in_brief(finding for finding in findings if not finding.is_gap),
         calls=len(observation.all(Served)) if ran.is_sound else None,
     )
     for finding in findings:

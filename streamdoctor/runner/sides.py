@@ -49,7 +49,7 @@ class Side:
 
     @property
     def unchecked(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.rule == "not-checked"]
+        return [finding for finding in self.findings if finding.is_gap]
 
     def take(self, items: Iterable[Json | Record]) -> Self:
         for item in items:
@@ -117,7 +117,7 @@ def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference |
         yield difference
     unshown = []
     for finding in new.findings:
-        if finding.rule == "not-checked":
+        if finding.is_gap:
             continue
         if (finding.source, finding.index, finding.fault) in changed:
             yield finding
@@ -177,6 +177,6 @@ class Baseline:
         if old := [result for each in self.old if each.saved for result in each.saved.results]:
             changes = sum(1 for _ in differences(old, new.results, Selection(), by_name=True))
             said += f", accepting {plural(changes, 'difference')}"
-        if rules := sorted({finding.rule for finding in new.findings} - {"not-checked"}):
+        if rules := sorted({finding.rule for finding in new.findings if not finding.is_gap}):
             said += f"; the gate will let these pass: {', '.join(rules)}"
         return said

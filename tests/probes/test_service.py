@@ -129,14 +129,14 @@ def findings(run):
 )
 def test_what_is_left_open_belongs_to_its_request_alone(request_to, handler, expected):
     first, second = request_to(handler), request_to("correct")
-    assert (findings(first), first.not_checked()) == (expected, ())
-    assert (findings(second), second.not_checked()) == ({}, ())
+    assert (findings(first), first.not_checked) == (expected, ())
+    assert (findings(second), second.not_checked) == ({}, ())
 
 
 def test_a_response_that_is_still_being_read_is_no_leak_and_no_pass(request_to):
     run = request_to("reads_on")
     assert findings(run) == {}
-    assert "still reading" in run.not_checked()[0]
+    assert "still reading" in run.not_checked[0]
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_sarif_has_a_warning():
 
 def test_a_programs_answer_is_not_checked_on_it():
     def reasons(outcome):
-        return " ".join(Run(Observation([Ran(outcome=outcome)])).not_checked())
+        return " ".join(Run(Observation([Ran(outcome=outcome)])).not_checked)
 
     assert "dialect is not known" in reasons("unknown")
     assert "dialect is not known" not in reasons("completed")

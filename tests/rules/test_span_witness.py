@@ -253,7 +253,7 @@ def test_a_span_that_was_compared_shows_the_answer():
     def shows_nothing(attributes):
         facts = [Ran(is_sound=True, exit_code=0, output=""), turn(), *probed(attributes)]
         run = Run(Observation([*facts, Shaped(name="plain"), learn([Observation(facts)])]))
-        return any(why.startswith("answer:") for why in run.not_checked())
+        return any(why.startswith("answer:") for why in run.not_checked)
 
     assert not shows_nothing({OUTPUT: 340})
     assert shows_nothing({"gen_ai.response.model": "gpt-4o"})
