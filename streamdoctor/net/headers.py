@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from streamdoctor.model.errors import StreamdoctorError
 
@@ -37,6 +37,11 @@ def end_to_end(headers: Iterable[tuple[str, str]], *without: str) -> list[tuple[
     named = ",".join(value for name, value in headers if name == "connection")
     dropped = _HOP_BY_HOP.union(without, map(str.strip, named.lower().split(",")))
     return [header for header in headers if header[0] not in dropped and _is_valid(*header)]
+
+
+def for_replay(recorded: Mapping[str, str]) -> list[tuple[str, str]]:
+    """A recorded body is inflated, and is framed and numbered afresh when it is served."""
+    return end_to_end(recorded.items(), "content-length", "content-encoding", CALL_HEADER)
 
 
 def parse_header(line: str) -> tuple[str, str]:

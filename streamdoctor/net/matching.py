@@ -133,7 +133,7 @@ class Matcher:
 
     def _for_repeat(self, request: Incoming, digest: bytes, entries: list[_Entry]) -> _Entry | None:
         earlier = self._answered.get((request.path, digest))
-        if earlier and (earlier.fails or _is_marked_as_retry(request)):
+        if earlier and (earlier.fails or request.is_marked_as_retry):
             return _for_retry(earlier, entries)
         return None
 
@@ -182,10 +182,6 @@ def _by_order(request: Incoming, entries: list[_Entry]) -> _Entry:
         f"no recording has this request's body, and all {plural(len(fitting), 'recording')} of "
         f"{request.path} have been served; record the program again if it makes more calls now"
     )
-
-
-def _is_marked_as_retry(request: Incoming) -> bool:
-    return request.header("x-stainless-retry-count") not in ("", "0")
 
 
 def _asks_for_stream(request: Incoming) -> bool:

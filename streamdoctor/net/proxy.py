@@ -9,7 +9,7 @@ import httpx
 
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.trace import Script
-from streamdoctor.net.headers import CALL_HEADER, end_to_end
+from streamdoctor.net.headers import CALL_HEADER, for_replay
 from streamdoctor.net.notices import say
 from streamdoctor.net.recorder import Folder, Recording, public_request
 from streamdoctor.net.server import Connection, Headers, Incoming
@@ -66,8 +66,7 @@ class Proxy:
 
         async def pass_on(data: bytes) -> None:
             recording.chunk(data)
-            client.put(data)
-            await client.drain()
+            await client.send(data)
 
         reply = None
         try:
@@ -98,11 +97,6 @@ class Proxy:
         self, upstream: httpx.URL, request: Incoming, client: Connection
     ) -> None:
         """Relay a call that is not to a model's API, and keep nothing of it."""
-
-        async def pass_on(data: bytes) -> None:
-            client.put(data)
-            await client.drain()
-
         reply = None
         try:
             _check_forwardable(request)
@@ -111,7 +105,7 @@ class Proxy:
                 request.method, url, request.headers, request.body
             ) as reply:
                 client.start(reply.status, reply.headers)
-                await reply.copy(pass_on)
+                await reply.copy(client.send)
             client.finish()
         except StreamdoctorError as error:
             if reply is None:
@@ -124,9 +118,7 @@ class Proxy:
                 request.method, request.target, request.headers, request.body, keep_body=False
             )[1]
         say(f"served {script.trace.source}")
-        unsent = ("content-length", "content-encoding", CALL_HEADER)
-        headers = end_to_end(script.response.headers.items(), *unsent)
-        client.start(script.response.status, headers + mark)
+        client.start(script.response.status, for_replay(script.response.headers) + mark)
         for _, data in script.chunks:
             client.put(data)
         client.finish()

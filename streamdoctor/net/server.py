@@ -7,6 +7,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from http import HTTPStatus
 from typing import cast
 
@@ -15,6 +16,7 @@ import h11
 from streamdoctor.dialects.registry import error_body
 from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError, reason
+from streamdoctor.model.jsonio import Json, parsed
 
 Headers = list[tuple[str, str]]
 
@@ -43,6 +45,17 @@ class Incoming:
 
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key == name), "")
+
+    @cached_property
+    def json(self) -> Json:
+        """The body, or nothing if it is no JSON object."""
+        body = parsed(self.body.decode(errors="replace"))
+        return body if isinstance(body, dict) else {}
+
+    @property
+    def is_marked_as_retry(self) -> bool:
+        """As the openai and anthropic SDKs mark one."""
+        return self.header("x-stainless-retry-count") not in ("", "0")
 
 
 # A handler is cancelled when its client leaves or the server stops. If it returns without calling
@@ -100,7 +113,7 @@ class _Refusal(Exception):
 
 
 class Connection(asyncio.Protocol):
-    """One client. A handler answers through `start`, `put` and `finish`."""
+    """One client. A handler answers through `start`, `send` or `put`, and `finish`."""
 
     def __init__(
         self,
@@ -130,15 +143,19 @@ class Connection(asyncio.Protocol):
             h11.Response(status_code=status, headers=encoded, reason=_PHRASES.get(status, ""))
         )
 
-    def put(self, data: bytes) -> bool:
-        """Send one HTTP chunk, and say whether the client is keeping up."""
+    def put(self, data: bytes) -> None:
+        """Send one HTTP chunk."""
         if data and self._has_body:
             # Framed here, since h11's state machine would add a tenth to the proxy's delay.
             is_chunked = (self._http.their_http_version or b"") >= b"1.1"
             self._write_bytes(b"%x\r\n%b\r\n" % (len(data), data) if is_chunked else data)
-        return self._writable.is_set()
 
-    async def drain(self) -> None:
+    async def send(self, data: bytes) -> None:
+        """Put a chunk, and wait until the client is keeping up."""
+        self.put(data)
+        await self._drain()
+
+    async def _drain(self) -> None:
         await self._writable.wait()
 
     def finish(self) -> None:
@@ -225,7 +242,7 @@ class Connection(asyncio.Protocol):
 
     def _write_bytes(self, data: bytes) -> None:
         if self._transport.is_closing():
-            # `drain` now waits for the cancellation that is on its way.
+            # `_drain` now waits for the cancellation that is on its way.
             self._writable.clear()
         elif data:
             self._transport.write(data)
@@ -242,7 +259,7 @@ class Connection(asyncio.Protocol):
                     return
                 self._http.start_next_cycle()
                 self._is_head = False
-                await self.drain()
+                await self._drain()
                 if not await self._has_next_request():
                     return
         except _Refusal as refusal:

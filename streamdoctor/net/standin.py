@@ -12,7 +12,7 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
 from streamdoctor.net.authority import Authority
-from streamdoctor.net.headers import CALL_HEADER, end_to_end
+from streamdoctor.net.headers import CALL_HEADER, for_replay
 from streamdoctor.net.matching import Changed, Choice, Matcher, Miss
 from streamdoctor.net.server import Connection, Incoming, bind, serving, url_of
 from streamdoctor.probes.python.model_calls import is_model_call
@@ -57,10 +57,12 @@ class StandIn:
     """Serves from a thread of its own, within a `with` block.
 
     `answers` are the scripts of recordings, or a function that makes one or raises Miss.
-    `speed` multiplies the recorded pace; with None, chunks go out at once. `on_call` is called
+    `speed` multiplies the recorded pace; with None, chunks go out at once.
     Without `keeps_calls`, `calls` and `otlp` stay empty, so that it can run for ever.
-    in the server's thread as each call ends, and `on_request` before it is answered. `on_wait`
-    is called when the client is given cause to wait: a stall, or a failure that it may retry.
+
+    The callbacks run in the server's thread. `on_request` is called before a call is answered,
+    and `on_call` as it ends. `on_wait` is called when the client is given cause to wait: a
+    stall, or a failure that it may retry.
     A stall ends early once `sleeps_through`, given the moment that it began, says True.
     A chunk waits for as long as `holds`, given the call and the chunk's place from 0, says True.
     With an `authority` it can be HTTPS_PROXY, and then stands in for every host.
@@ -103,6 +105,7 @@ class StandIn:
     def __enter__(self) -> Self:
         self._listener = bind(*self._address)
         self.url = url_of(self._listener)
+        self.port: int = self._listener.getsockname()[1]
         # The standard loop, whichever one the process that hosts this server has chosen.
         self._loop = asyncio.SelectorEventLoop()
         self._stop = asyncio.Event()
@@ -188,8 +191,7 @@ class StandIn:
             self._on_wait(script)
         if not 200 <= response.status <= 999:
             return  # A HAR file gives status 0 to a call that was never answered.
-        unsent = ("content-length", "content-encoding", CALL_HEADER)
-        client.start(response.status, end_to_end(response.headers.items(), *unsent) + mark)
+        client.start(response.status, for_replay(response.headers) + mark)
         for chunk, (moment, data) in enumerate(script.chunks):
             while self._holds(call, chunk):
                 await asyncio.sleep(_HOLD_POLL_SECONDS)
@@ -231,5 +233,4 @@ class StandIn:
 
 async def _send(data: bytes, call: Call, client: Connection) -> None:
     call.bytes_sent += len(data)
-    client.put(data)
-    await client.drain()
+    await client.send(data)

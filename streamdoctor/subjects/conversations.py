@@ -76,8 +76,7 @@ class Conversations:
         return Progress(len(ask.history) + 1, {_tools(ask): called})
 
     def _is_retry(self, request: Incoming, digest: bytes) -> bool:
-        is_marked = request.header("x-stainless-retry-count") not in ("", "0")
-        if self._attempted.pop(digest, False) or is_marked:
+        if self._attempted.pop(digest, False) or request.is_marked_as_retry:
             return True
         _remember(self._attempted, digest, True)
         return False

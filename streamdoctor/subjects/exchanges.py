@@ -6,7 +6,7 @@ from dataclasses import replace
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model.ask import Ask
 from streamdoctor.model.exchanges import Exchange
-from streamdoctor.model.jsonio import Json, parsed
+from streamdoctor.model.jsonio import parsed
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call
 from streamdoctor.rules.witness.showing import Written, strings_in
@@ -15,17 +15,12 @@ from streamdoctor.scenarios.scenario import Turn
 _LONGEST_RESULT = 2000
 
 
-def body_of(request: Incoming) -> Json:
-    body = parsed(request.body.decode(errors="replace"))
-    return body if isinstance(body, dict) else {}
-
-
 def ask_of(request: Incoming) -> Ask | None:
     """None for a request that is not to a model's API."""
     dialect = dialect_at(request.path)
     if request.method != "POST" or not dialect or not dialect.requests:
         return None
-    return dialect.requests.read(request.target, body_of(request))
+    return dialect.requests.read(request.target, request.json)
 
 
 def was_retried(call: Call, turn: Turn, calls: Sequence[Call]) -> bool:

@@ -12,7 +12,7 @@ from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.scenarios.shapes.catalogue import shaped_as
 from streamdoctor.scenarios.shapes.sending import unstreamed
-from streamdoctor.subjects.exchanges import ask_of, body_of
+from streamdoctor.subjects.exchanges import ask_of
 
 
 class Improvised:
@@ -68,7 +68,7 @@ class Improvised:
 
 def side_turn(request: Incoming) -> Turn:
     """The reply to a call that asks for no answer. Raises Miss."""
-    if (reply := side_reply(request.method, request.path, body_of(request))) is not None:
+    if (reply := side_reply(request.method, request.path, request.json)) is not None:
         return unstreamed(reply, None)
     paths = (each.api.usual_path for each in DIALECTS if each.api and each.requests)
     raise Miss(f"no answer can be made up for {request.path}, only for {', '.join(paths)}")
