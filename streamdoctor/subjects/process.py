@@ -6,9 +6,8 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -81,16 +80,11 @@ def probe_environment(
     }
 
 
-def run(command: Sequence[str], environ: Mapping[str, str], seconds: float) -> Exit:
+def run(start: Start, seconds: float, running: Running) -> Exit:
     """Run to the end or for `seconds`. Nothing that the program started outlives the call.
 
     Any number of threads may call this at once.
     """
-    return run_started(partial(children.start, command, environ), seconds, Running())
-
-
-def run_started(start: Start, seconds: float, running: Running) -> Exit:
-    """The same, for a program that is started in any way."""
     # Files and not pipes, which would each need a reader.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         with exiting_on_signals(), start((output, errors)) as child, running.holding(child):

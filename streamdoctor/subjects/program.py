@@ -10,13 +10,13 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from streamdoctor.dialects.environment import allowed, stand_in_environment
 from streamdoctor.model import jsonio, limits
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import Consumed, Unchecked, Unprobed
-from streamdoctor.model.observation import Observation
+from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.services import Through
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
@@ -59,6 +59,12 @@ class Launch:
     # End a stall that the program would sleep through. The run may then raise WentOn.
     hurries: bool = False
     on_survey: Callable[[Survey], object] | None = None
+
+
+class _FirstCall(NamedTuple):
+    time: float
+    # Why the process that made it has no probe.
+    unprobed: Unprobed | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,23 +115,24 @@ class Program:
     def run(self, scenario: Scenario | Improvised, launch: Launch | None = None) -> Observation:
         launch = launch or Launch()
         seconds = self.bounds.program_seconds
-        unprobed: list[Unprobed | None] = []
-        called_at: list[float] = []
-        went_on: list[bool] = []
+        first_call: _FirstCall | None = None
+        went_on = False
         # A stall that could use up the program's time has to take its own.
         hurries = launch.hurries and not self.speed and self.bounds.stall_seconds <= seconds / 2
 
         def on_wait(script: Script) -> None:
             launch.on_wait()
             if hurries and script.then == "stall":
-                sleeper.expect_stall(_port_of(server))
+                sleeper.expect_stall(server.port)
 
         def on_request(request: Incoming) -> None:
+            nonlocal first_call, went_on
             secrets.learn_from_request(request)
-            went_on.append(sleeper.was_woken)
-            if not unprobed:
-                called_at.append(time.time())
-                unprobed.append(attaching.why_unprobed(self._command(), log, _port_of(server)))
+            went_on |= sleeper.was_woken
+            if first_call is None:
+                first_call = _FirstCall(
+                    time.time(), attaching.why_unprobed(self._command(), log, server.port)
+                )
 
         secrets.learn_from_command(self.command)
         with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
@@ -145,18 +152,30 @@ class Program:
             )
             with server:
                 start = self._start(server, log, scenario, launch)
-                exit = process.run_started(start, seconds, launch.running)
+                exit = process.run(start, seconds, launch.running)
             if launch.on_survey:
                 surveyed = facts.read_log(log.with_name(_SURVEY))
-                launch.on_survey(read_survey(surveyed, min(called_at, default=0)))
+                launch.on_survey(read_survey(surveyed, first_call.time if first_call else 0))
             stated = facts.read_log(log)
-        if any(went_on):
+        if went_on:
             raise WentOn
+        secrets.learn_from_probe(stated, (exit.output, exit.errors))
+        probed = [*facts.parse(stated)]
+        if first_call and first_call.unprobed:
+            probed.append(first_call.unprobed)
+        return self._observed(scenario, server, launch, exit, probed)
+
+    def _observed(
+        self,
+        scenario: Scenario | Improvised,
+        server: StandIn,
+        launch: Launch,
+        exit: process.Exit,
+        probed: list[Fact],
+    ) -> Observation:
         rerun = self.rerun(scenario)
         if isinstance(scenario, Improvised):
             scenario = scenario.scenario()
-        secrets.learn_from_probe(stated, (exit.output, exit.errors))
-        probed = [*facts.parse(stated), *filter(None, unprobed)]
         consumed = next((fact for fact in probed if isinstance(fact, Consumed)), None)
         output: str | None = exit.output
         if exit.was_cut:
@@ -168,7 +187,7 @@ class Program:
             output=output and _without_ports(output, server, launch),
             errors=_without_ports(exit.errors, server, launch),
             exit_code=exit.code,
-            hung=f"{seconds:g} s" if exit.code is None else None,
+            hung=f"{self.bounds.program_seconds:g} s" if exit.code is None else None,
             rerun=rerun,
         )
         return Observation([*probed, *served.server_facts(server, scenario, self.bounds), ran])
@@ -178,7 +197,7 @@ class Program:
     ) -> process.Start:
         variables = {FACTS_VARIABLE: str(log)}
         if launch.server:
-            return partial(launch.server.start, _port_of(server), variables)
+            return partial(launch.server.start, server.port, variables)
         environ = self.environment(server.url, log, scenario.providers) | variables
         if server.authority:
             certificate = server.authority.certificate
@@ -258,14 +277,10 @@ class Program:
         return shlex.join(words)
 
 
-def _port_of(server: StandIn) -> int:
-    return int(server.url.rpartition(":")[2])
-
-
 def _without_ports(text: str, server: StandIn, launch: Launch) -> str:
     if launch.server:
         text = _without_port(text, server, str(launch.server.port))
-    return _without_port(text, server, str(_port_of(server)))
+    return _without_port(text, server, str(server.port))
 
 
 def _without_port(text: str, server: StandIn, port: str) -> str:

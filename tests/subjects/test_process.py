@@ -2,6 +2,7 @@ import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psutil
 import pytest
@@ -17,8 +18,12 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux hand
 DAEMON = "(env -i setsid sleep 120 >/dev/null 2>&1 & echo $!)"
 
 
+def run(command, environ=os.environ, seconds=PATIENCE):
+    return process.run(partial(children.start, command, environ), seconds, process.Running())
+
+
 def shell(script, seconds=PATIENCE):
-    return process.run(["sh", "-c", script], os.environ, seconds)
+    return run(["sh", "-c", script], seconds=seconds)
 
 
 def is_running(pid):
@@ -60,14 +65,14 @@ def test_a_run_ends_only_its_own_descendants(tmp_path):
 
 
 def test_the_program_gets_its_exact_environment_and_the_usual_signals():
-    assert process.run(["/usr/bin/env"], {"A": "1"}, PATIENCE).output == "A=1\n"
+    assert run(["/usr/bin/env"], {"A": "1"}).output == "A=1\n"
     assert shell("kill -PIPE $$").code == -signal.SIGPIPE
     assert shell("kill -TERM 0").code == -signal.SIGTERM
 
 
 def test_a_program_that_cannot_start_is_named():
     with pytest.raises(StreamdoctorError, match="cannot run no-such-program: No such file"):
-        process.run(["no-such-program"], os.environ, PATIENCE)
+        run(["no-such-program"])
 
 
 def test_on_other_systems_the_process_group_ends(monkeypatch):
