@@ -3,13 +3,12 @@
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streamdoctor.model.errors import StreamdoctorError, unknown
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import (
     EngineChoice,
-    EngineName,
     Finding,
     Problem,
     ProgramResult,
@@ -19,15 +18,8 @@ from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.rules.catalogue import rule_named
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.fan_out import guarded
-from streamdoctor.scenarios.faults.fault import expand
 from streamdoctor.storage.sources import find
 from streamdoctor.subjects.engine.fixes import Fix
-
-_ENGINES: dict[str, tuple[EngineName, ...]] = {
-    "reference": ("reference",),
-    "legacy": ("legacy",),
-    "both": ("reference", "legacy"),
-}
 
 
 @dataclass(frozen=True)
@@ -61,15 +53,8 @@ def replay(
 
     Raises StreamdoctorError where the command would exit 2.
     """
-    if engine not in _ENGINES:
-        raise unknown("engine", engine, _ENGINES)
-    faults = _names(faults)
-    job = Replay(
-        engines=_ENGINES[engine],
-        fixes=frozenset(map(_fix, _names(fixes))),
-        faults=tuple(expand(faults)),
-        settings=_settings(ignore),
-    ).with_shapes(_names(scenarios), has_faults=bool(faults))
+    job = Replay.of(engine, map(_fix, _names(fixes)), _names(faults), _names(scenarios))
+    job = replace(job, settings=_settings(ignore))
     records = [record for source in find([path]) for record in guarded(job, source)]
     for record in records:
         if isinstance(record, Problem):

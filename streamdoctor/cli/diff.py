@@ -87,16 +87,16 @@ def diff(
     shown = Context(fail_on=None, sides=sides, updates=update)
     with Output("jsonl" if json else format, reports, shown, [old, new or old]) as output:
         comparison = Comparison(
-            output,
-            selection,
-            faults or [],
-            engine,
-            fixes or [],
-            program,
-            jobs,
-            scheduler,
-            options.names_in(scenarios),
-            fresh,
+            output=output,
+            selection=selection,
+            faults=faults or [],
+            engine=engine,
+            fixes=fixes or [],
+            program=program,
+            jobs=jobs,
+            scheduler=scheduler,
+            shapes=options.names_in(scenarios),
+            fresh=fresh,
         )
         if new is None:
             comparison.of_engines(old)

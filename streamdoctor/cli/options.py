@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from streamdoctor.model.errors import StreamdoctorError, reason
-from streamdoctor.model.records import EngineChoice, EngineName, Severity
+from streamdoctor.model.records import EngineChoice, Severity
 from streamdoctor.model.services import Framing, Through
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.subjects.engine.fixes import Fix
@@ -347,20 +347,12 @@ def _through_of(context: typer.Context) -> Through | None:
 
 def engine_replay(
     engine: EngineChoice,
-    fixes: Iterable[Fix] | None,
-    faults: Iterable[str] | None,
-    *,
-    span_content: bool = False,
+    fixes: list[Fix] | None,
+    faults: list[str] | None,
+    shapes: tuple[str, ...] = (),
 ) -> "Replay":
     from streamdoctor.runner.engines import Replay
-    from streamdoctor.scenarios.faults.fault import expand
 
     if engine == "reference":
         refuse("mends the legacy engine, which is not run; add --engine legacy", fix=fixes)
-    engines: tuple[EngineName, ...] = ("reference", "legacy") if engine == "both" else (engine,)
-    return Replay(
-        engines=engines,
-        fixes=frozenset(fixes or ()),
-        faults=tuple(expand(faults or ())),
-        span_content=span_content,
-    )
+    return Replay.of(engine, fixes or (), faults or (), shapes)

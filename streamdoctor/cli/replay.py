@@ -104,9 +104,9 @@ def replay(
     from streamdoctor.runner.fan_out import fan_out
     from streamdoctor.storage.sources import find
 
-    job = options.engine_replay(engine or "both", fixes, faults, span_content=span_content)
-    job = job.with_shapes(shapes, has_faults=bool(faults))
-    job, sources = replace(job, events=events, settings=settings), list(find(paths))
+    job = options.engine_replay(engine or "both", fixes, faults, shapes)
+    job = replace(job, events=events, span_content=span_content, settings=settings)
+    sources = list(find(paths))
     with (
         Output("jsonl" if json else format, reports, shown, paths) as output,
         progress(len(sources)) as done,

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from streamdoctor.subjects.program import Program
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Comparison:
     output: Output
     selection: Selection
@@ -35,8 +35,8 @@ class Comparison:
     program: "Program | None"
     jobs: int | None
     scheduler: str | None
-    shapes: tuple[str, ...] = ()
-    fresh: bool = False
+    shapes: tuple[str, ...]
+    fresh: bool
 
     def of_engines(self, path: str) -> None:
         job = BothEngines(self._through("both"), self.selection)
@@ -80,8 +80,7 @@ class Comparison:
         return self._through(self.engine or engines_saved(*inputs))
 
     def _through(self, engine: EngineChoice) -> Replay:
-        job = engine_replay(engine, self.fixes, self.faults)
-        return job.with_shapes(self.shapes, has_faults=bool(self.faults))
+        return engine_replay(engine, self.fixes, self.faults, self.shapes)
 
     def _of_program(self, program: "Program") -> Side:
         from streamdoctor.cli.programs import program_records

@@ -1,23 +1,39 @@
 """Replaying a file's streams through the built-in engines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing.body import FramedBody
 from streamdoctor.model import jsonio
-from streamdoctor.model.errors import DoesNotApply
-from streamdoctor.model.records import EngineName, Event, Finding, Problem, Record, Result, Usage
+from streamdoctor.model.errors import DoesNotApply, unknown
+from streamdoctor.model.records import (
+    EngineChoice,
+    EngineName,
+    Event,
+    Finding,
+    Problem,
+    Record,
+    Result,
+    Usage,
+)
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules.catalogue import RunId, judge_run, judge_stream
 from streamdoctor.rules.run import Run
 from streamdoctor.runner.streams import readings
-from streamdoctor.scenarios.faults.fault import Fault
+from streamdoctor.scenarios.faults.fault import Fault, expand
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage.sources import Source
-from streamdoctor.subjects.engine.fixes import ALL_FIXES, Fixes
+from streamdoctor.subjects.engine.fixes import ALL_FIXES, Fix, Fixes
 from streamdoctor.subjects.engine.run import Assembled, Engine
+
+_ENGINES: dict[str, tuple[EngineName, ...]] = {
+    "reference": ("reference",),
+    "legacy": ("legacy",),
+    "both": ("reference", "legacy"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +49,28 @@ class Replay:
     events: bool = False
     span_content: bool = False
     settings: Settings = field(default_factory=Settings)
+
+    @classmethod
+    def of(
+        cls,
+        engine: EngineChoice,
+        fixes: Iterable[Fix],
+        faults: Sequence[str],
+        shapes: Sequence[str],
+    ) -> Self:
+        """From the options as the user gives them. Raises StreamdoctorError for a wrong name."""
+        if engine not in _ENGINES:
+            raise unknown("engine", engine, _ENGINES)
+        runs = tuple(expand(faults))
+        if shapes:
+            from streamdoctor.scenarios import reshaped
+
+            reshaped.wanted(shapes)
+            if not faults:
+                runs = ()  # Shapes take the place of the clean run, as faults do.
+        return cls(
+            engines=_ENGINES[engine], fixes=frozenset(fixes), faults=runs, shapes=tuple(shapes)
+        )
 
     def __call__(self, source: Source) -> Iterator[Record]:
         for reading in readings(source):
@@ -80,15 +118,6 @@ class Replay:
                 # If the plain shape does not apply then none does, and that must not pass unsaid.
                 if not optional or name == "plain":
                     yield Problem(source=recorded.trace.source, message=str(error))
-
-    def with_shapes(self, specs: Sequence[str], *, has_faults: bool) -> "Replay":
-        """Shapes take the place of the clean run, as faults do."""
-        if not specs:
-            return self
-        from streamdoctor.scenarios import reshaped
-
-        reshaped.wanted(specs)
-        return replace(self, shapes=tuple(specs), faults=self.faults if has_faults else ())
 
     def run(self, scenario: Scenario, engine: EngineName) -> Run:
         fixes = ALL_FIXES if engine == "reference" else self.fixes
