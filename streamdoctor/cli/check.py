@@ -84,9 +84,9 @@ def check(
         return
     from streamdoctor.cli.config import load_settings
     from streamdoctor.runner.checking import Check
+    from streamdoctor.runner.cluster_check import check_on_cluster
     from streamdoctor.runner.pool import Pace
     from streamdoctor.runner.shards import Shard
-    from streamdoctor.runner.spreading import spread
 
     program = options.program_of(context)
     if program is None:
@@ -109,9 +109,12 @@ def check(
         if program.through:
             from streamdoctor.runner.services import check_service
 
-            output.add_all(gated(check_service(job, progress)))
+            records = check_service(job, progress)
+        elif scheduler:
+            records = check_on_cluster(job, scheduler)
         else:
-            output.add_all(gated(spread(job, scheduler) if scheduler else job.records(progress)))
+            records = job.records(progress)
+        output.add_all(gated(records))
 
 
 def _tool(given: str) -> tuple[str, Json | None]:

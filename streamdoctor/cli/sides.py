@@ -41,7 +41,7 @@ class Comparison:
     def of_engines(self, path: str) -> None:
         job = BothEngines(self._through("both"), self.selection)
         coverage = Coverage(self.selection)
-        for item in self._spread(job, list(find([path]))):
+        for item in self._fan_out(job, list(find([path]))):
             if isinstance(item, dict):
                 self.output.compared(item["source"], item["index"])
                 coverage.add(item["fields"])
@@ -52,13 +52,13 @@ class Comparison:
     def of_sides(self, old_path: str, new_path: str) -> None:
         given = Input(old_path)
         if self.program:
-            old = self._shown(given.baseline_of_program(self._replay(given), self._spread))
+            old = self._shown(given.baseline_of_program(self._replay(given), self._fan_out))
             new = self._of_program(self.program)
         else:
             other = Input(new_path)
             replay = self._replay(given, other)
-            old = self._shown(given.side(replay, self._spread))
-            new = self._shown(other.side(replay, self._spread))
+            old = self._shown(given.side(replay, self._fan_out))
+            new = self._shown(other.side(replay, self._fan_out))
         if old.results and new.results:
             self._count(new)
             self.output.add_all(compare(old, new, self.selection))
@@ -72,7 +72,7 @@ class Comparison:
         if self.program:
             new = self._of_program(self.program)
         else:
-            new = self._shown(Input(new_path).side(self._replay(*baseline.old), self._spread))
+            new = self._shown(Input(new_path).side(self._replay(*baseline.old), self._fan_out))
         self._count(new)
         print(printable(baseline.update(new)), file=sys.stderr)
 
@@ -90,7 +90,7 @@ class Comparison:
         )
         return self._shown(Side(not Path(program.paths[0]).is_dir()).take(records))
 
-    def _spread(self, job: Job[Any], sources: list[Source]) -> Iterator[Any]:
+    def _fan_out(self, job: Job[Any], sources: list[Source]) -> Iterator[Any]:
         with progress(len(sources)) as done:
             yield from fan_out(job, sources, jobs=self.jobs, scheduler=self.scheduler, done=done)
 

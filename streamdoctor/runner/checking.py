@@ -16,7 +16,7 @@ from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of, split_character_in
 from streamdoctor.rules.witness.hearing import learn, shows_whole_text
-from streamdoctor.runner.pool import Judged, Pace, Pool, Run, Task, reported
+from streamdoctor.runner.pool import Judged, Pace, Pool, RunScenario, Task, reported
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.shards import WHOLE, Shard
@@ -108,10 +108,10 @@ class Check:
         def done() -> None:
             progress(next(finished), total)
 
-        def attempt(name: str, run: Run) -> Tried:
+        def attempt(name: str, run: RunScenario) -> Tried:
             return observe(Improvised(planner.plan(name)), run)
 
-        def judge(name: str, run: Run) -> Judged:
+        def judge(name: str, run: RunScenario) -> Judged:
             return self.judged(*_compared(attempt(name, run), plain, habits))
 
         taught = pool.each([Task(partial(attempt, name)) for name in lessons], done)
@@ -151,7 +151,7 @@ def planner_for(first: Improvised, seen: Observation) -> Planner:
     return Planner(replace(first.plan, reaches_text=reaches_text), first.asks, stops)
 
 
-def observe(improvised: Improvised, run: Run) -> Tried:
+def observe(improvised: Improvised, run: RunScenario) -> Tried:
     seen = run(improvised)
     if not improvised.was_shaped:
         why = "answer: the program made no request to which this scenario applies"

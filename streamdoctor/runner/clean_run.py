@@ -13,7 +13,7 @@ from streamdoctor.model.facts import (
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, corruption_in, deviation_of, is_same_result
 from streamdoctor.rules.witness.hearing import learn
-from streamdoctor.runner.pool import Run
+from streamdoctor.runner.pool import RunScenario
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.subjects.program import Program
 
@@ -21,7 +21,9 @@ from streamdoctor.subjects.program import Program
 class CleanRun:
     """It is made when it is first needed, since some faults are judged without it."""
 
-    def __init__(self, scenario: Scenario, program: Program, first_run: Run, run: Run) -> None:
+    def __init__(
+        self, scenario: Scenario, program: Program, first_run: RunScenario, run: RunScenario
+    ) -> None:
         self.scenario = scenario
         self._program = program
         self._first_run = first_run

@@ -20,12 +20,16 @@ from streamdoctor.subjects.program import Launch, Program
 from streamdoctor.subjects.stalls import WentOn
 
 T = TypeVar("T")
-Run = Callable[[Scenario | Improvised], Observation]
+RunScenario = Callable[[Scenario | Improvised], Observation]
 
 # Runs that only wait take no core, but they do take memory.
 _WAITING_FOR_EACH_JOB = 4
 # With fewer runs to come, the fork server's own start would not be won back.
 _FEWEST_FORKS = 3
+
+
+def keep_quiet(note: str) -> None:
+    """Unlike a lambda, it can be pickled for a cluster."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +40,14 @@ class Pace:
     jobs: int | None = None
     fresh: bool = False
     # Told why runs will be slower than they could be.
-    notify: Callable[[str], object] = len
+    notify: Callable[[str], object] = keep_quiet
 
 
 @dataclass(frozen=True)
 class Task(Generic[T]):
     """One run, and what is made of it. It may be done more than once."""
 
-    do: Callable[[Run], T]
+    do: Callable[[RunScenario], T]
     # It is likely to spend its time waiting, so it starts first.
     waits: bool = False
 

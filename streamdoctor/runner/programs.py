@@ -18,7 +18,7 @@ from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import Trace
 from streamdoctor.rules.witness.hearing import learn
 from streamdoctor.runner.clean_run import CleanRun, has_crashed
-from streamdoctor.runner.pool import Judged, Pace, Pool, Run, Task, reported
+from streamdoctor.runner.pool import Judged, Pace, Pool, RunScenario, Task, reported
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.uncalled import last_words, why_not_called
@@ -30,7 +30,7 @@ from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
 
 # One fault in one recording, or one shape: given a way to run the program, it gives the records.
-_Step = Callable[[Run], Iterator[Record]]
+_Step = Callable[[RunScenario], Iterator[Record]]
 # Fewer steps are quicker without the survey and the fork server.
 _FEWEST_FOR_POOL = 4
 
@@ -42,7 +42,7 @@ def replay_into(
     settings: Settings,
     shapes: Sequence[str] = (),
     pace: Pace | None = None,
-    run: Run | None = None,
+    run: RunScenario | None = None,
 ) -> Iterator[Record]:
     """Each run's ProgramResult, followed by its findings.
 
@@ -94,9 +94,9 @@ class _Conversation:
         program: Program,
         settings: Settings,
         pace: Pace | None,
-        run: Run | None,
+        run: RunScenario | None,
     ) -> None:
-        self._run: Run = run or program.run
+        self._run: RunScenario = run or program.run
         self._pool = Pool(program, pace) if pace else None
         self._recordings = recordings
         self._program = program
@@ -164,7 +164,7 @@ class _Conversation:
         return results
 
     def _records_of_fault(
-        self, struck: Recorded, fault: Fault | None, run: Run
+        self, struck: Recorded, fault: Fault | None, run: RunScenario
     ) -> Iterator[Record]:
         try:
             yield from self._records_of_run(struck, fault, run)
@@ -173,7 +173,7 @@ class _Conversation:
                 yield Problem(source=struck.trace.source, message=str(error))
 
     def _records_in_shape(
-        self, used: list[Recorded], name: str, run: Run, *, optional: bool
+        self, used: list[Recorded], name: str, run: RunScenario, *, optional: bool
     ) -> Iterator[Record]:
         try:
             scenarios = list(reshaped.scenarios_in(name, self._recordings, used, self._stops()))
@@ -200,7 +200,9 @@ class _Conversation:
         )
         return records if self.clean.seen.ran.is_sound and has_crashed(self.clean.seen) else []
 
-    def _records_of_run(self, struck: Recorded, fault: Fault | None, run: Run) -> Iterator[Record]:
+    def _records_of_run(
+        self, struck: Recorded, fault: Fault | None, run: RunScenario
+    ) -> Iterator[Record]:
         if fault and fault.kind in ("cancel", "timeout") and fault.kind not in self._stops():
             raise DoesNotApply(f"`{fault}` does not apply: the target's iterator is not async")
         scenario = scenario_of(self._recordings, struck, fault)
@@ -241,7 +243,7 @@ class _NotCalled(StreamdoctorError):
     """Further runs of the program would tell nothing."""
 
 
-def _collected(step: _Step, source: str, run: Run) -> Judged:
+def _collected(step: _Step, source: str, run: RunScenario) -> Judged:
     observations = [Observation()]
     records: list[Record] = []
 

@@ -30,7 +30,7 @@ from streamdoctor.storage.results import is_output, results_in, write_lines
 from streamdoctor.storage.sources import Source, find
 
 # Runs a job over files, as `fan_out` does.
-Spread = Callable[[Job[Any], list[Source]], Iterable[Any]]
+FanOut = Callable[[Job[Any], list[Source]], Iterable[Any]]
 
 
 @dataclass
@@ -79,16 +79,16 @@ class Input:
             except StreamdoctorError as error:
                 self.saved = Side(unread=[Problem(source=path, message=str(error))])
 
-    def side(self, replay: Replay, spread: Spread) -> Side:
-        side = self.saved or Side(self.is_file).take(spread(OneSide(replay), self.sources))
+    def side(self, replay: Replay, fan_out: FanOut) -> Side:
+        side = self.saved or Side(self.is_file).take(fan_out(OneSide(replay), self.sources))
         if not side.results and not side.has_problem:
             side.take([Problem(source=self.path, message="it holds no stream or result")])
         return side
 
-    def baseline_of_program(self, replay: Replay, spread: Spread) -> Side:
+    def baseline_of_program(self, replay: Replay, fan_out: FanOut) -> Side:
         if self.sources and (error := self.sources[0].error):
             raise StreamdoctorError(f"{self.path}: {error}; --update writes a baseline")
-        side = self.side(replay, spread)
+        side = self.side(replay, fan_out)
         runs = [result for result in side.results if result["subject"] == "program"]
         if side.results and not runs:
             raise StreamdoctorError(f"{self.path} holds no run of a program; --update writes one")

@@ -13,10 +13,10 @@ import pytest
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.runner.checking import Check
+from streamdoctor.runner.cluster_check import check_on_cluster
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.programs import replay_into
 from streamdoctor.runner.shards import Shard
-from streamdoctor.runner.spreading import spread
 from streamdoctor.subjects.program import Program
 from tests.agents import SOURCE
 from tests.programs import Replayed, chat
@@ -178,7 +178,7 @@ def test_shards_and_a_cluster_give_each_scenario_once():
     assert [each.fault for each in Replayed(here).results] == ["interleaved", "eof"]
     options = {"n_workers": 1, "dashboard_address": None, "protocol": "tcp", "host": "127.0.0.1"}
     with distributed.LocalCluster(processes=False, **options) as cluster:
-        assert list(spread(job(SOURCE, shard=shard), cluster.scheduler_address)) == here
+        assert list(check_on_cluster(job(SOURCE, shard=shard), cluster.scheduler_address)) == here
 
 
 def test_the_parts_of_a_shard_take_its_items_in_turn():

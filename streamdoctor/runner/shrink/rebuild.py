@@ -11,8 +11,6 @@ from streamdoctor.model.answer import Answer, Failure, Part, Tokens
 from streamdoctor.model.updates import StreamedPart
 from streamdoctor.runner.shrink.minimize import minimize
 
-Pieces = list[str]
-
 
 def anonymous_answer(reading: Reading) -> Answer:
     """The deltas as they came, without the ids, signatures, model, counts or error message."""
@@ -45,7 +43,7 @@ def smallest(answer: Answer, holds: Callable[[Answer], bool]) -> Answer:
     parts = minimize(parts, lambda kept: holds(with_parts(kept)))
     for at, part in enumerate(parts):
 
-        def holds_with(pieces: Pieces, at: int = at, part: Part = part) -> bool:
+        def holds_with(pieces: list[str], at: int = at, part: Part = part) -> bool:
             changed = part.with_deltas(pieces)
             stays_json = _is_json_object(changed) or not _is_json_object(part)
             return stays_json and holds(with_parts([*parts[:at], changed, *parts[at + 1 :]]))
@@ -55,7 +53,7 @@ def smallest(answer: Answer, holds: Callable[[Answer], bool]) -> Answer:
     return uncounted if holds(uncounted) else with_parts(parts)
 
 
-def _shortest(pieces: Pieces, holds: Callable[[Pieces], bool]) -> Pieces:
+def _shortest(pieces: list[str], holds: Callable[[list[str]], bool]) -> list[str]:
     before = None
     while pieces != before:
         before = pieces
@@ -63,15 +61,15 @@ def _shortest(pieces: Pieces, holds: Callable[[Pieces], bool]) -> Pieces:
     return pieces
 
 
-def _joined(pieces: Pieces, holds: Callable[[Pieces], bool]) -> Pieces:
-    def cut_at(cuts: list[int]) -> Pieces:
+def _joined(pieces: list[str], holds: Callable[[list[str]], bool]) -> list[str]:
+    def cut_at(cuts: list[int]) -> list[str]:
         return ["".join(pieces[a:b]) for a, b in pairwise([0, *cuts, len(pieces)])]
 
     return cut_at(minimize(range(1, len(pieces)), lambda cuts: holds(cut_at(cuts))))
 
 
-def _fewer_characters(pieces: Pieces, holds: Callable[[Pieces], bool]) -> Pieces:
-    def spelled(characters: list[tuple[int, str]]) -> Pieces:
+def _fewer_characters(pieces: list[str], holds: Callable[[list[str]], bool]) -> list[str]:
+    def spelled(characters: list[tuple[int, str]]) -> list[str]:
         texts: list[list[str]] = [[] for _ in pieces]
         for at, character in characters:
             texts[at].append(character)
@@ -90,7 +88,7 @@ def _anonymous_part(part: StreamedPart, value: str) -> Part:
     return Part(part.kind, "", name=part.name).with_deltas(part.deltas() or [value])
 
 
-def _cuts_in_code(deltas: Pieces, code_field: str) -> tuple[int, ...]:
+def _cuts_in_code(deltas: list[str], code_field: str) -> tuple[int, ...]:
     """Where the deltas of a call's arguments end, within the program that one argument holds."""
     cuts = set()
     for so_far in accumulate(deltas):

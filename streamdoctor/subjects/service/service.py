@@ -225,7 +225,9 @@ class Service:
                     await self._read_to_end(visit)
         return first, second
 
-    async def _read_to_end(self, visit: Visit, or_until: Callable[[], bool] = bool) -> None:
+    async def _read_to_end(
+        self, visit: Visit, or_until: Callable[[], bool] = lambda: False
+    ) -> None:
         idle = _QUIET_SECONDS if self.layout.stays_open else self._idle_seconds
         await visit.until(
             lambda: or_until() or visit.is_at_bound or visit.has_been_idle(idle), self._seconds

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from streamdoctor.model.records import Problem, ProgramResult, Record
 from streamdoctor.runner import cluster
 from streamdoctor.runner.checking import Check
+from streamdoctor.runner.pool import keep_quiet
 
 
 class _Part(NamedTuple):
@@ -18,9 +19,9 @@ class _Part(NamedTuple):
     scenarios: list[list[Record]]
 
 
-def spread(check: Check, scheduler: str) -> Iterator[Record]:
+def check_on_cluster(check: Check, scheduler: str) -> Iterator[Record]:
     """The same records as `check.records()`, in the same order."""
-    portable = replace(check, pace=replace(check.pace, notify=len))
+    portable = replace(check, pace=replace(check.pace, notify=keep_quiet))
     with cluster.hosts(scheduler) as hosts:
         shards = check.shard.divided(len(hosts))
         futures = [
