@@ -68,7 +68,7 @@ def test_a_warning_about_a_file_cannot_act_on_the_terminal(tmp_path):
         {"request": request, "response": {"status": 200, "content": content}}
         for content in (whole, unsaved)
     ]
-    (tmp_path / "\x1b[2J.har").write_text(json.dumps({"log": {"entries": entries}}))
+    (tmp_path / "\x1b]0;title.har").write_text(json.dumps({"log": {"entries": entries}}))
     done = run("serve", tmp_path, "--fault", "nonsense")
     assert done.stderr.startswith("warning: ") and "\x1b" not in done.stderr
 
