@@ -16,7 +16,7 @@ ENTRY_VARIABLE = "STREAMDOCTOR_ENTRY"
 LEAD_VARIABLE = "STREAMDOCTOR_LEAD"
 # JSON: what the proxy and certificate variables were, before they were set for other languages.
 UNTUNNELLED_VARIABLE = "STREAMDOCTOR_UNTUNNELLED"
-# In a response: how and where the probe is to stop the target that reads it.
+# In a response: how the probe is to stop the target, and after how many bytes: "cancel 512".
 STOP_HEADER = "x-streamdoctor-stop"
 # JSON: the base-URL variables that `record` set unasked, each with its value and its usual origin.
 SUPPLIED_VARIABLE = "STREAMDOCTOR_SUPPLIED"
@@ -26,7 +26,8 @@ PRIVATE_NAME = "_streamdoctor_probe"
 
 # For a run that surveys the program: the file to which survey.py writes.
 SURVEY_VARIABLE = "STREAMDOCTOR_SURVEY"
-# For a fork server: the module after whose import it stops, a space, and the socket to call.
+# For a fork server, in JSON: the module after whose import it stops, the socket to call, and the
+# models to build first.
 FORK_VARIABLE = "STREAMDOCTOR_FORK"
 # Beside the log of facts: streamdoctor tells of a stall in one file, and the probe replies in one.
 STALL_SUFFIX = ".stall"

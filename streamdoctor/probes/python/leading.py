@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from . import LEAD_VARIABLE, UNTUNNELLED_VARIABLE, guard, log
 from .model_calls import is_model_call
-from .patching import CO_COROUTINE
+from .patching import replace_method
 
 _TWIN = "_streamdoctor_twin"
 
@@ -90,8 +90,7 @@ def _divert(owner: Any, name: str, instead: Callable[..., Callable[[], Any] | No
     async def awaited(*args: Any, **kwargs: Any) -> Any:
         return await chosen(args, kwargs)()
 
-    is_async = hasattr(original, "__code__") and original.__code__.co_flags & CO_COROUTINE
-    setattr(owner, name, functools.wraps(original)(awaited if is_async else plain))
+    replace_method(owner, name, plain, awaited)
 
 
 def patch_httpcore(httpcore: Any) -> None:

@@ -59,6 +59,12 @@ def observe(
         quietly(after, result, *args)
         return result
 
+    replace_method(owner, name, plain, awaited)
+
+
+def replace_method(owner: Any, name: str, plain: Callback, awaited: Callback) -> None:
+    """With whichever of the two is of its own kind."""
+    original = getattr(owner, name)
     is_async = hasattr(original, "__code__") and original.__code__.co_flags & CO_COROUTINE
     setattr(owner, name, functools.wraps(original)(awaited if is_async else plain))
 

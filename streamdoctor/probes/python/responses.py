@@ -24,7 +24,6 @@ from .patching import CO_ASYNC_GENERATOR, CO_GENERATOR, quietly
 
 # streamdoctor's servers number their responses. No other response is watched.
 CALL_HEADER = "x-streamdoctor-call"
-# Tells streamdoctor's own consumer how to stop, and after how many bytes: "cancel 512".
 
 # A search for generators can walk the whole heap, and a program may make one for each event.
 _MOST_SEARCHES = 6
