@@ -82,6 +82,12 @@ CASES = [
         {"input": [{"role": "user", "content": "When?"}, {"role": "assistant", "content": "Noon"}]},
         {"history": (Part("text", "Noon"),)},
     ),
+    (
+        MESSAGES,
+        {"thread": {"type": "continue", "previous_message_id": "m"}},
+        {"is_continued": True},
+    ),
+    (MESSAGES, {"thread": {"type": "create"}}, {"is_continued": False}),
     (MESSAGES, {"tools": NAMES, "tool_choice": {"type": "tool", "name": "g"}}, ONLY_G),
     (
         MESSAGES,

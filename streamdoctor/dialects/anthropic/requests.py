@@ -33,6 +33,7 @@ def read(target: str, body: Json) -> Ask:
         history=asking.spoken(part for turn in turns for part in _parts(turn)),
         results=tuple(result for message in messages for result in _results(message)),
         ends_with_result=bool(messages and _results(messages[-1])),
+        is_continued=string_at(body, "thread", "type") == "continue",
     )
     if choice.get("type") == "tool":
         return asking.forced_to(ask, choice.get("name"))
