@@ -41,6 +41,8 @@ class Framer:
 
     # Set by `flush`: the body stopped inside an event.
     cut = False
+    # Set by `flush`: the last event is whole, but what should follow it did not come.
+    is_last_unended = False
 
     def feed(self, data: bytes, out: Events) -> None:
         raise NotImplementedError

@@ -54,6 +54,7 @@ class Sse(Framer):
         rest = self._buffer.rest()
         self._read_lines(rest, out)
         if self._bare_json or _is_whole(b"\n".join(self._data)):
+            self.is_last_unended = bool(self._data) and self._data[0].strip() != DONE
             self._dispatch(out)
         else:
             self.cut = bool(self._data or self._name)

@@ -28,8 +28,15 @@ def blank_line_missing(stream: Stream) -> Iterator[Hit]:
 
     A conforming reader joins them into one event that is not JSON. Pasting a body into a chat or
     a ticket often does this. The events are read as they were meant.
+
+    A conforming reader also drops a last event that no blank line ends, and then the Anthropic
+    and Gemini SDKs for Node raise. That is reported of a recording alone, since editors trim the
+    end of a file.
     """
-    return stream.noted(Anomaly.NO_BLANK_LINE)
+    yield from stream.noted(Anomaly.NO_BLANK_LINE)
+    reading = stream.reading
+    if reading.framer.is_last_unended and reading.times and reading.end.how == "complete":
+        yield Hit("no blank line ends the last event, so clients drop it", reading.events)
 
 
 @rule("error", "add `data:` once; a library such as sse-starlette adds it to what you yield")

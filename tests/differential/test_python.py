@@ -30,3 +30,13 @@ def test_findings_say_what_the_sdk_does(runner):
 def test_only_a_true_claim_about_that_sdk_explains(body, sdk, got, cause):
     runner = Runner(sdk, "openai-chat", lambda _: {"the stream helper": got})
     assert [verdict.cause for verdict in verdicts(body, [runner])] == [cause]
+
+
+def test_blocks_that_start_out_of_order_are_explained():
+    start, opening, first, *rest = b.anthropic_events("one ")
+    second = [event | {"index": 1} for event in (opening, first)]
+    second[1]["delta"] = {"type": "text_delta", "text": "two "}
+    body = b.named(start, second[0], opening, first, second[1], *rest)
+    (runner,) = (each for each in runners("Python") if each.dialect == "anthropic")
+    causes = {verdict.way: verdict.cause for verdict in verdicts(body, [runner])}
+    assert causes["the stream helper"] == "field-invalid"

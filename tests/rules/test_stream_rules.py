@@ -310,3 +310,9 @@ def test_arguments_that_are_nested_too_deep_do_not_make_the_stream_unreadable():
         b.anthropic(deep, block=block, stop="tool_use"),
     ):
         assert "tool-arguments-invalid" in b.rules(body)
+
+
+def test_a_last_event_with_no_blank_line_is_reported_only_where_the_bytes_are_the_servers():
+    body = b.named(*ANTHROPIC)[:-1]
+    assert b.rules(b.trace([(0.1, body)], has_boundaries=True)) == {"blank-line-missing"}
+    assert b.rules(body) == set()

@@ -59,7 +59,8 @@ class AnthropicExpectations(IteratorExpectations):
                 continue
             if guess := helper.guess():
                 self.clash(guess.cause, guess.detail, guess.effect, event=guess.event)
-            helper.returned.loses_text = helper.text_size != len(answer.joined("text"))
+            has_other_size = helper.text_size != len(answer.joined("text"))
+            helper.returned.loses_text = has_other_size or helper.reorders_text()
             self.hold(helper.client, helper.returned, answer, usage)
 
     def _see_first_text(self, start: Json) -> None:

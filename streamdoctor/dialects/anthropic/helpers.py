@@ -60,6 +60,9 @@ class _MessageHelper(Helper):
         # The text is not kept. Its size shows whether any was lost or added.
         self.text_size = 0
         self.is_cut_short = False
+        # For each `index`, how many blocks started before its own; and so for those with text.
+        self._starts: dict[int, int] = {}
+        self._text_starts: dict[int, int] = {}
         # For each type of event that it did not take in, the first reason.
         self._missed: dict[str, tuple[Cause, int, str]] = {}
 
@@ -115,6 +118,8 @@ class _MessageHelper(Helper):
             self.suspect_all(Cause.FIELD_INVALID, detail)
         if not type_of(start):
             self.suspect_all(*fault_in(start, "type", "a block"))
+        if type(value.get("index")) is int:
+            self._starts.setdefault(value["index"], len(self.blocks))
         self.blocks.append(_Block(start, self.out.event, []))
         if type_of(start) == "text" and isinstance(start.get("text"), str):
             self.text_size += len(start["text"])
@@ -133,6 +138,8 @@ class _MessageHelper(Helper):
         piece = self.piece_of(block, delta, key)
         if returned == "text":
             self.text_size += len(piece)
+            if piece and value["index"] in self._starts:
+                self._text_starts[value["index"]] = self._starts[value["index"]]
         elif returned == "calls":
             block.arguments.append(piece)
 
@@ -148,6 +155,11 @@ class _MessageHelper(Helper):
         self.usage["output_tokens"] = usage.get("output_tokens")
         if usage.get("input_tokens") is not None:
             self.usage["input_tokens"] = usage["input_tokens"]
+
+    def reorders_text(self) -> bool:
+        """It joins the text by `index`, which may not be the order in which the blocks started."""
+        places = [place for _, place in sorted(self._text_starts.items())]
+        return places != sorted(places)
 
     def need_content(self) -> None:
         if self.message is not None and not isinstance(self.message.get("content"), list):

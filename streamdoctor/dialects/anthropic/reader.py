@@ -1,5 +1,6 @@
 """Reading its events."""
 
+from streamdoctor.dialects.helpers import an_object
 from streamdoctor.dialects.reader import Reader, as_text, count_at, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.anomalies import Anomaly
@@ -19,6 +20,7 @@ _WORDS: dict[str, tuple[Kind, str]] = {
     "text_delta": ("text", "text"),
     "thinking_delta": ("reasoning", "thinking"),
 }
+_OWN_EVENTS = ("message_start", "message_delta", "content_block_")
 _CODE_FIELDS = {"code_execution": "code", "bash_code_execution": "command"}
 
 
@@ -33,7 +35,8 @@ class AnthropicReader(Reader):
     def recognises(name: str, value: Json) -> bool:
         kind, error = type_of(value) or name, value.get("error")
         is_error = kind == "error" and isinstance(error, dict) and "type" in error
-        return is_error or kind.startswith(("message_start", "message_delta", "content_block_"))
+        is_untyped = not kind and type_of(an_object(value.get("message"))) == "message"
+        return is_error or is_untyped or kind.startswith(_OWN_EVENTS)
 
     def read(self, name: str, value: Json) -> None:
         match type_of(value) or name:

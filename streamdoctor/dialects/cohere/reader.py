@@ -1,6 +1,7 @@
 """Reading its events."""
 
 from streamdoctor.dialects.blocks import Blocks
+from streamdoctor.dialects.helpers import an_object
 from streamdoctor.dialects.reader import Reader, count_at, type_of
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.answer import Kind
@@ -21,7 +22,9 @@ class CohereReader(Reader):
 
     @staticmethod
     def recognises(name: str, value: Json) -> bool:
-        return (type_of(value) or name) in _OWN_EVENTS
+        kind = type_of(value) or name
+        message = an_object(an_object(value.get("delta")).get("message"))
+        return kind in _OWN_EVENTS or (not kind and "tool_plan" in message)
 
     def read(self, name: str, value: Json) -> None:
         kind, index = type_of(value) or name, self.integer(value, "index")
