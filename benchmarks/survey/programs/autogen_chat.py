@@ -15,7 +15,7 @@ async def get_weather(city: str) -> str:
 
 
 async def main():
-    client = OpenAIChatCompletionClient(model="gpt-4o")
+    client = OpenAIChatCompletionClient(model="gpt-4o", stream_options={"include_usage": True})
     agent = AssistantAgent(
         "forecaster",
         model_client=client,
@@ -26,6 +26,7 @@ async def main():
     async for event in agent.run_stream(task="What is the weather in Oban?"):
         if isinstance(event, TaskResult):
             print(event.messages[-1].content)
+            print(event.messages[-1].models_usage)
     await client.close()
 
 

@@ -33,6 +33,8 @@ async def main():
             finish = event.finish_reason
         if event.is_final_response() and event.content:
             print("".join(part.text or "" for part in event.content.parts if not part.thought))
+            if usage := event.usage_metadata:
+                print(f"{usage.prompt_token_count} tokens in, {usage.candidates_token_count} out")
     if finish != "STOP":
         raise SystemExit("the answer is not whole")
 

@@ -14,8 +14,9 @@ def get_weather(city: str) -> str:
     return f"Sunny in {city}"
 
 
+USAGE = {"stream_options": {"include_usage": True}}
 agent = Agent(
-    chat_generator=OpenAIChatGenerator(model="gpt-4o"),
+    chat_generator=OpenAIChatGenerator(model="gpt-4o", generation_kwargs=USAGE),
     tools=[get_weather],
     streaming_callback=lambda chunk: None,
 )
@@ -24,3 +25,5 @@ replies = [message for message in result["messages"] if message.is_from("assista
 if any(reply.meta.get("finish_reason") not in ("stop", "tool_calls") for reply in replies):
     raise SystemExit("the answer is not whole")
 print(replies[-1].text)
+if usage := replies[-1].meta.get("usage"):
+    print(f"{usage['prompt_tokens']} tokens in, {usage['completion_tokens']} out")

@@ -14,7 +14,7 @@ def get_weather(city: str) -> str:
 
 async def main():
     agents.set_default_openai_api("chat_completions")
-    agents.set_trace_processors([])  # The default one uploads to OpenAI.
+    agents.set_tracing_disabled(True)  # Traces would be uploaded to OpenAI.
     settings = agents.ModelSettings(include_usage=True)
     agent = agents.Agent("forecaster", model="gpt-4o", model_settings=settings, tools=[get_weather])
     run = agents.Runner.run_streamed(agent, "What is the weather in Oban?")

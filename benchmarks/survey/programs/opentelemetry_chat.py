@@ -1,9 +1,12 @@
 # pins: opentelemetry-instrumentation-openai-v2==2.4b0 opentelemetry-util-genai==1.3b0 opentelemetry-sdk==1.46.1 openai==3.76.1 httpx==0.29.0
 # title: OpenTelemetry
 # role: instrumentation
-"""Two calls that OpenTelemetry traces. The program merges nothing, so only spans can be wrong."""
+"""Two calls that OpenTelemetry traces. The program merges nothing, so only spans can be wrong.
 
-# The instrumentation imports httpx, which neither it nor openai 3 installs.
+The instrumentation imports httpx, which neither it nor openai 3 installs.
+"""
+
+import os
 import sys
 
 from openai import OpenAI
@@ -14,6 +17,8 @@ from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProces
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": CITY}}]
 
+os.environ["OTEL_SEMCONV_STABILITY_OPT_IN"] = "gen_ai_latest_experimental"
+os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "span_only"
 provider = TracerProvider()
 provider.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter(out=sys.stderr)))
 OpenAIInstrumentor().instrument(tracer_provider=provider)
