@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from benchmarks.survey import results
 from benchmarks.survey.confirm.findings import NotConfirmed, confirm
+from benchmarks.survey.kinds import KindMissing
 from benchmarks.survey.page import PAGE, page
 from benchmarks.survey.subjects import Subject, every_subject
 
@@ -30,7 +31,10 @@ def main() -> None:
             problems.append(f"error: {error}")
     if problems:
         sys.exit("\n".join(problems))
-    PAGE.write_text(page(), "utf-8")
+    try:
+        PAGE.write_text(page(), "utf-8")
+    except KindMissing as error:
+        sys.exit(f"error: {error}")
 
 
 def survey(subject: Subject, is_checked: bool) -> None:

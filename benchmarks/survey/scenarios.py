@@ -19,8 +19,10 @@ GROUPS = {
         "filter-without-delta",
         "unknown-event",
         "candidates-absent",
+        "usage-running",
+        "usage-absent",
+        "usage-output-only",
     ),
-    "Usage": ("usage-running", "usage-absent", "usage-output-only"),
     "Errors": ("cut", "error", "response-failed"),
     "Early end": ("eof", "length-in-call"),
 }

@@ -1,0 +1,90 @@
+"""The kinds of failure. Each is a numbered section of the page, if some subject has it."""
+
+from dataclasses import dataclass
+
+from benchmarks.survey.results import Finding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    title: str
+    scenarios: tuple[str, ...]
+    # Empty for any rule.
+    rules: tuple[str, ...] = ()
+    # What is sent, and what goes wrong.
+    story: str
+    # What fairness asks to be said of a subject, by its name.
+    remarks: tuple[tuple[str, str], ...] = ()
+
+    def covers(self, finding: Finding) -> bool:
+        return finding.scenario in self.scenarios and (finding.rule in self.rules or not self.rules)
+
+
+KINDS = (
+    Kind(
+        title="Half an answer passes for a whole one",
+        scenarios=("eof",),
+        rules=("failure-ignored",),
+        story="The body ends cleanly half way through the text, with no finish reason. These "
+        "libraries raise nothing, and their result has no finish reason or a made-up one.",
+        remarks=(
+            ("openai_agents_chat", "openai-agents does raise when the host is `api.openai.com`."),
+        ),
+    ),
+    Kind(
+        title="A failed call has a healthy span",
+        scenarios=("cut", "error"),
+        rules=("span-hides-failure",),
+        story="The connection drops, or the provider reports an error, half way through the text. "
+        "The program gets an exception, but the span shows no error.",
+    ),
+    Kind(
+        title="Two tool calls share an index",
+        scenarios=("index-shared",),
+        story="Two whole calls come with different ids, and both have `index: 0`. A library that "
+        "goes by the index alone joins them into one call, loses one, or raises.",
+    ),
+    Kind(
+        title="Tool calls have no index",
+        scenarios=("index-absent",),
+        story="Two whole calls come with different ids and no `index`. The library joins them, "
+        "loses them, or raises.",
+    ),
+    Kind(
+        title="A tool's name is repeated",
+        scenarios=("identity-repeated",),
+        story="Every fragment of a call repeats its id and name. The library appends them as it "
+        "does arguments, and ends with an id or a tool that does not exist.",
+    ),
+    Kind(
+        title="A content filter's note is fatal",
+        scenarios=("filter-without-delta",),
+        story="In mid-stream comes a choice that has a filter's results and no `delta`. The "
+        "library takes the delta for granted, and a whole answer is lost.",
+    ),
+    Kind(
+        title="Running token counts are added up",
+        scenarios=("usage-running",),
+        rules=("usage-wrong",),
+        story="Every chunk has the counts so far, and the last says 311 tokens in and 47 out. "
+        "The library adds them all, and reports several times the real use.",
+        remarks=(
+            (
+                "pydantic_ai_chat",
+                "Pydantic AI has a setting for such servers, which is off by default: "
+                "`openai_chat_streaming_repeats_usage_totals`.",
+            ),
+        ),
+    ),
+)
+
+
+class KindMissing(Exception):
+    """A failure is of no kind yet, so the page cannot explain it."""
+
+
+def kind_of(finding: Finding) -> Kind:
+    for kind in KINDS:
+        if kind.covers(finding):
+            return kind
+    raise KindMissing(f"kinds.py has no kind for {finding.rule} under {finding.scenario}")
