@@ -17,7 +17,7 @@ demo: .venv/.product  ## install, and show a merge that corrupts code and a chec
 	$(BIN)/streamdoctor replay samples/second-import.jsonl
 	@echo
 	$(BIN)/streamdoctor check --scenario plain -- $(BIN)/python samples/programs/weather_agent.py \
-		|| test $$? = 1  # 1 means that it found the bug
+		|| test $$? = 1  # the exit code of a check that finds a bug
 
 test: .venv/.tools  ## needs no key and no network
 	$(PYTEST) -n auto --ignore tests/browser --ignore tests/shared

@@ -20,7 +20,7 @@ IMAGES = ROOT / "docs" / "images"
 STREAM = "samples/second-import.jsonl"
 COMMANDS = (
     f"replay {STREAM}",
-    "replay samples/chat.jsonl --fault cut --fault runaway -- python samples/programs/leaky_app.py",
+    "replay samples/programs/chat.sse --fault cut,runaway -- python samples/programs/leaky_app.py",
 )
 
 _COLUMNS, _CELL_WIDTH, _LINE_HEIGHT, _MARGIN = 110, 7.83, 18, 18

@@ -51,8 +51,12 @@ def _root(
 ) -> None:
     """Find the bugs in programs that read LLM streams. Record, replay and diff the streams.
 
+    Start with `check`, which needs no key and no change to the program.
+    An agent's tools really run; `check --tool NAME` calls only that one.
+
     \b
     streamdoctor check -- python app.py
+    streamdoctor check --through /chat -- node server.js
     streamdoctor record -o calls -- python app.py
     streamdoctor replay calls
     streamdoctor replay calls --fault all -- python app.py

@@ -89,6 +89,14 @@ def test_a_folder_with_no_stream_is_exit_2(cli, save):
     )
 
 
+def test_the_summary_denies_no_warning_that_was_printed(cli):
+    printed = cli("replay", ROOT / "samples/second-import.jsonl").out
+    assert "warning[merge-corrupts]" in printed
+    assert printed.endswith("\n1 stream: 1 finding in the legacy engine\n")
+    counted = cli("replay", ROOT / "samples/second-import.jsonl", "--engine", "legacy").out
+    assert counted.endswith("\n1 stream: 1 error, 0 warnings\n")
+
+
 def test_the_summary_counts_findings_by_rule_dialect_and_model(cli):
     (summary,) = cli("replay", ROOT / "samples", "--json").records("summary")
     assert summary["by_rule"] == {
