@@ -18,6 +18,6 @@ const chat = new GoogleGenAI({}).chats.create({
 let finishReason;
 for await (const chunk of await chat.sendMessageStream({ message: "What is the weather?" })) {
   process.stdout.write(chunk.text ?? "");
-  finishReason = chunk.candidates?.[0]?.finishReason ?? finishReason;
+  if (chunk.candidates) finishReason = chunk.candidates[0].finishReason;
 }
 if (finishReason !== "STOP") throw new Error("the answer is not whole");

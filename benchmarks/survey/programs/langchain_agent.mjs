@@ -18,10 +18,12 @@ const time = tool(() => "Noon", {
 
 const agent = createAgent({ model: new ChatOpenAI({ model: "gpt-4o" }), tools: [weather, time] });
 const messages = [{ role: "user", content: "What is the weather?" }];
-let finishReason;
-for await (const [token] of await agent.stream({ messages }, { streamMode: "messages" })) {
-  if (token.type !== "ai") continue;
-  process.stdout.write(token.text);
-  finishReason = token.response_metadata.finish_reason ?? finishReason;
+const stream = await agent.stream({ messages }, { streamMode: ["messages", "values"] });
+let answer;
+for await (const [mode, chunk] of stream) {
+  if (mode === "values") answer = chunk.messages.at(-1);
+  else if (chunk[0].type === "ai") process.stdout.write(chunk[0].text);
 }
-if (finishReason !== "stop") throw new Error("the answer is not whole");
+if (answer.response_metadata.finish_reason !== "stop") throw new Error("the answer is not whole");
+const usage = answer.usage_metadata;
+if (usage) console.log(`\n${usage.input_tokens} tokens in, ${usage.output_tokens} out`);
