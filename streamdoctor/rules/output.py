@@ -18,8 +18,9 @@ UNSEEN_VARIATIONS: dict[str, Literal["framing", "reads"]] = {
     "rechunk": "reads",
 }
 
-# What a program may print between two values.
-_SEPARATOR = r"\s*\W{0,8}\s*"
+# What a program may print between two values: white space around at most eight marks. It can match
+# in one way only, or a wrong last value would take a time that is exponential in their number.
+_SEPARATOR = r"\s*+(?:\W{0,7}[^\w\s])?\s*+"
 _EVENT_START = re.compile(r"^data: ?\{[^\r\n\\]{8,40}", re.MULTILINE)
 # Comments, white space, and the line ends that `repr` spells out.
 _FRAMING = re.compile(r": keep-alive|\\[rn]|\s")

@@ -3,7 +3,9 @@
 import pytest
 
 from streamdoctor.model.observation import Ran
-from streamdoctor.rules.output import split_character_in
+from streamdoctor.rules.output import corruption_in, split_character_in
+from tests import builders as b
+from tests.answers import read
 
 
 @pytest.mark.parametrize(
@@ -17,3 +19,12 @@ from streamdoctor.rules.output import split_character_in
 )
 def test_a_split_character_is_told_from_other_undecoded_bytes(varied, clean, is_split):
     assert bool(split_character_in(Ran(output=varied), Ran(output=clean))) == is_split
+
+
+@pytest.mark.parametrize("separator", ["", "\n\n", "\n---\n", " * * * "])
+def test_the_last_of_many_turns_is_found_wrong_without_a_hang(separator):
+    texts = [f"- turn {number}." for number in range(30)]
+    streams = [read(b.chat(text)) for text in texts]
+    output = separator.join(texts)
+    assert corruption_in(output, streams, "text") is None
+    assert corruption_in(output[:-2], streams, "text").got == output[:-2]
