@@ -2,6 +2,8 @@
 
 import pytest
 
+from streamdoctor.model.answer import Part
+from streamdoctor.rules.witness.calls import first_change
 from tests.agents import check, found
 
 PRINT = "print(text)"
@@ -185,3 +187,9 @@ def test_a_retry_waits_and_starts_its_text_anew(tmp_path, pause, kept, rules):
     edit = ('sys.exit("the answer is not whole")', retry)
     checked = check(tmp_path, "rate-limit retry-after-partial", edit)
     assert [rule for _, rule, _ in found(checked)] == rules
+
+
+def test_calls_with_no_ids_and_no_arguments_may_come_back_in_another_order():
+    tide, wind, rain = (Part("call", "{}", None, name) for name in ("tide", "wind", "rain"))
+    assert first_change([tide, wind], [wind, tide], ids=False) is None
+    assert first_change([tide, wind], [rain, tide], ids=False).how == "changes a call's name"

@@ -1,6 +1,7 @@
 """Two lists of calls, and the first way in which they differ."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from streamdoctor.model.answer import Part
@@ -35,12 +36,17 @@ def first_change(sent: Sequence[Part], got: Sequence[Part], *, ids: bool) -> Cha
 
 
 def paired(sent: Sequence[Part], got: Sequence[Part]) -> list[tuple[Part, Part]]:
-    """By arguments, then by id, then in order."""
+    """By arguments, then by id, then by name, then in order."""
     left, pairs = list(got), []
     for call in sent[: len(got)]:
-        left.sort(key=lambda other: (not has_arguments(other, call), other.id != call.id))
-        pairs.append((call, left.pop(0)))
+        nearest = max(left, key=partial(_likeness, call))
+        left.remove(nearest)
+        pairs.append((call, nearest))
     return pairs
+
+
+def _likeness(sent: Part, got: Part) -> tuple[bool, bool, bool]:
+    return has_arguments(got, sent), got.id == sent.id, got.name == sent.name
 
 
 def has_arguments(got: Part, sent: Part) -> bool:
