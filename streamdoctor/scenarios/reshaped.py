@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
-from streamdoctor.model.answer import Answer, Failure
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.scenarios.recorded import STOPS, Recorded
 from streamdoctor.scenarios.scenario import Scenario, Turn
@@ -22,6 +21,7 @@ from streamdoctor.scenarios.shapes.catalogue import (
 )
 from streamdoctor.scenarios.shapes.sending import streamed
 from streamdoctor.scenarios.shapes.shape import Shape
+from streamdoctor.scenarios.shapes.steps import failed_half_way
 
 TEACHING = tuple(dict.fromkeys(shape.name for shape in SHAPES if shape.teaches))
 
@@ -125,13 +125,8 @@ def _turn_in(recorded: Recorded, name: str) -> tuple[Turn, list[Shape]]:
         raise DoesNotApply("the recorded answer is empty")
     answer = reading.answer
     if any("failure" in shape.needs for shape in shapes):
-        answer = _failed(answer)
-    try:
-        turn = streamed(answer, dialect, shapes, origin=recorded.trace)
-    except (AttributeError, LookupError, TypeError):
-        if len(shapes) == 1:
-            raise
-        raise DoesNotApply("one of its shapes takes away what another works on") from None
+        answer = failed_half_way(answer, "The server had an error.")
+    turn = streamed(answer, dialect, shapes, origin=recorded.trace)
     # The shape may be why the next request is not the recorded one.
     script = replace(turn.script, is_broken=True)
     if any(shape.once for shape in shapes):
@@ -148,10 +143,3 @@ def _dialect_of(recorded: Recorded) -> Dialect:
     target = f"{url.path}?{url.query}".removesuffix("?")
     ask = dialect.requests.read(target, body if isinstance(body, dict) else {})
     return dialect.in_reply_to(ask) if ask else dialect
-
-
-def _failed(answer: Answer) -> Answer:
-    *whole, last = answer.parts
-    half = last.with_deltas(last.deltas[: (len(last.deltas) + 1) // 2])
-    failure = Failure(None, "The server had an error.")
-    return replace(answer, parts=(*whole, half), finish=None, failure=failure)

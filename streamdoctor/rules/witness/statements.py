@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from streamdoctor.dialects.asking import value_at
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
 from streamdoctor.model.jsonio import Json, parsed
@@ -88,10 +89,7 @@ def statements_of(span: Span) -> Statements:
 
 def _at(attributes: Json, name: str) -> Any:
     """openai-agents nests what the others name with dots."""
-    value: Any = attributes
-    for key in name.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return attributes.get(name, value)
+    return attributes.get(name, value_at(attributes, *name.split(".")))
 
 
 def _first_text(attributes: Json, names: tuple[str, ...]) -> str:

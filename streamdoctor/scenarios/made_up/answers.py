@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
-from streamdoctor.model.answer import Answer, Failure, Part
+from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.ask import Ask, Tool
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.made_up.values import value_for
 from streamdoctor.scenarios.made_up.words import Words
 from streamdoctor.scenarios.shapes.shape import Need
+from streamdoctor.scenarios.shapes.steps import failed_half_way
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ class Maker:
         )
         if "refusal" in needs and not tools:
             return self._refused(answer)
-        return self._failed(answer) if "failure" in needs else answer
+        if "failure" in needs:
+            marker = self._words("failure").marker()
+            return failed_half_way(answer, f"The server had an error ({marker}).")
+        return answer
 
     def _words(self, purpose: str) -> Words:
         return Words(self.seed, self.turn, purpose)
@@ -95,9 +99,3 @@ class Maker:
         if self.dialect.writer and self.dialect.writer.fit(refused).of_kind("refusal"):
             return refused
         return replace(answer, parts=(replace(refusal, kind="text"),), finish="filter")
-
-    def _failed(self, answer: Answer) -> Answer:
-        *whole, last = answer.parts
-        half = last.with_deltas(last.deltas[: (len(last.deltas) + 1) // 2])
-        message = f"The server had an error ({self._words('failure').marker()})."
-        return replace(answer, parts=(*whole, half), finish=None, failure=Failure(None, message))

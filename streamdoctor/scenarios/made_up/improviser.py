@@ -1,6 +1,7 @@
 """Answering each request of a run as it comes, by a plan."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -82,15 +83,8 @@ class Improviser:
             answer = dialect.writer.fit(maker.answer(tools, ()))
             return unstreamed(dialect.writer.document(answer), answer, dialect)
         if shapes and self._is_for(shapes, needs, ask, tools):
-            try:
+            with suppress(DoesNotApply):
                 turn = streamed(maker.answer(tools, needs), dialect, shapes)
-            except DoesNotApply:
-                pass
-            except (AttributeError, LookupError, TypeError):
-                # One shape of a pair may take away what the other works on.
-                if len(shapes) == 1:
-                    raise
-            else:
                 self.shaped.append(turn)
                 self.shapes = shapes
                 if any(shape.breaks for shape in shapes):

@@ -27,6 +27,15 @@ def streamed(
     answer: Answer, dialect: Dialect, shapes: Sequence[Shape] = (), origin: Trace = MADE_UP
 ) -> Turn:
     """Raises DoesNotApply if a shape changes nothing, or the stream no longer means the answer."""
+    try:
+        return _streamed(answer, dialect, shapes, origin)
+    except (AttributeError, LookupError, TypeError):
+        if len(shapes) <= 1:
+            raise
+        raise DoesNotApply("one of its shapes takes away what another works on") from None
+
+
+def _streamed(answer: Answer, dialect: Dialect, shapes: Sequence[Shape], origin: Trace) -> Turn:
     if dialect.writer is None:
         raise CannotHold(f"streamdoctor cannot write {dialect.name or 'an unknown dialect'}")
     answer = dialect.writer.fit(answer)
@@ -73,16 +82,22 @@ def unstreamed(document: Json, answer: Answer | None, dialect: Dialect = UNKNOWN
 def means(decoded: Answer, answer: Answer) -> bool:
     """A shape may leave out counts, the reply's id and the model, and may reorder kinds of part."""
     kinds = {part.kind for part in (*decoded.parts, *answer.parts)} - {"call"}
-    calls = ([(c.id, c.name, c.value or "{}") for c in each.calls] for each in (decoded, answer))
-    signatures = ([p.signature for p in each.parts if p.signature] for each in (decoded, answer))
     counts = [(each.usage.input, each.usage.output) for each in (decoded, answer) if each.usage]
     return (
         decoded.outcome == answer.outcome
         and all(decoded.joined(kind) == answer.joined(kind) for kind in kinds)
-        and next(calls) == next(calls)
-        and next(signatures) == next(signatures)
+        and _calls(decoded) == _calls(answer)
+        and _signatures(decoded) == _signatures(answer)
         and counts[:1] == counts[-1:]
     )
+
+
+def _calls(answer: Answer) -> list[tuple[str | None, str, str]]:
+    return [(call.id, call.name, call.value or "{}") for call in answer.calls]
+
+
+def _signatures(answer: Answer) -> list[str]:
+    return [part.signature for part in answer.parts if part.signature]
 
 
 def holds(answer: Answer, need: Need) -> bool:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from streamdoctor.dialects.dialect import WireEvent
-from streamdoctor.model.answer import Answer, Kind, Part
+from streamdoctor.model.answer import Answer, Failure, Kind, Part
 from streamdoctor.model.jsonio import Json
 
 Events = list[WireEvent]
@@ -109,6 +109,13 @@ def without_parts(answer: Answer) -> Answer:
 
 def filtered(answer: Answer) -> Answer:
     return replace(answer, finish="filter")
+
+
+def failed_half_way(answer: Answer, message: str) -> Answer:
+    """It fails in the middle of its last part."""
+    *whole, last = answer.parts
+    half = last.with_deltas(last.deltas[: (len(last.deltas) + 1) // 2])
+    return replace(answer, parts=(*whole, half), finish=None, failure=Failure(None, message))
 
 
 def failing_with(answer: Answer, code: str) -> Answer:
