@@ -39,10 +39,10 @@ class Helper:
 
 def unmet(holder: Json, key: str, where: str, error: str = "") -> Raises:
     """A field is absent, or has a value that the SDK does not take."""
-    return Raises(*fault_in(holder, key, where), error)
+    return Raises(*flaw_in(holder, key, where), error)
 
 
-def fault_in(holder: Json, key: str, where: str) -> tuple[Cause, str]:
+def flaw_in(holder: Json, key: str, where: str) -> tuple[Cause, str]:
     if key == "output_index" and holder.get(key) is None:
         return Cause.INDEX_MISSING, f"{where} has no `{key}`"
     if holder.get(key) is None:

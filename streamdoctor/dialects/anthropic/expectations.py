@@ -1,7 +1,7 @@
 """What the Anthropic SDKs expect of a stream. All go by an event's name, and then by its `type`."""
 
 from streamdoctor.dialects.anthropic.helpers import NodeHelper, PythonHelper
-from streamdoctor.dialects.helpers import Raises, fault_in, not_json
+from streamdoctor.dialects.helpers import Raises, flaw_in, not_json
 from streamdoctor.dialects.iterators import IteratorExpectations
 from streamdoctor.dialects.reader import type_of
 from streamdoctor.dialects.transcript import Transcript
@@ -33,7 +33,7 @@ class AnthropicExpectations(IteratorExpectations):
             if (kind or name) != "ping":
                 self._skip(name or kind, value, Cause.NAME_WRONG, _PASSED_OVER[name])
         elif not kind:
-            self._skip(name, value, *fault_in(value, "type", "an event"))
+            self._skip(name, value, *flaw_in(value, "type", "an event"))
         else:
             if kind == "content_block_start":
                 self._see_first_text(value)

@@ -9,7 +9,7 @@ from streamdoctor.dialects.helpers import (
     Helper,
     Raises,
     an_object,
-    fault_in,
+    flaw_in,
     no_ending,
     objects,
     unmet,
@@ -117,7 +117,7 @@ class _MessageHelper(Helper):
             detail = f"block {len(self.blocks)} starts with `index` {value.get('index')!r:.20}"
             self.suspect_all(Cause.FIELD_INVALID, detail)
         if not type_of(start):
-            self.suspect_all(*fault_in(start, "type", "a block"))
+            self.suspect_all(*flaw_in(start, "type", "a block"))
         if type(value.get("index")) is int:
             self._starts.setdefault(value["index"], len(self.blocks))
         self.blocks.append(_Block(start, self.out.event, []))
@@ -151,7 +151,7 @@ class _MessageHelper(Helper):
         self.is_cut_short = meaning_of(type_of(value["delta"], "stop_reason")) == "cut-short"
         usage = value["usage"]
         if usage.get("output_tokens") is None:
-            self.suspect("usage", *fault_in(usage, "output_tokens", "message_delta"))
+            self.suspect("usage", *flaw_in(usage, "output_tokens", "message_delta"))
         self.usage["output_tokens"] = usage.get("output_tokens")
         if usage.get("input_tokens") is not None:
             self.usage["input_tokens"] = usage["input_tokens"]
@@ -280,7 +280,7 @@ class NodeHelper(_MessageHelper):
         if isinstance(value.get("message"), dict):
             super().see_start(value)
         else:
-            self.miss("message_start", *fault_in(value, "message", "message_start"))
+            self.miss("message_start", *flaw_in(value, "message", "message_start"))
 
     def block_for(self, value: Json) -> _Block | None:
         self.need_content()
@@ -289,13 +289,13 @@ class NodeHelper(_MessageHelper):
             raise self.no_block(value, self.absent)
         if type(index) is int:
             return self.blocks[index] if 0 <= index < len(self.blocks) else None
-        self.suspect_all(*fault_in(value, "index", value["type"]))
+        self.suspect_all(*flaw_in(value, "index", value["type"]))
         return None
 
     def piece_of(self, block: _Block, delta: Json, key: str) -> str:
         piece: Any = delta.get(key, "undefined")
         if not isinstance(delta.get(key), str):
-            self.suspect_all(*fault_in(delta, key, "a delta"))
+            self.suspect_all(*flaw_in(delta, key, "a delta"))
         return piece if isinstance(piece, str) else json.dumps(piece)
 
     def finish(self) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streamdoctor.dialects.helpers import an_object, fault_in, not_json
+from streamdoctor.dialects.helpers import an_object, flaw_in, not_json
 from streamdoctor.dialects.iterators import IteratorExpectations, first_holding
 from streamdoctor.dialects.reader import type_of
 from streamdoctor.framing.sse import DONE
@@ -19,13 +19,13 @@ class CohereExpectations(IteratorExpectations):
     def see(self, name: str, value: Json) -> None:
         kind = type_of(value)
         if not kind:
-            fault = fault_in(value, "type", "an event")
-            self.skip_in(NODE, *fault)
+            flaw = flaw_in(value, "type", "an event")
+            self.skip_in(NODE, *flaw)
             if value.get("type") is None:
-                self.raise_in(NODE, "Missing discriminant", *fault)
+                self.raise_in(NODE, "Missing discriminant", *flaw)
             # Where the key is absent, the Python SDK tells the type from the other fields.
             if "type" in value:
-                self.skip_in(PYTHON, *fault)
+                self.skip_in(PYTHON, *flaw)
         if (kind or name) == "tool-call-start":
             message = an_object(an_object(value.get("delta")).get("message"))
             self._see_call(message.get("tool_calls"))
@@ -35,9 +35,9 @@ class CohereExpectations(IteratorExpectations):
         if not call or not isinstance(call, dict):
             return
         if not isinstance(call.get("id"), str):
-            self.skip_in(PYTHON, *fault_in(call, "id", "a tool call"))
+            self.skip_in(PYTHON, *flaw_in(call, "id", "a tool call"))
         elif call.get("type", "function") != "function":
-            self.skip_in(PYTHON, *fault_in(call, "type", "a tool call"))
+            self.skip_in(PYTHON, *flaw_in(call, "type", "a tool call"))
 
     def see_batch(self, first: int, data: list[bytes]) -> None:
         before_sentinel = data[:-1] if data[-1:] == [DONE] else data

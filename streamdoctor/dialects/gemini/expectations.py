@@ -25,19 +25,19 @@ class GeminiExpectations(IteratorExpectations):
         if name == "error" or next(iter(value), None) == "error":
             self.raise_in(PYTHON, "", Cause.FAILED, "an event reports an error")
         elif name:
-            fault = Cause.NAME_WRONG, "an event has an `event:` line, which Gemini never sends"
-            self.raise_in(PYTHON, "UnknownApiResponseError", *fault)
-            self.skip_in(NODE, *fault)
+            flaw = Cause.NAME_WRONG, "an event has an `event:` line, which Gemini never sends"
+            self.raise_in(PYTHON, "UnknownApiResponseError", *flaw)
+            self.skip_in(NODE, *flaw)
         candidates = value.get("candidates")
         if candidates and type(candidates) is list:
             self._see_candidate(name, an_object(candidates[0]))
 
     def see_text(self, name: str, text: str) -> None:
         if text and not self.out.failed:
-            fault = not_json(text)
-            self.raise_in(PYTHON, "UnknownApiResponseError", *fault)
+            flaw = not_json(text)
+            self.raise_in(PYTHON, "UnknownApiResponseError", *flaw)
             if not name:
-                self.raise_in(NODE, "SyntaxError", *fault)
+                self.raise_in(NODE, "SyntaxError", *flaw)
 
     def close(self) -> None:
         if self._stray_candidate and not self.out.failed:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from streamdoctor.dialects.helpers import an_object, fault_in, objects
+from streamdoctor.dialects.helpers import an_object, flaw_in, objects
 from streamdoctor.dialects.iterators import IteratorExpectations, first_holding
 from streamdoctor.dialects.transcript import Transcript
 from streamdoctor.model.clashes import Cause, Client
@@ -44,7 +44,7 @@ class OllamaExpectations(IteratorExpectations):
         if not self._is_generate:
             for holder, key, kind, where in _required(value):
                 if not isinstance(holder.get(key), kind):
-                    self.raise_in(PYTHON, "ValidationError", *fault_in(holder, key, where))
+                    self.raise_in(PYTHON, "ValidationError", *flaw_in(holder, key, where))
         if value.get("done"):
             detail = 'a line comes after `"done": true`'
             self.stop_in(NODE, Cause.AFTER_FINISH, detail, self.out.event + 1)

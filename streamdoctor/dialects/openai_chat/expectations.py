@@ -6,7 +6,7 @@ from streamdoctor.dialects.helpers import (
     Helper,
     Raises,
     an_object,
-    fault_in,
+    flaw_in,
     no_ending,
     objects,
     unmet,
@@ -72,7 +72,7 @@ class _ChatHelper(Helper):
         if isinstance(arguments, str):
             call.arguments.append(arguments)
         elif arguments is not None:
-            self.suspect("calls", *fault_in(function, "arguments", "a tool call"))
+            self.suspect("calls", *flaw_in(function, "arguments", "a tool call"))
         return call
 
     def keep_usage(self, chunk: Json) -> None:
@@ -132,15 +132,15 @@ class _Python(_ChatHelper):
         self.keep_usage(value)
 
     def _skip(self, chunk: Json) -> None:
-        fault = fault_in(chunk, "object", "a chunk")
-        self._skipped = self._skipped or fault
+        flaw = flaw_in(chunk, "object", "a chunk")
+        self._skipped = self._skipped or flaw
         if chunk.get("usage"):
-            self.suspect("usage", *fault)
+            self.suspect("usage", *flaw)
         delta = _first_delta(chunk)
         if delta.get("tool_calls"):
-            self.suspect("calls", *fault)
+            self.suspect("calls", *flaw)
         if delta.get("content"):
-            self.suspect("text", *fault)
+            self.suspect("text", *flaw)
             self.returned.loses_text = True
 
     def _see_list(self, choice: _Choice, key: str, entries: list[Json]) -> None:
@@ -204,7 +204,7 @@ class _Node(_ChatHelper):
         if ("usage" in value or "x_groq" in value) and (value.get("id") or not self.has_chunk):
             self.keep_usage(value)
         elif value.get("usage"):
-            self.suspect("usage", *fault_in(value, "id", "the chunk with the usage"))
+            self.suspect("usage", *flaw_in(value, "id", "the chunk with the usage"))
         self.has_chunk = True
 
     def _see_message(self, message: Json, delta: Json) -> None:

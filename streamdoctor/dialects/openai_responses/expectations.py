@@ -6,7 +6,7 @@ from streamdoctor.dialects.helpers import (
     Helper,
     Raises,
     an_object,
-    fault_in,
+    flaw_in,
     no_ending,
     objects,
     unmet,
@@ -307,7 +307,7 @@ class _Node(_ResponsesHelper):
         if kind.endswith("part.added"):
             parts = _list_in(item, key)
             if value.get(f"{key}_index") != len(parts):
-                cause, detail = fault_in(value, f"{key}_index", kind)
+                cause, detail = flaw_in(value, f"{key}_index", kind)
                 detail += f", where {len(parts)} comes next"
                 raise Raises(cause, detail, "missing content at index")
             parts.append(self._checked_part(kind, value))
