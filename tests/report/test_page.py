@@ -75,8 +75,9 @@ def test_a_long_pause_is_a_stall_and_a_short_one_is_not(tmp_path):
     times = [0, 0, 1, 3, 30, 30, 30, 30]
     _, stream = data_in(view(record(tmp_path / "a.jsonl", code_events(*"abc"), times)))
     assert stream["clock"]["pauses"] == [
-        {"start": 3, "end": 30, "is_stall": True},
-        {"start": 1, "end": 3, "is_stall": False},
+        {"start": 3, "end": 30, "after": 4, "is_stall": True},
+        {"start": 1, "end": 3, "after": 3, "is_stall": False},
+        {"start": 0, "end": 1, "after": 0, "is_stall": False},
     ]
 
 

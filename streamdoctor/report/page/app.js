@@ -31,11 +31,6 @@ function goTo(event) {
   addressTimer = setTimeout(() => history.replaceState(null, "", address), ADDRESS_DELAY_MS);
 }
 
-function goToNextOf(events) {
-  const inOrder = events.filter(Boolean).sort((one, other) => one - other);
-  if (inOrder.length) goTo(inOrder.find((event) => event > state.event) ?? inOrder[0]);
-}
-
 function followAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
   const index = Number.parseInt(given.get("stream"));
@@ -103,12 +98,12 @@ function toggleTheme() {
 
 // Each has its key, and the id of its button if it has one.
 const ACTIONS = [
-  ["ArrowLeft", "previous", (input) => goTo(state.event - (input.shiftKey ? BIG_STEP : 1))],
-  ["ArrowRight", "next", (input) => goTo(state.event + (input.shiftKey ? BIG_STEP : 1))],
-  ["Home", "first", () => goTo(1)],
-  ["End", "last", () => goTo(Infinity)],
-  ["d", "parting", () => goToNextOf(state.stream.parts.map((part) => part.parting))],
-  ["n", null, () => goToNextOf(state.stream.findings.map((f) => eventOf(f, state.stream)))],
+  ["ArrowLeft", "previous", (input) => stepTo(state.event - (input.shiftKey ? BIG_STEP : 1), goTo)],
+  ["ArrowRight", "next", (input) => stepTo(state.event + (input.shiftKey ? BIG_STEP : 1), goTo)],
+  ["Home", "first", () => stepTo(1, goTo)],
+  ["End", "last", () => stepTo(Infinity, goTo)],
+  ["d", "parting", () => goToNextOf(differenceTargets(state.stream), state.event, goTo)],
+  ["n", null, () => goToNextOf(findingTargets(state.stream), state.event, goTo)],
   ["r", "show-raw", toggleRaw],
   ["t", "theme", toggleTheme],
   ["?", "show-keys", () => byId("keys").showModal()],
@@ -134,7 +129,7 @@ function onKey(input) {
 }
 
 for (const [, id, act] of ACTIONS) if (id) byId(id).onclick = act;
-byId("event").onchange = () => goTo(byId("event").valueAsNumber || state.event);
+byId("event").onchange = () => stepTo(byId("event").valueAsNumber || state.event, goTo);
 byId("filter").oninput = listStreams;
 byId("keys").onclick = () => byId("keys").close();
 byId("streams").hidden = listing.streams.length + listing.problems.length === 1;

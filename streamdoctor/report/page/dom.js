@@ -35,6 +35,9 @@ function seconds(value) {
   return `${Number(amount.toPrecision(3))} ${unit}`;
 }
 
+// A time on a stream's clock, to the millisecond however late it is.
+const instant = (value) => (Math.abs(value) < 1 ? seconds(value) : `${value.toFixed(3)} s`);
+
 // How many of the items, which are in order, are at most `limit`.
 function countUpTo(items, limit, key = (item) => item) {
   let [low, high] = [0, items.length];

@@ -10,7 +10,7 @@ const LIFECYCLE = {
 const verdictBadge = (verdict) => element(`span.verdict.${verdict}`, VERDICTS[verdict]);
 
 function mountPanels(stream, verdict, goTo) {
-  fill(byId("heading"), heading(stream, verdict));
+  fill(byId("heading"), heading(stream, verdict, goTo));
   fill(byId("findings"), findingsPanel(stream, goTo));
   fill(byId("consumers"), consumersPanel(stream.consumers));
   fill(byId("sides"), stream.service && sidesPanel(stream.service));
@@ -23,18 +23,18 @@ function mountPanels(stream, verdict, goTo) {
   );
 }
 
-function heading(stream, verdict) {
-  const { usage, clock, program } = stream;
-  const tokens = (count, word) => count !== null && `${plural(count, "token")} ${word}`;
+function heading(stream, verdict, goTo) {
+  const { usage, tokens, clock, program } = stream;
   const facts = [
     stream.dialect ?? "no dialect",
     stream.model && legible(stream.model),
     stream.status !== 200 && `HTTP ${stream.status}`,
     stream.outcome,
     plural(stream.count, "event"),
-    tokens(usage.input_tokens, "in"),
-    tokens(usage.output_tokens, "out"),
-    clock?.first_token && `first token after ${seconds(clock.first_token)}`,
+    usage.input_tokens !== null && tokenFigure(tokens.input, "in", tokens.cached, "cached"),
+    usage.output_tokens !== null && tokenFigure(tokens.output, "out", tokens.reasoning, "thinking"),
+    clock?.first_content && `first token after ${seconds(clock.events[clock.first_content - 1])}`,
+    clock?.pauses.length && longestPause(stream, goTo),
     Number.isInteger(program?.exit_code) && `exit ${program.exit_code}`,
   ];
   const title = element(
@@ -46,9 +46,20 @@ function heading(stream, verdict) {
   title.title = stream.source;
   return [
     title,
-    element("p.quiet", facts.filter(Boolean).join(" · ")),
+    element("p.quiet", facts.filter(Boolean).flatMap((fact, at) => [at && " · ", element("span.fact", fact)])),
     stream.failure && element("p.bad", stream.failure),
   ];
+}
+
+// The total is the one in the span, whether or not the provider counts its share apart.
+function tokenFigure(total, direction, share, kind) {
+  const figure = `${plural(total, "token")} ${direction}`;
+  return share ? `${figure} (${number(share)} ${kind})` : figure;
+}
+
+function longestPause(stream, goTo) {
+  const { length, event, place } = describePause(stream.clock.pauses[0], stream);
+  return [`longest pause ${length}, `, button("button.link", () => stepTo(event, goTo), place)];
 }
 
 function textCard(title, text) {
@@ -89,7 +100,7 @@ function findingCard(finding, event, goTo) {
       "header",
       element(`h3.${finding.severity}`, `${finding.severity}[${finding.rule}]`),
       finding.count > 1 && element("span.quiet", `${number(finding.count)} times`),
-      finding.event && event && button("button.link.state", () => goTo(event), `event ${event}`),
+      finding.event && event && button("button.link.state", () => stepTo(event, goTo), `event ${number(event)}`),
     ),
     element("p", finding.message),
     note("at", finding.location && element("code", finding.location)),

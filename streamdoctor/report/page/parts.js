@@ -2,16 +2,23 @@
 
 const SHOWN_PARTS = 30;
 const SHOWN_CHARACTERS = 4000;
+const EMPTY_OBJECT = /^\s*\{\s*\}\s*$/;
+
+// The cards of the open stream, each made when its part is first shown.
+const partCards = new Map();
 
 // Returns the function that shows the parts as they are at an event.
 function mountParts(stream, goTo) {
-  const cards = new Map();
-  const cardOf = (part) => cards.get(part) ?? cards.set(part, partCard(part, goTo)).get(part);
+  partCards.clear();
+  const cardOf = (part) => {
+    if (!partCards.has(part)) partCards.set(part, partCard(part, stream, goTo));
+    return partCards.get(part);
+  };
   const note = element("p.quiet");
   const section = fill(byId("parts"));
   return (event) => {
     const open = stream.parts.filter((part) => part.opened <= event);
-    const active = open.findLastIndex((part) => hasPieceAt(part, event));
+    const active = open.findLastIndex((part) => hasPieceAt(part, event) || part.opened === event);
     const shown = around(open, active < 0 ? open.length : active, SHOWN_PARTS);
     note.textContent = !open.length
       ? `No content ${stream.parts.length ? "yet" : "came"}.`
@@ -21,7 +28,10 @@ function mountParts(stream, goTo) {
     // Putting a card back would lose its focus and its scroll position.
     const isSame = wanted.every((node, at) => section.children[at] === node);
     if (!isSame || wanted.length !== section.children.length) fill(section, wanted);
-    shown.forEach((part) => cardOf(part).show(event));
+    for (const part of shown) {
+      cardOf(part).show(event);
+      cardOf(part).node.classList.toggle("active", part === open[active]);
+    }
     if (active >= 0) reveal(cardOf(open[active]).node, section);
   };
 }
@@ -36,59 +46,103 @@ function hasPieceAt(part, event) {
   return part.events[countUpTo(part.events, event) - 1] === event;
 }
 
-function partCard(part, goTo) {
+function partCard(part, stream, goTo) {
   const size = element("span.quiet");
-  const state = element("span.state");
-  const panes = (part.parting ? ["marker", "prefix"] : ["marker"]).map((m) => pane(part, m));
-  const link = () => button("button.link", () => goTo(part.parting), `event ${part.parting}`);
-  const node = element(
-    "article.card.part",
-    element("header", element("h3", part.field), part.name && element("code", part.name), size, state),
-    element("div.panes", panes.map((each) => each.node)),
-  );
-  if (part.parting) {
-    const end = part.is_corrupted ? "" : ", and end alike";
-    fill(state, "the merges part at ", link(), end).classList.toggle("bad", part.is_corrupted);
-  } else {
-    fill(state, "both merges agree");
+  const switcher = part.code && element("button.link");
+  const body = element("div.panes");
+  const header = [element("h3", part.field), part.name && element("code", part.name), size, switcher];
+  const node = element("article.card.part", element("header", header, mergeState(part, goTo)), body);
+  const blank = part.is_call ? noArguments(stream) : "Empty.";
+  let showPanes, shownKey, shownEvent;
+
+  function mountPanes(isCode) {
+    const form = isCode ? { ...part, pieces: part.code } : part;
+    const merges = part.parting ? ["marker", "prefix"] : ["marker"];
+    const panes = merges.map((merge) => pane(form, merge, blank));
+    const [marker, prefix] = [valuesOf(form, "marker"), valuesOf(form, "prefix")];
+    fill(body, panes.map((each) => each.node));
+    showPanes = (taken, event) => {
+      const values = { marker: marker(taken), prefix: prefix(taken) };
+      panes.forEach((each) => each.show(values, taken, event));
+    };
+    if (!switcher) return;
+    switcher.textContent = isCode ? "Show the JSON" : "Show as code";
+    switcher.onclick = () => {
+      mountPanes(!isCode);
+      showPanes(countUpTo(part.events, shownEvent), shownEvent);
+    };
   }
 
-  const [marker, prefix] = [valuesOf(part, "marker"), valuesOf(part, "prefix")];
-  let shownKey;
   function show(event) {
     const taken = countUpTo(part.events, event);
     const isWithdrawn = part.withdrawn !== null && part.withdrawn <= event;
     const key = [taken, hasPieceAt(part, event), isWithdrawn].join();
+    shownEvent = event;
     if (key === shownKey) return;
     shownKey = key;
-    const values = { marker: marker(taken), prefix: prefix(taken) };
-    size.textContent = isWithdrawn
-      ? `withdrawn at event ${part.withdrawn}`
-      : `${number(taken)} of ${plural(part.pieces.length, "piece")}`;
+    if (isWithdrawn) fill(size, `withdrawn at event ${number(part.withdrawn)}`);
+    else fill(size, part.pieces.length && `${number(taken)} of ${plural(part.pieces.length, "piece")}`);
     node.classList.toggle("withdrawn", isWithdrawn);
-    panes.forEach((each) => each.show(values, taken, event));
+    showPanes(taken, event);
   }
+
+  mountPanes(Boolean(part.code));
   return { node, show };
 }
 
-function pane(part, merge) {
+// In a stream that broke off, the arguments may have been still to come.
+function noArguments(stream) {
+  const isWhole = stream.outcome === "completed";
+  return isWhole ? "This call has no arguments." : "No arguments came for this call.";
+}
+
+function mergeState(part, goTo) {
+  if (!part.parting) return part.pieces.length > 1 && element("span.state", "both merges agree");
+  const link = button("button.link", () => stepTo(part.parting, goTo), `event ${number(part.parting)}`);
+  const kind = part.is_corrupted ? "span.state.bad" : "span.state";
+  return element(kind, "the merges part at ", link, !part.is_corrupted && ", and end alike");
+}
+
+// `blank` is what it says of a finished value that holds nothing.
+function pane(part, merge, blank) {
+  const judgement = element("span");
   const deed = element("span.deed");
   const earlier = element("button.link.earlier");
   const value = Object.assign(element(`pre.value.${merge}`), { tabIndex: 0 });
-  const title = part.parting && element("h4", element("b", `${merge} merge`), deed);
+  const note = element("p.blank.quiet");
+  const name = element("span", element("b", `${merge} merge`), ": ", judgement);
+  const title = part.parting && element("h4", name, deed);
+
+  function showTitle(values, taken, event) {
+    const differs = values.marker.text !== values[merge].text;
+    if (differs) fill(judgement, element("b.bad", "wrong"));
+    else fill(judgement, element("b.good", merge === "marker" ? "right" : "right at this event"));
+    const isNow = hasPieceAt(part, event);
+    deed.textContent = isNow ? deedOf(part, merge, taken - 1) : plural(values[merge].text.length, "character");
+    deed.classList.toggle("bad", isNow && part[merge][taken - 1] !== part.marker[taken - 1]);
+  }
+
+  function showBlank(text, taken) {
+    const isFinished = taken === part.pieces.length;
+    const isBlank = !text || (isFinished && part.is_call && EMPTY_OBJECT.test(text));
+    note.textContent = isFinished ? blank : "Nothing yet.";
+    note.hidden = !isBlank;
+    value.hidden = !text;
+  }
 
   function show(values, taken, event, room = SHOWN_CHARACTERS) {
     const { runs, hidden } = runsOf(part, merge, values, taken, event, room);
-    const differs = values.marker.text !== values[merge].text;
-    const isNow = hasPieceAt(part, event);
-    const ending = differs ? "differs" : plural(values[merge].text.length, "character");
-    deed.textContent = isNow ? deedOf(part, merge, taken - 1) : ending;
-    deed.classList.toggle("bad", isNow ? part[merge][taken - 1] !== part.marker[taken - 1] : differs);
+    if (title) showTitle(values, taken, event);
+    showBlank(values[merge].text, taken);
     earlier.hidden = !hidden;
     earlier.textContent = `Show ${plural(hidden, "earlier character")}`;
     earlier.onclick = () => show(values, taken, event, Infinity);
     fill(value, runs.map((run) => element(`span.${run.tone}${run.isNow ? ".now" : ""}`, legible(run.text))));
-    value.scrollTop = isNow && room < Infinity ? value.scrollHeight : 0;
+    // To the event's own piece, or else to the first damage.
+    const damage = value.querySelector(".lost, .gap, .extra");
+    if (room === Infinity) value.scrollTop = 0;
+    else if (hasPieceAt(part, event)) value.scrollTop = value.scrollHeight;
+    else value.scrollTop = damage ? damage.offsetTop - value.clientHeight / 2 : 0;
   }
-  return { node: element("div.pane", title, earlier, value), show };
+  return { node: element("div.pane", title, earlier, value, note), show };
 }

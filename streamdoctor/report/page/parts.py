@@ -4,14 +4,17 @@ The page shows a value at any event by following these actions, so it holds no m
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from streamdoctor.decoding.merges import PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.jsonio import Json, mended
 from streamdoctor.model.updates import Deltas, Dropped, Opened, Snapshot, StreamedPart
+from streamdoctor.report.page.unescaping import unescaped
 
 APPENDED, REPLACED, DROPPED = "a", "r", "d"
+_CALLS = ("call", "server-call", "builtin-call")
 
 
 class _WatchedMerge(PrefixMerge):
@@ -31,6 +34,8 @@ class _WatchedMerge(PrefixMerge):
 
 def parts_of(reading: Reading) -> Iterator[Json]:
     fields = {part: field for field, part in reading.right.fields()}
+    for number, part in enumerate(reading.right.parts("builtin-call")):
+        fields[part] = f"builtin_calls[{number}].arguments"
     withdrawn = {u.part: u.event for u in reading.updates if isinstance(u, Dropped)}
     for update in reading.updates:
         if isinstance(update, Opened) and (update.part.history or update.part.name):
@@ -38,6 +43,7 @@ def parts_of(reading: Reading) -> Iterator[Json]:
             yield {
                 "field": fields.get(part, part.kind),
                 "name": printable(shorten(part.name)),
+                "is_call": part.kind in _CALLS,
                 "opened": update.event,
                 "withdrawn": withdrawn.get(part),
                 **_steps(part),
@@ -47,14 +53,32 @@ def parts_of(reading: Reading) -> Iterator[Json]:
 def _steps(part: StreamedPart) -> Json:
     pieces, merge = list(_one_by_one(part)), _WatchedMerge()
     prefix = "".join(map(merge.take, pieces))
+    marker = "".join(APPENDED if isinstance(p, Deltas) else REPLACED for p in pieces)
+    texts = [piece.text for piece in pieces]
     return {
         "events": [piece.event for piece in pieces],
-        "pieces": [piece.text for piece in pieces],
-        "marker": "".join(APPENDED if isinstance(p, Deltas) else REPLACED for p in pieces),
+        "pieces": texts,
+        "code": _code(part, texts, marker, prefix),
+        "marker": marker,
         "prefix": prefix,
         "parting": merge.departure and merge.departure.event,
         "is_corrupted": mended(merge.value()) != mended(part.value()),
     }
+
+
+def _code(part: StreamedPart, texts: list[str], marker: str, prefix: str) -> list[str] | None:
+    """The pieces of a call with its code unescaped, if it has any."""
+    if part.kind not in _CALLS or part.syntax == "free":
+        return None
+    starts = [at for at, action in enumerate(marker) if action == REPLACED or at == 0]
+    code: list[str] = []
+    for start, end in pairwise([*starts, len(texts)]):
+        code += unescaped(part, texts[start:end])
+    # Where the prefix merge damages the JSON round the code, only the JSON can show that.
+    changed = [at for at, text in enumerate(texts) if code[at] != text]
+    if not changed or any(marker[at] != prefix[at] for at in changed):
+        return None
+    return code
 
 
 def _one_by_one(part: StreamedPart) -> Iterator[Deltas | Snapshot]:

@@ -4,6 +4,50 @@ const SHOWN_RUNS = 15;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]|[^\s"{}[\],:]+/g;
 const DEEPEST_INDENT = 40;
 
+// The difference or finding that was last gone to. Several may share an event.
+let lastTarget = null;
+
+// Goes to an event, and scrolls to what it changed. `goTo` alone leaves the window where it is.
+function stepTo(event, goTo) {
+  goTo(event);
+  bringIntoView(byId("parts").querySelector(".active"));
+  bringIntoView(byId("raw"));
+}
+
+function bringIntoView(node) {
+  node?.scrollIntoView({ block: "nearest" });
+}
+
+// A target is an event, and the function that finds its card once that event is shown.
+function differenceTargets(stream) {
+  const inParts = stream.parts.flatMap((part) => {
+    const card = () => partCards.get(part)?.node;
+    return differencesIn(part).map((event) => ({ event, card, owner: part }));
+  });
+  const sides = byId("sides").querySelectorAll(".card:has(.state.bad)");
+  return [...inParts, ...Array.from(sides, (node) => ({ event: stream.count, card: () => node, owner: node }))];
+}
+
+function findingTargets(stream) {
+  const cards = byId("findings").querySelectorAll(".finding");
+  return stream.findings.map((owner, at) => ({ event: eventOf(owner, stream), card: () => cards[at], owner }));
+}
+
+// After the last comes the first again.
+function goToNextOf(targets, event, goTo) {
+  targets.sort((one, other) => one.event - other.event);
+  const here = targets.findIndex((each) => each.event === event && each.owner === lastTarget?.owner);
+  const next = here >= 0 ? targets[here + 1] : targets.find((each) => each.event > event);
+  if (targets.length) goToTarget(next ?? targets[0], goTo);
+}
+
+function goToTarget(target, goTo) {
+  lastTarget = target;
+  stepTo(target.event, goTo);
+  target.card()?.classList.add("target");
+  bringIntoView(target.card());
+}
+
 // Returns the function that shows an event.
 function mountStepper(stream, goTo) {
   byId("stepper").hidden = !stream.count;
@@ -15,14 +59,20 @@ function mountStepper(stream, goTo) {
 
   return (event) => {
     const index = countUpTo(stream.types, event, (run) => run.first) - 1;
-    const time = stream.clock && element("span.quiet", ` at ${seconds(stream.clock.events[event - 1])}`);
+    const time = stream.clock && element("span.quiet", timeOf(event, stream.clock));
     byId("event").value = event;
+    document.querySelector(".target")?.classList.remove("target");
     fill(byId("position"), element("code", stream.types[index]?.name), time);
     const hadFocus = list.contains(document.activeElement);
     fill(list, around(stream.types, index, SHOWN_RUNS).map((run) => runRow(run, event, goTo)));
     if (hadFocus) list.querySelector("[aria-current=true]").focus({ preventScroll: true });
     if (!byId("raw").hidden) byId("raw").textContent = rawText(stream.raw[event - 1]);
   };
+}
+
+function timeOf(event, { events: times }) {
+  const gap = event > 1 ? ` (+${seconds(times[event - 1] - times[event - 2])})` : "";
+  return `at ${instant(times[event - 1])}${gap}`;
 }
 
 function runRow({ name, first, last }, event, goTo) {

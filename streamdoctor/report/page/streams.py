@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from heapq import nlargest
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing.body import FramedBody
@@ -13,8 +12,8 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Result
 from streamdoctor.model.settings import Settings
-from streamdoctor.model.trace import Chunks
 from streamdoctor.report.diagnostics import stream_name
+from streamdoctor.report.page.clock import clock_of
 from streamdoctor.report.page.parts import parts_of
 from streamdoctor.report.page.program import program_of, span_tree
 from streamdoctor.report.page.service import service_of
@@ -26,8 +25,6 @@ from streamdoctor.storage.sources import Source
 
 _LONGEST_EVENT = 100_000
 _RAW_BYTES = 32 * limits.MIB
-_SHORTEST_PAUSE = 1.0
-_MOST_PAUSES = 50
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,8 @@ class Viewing:
         run = program if trace.is_run else None
         # A saved run's chunks have the times of the recording, and not those of the run.
         is_timed = bool(reading.times) and not trace.is_run
+        has_stalled = any(finding.rule == "stream-stalled" for finding in findings)
+        stall_seconds = self.settings.stall_seconds if has_stalled else None
         return {
             "name": stream_name(*((run.name, run.index) if run else (trace.name, trace.index))),
             "source": printable(trace.source),
@@ -67,6 +66,7 @@ class Viewing:
             "failure": right.failed and printable(shorten(right.failed.message, 400)),
             "ending": reading.end.how,
             "usage": right.usage,
+            "tokens": reading.tokens,
             "findings": jsonio.plain(findings),
             "consumers": [*map(_consumer, results)],
             "program": program and program_of(program, Observation(parse(reading.end.facts))),
@@ -75,33 +75,9 @@ class Viewing:
             "types": [*_type_runs(reading)],
             "marks": [*_marks(reading)],
             "parts": [*parts_of(reading)],
-            "clock": self._clock(reading, findings) if is_timed else None,
+            "clock": clock_of(reading, stall_seconds) if is_timed else None,
             "body": None if reading.events else reading.head.decode(errors="replace"),
             "raw": [*_raw_events(reading)],
-        }
-
-    def _clock(self, reading: Reading, findings: list[Finding]) -> Json:
-        chunks = (item for item in reading.trace.body() if isinstance(item, Chunks))
-        content = [reading.times[event - 1] for run in reading.content for event in run]
-        ended = reading.right.ended
-        end = max(reading.end.time or 0.0, reading.times[-1])
-        until = reading.times[ended.event - 1] if ended and ended.event else end
-        gaps = ((stop - start, start) for start, stop in pairwise([*content, until]))
-        has_stalled = any(finding.rule == "stream-stalled" for finding in findings)
-        return {
-            "events": [round(time, 6) for time in reading.times],
-            "chunks": [round(time, 6) for item in chunks for time in item.times or ()],
-            "first_token": content[0] if content else None,
-            "end": end,
-            "pauses": [
-                {
-                    "start": start,
-                    "end": start + seconds,
-                    "is_stall": has_stalled and seconds >= self.settings.stall_seconds,
-                }
-                for seconds, start in nlargest(_MOST_PAUSES, gaps)
-                if seconds >= _SHORTEST_PAUSE
-            ],
         }
 
 

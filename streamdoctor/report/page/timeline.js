@@ -3,6 +3,10 @@
 const SVG = "http://www.w3.org/2000/svg";
 const COLUMNS = 1000;
 const PART_LANES = 6;
+const PAUSE_LANES = 3;
+// In pixels: what the names and the margin take of a chart, and the room for a label's character.
+const BESIDE_TRACK = 134;
+const CHARACTER = 7;
 const ENDINGS = {
   complete: "body ends",
   cut: "body is cut",
@@ -31,7 +35,7 @@ function mountTimeline(stream, { byTime, goTo, switchAxis }) {
   const lanes = [
     axisLane(switcher ?? "by event", axis),
     clock && lane("chunks", ticks(clock.chunks.map(axis.share))),
-    clock?.pauses.length && lane("pauses", clock.pauses.map((pause) => pauseBar(pause, axis))),
+    ...(clock?.pauses.length ? pauseLanes(stream, axis, goTo) : []),
     lane("events", ticks(Array.from({ length: stream.count }, (_, index) => at(index + 1)))),
     ...partLanes(stream.parts, at),
     ...engineSpans(stream).map((span) => lane("span", span)),
@@ -80,7 +84,12 @@ function placed(node, start, end) {
 }
 
 function lane(name, ...marks) {
-  return element("div.lane", element("div.name", name), element("div.track", ...marks));
+  return element("div.lane", titled(element("div.name", name)), element("div.track", ...marks));
+}
+
+// What is too long for its place is cut short, and whole under the pointer.
+function titled(node) {
+  return Object.assign(node, { title: node.textContent });
 }
 
 function axisLane(name, axis) {
@@ -116,21 +125,50 @@ function point(kind, label, share) {
   return [placed(element(`span.point.${kind}`), share), beside(label, share, share > 0.5)];
 }
 
-function pauseBar(pause, axis) {
-  const label = `${pause.is_stall ? "stall" : "pause"} of ${seconds(pause.end - pause.start)}`;
-  const node = element(`div.bar.${pause.is_stall ? "warning" : "pause"}`, label);
-  return placed(node, axis.share(pause.start), axis.share(pause.end));
+// A figure is centred on its bar, and may be wider than it. Where it would cover the figure of a
+// longer pause, it goes a lane lower.
+function pauseLanes(stream, axis, goTo) {
+  const trackWidth = Math.max(byId("timeline").clientWidth - BESIDE_TRACK, 200);
+  const bars = [];
+  const rows = [];
+  for (const pause of stream.clock.pauses) {
+    const [start, end] = [axis.share(pause.start), axis.share(pause.end)];
+    const kind = pause.is_stall ? "warning" : "pause";
+    bars.push(placed(element(`div.bar.${kind}`), start, end));
+
+    const { length, event, place } = describePause(pause, stream);
+    const text = pause.is_stall ? `stall of ${length}` : length;
+    const half = ((text.length + 1) * CHARACTER) / trackWidth / 2;
+    const middle = Math.min(Math.max((start + end) / 2, half), 1 - half);
+    const node = placed(button(`button.link.figure.${kind}`, () => goTo(event), text), middle);
+    node.title = `${length} with no content, ${place}`;
+    const figure = { node, middle, half };
+    const isClear = (other) => Math.abs(other.middle - middle) >= other.half + half;
+    const row = rows.find((figures) => figures.every(isClear));
+    if (row) row.push(figure);
+    else if (rows.length < PAUSE_LANES) rows.push([figure]);
+  }
+  const [first, ...lower] = rows.map((row) => row.map((figure) => figure.node));
+  return [lane("pauses", bars, first), ...lower.map((nodes) => lane("", nodes))];
+}
+
+// A pause belongs to the event that it follows, as a stall's finding does. The wait for the first
+// content belongs to the event that ends it.
+function describePause({ start, end, after }, stream) {
+  const length = seconds(end - start);
+  if (after) return { length, event: after, place: `after event ${number(after)}` };
+  const event = stream.clock.first_content ?? stream.count;
+  return { length, event, place: `before event ${number(event)}` };
 }
 
 function partLanes(parts, at) {
   const groups = parts.length <= PART_LANES ? parts.map((part) => [part]) : [parts];
-  return groups.map((group) => {
-    const shares = (isWanted) =>
-      group.flatMap((part) => part.events.filter((_, index) => isWanted(part, index)).map(at));
+  return groups.map(([first, ...others]) => {
+    const shares = (eventsOf) => [first, ...others].flatMap(eventsOf).map(at);
     return lane(
-      group.length > 1 ? plural(group.length, "part") : group[0].field,
-      ticks(shares(() => true), "content"),
-      ticks(shares((part, i) => part.parting && part.marker[i] !== part.prefix[i]), "error"),
+      others.length ? plural(parts.length, "part") : first.name || first.field,
+      ticks(shares((part) => (part.events.length ? part.events : [part.opened])), "content"),
+      ticks(shares(differencesIn), "error"),
     );
   });
 }
@@ -163,7 +201,7 @@ function lifecycleLanes(stream, at) {
 function findingLanes(stream, at, goTo) {
   return stream.findings.map((finding, index) => {
     const event = eventOf(finding, stream);
-    const label = button(`button.link.${finding.severity}`, () => goTo(event), finding.rule);
+    const label = button(`button.link.${finding.severity}`, () => goToTarget(findingTargets(stream)[index], goTo), finding.rule);
     return lane(index ? "" : "findings", point(finding.severity, label, at(event)));
   });
 }
@@ -182,7 +220,7 @@ function programChart({ bars, moments, more_moments: more }) {
     "div.card.chart",
     axisLane("program", axis),
     bars.map(barLane),
-    moments.map(([time, label]) => lane(seconds(time), point("plain", label, axis.share(time)))),
+    moments.map(([time, label]) => lane(instant(time), point("plain", label, axis.share(time)))),
     more && lane("", `and ${number(more)} more`),
   );
 }

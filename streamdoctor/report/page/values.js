@@ -6,14 +6,33 @@ const [APPENDED, REPLACED, DROPPED] = "ard";
 // Returns the function from a number of pieces to the value, and the first piece that is in it.
 // The pieces are joined once, so that each value is a slice.
 function valuesOf(part, merge) {
-  const kept = part.pieces.map((piece, at) => (part[merge][at] === DROPPED ? "" : piece));
+  const actions = merge === "marker" ? withoutRepeats(part) : part.prefix;
+  const kept = part.pieces.map((piece, at) => (actions[at] === DROPPED ? "" : piece));
   const joined = kept.join("");
   const offsets = [0];
   for (const piece of kept) offsets.push(offsets.at(-1) + piece.length);
   return (taken) => {
-    const start = Math.max(0, part[merge].lastIndexOf(REPLACED, taken - 1));
-    return { start, text: joined.slice(offsets[start], offsets[taken]) };
+    const start = Math.max(0, actions.lastIndexOf(REPLACED, taken - 1));
+    return { start, kept, text: joined.slice(offsets[start], offsets[taken]) };
   };
+}
+
+// The marker merge's actions. A snapshot that repeats the value, and does not mend the prefix
+// merge, is passed over. The value then stays in its deltas, and those that were lost stay marked.
+function withoutRepeats(part) {
+  let value = "";
+  const actions = part.pieces.map((piece, at) => {
+    const action = part.marker[at];
+    if (action === REPLACED && part.prefix[at] !== REPLACED && piece === value) return DROPPED;
+    value = action === REPLACED ? piece : value + piece;
+    return action;
+  });
+  return actions.join("");
+}
+
+// The events at which the two merges do different things with a piece.
+function differencesIn(part) {
+  return part.parting ? part.events.filter((_, at) => part.marker[at] !== part.prefix[at]) : [];
 }
 
 // The last `room` characters of a value, in runs that are shown alike:
@@ -26,7 +45,8 @@ function runsOf(part, merge, values, taken, event, room) {
   for (let at = taken - 1; at >= values[merge].start && shown < room; at--) {
     const tone = toneOf(part, merge, values, at);
     const isNow = part.events[at] === event;
-    const text = tone === "gap" ? "" : part.pieces[at].slice(shown - room);
+    const text = values[merge].kept[at].slice(shown - room);
+    if (!text && tone !== "gap") continue;
     const later = runs.at(-1);
     if (later?.tone === tone && later.isNow === isNow) later.text = text + later.text;
     else runs.push({ tone, isNow, text });
