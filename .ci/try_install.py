@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 UV = [sys.executable, "-m", "uv", "--quiet"]
 NEWEST_PYTHON = "3.14"
 SAMPLE = ROOT / "samples/second-import.jsonl"
+AGENT = ROOT / "samples/programs/weather_agent.py"
 LEAKY_APP = """
 import os, httpx
 client = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"])
@@ -38,6 +39,9 @@ def use(folder: Path) -> None:
         ran = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert ran.returncode == exits, f"{arguments}: {ran.returncode}\n{ran.stdout}{ran.stderr}"
         return ran.stdout
+
+    checked = run("check", "--scenario", "plain", "--", scripts / "python", AGENT, exits=1)
+    assert "merges two calls into one" in checked
 
     (folder / "app.py").write_text(LEAKY_APP)
     app = ["--", scripts / "python", "app.py"]

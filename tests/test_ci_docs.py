@@ -38,9 +38,12 @@ pytestmark = pytest.mark.skipif(not shutil.which("jq"), reason="jq is not instal
 
 @pytest.fixture
 def folder(tmp_path):
-    chat = [{"choices": [{"index": 0, "delta": {"content": text}}]} for text in ("Hi", " there")]
+    deltas = [{"role": "assistant", "content": "Hi"}, {"content": " there"}]
+    chat = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
     finish = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
     finish["usage"] = {"prompt_tokens": 1, "completion_tokens": 2}
+    for chunk in (*chat, finish):
+        chunk |= {"id": "chat-1", "object": "chat.completion.chunk"}
     recordings = tmp_path / "recordings"
     recordings.mkdir()
     record(recordings / "chat.jsonl", [*chat, finish, "[DONE]"], [1, 4, 5, 5])
