@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +19,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+LONGEST_SECONDS = 300
+
 
 @dataclass
 class Ran:
@@ -28,20 +32,49 @@ class Ran:
         return [r for r in map(json.loads, self.out.splitlines()) if r["type"] == kind]
 
 
-@pytest.fixture
-def cli(tmp_path):
-    """Runs streamdoctor as a user does, in the test's own folder."""
+def run_afresh(arguments, folder, stdin, env):
+    done = subprocess.run(
+        [sys.executable, "-m", "streamdoctor", *arguments],
+        cwd=folder,
+        input=stdin,
+        capture_output=True,
+        env=os.environ | env,
+        timeout=LONGEST_SECONDS,
+    )
+    return done.returncode, done.stdout, done.stderr
 
-    def run(*arguments, stdin=b"", env=None):
-        done = subprocess.run(
-            [sys.executable, "-m", "streamdoctor", *map(str, arguments)],
-            cwd=tmp_path,
-            input=stdin,
-            capture_output=True,
-            env=os.environ | (env or {}),
-            timeout=300,
-        )
-        ran = Ran(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode())
+
+@pytest.fixture(scope="session")
+def run_forked():
+    command = [sys.executable, "-m", "tests.launcher"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes) as launcher:
+
+        def run(arguments, folder):
+            with NamedTemporaryFile() as out, NamedTemporaryFile() as err:
+                job = {"arguments": arguments, "cwd": str(folder), "env": dict(os.environ)}
+                job |= {"streams": [os.devnull, out.name, err.name], "seconds": LONGEST_SECONDS}
+                print(json.dumps(job), file=launcher.stdin, flush=True)
+                return int(launcher.stdout.readline()), out.read(), err.read()
+
+        yield run
+
+
+@pytest.fixture
+def cli(tmp_path, run_forked):
+    """Runs streamdoctor as a user does, in the test's own folder.
+
+    It is forked after its imports, unless it gets input or variables, or `fresh` is set. Forks
+    share a hash seed, so a test that two runs agree needs `fresh`.
+    """
+
+    def run(*arguments, stdin=b"", env=None, fresh=False):
+        arguments = list(map(str, arguments))
+        if stdin or env or fresh:
+            code, out, err = run_afresh(arguments, tmp_path, stdin, env or {})
+        else:
+            code, out, err = run_forked(arguments, tmp_path)
+        ran = Ran(code, out.decode(errors="replace"), err.decode())
         assert "Traceback" not in ran.err
         assert "a bug in streamdoctor" not in ran.err
         return ran

@@ -14,13 +14,19 @@ def why_not_called(seen: Observation) -> str:
         return f"the program's call was not answered: {printable(masking.masked_text(missed.why))}"
     if refused := seen.first(Refused):
         host = printable(refused.host)
-        why = f"it tried {host}, so it does not read a variable like OPENAI_BASE_URL"
+        why = (
+            f"it tried {host}. If that is its provider, take the address from a variable like "
+            "OPENAI_BASE_URL; if not, add --allow-network"
+        )
     elif seen.ran.hung:
         why = "it was still running when its time was up"
     elif seen.ran.has_failed:
         why = last_words(seen)
     else:
-        why = "it must take its address from a variable like OPENAI_BASE_URL"
+        why = (
+            "give it the arguments and input that lead to a call. If its provider is at a local "
+            "address, take that from a variable like OPENAI_BASE_URL"
+        )
     return f"the program never called the server: {why}"
 
 

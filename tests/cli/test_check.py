@@ -35,7 +35,8 @@ def test_the_report_says_what_a_scenario_sends_and_keeps_two_crashes_apart(cli, 
 def test_jsonl_has_a_result_for_each_scenario_and_follows_the_seed(cli, tmp_path):
     agent = write_agent(tmp_path, MERGES_CALLS)
     command = ("check", "--scenario", "plain,index-shared", "--json", *QUIET)
-    first, again, other = (cli(*command, "--seed", seed, "--", *agent) for seed in (1, 1, 2))
+    first, other = (cli(*command, "--seed", seed, "--", *agent) for seed in (1, 2))
+    again = cli(*command, "--seed", 1, "--", *agent, fresh=True)
     assert [result["fault"] for result in first.records("result")] == ["plain", "index-shared"]
     (finding,) = first.records("finding")
     assert (first.code, finding["fault"], finding["severity"]) == (0, "index-shared", "warning")

@@ -9,6 +9,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.registry import DIALECTS
 from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.trace import Chunks, End, Trace, held
+from tests import builders as b
 from tests.agents import write_agent
 from tests.net.parts import Client, listening, stop
 from tests.programs import chat_body
@@ -69,7 +70,7 @@ def test_serve_limits_each_first_attempt_and_answers_its_retry(save, paths):
 
 
 def test_the_engines_get_the_recorded_answer_in_each_shape_that_applies(save):
-    path = save("chat.sse", chat_body())
+    path = save("chat.sse", b.chat("One", " two", " three", " four"))
     report = streamdoctor.replay(path, engine="reference", scenarios="all")
     texts = {result.fault: result.text for result in report.results}
     assert texts["bom"] == texts["finish-on-content"] == "One two three four"

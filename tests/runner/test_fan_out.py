@@ -28,7 +28,8 @@ def streams(save):
 
 
 def test_all_cores_give_the_output_of_one(cli, streams):
-    alone, together = (cli("replay", "day", "--json", "--jobs", jobs) for jobs in (1, 2))
+    alone = cli("replay", "day", "--json", "--jobs", 1)
+    together = cli("replay", "day", "--json", "--jobs", 2, fresh=True)
     assert alone == together
     assert (alone.code, alone.records("summary")[0]["streams"]) == (2, FILES)
     assert cli("diff", "day", "--jobs", 1) == cli("diff", "day", "--jobs", 2)

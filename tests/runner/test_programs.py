@@ -129,7 +129,7 @@ def test_recordings_that_a_run_leaves_unused_get_runs_of_their_own(tmp_path):
 @pytest.mark.parametrize(
     "source, why",
     [
-        ("pass", "must take its address from a variable"),
+        ("pass", "the arguments and input that lead to a call"),
         ("import nonesuch", "No module named 'nonesuch'"),
         ("sys.audit('socket.getaddrinfo', 'provider.example', 443)", "tried provider.example"),
     ],
