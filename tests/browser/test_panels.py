@@ -143,7 +143,7 @@ def test_the_longest_pause_is_in_the_heading_and_leads_to_its_event(
 @pytest.mark.parametrize("size", SIZES)
 def test_the_figures_of_neighbouring_pauses_are_whole_and_apart(show, size):
     figures = show("paused", size).locator(".figure")
-    assert {"1.5 s", "1.7 s"} <= set(figures.all_inner_texts())
+    assert figures.all_inner_texts() == ["1.7 s", "1.5 s"]
     assert figures.evaluate_all("(all) => all.every((n) => n.scrollWidth <= n.clientWidth)")
     boxes = sorted((each.bounding_box() for each in figures.all()), key=lambda box: box["x"])
     for left, right in combinations(boxes, 2):

@@ -8,8 +8,9 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Chunks
 
-# The longest few pauses are shown however short they are, and others if they are long.
-_FEWEST_PAUSES = 3
+# A short pause is shown if it is among the first few, and is not slight beside the longest.
+_FIRST_FEW = 3
+_SLIGHT_SHARE = 0.1
 _MOST_PAUSES = 50
 _LONG_SECONDS = 1.0
 
@@ -34,8 +35,9 @@ def _pauses(reading: Reading, end: float, stall_seconds: float | None) -> Iterat
     until = reading.times[ended.event - 1] if ended and ended.event else end
     times = [0.0, *(reading.times[event - 1] for event in content), until]
     gaps = [stop - start for start, stop in pairwise(times)]
+    slight = max(0.0, *gaps) * _SLIGHT_SHARE
     for rank, at in enumerate(nlargest(_MOST_PAUSES, range(len(gaps)), key=gaps.__getitem__)):
-        if gaps[at] <= 0 or (rank >= _FEWEST_PAUSES and gaps[at] < _LONG_SECONDS):
+        if gaps[at] < _LONG_SECONDS and (rank >= _FIRST_FEW or gaps[at] <= slight):
             return
         yield {
             "start": times[at],
