@@ -5,13 +5,15 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 PYTEST := $(BIN)/python -m pytest -q
+OFFLINE_TESTS := --ignore tests/browser --ignore tests/shared
+COVERED := .envs/coverage
 TYPESCRIPT_PINS := typescript@7.1.2 @types/node@26.6.12
 TYPESCRIPT := .envs/typescript/node_modules
 
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-browser test-shared test-wide test-install fuzz differential bench compare docs pictures frameworks
+.PHONY: demo test test-slow coverage lint test-browser test-shared test-wide test-install fuzz differential bench compare docs pictures frameworks
 
 demo: .venv/.product  ## install, and show a merge that corrupts code and a check that finds a bug
 	$(BIN)/streamdoctor replay samples/second-import.jsonl
@@ -20,7 +22,17 @@ demo: .venv/.product  ## install, and show a merge that corrupts code and a chec
 		|| test $$? = 1  # the exit code of a check that finds a bug
 
 test: .venv/.tools  ## needs no key and no network
-	$(PYTEST) -n auto --ignore tests/browser --ignore tests/shared
+	$(PYTEST) -n auto $(OFFLINE_TESTS) -m "not slow"
+
+test-slow: .venv/.tools  ## the rest that need no network; they wait a lot, so more run at once
+	$(PYTEST) -n 3 $(OFFLINE_TESTS) -m slow
+
+coverage: .venv/.tools  ## of test and test-slow, subprocesses included; needs Python 3.12 or later
+	$(BIN)/uv venv --quiet --clear --python ">=3.12" $(COVERED)
+	$(BIN)/uv pip install --quiet --python $(COVERED) -r requirements.lock "coverage>=7.10" -e .
+	-$(COVERED)/bin/coverage run -m pytest -q -n auto $(OFFLINE_TESTS)
+	$(COVERED)/bin/coverage combine --quiet
+	$(COVERED)/bin/coverage report
 
 lint: .venv/.tools $(TYPESCRIPT)/.bin/tsc  ## needs node and npm
 	$(BIN)/ruff check .

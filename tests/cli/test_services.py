@@ -13,6 +13,8 @@ from streamdoctor.model.services import Through
 from streamdoctor.subjects.service.host import free_port
 from streamdoctor.subjects.service.requests import Request
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 SERVICE = (sys.executable, str(ROOT / "tests/service.py"))
 CHAT = ROOT / "samples/chat.jsonl"

@@ -15,6 +15,8 @@ from streamdoctor.net.server import Incoming
 from streamdoctor.probes import node
 from tests.net.parts import CLI, environment
 
+pytestmark = pytest.mark.slow
+
 ISOLATED = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 CHAT = Path(__file__).parents[2] / "samples" / "chat.jsonl"
 URL = "https://models.test/v1/chat/completions"

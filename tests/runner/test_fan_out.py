@@ -126,6 +126,7 @@ def cluster(bucket, tmp_path):
         yield address, client, workers
 
 
+@pytest.mark.slow
 def test_a_cluster_on_s3_gives_the_local_output_even_when_a_worker_is_killed(
     cli, bucket, cluster, tmp_path
 ):

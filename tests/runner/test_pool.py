@@ -21,7 +21,10 @@ from streamdoctor.subjects.program import Program
 from tests.agents import SOURCE
 from tests.programs import Replayed, chat
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),
+]
 
 SCENARIOS = ("plain", "interleaved", "whole-calls", "eof")
 # It stands for an SDK: most of the modules that the program needs.
