@@ -18,12 +18,18 @@ const time = tool(() => "Noon", {
 
 const agent = createAgent({ model: new ChatOpenAI({ model: "gpt-4o" }), tools: [weather, time] });
 const messages = [{ role: "user", content: "What is the weather?" }];
-const stream = await agent.stream({ messages }, { streamMode: ["messages", "values"] });
+// A streamed agent's messages have no finish reason. Only a callback is told it.
 let answer;
-for await (const [mode, chunk] of stream) {
-  if (mode === "values") answer = chunk.messages.at(-1);
-  else if (chunk[0].type === "ai") process.stdout.write(chunk[0].text);
+const keepAnswer = {
+  awaitHandlers: true,
+  handleLLMEnd({ generations }) {
+    answer = generations[0][0];
+  },
+};
+const options = { streamMode: "messages", callbacks: [keepAnswer] };
+for await (const [token] of await agent.stream({ messages }, options)) {
+  if (token.type === "ai") process.stdout.write(token.text);
 }
-if (answer.response_metadata.finish_reason !== "stop") throw new Error("the answer is not whole");
-const usage = answer.usage_metadata;
+if (answer.generationInfo.finish_reason !== "stop") throw new Error("the answer is not whole");
+const usage = answer.message.usage_metadata;
 if (usage) console.log(`\n${usage.input_tokens} tokens in, ${usage.output_tokens} out`);
