@@ -130,15 +130,16 @@ def _section(heading: str, kind: Kind, failures: list[Failure]) -> str:
     names = {failure.row.subject.name for failure in failures}
     remarks = [remark for name, remark in kind.remarks if name in names]
     story = " ".join([kind.story, *remarks])
-    paragraphs = [_wrapped(story), _wrapped(_senders(failures)), _outcomes(failures)]
+    paragraphs = [_wrapped(story), _senders(failures) + "\n", _outcomes(failures)]
     return "\n".join([f"## {heading}\n", *paragraphs, _commands(failures[0])])
 
 
 def _senders(failures: list[Failure]) -> str:
     links = dict.fromkeys(f"[{each.ground.who}]({each.ground.url})" for each in failures)
+    sent_by = f"Sent by {', and by '.join(links)}."
     if any(failure.is_official for failure in failures):
-        return f"The API's own provider sends this. Sent by: {'; '.join(links)}."
-    return f"The API's own provider is not known to send this. Sent by: {'; '.join(links)}."
+        return f"{sent_by} It can happen with the API's own provider."
+    return f"{sent_by} The API's own provider is not known to send it."
 
 
 def _outcomes(failures: list[Failure]) -> str:
@@ -159,8 +160,9 @@ def _commands(failure: Failure) -> str:
     return (
         "```sh\n"
         f"{installer} install {shlex.join(subject.pins.split())}\n"
-        f"streamdoctor check {options} -- {interpreter} {failure.row.path}\n"
-        f"python -m benchmarks.survey.confirm {subject.name} {scenario}  # no streamdoctor\n"
+        f"streamdoctor check {options} \\\n"
+        f"  -- {interpreter} {failure.row.path}\n"
+        f"python -m benchmarks.survey.confirm {subject.name} {scenario}  # without streamdoctor\n"
         "```\n"
     )
 

@@ -42,9 +42,10 @@ def calls_in_span(run: Run) -> Comparison:
 
 
 def counts(run: Run) -> Comparison:
-    """A program prints the counts of its last call, and the control makes two calls."""
+    """The first two numbers that the program prints, which are the counts of its last call."""
     printed = [count for count in re.findall(r"\d+", run.output) if count != "0"][:2]
-    return Comparison("311 tokens in, 47 out", f"counts {_listed(printed)}", printed == COUNTS)
+    got = f"counts {' and '.join(printed) or 'no'} tokens"
+    return Comparison("311 tokens in, 47 out", got, printed == COUNTS)
 
 
 def failure_raised(run: Run) -> Comparison:
@@ -88,9 +89,9 @@ def _first_span(run: Run) -> dict:
 
 
 def _call_values(document: object) -> list[str]:
-    """Ids, cities and doubled names, wherever they are. Tools' results start with `Sun`."""
+    """Ids, cities and doubled names, wherever they are. A tool's result is none of them."""
     values = filter(_OF_A_CALL.search, _strings(document))
-    return list(dict.fromkeys(value for value in values if not value.startswith("Sun")))
+    return list(dict.fromkeys(each for each in values if not each.startswith(("Sun", "Error"))))
 
 
 def _strings(document: object) -> Iterator[str]:
