@@ -32,6 +32,13 @@ KINDS = (
         ),
     ),
     Kind(
+        title="A reported failure is ignored",
+        scenarios=("response-failed",),
+        rules=("failure-ignored",),
+        story="Half way through the text comes `response.failed`, with the provider's error. The "
+        "library passes over it, and the run ends as a success.",
+    ),
+    Kind(
         title="A failed call has a healthy span",
         scenarios=("cut", "error"),
         rules=("span-hides-failure",),
@@ -57,6 +64,18 @@ KINDS = (
         "does arguments, and ends with an id or a tool that does not exist.",
     ),
     Kind(
+        title="Two open tool calls are mixed up",
+        scenarios=("interleaved",),
+        story="Two calls are open at once, and the fragments of their arguments take turns. The "
+        "library gives each fragment to the call that was opened last.",
+    ),
+    Kind(
+        title="Arguments that come only at the end are lost",
+        scenarios=("arguments-only-in-done",),
+        story="A call has no deltas, and its arguments first appear in the `.done` event. The "
+        "library reads only deltas, and so calls the tool with no arguments.",
+    ),
+    Kind(
         title="A content filter's note is fatal",
         scenarios=("filter-without-delta",),
         story="In mid-stream comes a choice that has a filter's results and no `delta`. The "
@@ -66,7 +85,7 @@ KINDS = (
         title="Running token counts are added up",
         scenarios=("usage-running",),
         rules=("usage-wrong",),
-        story="Every chunk has the counts so far, and the last says 311 tokens in and 47 out. "
+        story="Several events have the counts so far, and the last says 311 tokens in and 47 out. "
         "The library adds them all, and reports several times the real use.",
         remarks=(
             (
@@ -75,6 +94,13 @@ KINDS = (
                 "`openai_chat_streaming_repeats_usage_totals`.",
             ),
         ),
+    ),
+    Kind(
+        title="The count of input tokens is lost",
+        scenarios=("usage-output-only",),
+        rules=("usage-wrong",),
+        story="`message_start` counts 311 tokens in, and `message_delta` counts only the 47 out. "
+        "The library reads the second event alone.",
     ),
 )
 

@@ -43,7 +43,7 @@ def calls_in_span(run: Run) -> Comparison:
 
 def counts(run: Run) -> Comparison:
     """The first two numbers that the program prints, which are the counts of its last call."""
-    printed = [count for count in re.findall(r"\d+", run.output) if count != "0"][:2]
+    printed = re.findall(r"\d+", run.output)[:2]
     got = f"counts {' and '.join(printed) or 'no'} tokens"
     return Comparison("311 tokens in, 47 out", got, printed == COUNTS)
 

@@ -22,6 +22,12 @@ class Provider(ThreadingHTTPServer):
         self.requests: list[dict] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
 
+    def next_body(self) -> str:
+        if len(self.requests) == 1:
+            return self.scenario
+        later = f"{self.scenario}.later"
+        return later if body_path(self.dialect, later).exists() else "text"
+
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -30,7 +36,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append(json.loads(request))
-        name = self.server.scenario if len(self.server.requests) == 1 else "text"
+        name = self.server.next_body()
         body = body_path(self.server.dialect, name).read_bytes()
         if b'"get_weather"' not in request:
             body = body.replace(b'"get_weather"', b'"weather"')  # The tool's other name.

@@ -1,9 +1,10 @@
-# pins: opentelemetry-instrumentation-openai-v2==2.4b0 opentelemetry-util-genai==1.3b0 opentelemetry-sdk==1.46.1 openai==3.76.1 httpx==0.29.0
+# pins: opentelemetry-instrumentation-openai-v2==2.4b0 opentelemetry-util-genai==0.4b0 opentelemetry-sdk==1.46.1 openai==3.76.1 httpx==0.29.0
 # title: OpenTelemetry
 # role: instrumentation
 """Two calls that OpenTelemetry traces. The program merges nothing, so only spans can be wrong.
 
-The instrumentation imports httpx, which neither it nor openai 3 installs.
+The instrumentation imports httpx, which neither it nor openai 3 installs, and it cannot be
+imported beside opentelemetry-util-genai 1.3b0.
 """
 
 import os
