@@ -76,6 +76,26 @@ KINDS = (
         "library reads only deltas, and so calls the tool with no arguments.",
     ),
     Kind(
+        title="Tool calls are never run",
+        scenarios=("stop-with-calls",),
+        story="The answer has two whole calls, but its finish reason is that of a text. The tool "
+        "loop goes by the reason, and ends with no answer and no error.",
+    ),
+    Kind(
+        title="What should be skipped ends the stream",
+        scenarios=("comments", "unknown-event"),
+        rules=("program-failed",),
+        story="The stream has a comment line, which keeps a connection alive, or an event of a new "
+        "type. A client is meant to skip both. Here the rest of the answer is lost.",
+    ),
+    Kind(
+        title="A gateway finishes twice",
+        scenarios=("usage-running",),
+        rules=("terminal-event-repeated",),
+        story="A `message_delta` with the counts so far and no stop reason comes before the last "
+        "one. The gateway turns it into the finish reason `stop`, and then sends the true one.",
+    ),
+    Kind(
         title="A content filter's note is fatal",
         scenarios=("filter-without-delta",),
         story="In mid-stream comes a choice that has a filter's results and no `delta`. The "

@@ -12,7 +12,7 @@ CALL_VALUES = ["call_1", "Perth", "call_2", "Troon"]
 COUNTS = ["311", "47"]
 
 _OF_A_CALL = re.compile(r"call_\d|Perth|Troon|weather.*weather")
-_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)(?:(?::| \[).*)?$", re.MULTILINE)
 _LONGEST_LINE = 110
 
 
@@ -32,6 +32,9 @@ def calls_sent_back(run: Run) -> Comparison:
     if len(run.requests) < 2:
         return Comparison(sent, f"runs no tool, and {_ending(run)}", False)
     values = _call_values(run.requests[1])
+    if "thread" in run.requests[1]:
+        # The provider keeps the calls, so only their results show the cities.
+        values += re.findall("Perth|Troon", json.dumps(run.requests[1]))
     return Comparison(sent, f"sends back {_listed(values)}", set(values) == set(CALL_VALUES))
 
 
