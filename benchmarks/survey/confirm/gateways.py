@@ -48,7 +48,12 @@ class Relayed:
         reasons = " and then ".join(self.finish_reasons) or "no finish reason"
         return f"ends with {reasons}, and {'[DONE]' if self.is_done else 'no [DONE]'}"
 
-    def add(self, data: str) -> None:
+    def read(self, body: bytes) -> None:
+        for line in body.splitlines():
+            if line.startswith(b"data:"):
+                self._add(line.removeprefix(b"data:").strip().decode())
+
+    def _add(self, data: str) -> None:
         if data == "[DONE]":
             self.is_done = True
             return
@@ -134,9 +139,7 @@ def _request(port: int, path: str, headers: dict[str, str]) -> Relayed:
             body = response.read()
         except IncompleteRead as cut:
             body, relayed.error = cut.partial, "a dropped connection"
-    for line in body.splitlines():
-        if line.startswith(b"data:"):
-            relayed.add(line.removeprefix(b"data:").strip().decode())
+    relayed.read(body)
     return relayed
 
 
