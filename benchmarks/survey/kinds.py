@@ -56,6 +56,13 @@ KINDS = (
         scenarios=("index-absent",),
         story="Two whole calls come with different ids and no `index`. The library joins them, "
         "loses them, or raises.",
+        remarks=(
+            (
+                "ai_sdk_chat",
+                "The AI SDK is run with its provider for OpenAI. It has other packages for "
+                "Mistral and for compatible servers, which were not tried.",
+            ),
+        ),
     ),
     Kind(
         title="A tool's name is repeated",
