@@ -1,6 +1,7 @@
 """streamdoctor check"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -102,6 +103,9 @@ def check(
     )
     gated = gate(accept, update)
     shown = Context(fail_on=job.settings.fail_on, runs_program=True, checks=program.title)
+    if format == "html" or any(report.startswith("html=") for report in reports or ()):
+        options.refuse("keeps the runs on other machines, so no page is made", scheduler=scheduler)
+        job = replace(job, kept=shown.runs)
     with (
         Output("jsonl" if json else format, reports, shown, []) as output,
         scenario_progress() as progress,

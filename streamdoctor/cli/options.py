@@ -209,7 +209,7 @@ Format = Annotated[
     typer.Option(
         "--format",
         metavar="NAME",
-        help="text, jsonl, junit, github, markdown or sarif.",
+        help="text, jsonl, junit, github, markdown or sarif; for check, html too.",
         rich_help_panel=OUTPUT,
     ),
 ]

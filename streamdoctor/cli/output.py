@@ -38,6 +38,8 @@ class Output:
         self._files = ExitStack()
         self._on_terminal = sys.stdout.isatty()
         wanted = [_report(report) for report in reports or ()]
+        if not context.checks and "html" in (format, *(name for name, _ in wanted)):
+            raise StreamdoctorError("html is a format of `check`; use `streamdoctor view` here")
         for given in inputs:
             for _, path in wanted:
                 check_free(path, force=True, read_from=given)

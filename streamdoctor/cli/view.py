@@ -40,7 +40,7 @@ def view(
     from streamdoctor.storage.sources import find
 
     job = Viewing(load_settings(Path.cwd(), ignore or (), None))
-    page, sources = Page(), list(find(paths))
+    page, sources = Page(fail_on=job.settings.fail_on), list(find(paths))
     with progress(len(sources)) as done:
         for item in fan_out(job, sources, done=done):
             if isinstance(item, Problem):

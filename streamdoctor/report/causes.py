@@ -1,9 +1,11 @@
 """The findings of a `check`, grouped by their cause, for people."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from streamdoctor.model.excerpt import plural
 from streamdoctor.model.observation import PROGRAM
 from streamdoctor.model.records import SEVERITIES, Finding, fails
 
@@ -51,6 +53,36 @@ def causes_of(findings: Iterable[Finding]) -> list[Cause]:
             groups.setdefault(_key(finding), []).append(finding)
     causes = [Cause(sorted(group, key=_mildness)) for group in groups.values()]
     return sorted(causes, key=lambda cause: _mildness(cause.first))
+
+
+def sections_of(causes: Iterable[Cause]) -> dict[str, list[Cause]]:
+    """The causes under their titles, which say how bad they are and whose."""
+    sections: dict[str, list[Cause]] = {}
+    for cause in sorted(causes, key=_section_order):
+        sections.setdefault(_section(cause), []).append(cause)
+    return sections
+
+
+def counted(causes: Iterable[Cause], accepted: int) -> str:
+    """Such as "2 errors, 1 warning"."""
+    severities = Counter(cause.first.severity for cause in causes if not cause.first.is_gap)
+    counts = [plural(severities[each], each) for each in ("error", "warning") if severities[each]]
+    if accepted:
+        counts.append(f"{plural(accepted, 'finding')} accepted")
+    return ", ".join(counts) or "nothing found"
+
+
+def _section(cause: Cause) -> str:
+    if cause.first.is_gap:
+        return "Not checked"
+    kind = "Errors" if cause.first.severity == "error" else "Warnings"
+    if cause.library or cause.is_the_programs_own:
+        return f"{kind} in {cause.library or 'the program'}"
+    return f"{kind} in the program or its libraries"
+
+
+def _section_order(cause: Cause) -> tuple[bool, bool, str]:
+    return cause.first.is_gap, cause.first.severity != "error", cause.library or ""
 
 
 def _is_explained_by_one_shape(finding: Finding, failing: list[Finding]) -> bool:

@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TextIO
 
-from streamdoctor.dialects.registry import BY_NAME
 from streamdoctor.model.excerpt import plural, printable, shorten
 from streamdoctor.model.records import Finding, Gone, ProgramResult, Record, Summary, fails
 from streamdoctor.report import overview, text
-from streamdoctor.report.causes import Cause, causes_of
+from streamdoctor.report.causes import Cause, causes_of, counted, sections_of
 from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, finding_lines, wrapped
+from streamdoctor.report.scenarios import sentence_of
 from streamdoctor.report.writer import Context
-from streamdoctor.scenarios.shapes.catalogue import shapes_named
 
 _VERDICTS = {"error": "failed", "warning": "warned", "not-checked": "not all checked", "ok": "ok"}
 
@@ -36,34 +35,20 @@ class Writer(text.Writer):
             return
         causes = causes_of(self._findings)
         self._print(self._heading(causes, summary))
-        sections: dict[str, list[Cause]] = {}
-        for cause in sorted(causes, key=_section_order):
-            sections.setdefault(_section(cause), []).append(cause)
-        for title, section in sections.items():
+        for title, section in sections_of(causes).items():
             self._print([Line(printable(title), "bold underline")], apart=True)
             for cause in section:
-                lines = finding_lines(cause.first, cause.scenarios, self._shape(cause.first.fault))
+                scenario = cause.first.fault
+                shape = sentence_of(scenario or "", self._dialects.get(scenario))
+                lines = finding_lines(cause.first, cause.scenarios, shape)
                 self._print(lines, apart=True)
         if self._gone:
             self._print(overview.gone_lines(self._gone), apart=True)
         if len(causes) > 2:
             self._print(self._heading(causes, summary), apart=True)
 
-    def _shape(self, scenario: str | None) -> str:
-        """What the scenario sends, which its name alone does not tell a newcomer."""
-        dialect = BY_NAME.get(self._dialects.get(scenario) or "")
-        shapes = shapes_named(scenario, dialect) if scenario and dialect else None
-        return " ".join(shape.doc.partition("\n")[0] for shape in shapes or ())
-
     def _heading(self, causes: list[Cause], summary: Summary) -> Iterator[Line]:
-        found = [cause.first for cause in causes if not cause.first.is_gap]
-        severities = Counter(finding.severity for finding in found)
-        counts = [
-            plural(severities[each], each) for each in ("error", "warning") if severities[each]
-        ]
-        if summary.accepted:
-            counts.append(f"{plural(summary.accepted, 'finding')} accepted")
-        verdict = ", ".join(counts) or "nothing found"
+        verdict = counted(causes, summary.accepted)
         title = printable(_fitted(self.context.checks or "", WIDTH - 10 - len(verdict)))
         yield Line(*self._mark(causes, summary), f"{title}: {verdict}", "bold")
         verdicts = Counter(map(self._verdict, self._dialects))
@@ -93,16 +78,3 @@ def _fitted(command: str, width: int) -> str:
     if len(command) > width:
         command = re.sub(r"(?<!\S)[\w./~-]*/", "", command)
     return shorten(command, width)
-
-
-def _section(cause: Cause) -> str:
-    if cause.first.is_gap:
-        return "Not checked"
-    kind = "Errors" if cause.first.severity == "error" else "Warnings"
-    if cause.library or cause.is_the_programs_own:
-        return f"{kind} in {cause.library or 'the program'}"
-    return f"{kind} in the program or its libraries"
-
-
-def _section_order(cause: Cause) -> tuple[bool, bool, str]:
-    return cause.first.is_gap, cause.first.severity != "error", cause.library or ""

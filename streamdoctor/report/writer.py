@@ -1,13 +1,16 @@
 """What an output format is, and the list of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from streamdoctor.model.records import Record, Severity, Summary
 
+if TYPE_CHECKING:
+    from streamdoctor.decoding.reading import Reading
+
 # Each name is also a module here, with a class `Writer`.
-FORMATS = ("text", "jsonl", "junit", "github", "markdown", "sarif")
+FORMATS = ("text", "jsonl", "junit", "github", "markdown", "sarif", "html")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +29,8 @@ class Context:
     updates: bool = False
     # Under `check`, what is checked: the command or the target.
     checks: str | None = None
+    # For `html`: each scenario's run, which is put here before its records come.
+    runs: "dict[str | None, Reading]" = field(default_factory=dict)
 
     @property
     def is_diff(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError, unknown
 from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.facts import Consumed, Deviation, Served, Unchecked
@@ -18,7 +19,7 @@ from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of, split_cha
 from streamdoctor.rules.witness.hearing import learn, shows_whole_text
 from streamdoctor.runner.pool import Judged, Pace, Pool, RunScenario, Task, reported
 from streamdoctor.runner.program_records import records_of
-from streamdoctor.runner.saving import save_run
+from streamdoctor.runner.saving import as_saved, save_run
 from streamdoctor.runner.shards import WHOLE, Shard
 from streamdoctor.runner.uncalled import why_not_called
 from streamdoctor.scenarios.made_up.improviser import Plan
@@ -50,6 +51,8 @@ class Check:
     settings: Settings = field(default_factory=Settings)
     pace: Pace = field(default_factory=Pace)
     shard: Shard = WHOLE
+    # If given, it gets the run of every scenario that is reported.
+    kept: dict[str | None, Reading] | None = None
 
     def __post_init__(self) -> None:
         for name in self.scenarios:
@@ -77,9 +80,15 @@ class Check:
     def judged(self, scenario: Scenario, seen: Observation) -> Judged:
         """The run is saved when it is reported, if it has a finding."""
         judged = Judged.of(list(records_of(scenario.stream, seen, self.settings)), seen)
-        if self.program.save_to and judged.findings():
-            return replace(judged, save=partial(save_run, scenario, seen, self.program.save_to))
-        return judged
+
+        def save() -> None:
+            if self.program.save_to and judged.findings():
+                save_run(scenario, seen, self.program.save_to)
+            if self.kept is not None:
+                self.kept[seen.ran.fault] = Reading(as_saved(scenario, seen))
+
+        is_wanted = self.program.save_to or self.kept is not None
+        return replace(judged, save=save) if is_wanted else judged
 
     def records(self, progress: Progress = lambda done, total: None) -> Iterator[Record]:
         """Each scenario's result, followed by its findings."""

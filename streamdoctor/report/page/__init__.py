@@ -10,11 +10,23 @@ from string import Template
 
 from streamdoctor.model import jsonio, limits
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.records import Problem, Skipped
+from streamdoctor.model.records import Finding, Problem, Severity, Skipped
 from streamdoctor.report.checklist import problem_text
+from streamdoctor.report.page.check import overview_of
 
 # They become one module, in this order, so each sees the names of those before it.
-_SCRIPTS = ("dom.js", "values.js", "parts.js", "timeline.js", "panels.js", "stepper.js", "app.js")
+_SCRIPTS = (
+    "dom.js",
+    "values.js",
+    "parts.js",
+    "timeline.js",
+    "panels.js",
+    "stepper.js",
+    "check.js",
+    "list.js",
+    "theme.js",
+    "app.js",
+)
 _SIGNATURE = b'<meta name="generator" content="streamdoctor">'
 # From this size on, streams are added without their raw events.
 _FULL_BYTES = 64 * limits.MIB
@@ -23,7 +35,10 @@ _FULL_BYTES = 64 * limits.MIB
 class Page:
     """Each stream is a JSON block of its own, which the browser parses only when it is opened."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, fail_on: Severity = "error", checks: str | None = None) -> None:
+        """`checks` is the program, if the page gets every scenario of its `check`."""
+        self._fail_on, self._checks = fail_on, checks
+        self._scenario_findings: list[Finding] = []
         self.problems: list[str] = []
         self._listing: list[Json] = []
         self._blocks: list[bytes] = []
@@ -41,18 +56,30 @@ class Page:
             self._blocks.append(_data_block(f"stream-{self.streams}", entry))
             self._size += len(self._blocks[-1])
             self._listing.append(_listed(item))
+            if item["scenario"]:
+                self._scenario_findings += (Finding(**each) for each in item["findings"])
 
     def blocks(self) -> Iterator[bytes]:
-        style, script = _read("page.css"), "\n".join(map(_read, _SCRIPTS))
+        style, script = _read("page.css") + _read("check.css"), "\n".join(map(_read, _SCRIPTS))
         policy = (
             f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
             "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
         )
         top, _, bottom = _read("page.html").partition("$data\n")
         yield Template(top).substitute(policy=policy, style=style).encode()
-        yield _data_block("listing", {"streams": self._listing, "problems": self.problems})
+        yield _data_block(
+            "listing",
+            {"streams": self._listing, "problems": self.problems, "check": self._overview()},
+        )
         yield from self._blocks
         yield Template(bottom).substitute(script=script).encode()
+
+    def _overview(self) -> Json | None:
+        """None unless it is one check: where a scenario comes twice, there are several."""
+        names = [listed["fault"] for listed in self._listing if listed["scenario"]]
+        if not (names or self._checks) or len(set(names)) < len(names):
+            return None
+        return {"title": self._checks, **overview_of(self._scenario_findings, self._fail_on)}
 
 
 def is_page(path: Path) -> bool:
@@ -65,15 +92,30 @@ def is_page(path: Path) -> bool:
 
 
 def _listed(entry: Json) -> Json:
-    severities = {each["severity"] for each in entry["findings"] if each["rule"] != "not-checked"}
-    is_blind = entry["program"] and entry["program"]["not_checked"]
-    is_blind = is_blind or (not entry["dialect"] and entry["outcome"] in ("unknown", "aborted"))
-    worst = next((each for each in ("error", "warning") if each in severities), None)
+    scenario = entry["scenario"]
+    calls = (part for part in entry["parts"] if part["field"].startswith("tool_calls"))
     return {
         **{key: entry[key] for key in ("name", "fault", "dialect", "outcome")},
-        "verdict": worst or ("unknown" if is_blind else "ok"),
+        "verdict": _verdict(entry),
         "rules": list(dict.fromkeys(finding["rule"] for finding in entry["findings"])),
+        "calls": [call["name"] for call in calls],
+        "scenario": scenario and {key: scenario[key] for key in ("sentence", "sent_by")},
     }
+
+
+def _verdict(entry: Json) -> str:
+    findings = [each for each in entry["findings"] if not each["accepted"]]
+    found = [each for each in findings if each["rule"] != "not-checked"]
+    for severity in ("error", "warning"):
+        if any(each["severity"] == severity for each in found):
+            return severity
+    if entry["scenario"]:
+        # As in the terminal, where `--ignore not-checked` lets a scenario pass.
+        is_blind = len(found) < len(findings)
+    else:
+        is_unread = not entry["dialect"] and entry["outcome"] in ("unknown", "aborted")
+        is_blind = is_unread or (entry["program"] and entry["program"]["not_checked"])
+    return "unknown" if is_blind else "ok"
 
 
 def _data_block(id: str, value: Json) -> bytes:

@@ -1,4 +1,4 @@
-"""What the page shows of each stream or run. Nothing of the request or the headers is in it."""
+"""What the page shows of each stream or run. No prompt and no header is in it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from streamdoctor.report.diagnostics import stream_name
 from streamdoctor.report.page.clock import clock_of
 from streamdoctor.report.page.parts import parts_of
 from streamdoctor.report.page.program import program_of, span_tree
+from streamdoctor.report.page.scenario import scenario_of
 from streamdoctor.report.page.service import service_of
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.program_records import saved_records
@@ -25,6 +26,7 @@ from streamdoctor.storage.sources import Source
 
 _LONGEST_EVENT = 100_000
 _RAW_BYTES = 32 * limits.MIB
+_SCENARIO_RAW_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Viewing:
         for reading in readings(source):
             records = list(self._records(reading))
             yield from (record for record in records if isinstance(record, Problem))
-            yield self._entry(reading, records)
+            yield self.entry(reading, records)
 
     def _records(self, reading: Reading) -> Iterator[Record]:
         if not reading.trace.is_run:
@@ -45,7 +47,7 @@ class Viewing:
         if reading.trace.is_run or reading.end.facts:
             yield from saved_records(reading, self.settings)
 
-    def _entry(self, reading: Reading, records: list[Record]) -> Json:
+    def entry(self, reading: Reading, records: list[Record]) -> Json:
         trace, right = reading.trace, reading.right
         findings = [record for record in records if isinstance(record, Finding)]
         results = [record for record in records if isinstance(record, Result | ProgramResult)]
@@ -55,6 +57,8 @@ class Viewing:
         is_timed = bool(reading.times) and not trace.is_run
         has_stalled = any(finding.rule == "stream-stalled" for finding in findings)
         stall_seconds = self.settings.stall_seconds if has_stalled else None
+        seen = Observation(parse(reading.end.facts) if program else ())
+        scenario = scenario_of(reading, seen, findings) if run else None
         return {
             "name": stream_name(*((run.name, run.index) if run else (trace.name, trace.index))),
             "source": printable(trace.source),
@@ -69,15 +73,16 @@ class Viewing:
             "tokens": reading.tokens,
             "findings": jsonio.plain(findings),
             "consumers": [*map(_consumer, results)],
-            "program": program and program_of(program, Observation(parse(reading.end.facts))),
-            "service": service_of(reading) if program else None,
+            "program": program and program_of(program, seen),
+            "scenario": scenario,
+            "service": service_of(reading) if program and not scenario else None,
             "count": reading.events,
             "types": [*_type_runs(reading)],
             "marks": [*_marks(reading)],
             "parts": [*parts_of(reading)],
             "clock": clock_of(reading, stall_seconds) if is_timed else None,
             "body": None if reading.events else reading.head.decode(errors="replace"),
-            "raw": [*_raw_events(reading)],
+            "raw": [*_raw_events(reading, _SCENARIO_RAW_BYTES if scenario else _RAW_BYTES)],
         }
 
 
@@ -110,9 +115,8 @@ def _marks(reading: Reading) -> Iterator[Json]:
             yield {"event": update.event, "label": label, "is_failure": update is right.failed}
 
 
-def _raw_events(reading: Reading) -> Iterator[str]:
+def _raw_events(reading: Reading, room: int) -> Iterator[str]:
     """The data of each event, until there is too much for a page."""
-    room = _RAW_BYTES
     for batch in FramedBody(reading.trace) if reading.events else ():
         for data in batch.events.data:
             text = shorten(data.decode(errors="replace"), _LONGEST_EVENT)
