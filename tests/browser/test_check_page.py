@@ -54,6 +54,10 @@ def test_a_scenario_marks_what_came_back_wrong_and_nothing_else(visit, checked):
     )
     assert page.inner_text("#scenario .rerun").startswith("streamdoctor check --scenario plain")
     assert "Not checked" in page.inner_text("#scenario") and "Weather?" not in checked.read_text()
+    page.keyboard.press("d")
+    assert page.locator(".wrong.target").count() == 1
+    page.keyboard.press("n")
+    assert page.locator("#scenario .finding.target").count() == 1
     page.click("#stream-list >> text=text-only")
     assert page.locator(".turn").count() == 1 and page.locator(".wrong").count() == 0
 
@@ -64,7 +68,7 @@ def test_saved_scenarios_get_an_overview_too(visit, checked):
 
 
 def test_a_services_scenario_has_its_response(visit, tmp_path):
-    options = ["--scenario", "truncate", "--through", "/chat", "-d", '{"prompt": "hi"}']
+    options = ["--scenario", "eof", "--through", "/chat", "-d", '{"prompt": "hi"}']
     streamdoctor(tmp_path, "check", *options, "--report=html=a.html", "--", sys.executable, SERVICE)
     page = visit(tmp_path / "a.html", "#stream=0")
     assert "it reported no failure" in page.inner_text(".wrong")

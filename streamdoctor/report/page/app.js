@@ -35,15 +35,15 @@ function showView(index, event) {
   else if (index !== left) scrollTo(0, 0);
   const focused = document.activeElement;
   const hasLostFocus = hadFocus && (focused === document.body || !focused.checkVisibility());
-  if (hasLostFocus) focusOnArrival(left).focus({ preventScroll: true });
+  if (hasLostFocus || (hadFocus && index === OVERVIEW)) focusOnArrival().focus({ preventScroll: true });
 }
 
-// On the overview it is the link that led away, or else the row of the scenario that was left.
-function focusOnArrival(left) {
+// On the overview it is the link that led away. A scenario's row is made anew each time.
+function focusOnArrival() {
   const overview = byId("overview");
   if (overview.hidden) return byId("heading");
   if (overview.contains(state.opener ?? null)) return state.opener;
-  return overview.querySelector(`[data-index="${left}"]`) ?? byId("heading");
+  return overview.querySelector(`[data-index="${state.opener?.dataset.index}"]`) ?? byId("heading");
 }
 
 function openOverview() {

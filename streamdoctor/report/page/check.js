@@ -66,16 +66,20 @@ function scenarioHeading({ fault, scenario }, verdict) {
   ];
 }
 
+// A scenario lists what was not checked in a place of its own.
+function findingsWithCards({ scenario, findings }) {
+  return findings.filter((finding) => !scenario || finding.rule !== "not-checked");
+}
+
 function scenarioPanel(stream) {
-  const { scenario, findings, program } = stream;
-  const found = findings.filter((finding) => finding.rule !== "not-checked");
+  const { scenario, program } = stream;
   const card = (finding) => {
     const made = findingCard({ ...finding, rerun: null, counted: true }, null);
     if (finding.accepted) made.append(element("p.quiet", "Accepted, so it does not fail the check."));
     return made;
   };
   return [
-    ...found.map(card),
+    ...findingsWithCards(stream).map(card),
     ...scenario.turns.map((turn) => turnTable(turn, scenario.turn_count)),
     ...consumersPanel(stream.consumers),
     program.not_checked.length && [element("h2", "Not checked"), element("div.card.note", program.not_checked.map((why) => element("p", why)))],

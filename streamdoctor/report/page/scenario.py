@@ -18,7 +18,7 @@ from streamdoctor.report.page.marking import marked, unmarked
 from streamdoctor.report.scenarios import sentence_of
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.calls import first_change, paired
-from streamdoctor.rules.witness.testimony import Mismatch, call_text
+from streamdoctor.rules.witness.testimony import Mismatch, Topic, call_text
 
 _MOST_TURNS = 8
 _MOST_CALLS = 20
@@ -29,7 +29,7 @@ _RULES = {
     "usage": "usage-wrong",
 }
 _ENDING_RULES = {"failure-ignored", "program-failed", "consumer-hung", "consumer-unbounded"}
-_TEXT_TOPICS = {"text": "answer", "reasoning": "answer", "refusal": "answer", "code": "code"}
+_TEXT_TOPICS: dict[str, Topic] = {"text": "answer", "reasoning": "answer", "refusal": "answer", "code": "code"}
 
 
 def scenario_of(sent: Reading, seen: Observation, findings: Sequence[Finding]) -> Json | None:
@@ -135,7 +135,7 @@ class _Comparison:
                 yield each
 
 
-def _part_rows(sent: Answer, got: Answer, topics: set[str]) -> Iterator[Json | None]:
+def _part_rows(sent: Answer, got: Answer, topics: set[Topic]) -> Iterator[Json | None]:
     for kind in ("reasoning", "text", "refusal", "code"):
         values = sent.joined(kind), got.joined(kind)
         yield _compared(kind, *values, _TEXT_TOPICS[kind] in topics)

@@ -24,13 +24,13 @@ function differenceTargets(stream) {
     const card = () => partCards.get(part)?.node;
     return differencesIn(part).map((event) => ({ event, card, owner: part }));
   });
-  const sides = byId("sides").querySelectorAll(".card:has(.state.bad)");
+  const sides = document.querySelectorAll("#sides .card:has(.state.bad), #scenario .wrong");
   return [...inParts, ...Array.from(sides, (node) => ({ event: stream.count, card: () => node, owner: node }))];
 }
 
 function findingTargets(stream) {
-  const cards = byId("findings").querySelectorAll(".finding");
-  return stream.findings.map((owner, at) => ({ event: eventOf(owner, stream), card: () => cards[at], owner }));
+  const cards = byId(stream.scenario ? "scenario" : "findings").querySelectorAll(".finding");
+  return findingsWithCards(stream).map((owner, at) => ({ event: eventOf(owner, stream), card: () => cards[at], owner }));
 }
 
 // After the last comes the first again.
