@@ -29,7 +29,12 @@ _RULES = {
     "usage": "usage-wrong",
 }
 _ENDING_RULES = {"failure-ignored", "program-failed", "consumer-hung", "consumer-unbounded"}
-_TEXT_TOPICS: dict[str, Topic] = {"text": "answer", "reasoning": "answer", "refusal": "answer", "code": "code"}
+_TEXT_TOPICS: dict[str, Topic] = {
+    "text": "answer",
+    "reasoning": "answer",
+    "refusal": "answer",
+    "code": "code",
+}
 
 
 def scenario_of(sent: Reading, seen: Observation, findings: Sequence[Finding]) -> Json | None:
