@@ -81,7 +81,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if "is-told-its-provider" in BUGS:
-            os.environ["OPENAI_BASE_URL"] = self.headers["x-provider"]
+            os.environ["OPENAI_BASE_URL"] = self.headers["x-portkey-host"]
         if "refuses" in BUGS or (failures and "cools-down" in BUGS):
             self.send_error(429)
             return

@@ -95,10 +95,12 @@ def test_a_gateway_owes_all_that_its_dialect_holds_and_keeps_its_rules(check):
     }
 
 
-def test_a_header_can_name_the_stand_in(check):
-    header = "x-provider: {upstream}/v1"
-    ran = check("proxy is-told-its-provider", "plain", "-H", header, path=GATEWAY)
-    assert (ran.code, found(ran)) == (0, set())
+def test_a_header_can_name_the_stand_in_and_is_then_kept_for_the_rerun(check):
+    headers = ["-H", "x-portkey-host: {upstream}/v1", "-H", "x-spare-key: {upstream}/s3cr3t-p4th"]
+    ran = check("proxy is-told-its-provider swallows", "eof", *headers, path=GATEWAY)
+    assert found(ran) == {("eof", "failure-ignored")}
+    assert "x-portkey-host: {upstream}/v1" in ran.records("finding")[0]["rerun"]
+    assert "s3cr3t" not in ran.out
 
 
 def test_what_was_learnt_is_shown_and_can_be_overruled(check):

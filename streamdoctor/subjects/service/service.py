@@ -43,6 +43,8 @@ _RETRY_SECONDS = 0.25
 # How long a response may be silent while no call is open, as between two attempts.
 _IDLE_SECONDS = 10.0
 _VISIT_MARKER = re.compile(rb"streamdoctor-\d+-\d+")
+# A header's value that names the stand-in is no secret, whatever the header is called.
+_STAND_IN = re.compile(r"\{upstream\}(/v1)?/?")
 # A proxy gives these while what is behind it is still starting.
 _NOT_READY = (None, 502, 503)
 
@@ -143,7 +145,9 @@ class Service:
     def _host_in(self, scratch: Path) -> Host:
         program, url, port = self._program, self._server.url, str(self._port)
         secrets.learn_from_command(program.command)
-        headers = list(self._request.headers.items())
+        headers = [
+            each for each in self._request.headers.items() if not _STAND_IN.fullmatch(each[1])
+        ]
         secrets.learn_from_request(
             Incoming("POST", self._request.address, headers, self._request.body)
         )
