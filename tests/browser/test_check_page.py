@@ -68,11 +68,13 @@ def test_saved_scenarios_get_an_overview_too(visit, checked):
 
 
 def test_a_services_scenario_has_its_response(visit, tmp_path):
-    options = ["--scenario", "eof", "--through", "/chat", "-d", '{"prompt": "hi"}']
+    options = ["--scenario", "eof,http-error", "--through", "/chat", "-d", '{"prompt": "hi"}']
     streamdoctor(tmp_path, "check", *options, "--report=html=a.html", "--", sys.executable, SERVICE)
     page = visit(tmp_path / "a.html", "#stream=0")
     assert "it reported no failure" in page.inner_text(".wrong")
     assert "event: done" in page.inner_text(".turn")
+    page.keyboard.press("j")
+    assert "no answer: HTTP 500" in page.inner_text(".turn")
 
 
 def test_back_returns_to_the_last_view_with_its_focus_and_not_through_each_step(visit, checked):

@@ -102,3 +102,9 @@ def test_no_page_is_written_for_no_stream(tmp_path):
     done = streamdoctor(tmp_path, "view", ".")
     assert done.returncode == 2 and "no stream was found" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_html_is_refused_where_there_is_no_check(cli, recording):
+    ran = cli("replay", recording, "--report", "html=a.html")
+    assert ran.code == 2 and "use `streamdoctor view`" in ran.err
+    assert not (recording.parent / "a.html").exists()

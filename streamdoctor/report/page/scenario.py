@@ -43,7 +43,8 @@ def scenario_of(sent: Reading, seen: Observation, findings: Sequence[Finding]) -
     if not shaped or shaped.seed is None:
         return None
     exchanges = [each for each in seen.all(Exchange) if each.ask or each.answer]
-    comparison = _Comparison(Run(seen), exchanges, {finding.rule for finding in findings})
+    rules = {finding.rule for finding in findings}
+    comparison = _Comparison(Run(seen), exchanges, rules, sent.status)
     numbers = list(range(len(exchanges)))
     # Of many turns, the first ones and the last are shown.
     del numbers[_MOST_TURNS - 1 : -1]
@@ -61,6 +62,8 @@ class _Comparison:
     run: Run
     exchanges: list[Exchange]
     rules: set[str]
+    # Of the reply that had the shape.
+    status: int | None
 
     def turn(self, at: int) -> Json:
         """Each turn is answered by the next request, and the last by how the run ended."""
@@ -87,7 +90,8 @@ class _Comparison:
             yield _row("result", None, f"{result.content}\nfor {result.call_id or result.name}")
         yield _row("usage", _usage(answer.usage), None)
         retried = "the same request came again" if exchange.was_retried else None
-        yield _row("ending", _ending(exchange), retried, is_wrong="retry-too-soon" in self.rules)
+        is_too_soon = exchange.was_retried and "retry-too-soon" in self.rules
+        yield _row("ending", _ending(exchange, self.status), retried, is_wrong=is_too_soon)
 
     def _beside_output(self, exchange: Exchange) -> Iterator[Json | None]:
         answer, ran = exchange.answer or Answer(), self.run.ran
@@ -131,7 +135,9 @@ class _Comparison:
         return _row("usage", _usage(answer.usage), got)
 
     def _ending_row(self, exchange: Exchange, got: str) -> Json | None:
-        return _row("ending", _ending(exchange), got, is_wrong=bool(self.rules & _ENDING_RULES))
+        return _row(
+            "ending", _ending(exchange, self.status), got, is_wrong=bool(self.rules & _ENDING_RULES)
+        )
 
     def _found(self, *, was_sent_back: bool) -> Iterator[Mismatch]:
         """Those whose rule was not ignored."""
@@ -184,10 +190,10 @@ def _usage(usage: Tokens | None) -> str | None:
     return f"{usage.input:,} tokens in{cached}, {usage.output:,} out"
 
 
-def _ending(exchange: Exchange) -> str:
+def _ending(exchange: Exchange, status: int | None) -> str:
     answer = exchange.answer
     if answer is None:
-        return "no answer"
+        return f"no answer: HTTP {status}" if status and status >= 400 else "no answer"
     if answer.failure:
         return f"an error: {answer.failure.message}"
     if answer.finish is None:
