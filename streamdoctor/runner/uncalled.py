@@ -1,5 +1,7 @@
 """Saying why a program never got as far as its stream."""
 
+import re
+
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.facts import (
     Missed,
@@ -8,10 +10,18 @@ from streamdoctor.model.facts import (
 from streamdoctor.model.observation import Observation
 from streamdoctor.probes.python import masking
 
+# How the HTTP clients and SDKs of Python and Node say that nothing listens at an address.
+_NO_CONNECTION = re.compile(
+    r"ECONNREFUSED|fetch failed|connection (error|refused)|ConnectError|(cannot|failed to) connect",
+    re.IGNORECASE,
+)
+_LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)(?::|', port=)(\d{1,5})\b")
+
 
 def why_not_called(seen: Observation) -> str:
     if missed := seen.first(Missed):
         return f"the program's call was not answered: {printable(masking.masked_text(missed.why))}"
+    printed = f"{seen.ran.output or ''}\n{seen.ran.errors}"
     if refused := seen.first(Refused):
         host = printable(refused.host)
         why = (
@@ -22,12 +32,22 @@ def why_not_called(seen: Observation) -> str:
         why = "it was still running when its time was up"
     elif seen.ran.has_failed:
         why = last_words(seen)
+        if _NO_CONNECTION.search(printed):
+            why = f"{why.rstrip('.')}. {_local_provider_hint(printed)}"
     else:
         why = (
-            "give it the arguments and input that lead to a call. If its provider is at a local "
-            "address, take that from a variable like OPENAI_BASE_URL"
+            f"give it the arguments and input that lead to a call. {_local_provider_hint(printed)}"
         )
     return f"the program never called the server: {why}"
+
+
+def _local_provider_hint(printed: str) -> str:
+    """With the port, if the program printed one and failed to connect."""
+    ports = _LOCAL_PORT.findall(printed) if _NO_CONNECTION.search(printed) else []
+    port = ports[-1] if ports else "PORT"
+    return (
+        f"If its provider is fixed at localhost:{port}, leave that port free and add --port {port}"
+    )
 
 
 def last_words(seen: Observation) -> str:

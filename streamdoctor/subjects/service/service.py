@@ -306,7 +306,10 @@ class Service:
         answer = (
             f"answered HTTP {relayed.status} `{said}`" if relayed.status else "sent no response"
         )
-        hint = "it must take the provider's address from a variable like OPENAI_BASE_URL"
+        hint = (
+            "it must take the provider's address from a variable like OPENAI_BASE_URL, "
+            "or if that is fixed at localhost:PORT, add --port PORT"
+        )
         if 400 <= (relayed.status or 0) < 500:
             hint = "check the path, and give the body with -d and any key with -H"
         elif not self._program.command:
