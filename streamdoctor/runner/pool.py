@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
-from streamdoctor.model.facts import Served
+from streamdoctor.model.facts import Opened, Served
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Record
 from streamdoctor.runner.fan_out import cores
@@ -113,6 +113,10 @@ class Pool:
         if self._survey.shared and self._jobs > 1 and runs > 1 and not self._pace.jobs:
             self._stop_overlapping(f"the program {self._survey.shared}")
         if not self._may_fork or self._server or runs < _FEWEST_FORKS:
+            return
+        if any(opened.client for opened in first.all(Opened)):
+            # Node is never forked, so its user has nothing to be told.
+            self._may_fork = False
             return
         if not self._survey.mark:
             self._stop_forking(self._survey.obstacle)

@@ -1,6 +1,7 @@
 """Forked and overlapping runs, held to fresh ones that are alone."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -207,6 +208,7 @@ def test_a_replay_gives_the_same_records_forked_and_fresh():
 
 def test_deferred_models_are_built_once_for_all_forked_runs():
     source = """
+import shutil
 import sys
 from openai.types import CompletionUsage
 from streamdoctor.probes.python import warming
@@ -216,3 +218,16 @@ warming.build_models({name, "openai.types.model:Model", "not_imported.module:Mod
 assert {name, "openai.types.model:Model"} <= set(warming.built_models())
 """
     subprocess.run([sys.executable, "-c", source], check=True)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_a_node_program_gets_no_note_about_forking():
+    source = """
+        const body = JSON.stringify({ model: "m", stream: true, messages: [] });
+        fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, { method: "POST", body })
+          .then((response) => response.text());
+    """
+    notes = []
+    program, pace = Program(command=("node", "-e", source)), Pace(notify=notes.append)
+    job = Check(program=program, scenarios=("plain", "crlf", "comments"), pace=pace)
+    assert (len(Replayed(list(job.records())).results), notes) == (3, [])
