@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
 from streamdoctor.dialects.registry import APIS, BY_NAME
+from streamdoctor.probes.python.masking import DUMMY_KEY
 
-DUMMY_KEY = "streamdoctor-dummy-key"
 # Names or patterns, parted by commas, of variables that must reach a program as they are.
 LEAVE_VARIABLE = "STREAMDOCTOR_LEAVE"
 # The one that most programs read comes first, since `serve` prints them in this order.

@@ -97,6 +97,11 @@ def test_a_secret_that_an_excerpt_cuts_is_masked():
     assert masking.masked_text(f"…{KEY[9:]} and {KEY[:9]}…") == "…REDACTED and REDACTED…"
 
 
+def test_a_line_cut_after_the_word_stream_is_not_taken_for_the_dummy_key():
+    masking.learn([masking.DUMMY_KEY])
+    assert masking.masked_text("create(tools=TOOLS, stream…") == "create(tools=TOOLS, stream…"
+
+
 def scrubbed(body, size):
     scrubber = BodyScrubber([KEY])
     chunks = [body[at : at + size] for at in range(0, len(body), size)]

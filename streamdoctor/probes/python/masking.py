@@ -10,6 +10,8 @@ from urllib.parse import quote
 from . import credentials
 
 MASK = "REDACTED"
+# The key that a program is given when it has none.
+DUMMY_KEY = "streamdoctor-dummy-key"
 # Facts quote a program's source and output, where a placeholder such as "test-key" is common.
 _SHORTEST_LEARNT = 12
 # Of a secret that an excerpt cuts.
@@ -86,7 +88,8 @@ def masked_text(text: str) -> str:
     text = scrub(text, _learnt)
     text = scrub(text, set(credentials.in_text(text)))
     if _CUT in text:
-        for secret in list(_learnt):
+        # The dummy key starts with "stream", and so does many a word at which a line is cut.
+        for secret in _learnt - {DUMMY_KEY}:
             text = _without_pieces(text, secret)
     return text
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlsplit
 
-from streamdoctor.dialects.environment import DUMMY_KEY
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model import jsonio
 from streamdoctor.model.ask import Ask
@@ -13,6 +12,7 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.services import Through
 from streamdoctor.net.server import Incoming
+from streamdoctor.probes.python.masking import DUMMY_KEY
 from streamdoctor.subjects.exchanges import ask_of
 
 # It becomes a new word in each request, which gets past a cache and names the request upstream.
