@@ -40,6 +40,8 @@ class Shaped(Fact, what="shaped"):
     sent_by: str = ""
     # The API's own provider sends it.
     is_official: bool = True
+    # It varies how events are put into lines and reads, and not what they say.
+    is_of_framing: bool = False
     # Which call got the shape first, from 0 among the answers.
     turn: int = 0
     # What `--tool` gave.

@@ -1,14 +1,19 @@
 """Answers that a program did not end up with as they were sent."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
-from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.exchanges import Exchange, Habits, Shaped
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
 # A timer may fire a little early, and a client may count from before the reply came.
 _RETRY_SLACK = 0.1
+_PARSE_WHOLE_EVENTS = (
+    "buffer bytes across reads, and parse whole events as the format's standard says; "
+    "if a library parses them, the fault is there"
+)
 
 
 @rule("error", "append every delta as it is, whatever else its event holds")
@@ -31,7 +36,12 @@ def answer_corrupted(run: Run) -> Iterator[Hit]:
         text += choice.delta.content or ""
         finish = choice.finish_reason or finish
     """
-    return run.mismatched("answer")
+    shaped, habits = run.facts.first(Shaped), run.facts.first(Habits)
+    for hit in run.mismatched("answer"):
+        from streamdoctor.rules.witness.hearing import shows_whole_text
+
+        is_misread = shaped and shaped.is_of_framing and habits and shows_whole_text(habits)
+        yield replace(hit, help=hit.help or _PARSE_WHOLE_EVENTS) if is_misread else hit
 
 
 @rule("error", "tell calls apart by index and id, and append only their arguments")

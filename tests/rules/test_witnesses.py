@@ -193,3 +193,18 @@ def test_calls_with_no_ids_and_no_arguments_may_come_back_in_another_order():
     tide, wind, rain = (Part("call", "{}", None, name) for name in ("tide", "wind", "rain"))
     assert first_change([tide, wind], [wind, tide], ids=False) is None
     assert first_change([tide, wind], [rain, tide], ids=False).how == "changes a call's name"
+
+
+def test_text_lost_to_framing_alone_is_put_down_to_the_parser(tmp_path):
+    needs_space = ('startswith("data:")', 'startswith("data: ")')
+    trims = (
+        'text += delta.get("content") or ""',
+        'text += (delta.get("content") or "").lstrip("\\n")',
+    )
+    never_fails = ("if not finish:", "if False:")
+    no_tools = ('"tools": TOOLS, ', "")
+    edits = needs_space, trims, never_fails, no_tools
+    checked = check(tmp_path, "plain no-space blank-lines", *edits)
+    helps = {each.fault: each.help for each in checked.findings if each.rule == "answer-corrupted"}
+    assert "parse whole events" in helps["no-space"]
+    assert "append every delta" in helps["blank-lines"]

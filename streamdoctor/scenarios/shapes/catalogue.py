@@ -24,8 +24,11 @@ from streamdoctor.scenarios.shapes.chat import chunks as chat_chunks
 from streamdoctor.scenarios.shapes.chat import failures as chat_failures
 from streamdoctor.scenarios.shapes.chat import reasoning as chat_reasoning
 from streamdoctor.scenarios.shapes.chat import usage as chat_usage
+from streamdoctor.scenarios.shapes.grounds import ANY_NETWORK, ANY_SSE_SERVER
 from streamdoctor.scenarios.shapes.shape import Ground, Shape
 
+# They choose how events are put into lines and reads, and not what the events say.
+_FRAMERS = (ANY_NETWORK.who, ANY_SSE_SERVER.who)
 # In the order in which they are tried and listed.
 _MODULES: tuple[ModuleType, ...] = (
     answers,
@@ -86,4 +89,5 @@ def shaped_as(shapes: Sequence[Shape], dialect: str | None) -> Shaped:
         name=AND.join(shape.name for shape in shapes),
         sent_by="; ".join(dict.fromkeys(shape.ground.who for shape in shapes)),
         is_official=len(shapes) == 1 and shapes[0].ground.is_official(dialect),
+        is_of_framing=all(shape.ground.who in _FRAMERS and not shape.breaks for shape in shapes),
     )
