@@ -1,14 +1,18 @@
 """Runs that cannot count as a pass, whatever else was seen in them."""
 
+import re
 from collections.abc import Iterator
 
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.facts import Hello, Missed, Opened, Raised, Uncaught
 from streamdoctor.rules.probed.timeline import evidence, location
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.rules.run import Run
+from streamdoctor.rules.run import SPANS_UNRECORDED, Run
 
 _ERROR_LINES = 6
+_HELP_FOR_GAP = {
+    SPANS_UNRECORDED: "do nothing if you use no tracing; if you do, set it up for this run too"
+}
 
 
 @rule(
@@ -90,8 +94,10 @@ def _failed_exit(run: Run) -> Hit:
     error = ran.error or (uncaught and uncaught.error)
     how = f"raised {error}" if error else f"exited {ran.exit_code}"
     # A test runner reports its failures on standard output.
-    last_words = (ran.errors_to_message or ran.output or "").strip().splitlines()
-    said = [shorten(line, 200) for line in last_words if line.strip(" ^~")][-_ERROR_LINES:]
+    last_words = (ran.errors_to_message or ran.output or "").strip()
+    # A message may quote a carriage return from the stream, which does not end its line.
+    lines = re.split(r"\r?\n", last_words)
+    said = [shorten(line, 200) for line in lines if line.strip(" ^~")][-_ERROR_LINES:]
     return Hit(
         f"the program {how} on a sound stream",
         evidence=(*evidence(stack), *(said[-1:] if stack else said)),
@@ -121,4 +127,4 @@ def not_checked(run: Run) -> Iterator[Hit]:
     watch: its output and its exit are checked, and its leaks are not. Another is a stream in an
     unknown dialect. `--fail-on warning` makes a gate fail on this.
     """
-    return (Hit(reason, topic=reason) for reason in run.not_checked)
+    return (Hit(reason, topic=reason, help=_HELP_FOR_GAP.get(reason)) for reason in run.not_checked)

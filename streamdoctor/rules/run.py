@@ -45,6 +45,8 @@ _UNPROBED = {
     "unknown": "{} did not load it",
 }
 
+SPANS_UNRECORDED = "spans: a library makes them, but no OpenTelemetry SDK is set up to record them"
+
 
 class Run:
     """An engine states its resources and its span. A program's follow from its probe's facts."""
@@ -135,9 +137,7 @@ class Run:
         if not all(response.opened.is_traced for response in self.timeline.responses):
             reasons.append("exceptions: a debugger or coverage holds the trace function")
         if self.program_spans.hide_something_unknown():
-            reasons.append(
-                "spans: a library makes them, but no OpenTelemetry SDK is set up to record them"
-            )
+            reasons.append(SPANS_UNRECORDED)
         # On a sound stream, `call-unanswered` reports these.
         for missed in [] if self.ran.is_sound else self.facts.all(Missed):
             reasons.append(f"{missed.method} {missed.path}: no recording answers it")

@@ -53,3 +53,9 @@ def test_a_thread_may_die_of_a_fault_unless_it_dies_with_no_fault_too(tmp_path):
     assert replay(tmp_path, CALL, correct, faults=["cut"]).rules == []
     broken = "threading.Thread(target=lambda: (call(), crash())).start()"
     assert replay(tmp_path, CALL, broken, faults=["cut"]).rules == ["program-failed"]
+
+
+def test_a_carriage_return_does_not_cut_the_message_of_a_crash(tmp_path):
+    crash = "call(); raise ValueError('[DONE]' + chr(13) + ' is not JSON')"
+    said = replay(tmp_path, CALL, crash).finding("program-failed").evidence[-1]
+    assert said.startswith("ValueError: [DONE]") and said.endswith("is not JSON")
