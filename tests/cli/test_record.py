@@ -1,7 +1,6 @@
 import json
 import os
 import pty
-import resource
 import signal
 import subprocess
 import sys
@@ -27,6 +26,7 @@ from tests.net.parts import (
     dead_url,
     listening,
     run,
+    run_on_a_full_disk,
     sending,
     started,
     stop,
@@ -58,10 +58,6 @@ def file(tmp_path):
 
 def plain_program(*variables):
     return "--", sys.executable, "-c", PLAIN_PROGRAM, *variables
-
-
-def small_disk():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
 
 def test_one_request_is_sent_echoed_and_recorded(tmp_path, file):
@@ -150,7 +146,7 @@ def test_control_sequences_do_not_reach_a_terminal(file):
 
 
 def test_a_full_disk_does_not_stop_the_echo(file):
-    done = run("record", "-", "-o", file, input=BODY * 500, preexec_fn=small_disk)
+    done = run_on_a_full_disk(2000, "record", "-", "-o", file, input=BODY * 500)
     assert (done.returncode, done.stdout) == (2, BODY * 500)
     assert done.stderr.count("cannot write") == 1
 
@@ -193,7 +189,7 @@ def test_a_full_disk_is_one_error_and_the_programs_streams_go_on(tmp_path):
     with Provider(sending(*EVENTS * 10)) as provider:
         program = plain_program("OPENAI_BASE_URL", "OPENAI_BASE_URL")
         options = "-o", tmp_path, "--upstream", provider.url, "--no-probe"
-        done = run("record", *options, *program, preexec_fn=small_disk)
+        done = run_on_a_full_disk(2000, "record", *options, *program)
     assert (done.returncode, done.stdout) == (2, BODY * 20)
     assert done.stderr.count("cannot write") == 1
     assert "2 could not be written" in done.stderr

@@ -1,13 +1,12 @@
 """Recording into a folder or over a file that already holds something."""
 
 import json
-import resource
 import subprocess
 import sys
 
 import pytest
 
-from tests.net.parts import Provider, chat_events, dead_url, run, sending
+from tests.net.parts import Provider, chat_events, dead_url, run, run_on_a_full_disk, sending
 
 AGENT = """
 import json, os, urllib.request
@@ -31,10 +30,6 @@ OLD = b"what was there\n"
 
 def do_as_asked(exchange):
     sending(*chat_events(f"did {json.loads(exchange.body)['prompt']}"))(exchange)
-
-
-def small_disk():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
 
 def test_only_the_changed_turn_of_an_agent_is_recorded_again(tmp_path, save):
@@ -94,7 +89,7 @@ def test_a_full_disk_leaves_the_old_file_and_no_other(tmp_path, save, arguments)
     assert run(*arguments.split(), cwd=tmp_path).returncode == 0
     before = (tmp_path / "old").read_bytes()
     save("chat.sse", BODY)
-    done = run(*arguments.split(), cwd=tmp_path, preexec_fn=small_disk)
+    done = run_on_a_full_disk(100, *arguments.split(), cwd=tmp_path)
     assert done.returncode == 2 and "cannot write" in done.stderr
     assert (tmp_path / "old").read_bytes() == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["chat.sse", "old"]

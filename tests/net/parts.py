@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import resource
 import socket
 import subprocess
 import sys
@@ -162,6 +163,15 @@ def environment(**added):
         r"OPENAI|ANTHROPIC|AZURE|GOOGLE|GEMINI|AWS|CO_|OLLAMA|OTEL|\w+_PROXY", re.I
     )
     return {name: value for name, value in os.environ.items() if not foreign.match(name)} | added
+
+
+def run_on_a_full_disk(size, *arguments, **options):
+    """No file can grow past `size` bytes. Bytecode is not written, since it would be cut too."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    return run(*arguments, env={"PYTHONDONTWRITEBYTECODE": "1"}, preexec_fn=limit, **options)
 
 
 def run(*arguments, env=None, **options):
