@@ -12,7 +12,7 @@ from streamdoctor.probes.python import masking
 
 # How the HTTP clients and SDKs of Python and Node say that nothing listens at an address.
 _NO_CONNECTION = re.compile(
-    r"ECONNREFUSED|fetch failed|connection (error|refused)|ConnectError|(cannot|failed to) connect",
+    r"ECONNREFUSED|fetch failed|connect(ion)? ?(error|refused)|(cannot|failed to) connect",
     re.IGNORECASE,
 )
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)(?::|', port=)(\d{1,5})\b")

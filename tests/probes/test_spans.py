@@ -53,6 +53,7 @@ def test_spans_that_are_marked_only_when_recorded_are_not_checked(tmp_path):
     replayed = replay(tmp_path, API, MARKED, faults=["cut"])
     assert [finding.rule for finding in replayed.findings] == ["not-checked"]
     assert replayed.result.not_checked[0].startswith("spans: ")
+    assert "if you use no tracing" in replayed.finding("not-checked").help
 
 
 def test_only_a_span_around_a_call_has_to_end(tmp_path):

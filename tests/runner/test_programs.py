@@ -148,6 +148,7 @@ def test_a_program_that_never_calls_is_one_problem(tmp_path, source, why):
         ("ConnectionError: (host='localhost', port=1234): Connection refused", 1, "1234"),
         ("Cannot connect to host localhost:8080", 0, "8080"),
         ("openai.APIConnectionError: Connection error.", 1, "PORT"),
+        ("APIConnectionError: Connection to localhost:11434 failed", 1, "11434"),
         ("docs are at localhost:3000", 0, "PORT"),
         ("KeyError: 'localhost:3000'", 1, None),
     ],

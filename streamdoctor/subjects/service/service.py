@@ -303,9 +303,8 @@ class Service:
         if miss := next((call.miss for call in visit.calls if call.miss), None):
             return f"the service's call was not answered: {miss}"
         said = shorten(" ".join(relayed.body.split()), 200)
-        answer = (
-            f"answered HTTP {relayed.status} `{said}`" if relayed.status else "sent no response"
-        )
+        body = f"`{said}`" if said else "with an empty body"
+        answer = f"answered HTTP {relayed.status} {body}" if relayed.status else "sent no response"
         hint = (
             "it must take the provider's address from a variable like OPENAI_BASE_URL, "
             "or if that is fixed at localhost:PORT, add --port PORT"
