@@ -27,7 +27,7 @@ class CohereReader(Reader):
         return kind in _OWN_EVENTS or (not kind and "tool_plan" in message)
 
     def read(self, name: str, value: Json) -> None:
-        kind, index = type_of(value) or name, self.integer(value, "index")
+        kind, index = type_of(value) or _type_of_untyped(name, value), self.integer(value, "index")
         match kind:
             case "content-start" | "content-delta":
                 content = self.object(value, "delta", "message", "content")
@@ -70,6 +70,16 @@ class CohereReader(Reader):
             self.blocks.start_call(index, StreamedPart("call", id, name, awaits_close=True))
         if call := self.blocks.call_for_delta(index):
             self.out.append(call, self.string(function, "arguments"))
+
+
+def _type_of_untyped(name: str, value: Json) -> str:
+    """By its name, or else by its fields, as the Python SDK does."""
+    if name not in ("", "message"):
+        return name
+    message = an_object(an_object(value.get("delta")).get("message"))
+    if call := an_object(message.get("tool_calls")):
+        return "tool-call-start" if call.get("id") else "tool-call-delta"
+    return "content-delta" if an_object(message.get("content")) else name
 
 
 class CohereV1Reader(Reader):

@@ -100,7 +100,7 @@ class _ResponsesHelper(Helper):
         if not isinstance(response, dict):
             raise unmet(value, "response", kind)
         if response.get("id") != an_object(self.created).get("id"):
-            detail = f"the response has another `id` in {kind} than in response.created"
+            detail = f"{kind} has another `id` than the response began with"
             raise Raises(Cause.FIELD_INVALID, detail, "Lifecycle response identity changed")
         return response
 

@@ -48,6 +48,8 @@ def described(layout: Layout) -> str:
     if layout.dialect:
         return f"the service answers in {layout.dialect}"
     text = f"the text at `{layout.text_at}`" if layout.text_at else "none of the text"
+    if layout.text_at in (".", "data"):
+        text = "the text as each event's whole data"
     if layout.has_snapshots:
         text += ", whole each time"
     said = f"the service answers in {_FRAMINGS[layout.framing]}"
@@ -57,6 +59,8 @@ def described(layout: Layout) -> str:
     marks = layout.ending
     fullest = [one for one in marks if not any(one != m and m.startswith(one) for m in marks)]
     if ending := layout.done_when or " ".join(fullest):
+        if word := re.fullmatch(r"data=(\w+)", ending):
+            return f"{said}, and ends with an event that has the word `{word[1]}`"
         return f"{said}, and ends with `{ending}`"
     return f"{said}, and has no closing event"
 
