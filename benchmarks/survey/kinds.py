@@ -28,6 +28,8 @@ KINDS = (
         story="The body ends cleanly half way through the text, with no finish reason. These "
         "libraries raise nothing, and their result has no finish reason or a made-up one.",
         remarks=(
+            ("autogen_chat", "AutoGen's model client has the reason, but its agent drops it."),
+            ("instructor_chat", "Instructor's last partial object looks like a finished one."),
             ("openai_agents_chat", "openai-agents does raise when the host is `api.openai.com`."),
         ),
     ),

@@ -5,7 +5,7 @@ import os
 import sys
 
 from benchmarks.survey.confirm.findings import NotConfirmed, confirm
-from benchmarks.survey.confirm.server import body_path
+from benchmarks.survey.confirm.server import bodies_for, body_path
 from benchmarks.survey.results import load
 from benchmarks.survey.subjects import every_subject
 
@@ -23,10 +23,11 @@ def main() -> None:
     chosen = [each for each in failures if options.scenario in (None, each.scenario)]
     if not chosen:
         sys.exit(f"{subject.name} has no such failure in its stored result")
+    folder = bodies_for(subject.name, result.dialect)
     try:
         for finding, comparison in confirm(subject, result.dialect, chosen):
             print(f"{subject.title} {subject.version}, {finding.scenario}")
-            print(f"  body  {os.path.relpath(body_path(result.dialect, finding.scenario))}")
+            print(f"  body  {os.path.relpath(body_path(folder, finding.scenario))}")
             print(f"  sent  {comparison.sent}")
             print(f"  got   {comparison.got}")
     except NotConfirmed as error:

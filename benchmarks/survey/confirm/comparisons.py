@@ -12,6 +12,7 @@ CALL_VALUES = ["call_1", "Perth", "call_2", "Troon"]
 COUNTS = ["311", "47"]
 
 _OF_A_CALL = re.compile(r"call_\d|Perth|Troon|weather.*weather")
+_OF_A_RESULT = re.compile(r"^Sun|not found|Unknown tool")
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)(?:(?::| \[).*)?$", re.MULTILINE)
 _LONGEST_LINE = 110
 
@@ -20,6 +21,10 @@ class Comparison(NamedTuple):
     sent: str
     got: str
     agrees: bool
+
+
+def survival(run: Run) -> Comparison:
+    return Comparison("a whole answer", _ending(run), run.exit_code == 0)
 
 
 def whole_answer(run: Run) -> Comparison:
@@ -63,7 +68,7 @@ def failure_in_span(run: Run) -> Comparison:
 
 # These must agree on the ordinary answer, or a disagreement would show nothing.
 OF_WHOLE_ANSWERS: dict[str, Callable[[Run], Comparison]] = {
-    "program-failed": whole_answer,
+    "program-failed": survival,
     "answer-corrupted": whole_answer,
     "tool-call-corrupted": calls_sent_back,
     "span-disagrees": calls_in_span,
@@ -94,7 +99,7 @@ def _first_span(run: Run) -> dict:
 def _call_values(document: object) -> list[str]:
     """Ids, cities and doubled names, wherever they are. A tool's result is none of them."""
     values = filter(_OF_A_CALL.search, _strings(document))
-    return list(dict.fromkeys(each for each in values if not each.startswith(("Sun", "Error"))))
+    return list(dict.fromkeys(each for each in values if not _OF_A_RESULT.search(each)))
 
 
 def _strings(document: object) -> Iterator[str]:

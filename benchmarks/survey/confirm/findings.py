@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from benchmarks.survey.confirm import gateways
 from benchmarks.survey.confirm.comparisons import BY_RULE, OF_WHOLE_ANSWERS, Comparison
 from benchmarks.survey.confirm.running import Run, run
-from benchmarks.survey.confirm.server import body_path
+from benchmarks.survey.confirm.server import bodies_for, body_path
 from benchmarks.survey.results import Finding
 from benchmarks.survey.subjects import Subject
 
@@ -25,9 +25,10 @@ def confirm(
 
     @functools.cache
     def run_on(scenario: str) -> Run:
-        if not body_path(dialect, scenario).exists():
-            raise NotConfirmed(f"{subject.name}: {body_path(dialect, scenario)} is not written")
-        return run(subject, dialect, scenario)
+        folder = bodies_for(subject.name, dialect)
+        if not body_path(folder, scenario).exists():
+            raise NotConfirmed(f"{subject.name}: {body_path(folder, scenario)} is not written")
+        return run(subject, folder, scenario)
 
     for finding in findings:
         place = f"{subject.name}, {finding.rule} under {finding.scenario}"

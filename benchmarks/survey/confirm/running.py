@@ -22,8 +22,8 @@ class Run:
     requests: list[dict]
 
 
-def run(subject: Subject, dialect: str, scenario: str) -> Run:
-    with serving(dialect, scenario) as provider, tempfile.TemporaryDirectory() as folder:
+def run(subject: Subject, bodies: str, scenario: str) -> Run:
+    with serving(bodies, scenario) as provider, tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
             subject.command(Path(folder)),
             cwd=folder,

@@ -10,14 +10,19 @@ from pathlib import Path
 BODIES = Path(__file__).resolve().parent / "bodies"
 
 
-def body_path(dialect: str, scenario: str) -> Path:
-    return BODIES / dialect / f"{scenario}.sse"
+def bodies_for(subject_name: str, dialect: str) -> str:
+    """The folder of its bodies. A subject that asks for an object of its own has its own."""
+    return subject_name if (BODIES / subject_name).is_dir() else dialect
+
+
+def body_path(folder: str, scenario: str) -> Path:
+    return BODIES / folder / f"{scenario}.sse"
 
 
 class Provider(ThreadingHTTPServer):
-    def __init__(self, dialect: str, scenario: str) -> None:
+    def __init__(self, folder: str, scenario: str) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.dialect = dialect
+        self.folder = folder
         self.scenario = scenario
         self.requests: list[dict] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -26,7 +31,7 @@ class Provider(ThreadingHTTPServer):
         if len(self.requests) == 1:
             return self.scenario
         later = f"{self.scenario}.later"
-        return later if body_path(self.dialect, later).exists() else "text"
+        return later if body_path(self.folder, later).exists() else "text"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -37,7 +42,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append(json.loads(request))
         name = self.server.next_body()
-        body = body_path(self.server.dialect, name).read_bytes()
+        body = body_path(self.server.folder, name).read_bytes()
         if b'"get_weather"' not in request:
             body = body.replace(b'"get_weather"', b'"weather"')  # The tool's other name.
 
@@ -55,8 +60,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(dialect: str, scenario: str) -> Iterator[Provider]:
-    with Provider(dialect, scenario) as provider:
+def serving(folder: str, scenario: str) -> Iterator[Provider]:
+    with Provider(folder, scenario) as provider:
         threading.Thread(target=provider.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield provider
