@@ -28,7 +28,7 @@ KINDS = (
         story="The body ends cleanly half way through the text, with no finish reason. These "
         "libraries raise nothing, and their result has no finish reason or a made-up one.",
         remarks=(
-            ("autogen_chat", "AutoGen's model client has the reason, but its agent drops it."),
+            ("autogen_chat", "AutoGen's model client says `unknown`, but its agent drops that."),
             ("instructor_chat", "Instructor's last partial object looks like a finished one."),
             ("openai_agents_chat", "openai-agents does raise when the host is `api.openai.com`."),
         ),
@@ -115,7 +115,7 @@ KINDS = (
         scenarios=("usage-running",),
         rules=("usage-wrong",),
         story="Several events have the counts so far, and the last says 311 tokens in and 47 out. "
-        "The library adds them all, and reports several times the real use.",
+        "The library adds them all, and reports more than the real use.",
         remarks=(
             (
                 "pydantic_ai_chat",

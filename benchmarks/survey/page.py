@@ -147,10 +147,14 @@ def _outcomes(failures: list[Failure]) -> str:
     first_failures = {each.row.subject.name: each for each in reversed(failures)}
     who_did: dict[str, list[str]] = defaultdict(list)
     for row, finding in reversed(first_failures.values()):
-        outcome = f"`{finding.confirmed}`" if finding.confirmed else "Not confirmed"
+        outcome = _as_code(finding.confirmed) if finding.confirmed else "Not confirmed"
         who_did[outcome].append(row.subject.title + " (Node)" * (row.table == "Node"))
     lines = [[", ".join(who), outcome.replace("|", r"\|")] for outcome, who in who_did.items()]
     return _lines([["Who", "What it does"], ["---", "---"], *lines])
+
+
+def _as_code(text: str) -> str:
+    return "`" + text.replace("`", "'") + "`"
 
 
 def _commands(failure: Failure) -> str:
