@@ -107,7 +107,9 @@ def _hear_calls(testimony: Testimony, field: Any) -> bool:
         each | (each.get("function") or {}) if _is_nested(each) else each for each in entries
     ]
     every = [call for each in turns for call in each.answer.calls]
-    has_ids = turns[0].exchange.needs_call_ids and any("id" in each for each in entries)
+    has_ids = turns[0].exchange.needs_call_ids and any(
+        "id" in each or "call_id" in each for each in entries
+    )
     changes = []
     for sent in (every, *(each.answer.calls for each in turns)):
         got = [_call(each) for each in entries]
