@@ -15,7 +15,7 @@ import typer
 from streamdoctor.cli.app import app
 from streamdoctor.cli.config import load_settings
 from streamdoctor.model.settings import Settings
-from streamdoctor.report import reference
+from streamdoctor.report import reference, scenarios
 from streamdoctor.report.schema import schema
 
 ROOT = Path(__file__).parents[1]
@@ -142,6 +142,7 @@ def test_every_option_and_link_exists(page):
 
 def test_the_generated_pages_are_current():
     assert text_of(ROOT / "docs/rules.md") == reference.page(), "run `make docs`"
+    assert text_of(ROOT / "docs/scenarios.md") == scenarios.page(), "run `make docs`"
     assert text_of(ROOT / "docs/records.schema.json") == schema(), "run `make docs`"
 
 
@@ -162,6 +163,7 @@ def test_explain_lists_the_rules_and_explains_one(cli):
         ("rep", "replay"),
         ("replay x --fault spl", "split-deltas"),
         ("explain resp", "response-unclosed"),
+        ("check --scenario index-ab", "index-absent"),
     ],
 )
 def test_the_shell_completes(typed, offered, cli):

@@ -155,3 +155,12 @@ def test_a_crash_beside_a_test_fails_it_or_is_shown_and_stays_with_that_test(run
     assert outcomes == {"test_thread": "FAILED", "test_future": "PASSED", "test_sound": "PASSED"}
     warnings = report.partition("warnings summary")[2].partition("PASSES")[0]
     assert "warning[program-failed]" in warnings and "::test_sound" not in warnings
+
+
+def test_a_marker_with_options_that_do_not_go_together_is_refused(run_pytest):
+    source = "import pytest\n@pytest.mark.streamdoctor({})\ndef test_it(): pass"
+    both, seed = source.format("faults='cut', scenarios='plain'"), source.format("seed=1")
+    report, _ = run_pytest({"test_both.py": both, "test_seed.py": seed})
+    assert "streamdoctor: give faults or scenarios, and not both" in report
+    assert "streamdoctor: dialect and seed are for scenarios" in report
+    assert "2 errors" in report and "pytest_plugin.py" not in report

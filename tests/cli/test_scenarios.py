@@ -1,6 +1,7 @@
 """The scenarios of `check`, by the other ways in."""
 
 import json
+import re
 
 import pytest
 
@@ -135,3 +136,12 @@ def test_shrink_keeps_a_lost_call_of_a_plain_recording(cli, save, tmp_path):
     assert ran.code == 0, ran.err
     small = (tmp_path / "s.sse").read_bytes()
     assert len(answer_in(small).calls) == 2 and b"Oslo" not in small
+
+
+def test_the_list_has_the_same_scenarios_as_text_and_as_json(cli):
+    listed = cli("check", "--list", "--json").records("scenario")
+    names = re.findall(r"^  (\S+)", cli("check", "--list").out, re.MULTILINE)
+    assert {each["name"] for each in listed} == set(names)
+    dialects = [(each["name"], each["dialects"]) for each in listed]
+    assert ("cut", None) in dialects and ("index-absent", ["openai-chat"]) in dialects
+    assert all(each["description"] and each["sent_by"] and each["url"] for each in listed)

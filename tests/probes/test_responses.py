@@ -218,3 +218,16 @@ def test_a_library_that_leaks_after_it_was_closed_gets_the_blame(tmp_path):
     for ending, blame in ("", "program"), ("; s.close()", "wrapper"):
         replayed = replay(tmp_path, SYNC["httpx"], source + ending)
         assert replayed.finding("response-unclosed").blame == blame
+
+
+def test_an_aiohttp_response_whose_connection_was_cut_is_no_leak(tmp_path):
+    source = """
+        import asyncio, aiohttp
+        async def main():
+            async with aiohttp.ClientSession() as session:
+                response = await session.post(URL, json=BODY)
+                async for line in response.content:
+                    pass
+        asyncio.run(main())
+    """
+    assert replay(tmp_path, source, faults=["cut"]).rules == []

@@ -94,3 +94,24 @@ def test_spans_of_an_unprobed_program_are_judged_from_otlp(tmp_path):
     assert inside.rules == ["span-hides-failure"]
     assert [finding.rule for finding in outside.findings] == [*inside.rules, "not-checked"]
     assert outside.result.spans == inside.result.spans
+
+
+def test_a_span_of_the_no_op_tracer_keeps_what_is_done_to_it(tmp_path):
+    source = """
+        span = tracer.start_span("unnamed")
+        span.update_name("chat m")
+        span.set_attributes(MODEL)
+        span.set_attribute("gen_ai.request.model", "m")
+        try:
+            read()
+        except httpx.HTTPError:
+            span.set_status(trace.Status(trace.StatusCode.ERROR, "cut"))
+            raise
+        finally:
+            span.end()
+    """
+    replayed = replay(tmp_path, API, source, faults=["cut"])
+    assert replayed.rules == []
+    (span,) = replayed.result.spans
+    assert (span.name, span.status) == ("chat m", "error")
+    assert set(span.attributes) >= {"gen_ai.operation.name", "gen_ai.request.model"}

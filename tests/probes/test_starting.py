@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from streamdoctor.model.settings import Settings
+from streamdoctor.probes.python import FACTS_VARIABLE
 from streamdoctor.runner.programs import replay_into
 from streamdoctor.storage import facts
 from streamdoctor.subjects import attaching, process
@@ -166,3 +167,31 @@ def test_an_installed_program_has_the_findings_of_its_checkout(tmp_path, monkeyp
     (tmp_path / "shop").rename(site / "shop")
     monkeypatch.setenv("PYTHONPATH", str(site))
     assert "cleanup-skipped" in str(in_checkout) and findings() == in_checkout
+
+
+@pytest.mark.parametrize(
+    "command, cause, detail",
+    [
+        ("python3.9 app.py", "too-old", "3.9"),
+        ("python3.10 -X dev -uI app.py", "flag", "-I"),
+        ("python3.10 -m app -I", "unknown", "python3.10"),
+        ("python3.10 -WIgnore app.py -S", "unknown", "python3.10"),
+    ],
+)
+def test_only_the_interpreters_own_version_and_flags_explain_no_probe(command, cause, detail):
+    words = command.split()
+    environ = {"PYTHONPATH": str(process.BOOT), FACTS_VARIABLE: "facts"}
+    why = attaching._unprobed(words[0], words, environ)
+    assert (why.cause, why.detail) == (cause, detail)
+
+
+def test_a_lost_variable_or_an_earlier_sitecustomize_is_named(save):
+    own = save("lib/sitecustomize.py", "")
+
+    def detail(*folders, **variables):
+        environ = {"PYTHONPATH": os.pathsep.join(map(str, folders)), **variables}
+        return attaching._unprobed("python", ["python", "app.py"], environ).detail
+
+    assert detail(process.BOOT) == FACTS_VARIABLE
+    assert detail(own.parent, process.BOOT, **{FACTS_VARIABLE: "facts"}) == str(own)
+    assert detail(process.BOOT, own.parent, **{FACTS_VARIABLE: "facts"}) == "python"

@@ -208,3 +208,15 @@ def test_text_lost_to_framing_alone_is_put_down_to_the_parser(tmp_path):
     helps = {each.fault: each.help for each in checked.findings if each.rule == "answer-corrupted"}
     assert "parse whole events" in helps["no-space"]
     assert "append every delta" in helps["blank-lines"]
+
+
+@pytest.mark.parametrize(
+    "quoted, messages",
+    [("calls", []), ("calls[:1] if text else calls", ["the next request loses a call"])],
+)
+def test_an_agent_may_send_its_calls_back_as_text_but_not_lose_one(tmp_path, quoted, messages):
+    as_text = (SEND_BACK, f'"content": f"{{text}} I called {{{quoted}}}"')
+    no_results = ("for call in calls:", "for call in []:")
+    checked = check(tmp_path, "text-beside-call", as_text, no_results)
+    assert len(found(checked)) == len(messages)
+    assert set(messages) <= {finding.message for finding in checked.findings}

@@ -1,5 +1,6 @@
 """A damaged paste gives the clean answer, or a refusal that names a line."""
 
+import json
 import re
 import textwrap
 
@@ -165,3 +166,9 @@ def test_json_lines_may_end_in_cr_alone():
         reading = reading_of(BODIES[name].replace("\n", "\r"))
         assert reading.answer == reading_of(BODIES[name]).answer
         assert b.rules(reading.trace) == set()
+
+
+@pytest.mark.parametrize("spell", [json.dumps, repr], ids=["json", "python"])
+def test_a_chunk_may_be_followed_by_the_next_on_its_line(spell):
+    text = "".join(f"INFO data: {spell(chunk)} " for chunk in b.chat_events(*DELTAS)[:-1])
+    assert reading_of(text).answer.joined("text") == "".join(DELTAS)

@@ -105,3 +105,12 @@ def test_output_past_the_limit_is_reported(tmp_path, monkeypatch):
     assert not shell("printf 1234").was_cut
     source = "import urllib.request as u; print(u.urlopen(URL, b'{}').read())"
     assert any("only its end" in why for why in replay(tmp_path, source).result.not_checked)
+
+
+@pytest.mark.parametrize("kind", [children._Kept, children._Direct])
+def test_a_signal_reaches_the_program_with_or_without_a_keeper(monkeypatch, kind):
+    monkeypatch.setattr(children, "_Kept", kind)
+    with children.start(["sleep", "120"], os.environ) as child:
+        assert child.wait(0.01) is None
+        child.send_signal(signal.SIGTERM)
+        assert child.wait(PATIENCE) == -signal.SIGTERM

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from streamdoctor.model.errors import StreamdoctorError
@@ -34,3 +36,13 @@ def test_the_rerun_command_keeps_a_zero_that_is_not_the_default():
     program = Program(command=("app",), bounds=Bounds(stall_seconds=0))
     rerun = program.rerun(Improvised(Plan()))
     assert rerun == "streamdoctor check --scenario plain --stall-seconds 0 -- app"
+
+
+@pytest.mark.parametrize(
+    "installed, chosen", [(["venv", "conda"], "venv"), (["conda"], "conda"), ([], None)]
+)
+def test_a_target_runs_in_the_active_environment(tmp_path, save, monkeypatch, installed, chosen):
+    monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path / "venv"))
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "conda"))
+    pythons = {name: str(save(f"{name}/bin/python", "")) for name in installed}
+    assert Program(target="app:tokens")._command()[0] == pythons.get(chosen, sys.executable)
