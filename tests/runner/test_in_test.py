@@ -23,7 +23,7 @@ def new_replay(tmp_path, save, request):
     return new
 
 
-@pytest.mark.parametrize("fault, names", [(None, ["weather"]), ("eof", [])])
+@pytest.mark.parametrize("fault, names", [(None, ["weather"]), ("eof@last", [])])
 def test_tool_calls_are_those_of_the_answers_that_were_sent_whole(new_replay, fault, names):
     replay = new_replay()
     replay.serve("call.sse", fault=fault)
