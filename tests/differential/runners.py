@@ -33,6 +33,8 @@ class Got:
     has_call_ids: bool = True
     # For an SDK that gives a call in pieces: the (name, data) of each event that it yielded.
     events: list | None = None
+    # For an SDK that may mistake an event for another: how many ends of a call it yielded.
+    call_ends: int | None = None
     # It returned arguments, though their text is not JSON.
     guessed: bool = False
     # (input tokens, output tokens) as the provider counts them; either may be None.

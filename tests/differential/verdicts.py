@@ -82,6 +82,8 @@ def _difference(got, reading):
         got.calls = [(call.id, call.name, call.value) for call in Reading(yielded).answer.calls]
     if got.calls is not None and [_comparable(*call) for call in got.calls] != calls:
         return f"calls: {got.calls}, and ours are {calls}"
+    if got.call_ends is not None and got.call_ends < reading.count_of("tool-call-end"):
+        return f"only {got.call_ends} calls end"
     counts = usage.input_tokens, usage.output_tokens
     if got.usage is not None and tuple(got.usage) != counts:
         return f"usage: {got.usage}, and ours is {counts}"

@@ -26,9 +26,19 @@ class CohereExpectations(IteratorExpectations):
             # Where the key is absent, the Python SDK tells the type from the other fields.
             if "type" in value:
                 self.skip_in(PYTHON, *flaw)
+        if (kind or name) == "tool-call-end":
+            self._see_call_end(value)
         if (kind or name) == "tool-call-start":
             message = an_object(an_object(value.get("delta")).get("message"))
             self._see_call(message.get("tool_calls"))
+
+    def _see_call_end(self, value: Json) -> None:
+        """It has no field that other events lack, so the Python SDK cannot tell it by those."""
+        effect = PYTHON.differs("does not give the end of a tool call")
+        if stop := self._stop_before(PYTHON, self.out.event):
+            self.clash(stop.cause, stop.detail, effect, event=stop.event)
+        elif not type_of(value):
+            self.clash(*flaw_in(value, "type", "an event"), effect)
 
     def _see_call(self, call: Any) -> None:
         """The Python SDK logs and skips an event that does not fit its types."""

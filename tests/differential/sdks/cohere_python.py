@@ -22,6 +22,7 @@ def iterator(body):
         logging.disable(logging.NOTSET)
     got = Got(text="", usage=(None, None))
     got.events = [("", event.model_dump(warnings=False)) for event in events]
+    got.call_ends = sum(event.type == "tool-call-end" for event in events)
     for event in events:
         if event.type in ("content-start", "content-delta"):
             got.text += at(event, "delta", "message", "content", "text") or ""
