@@ -22,10 +22,10 @@ demo: .venv/.product  ## install, and show a merge that corrupts code and a chec
 		|| test $$? = 1  # the exit code of a check that finds a bug
 
 test: .venv/.tools  ## needs no key and no network
-	$(PYTEST) -n auto $(OFFLINE_TESTS) -m "not slow"
+	$(PYTEST) -n auto --dist worksteal $(OFFLINE_TESTS) -m "not slow"
 
 test-slow: .venv/.tools  ## the rest that need no network; they wait a lot, so more run at once
-	$(PYTEST) -n 3 $(OFFLINE_TESTS) -m slow
+	$(PYTEST) -n 3 --dist worksteal $(OFFLINE_TESTS) -m slow
 
 coverage: .venv/.tools  ## of test and test-slow, subprocesses included; needs Python 3.12 or later
 	$(BIN)/uv venv --quiet --clear --python ">=3.12" $(COVERED)

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -20,6 +21,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 LONGEST_SECONDS = 300
+
+# A shell starts a background job with these ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @dataclass

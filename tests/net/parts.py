@@ -12,8 +12,6 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from signal import SIG_DFL, SIGINT, SIGQUIT
-from signal import signal as set_handler
 from urllib.parse import urlsplit
 
 import h11
@@ -185,17 +183,10 @@ def run(*arguments, env=None, **options):
     return done
 
 
-def _heed_the_keyboard():
-    """A shell starts a background job with these ignored, and its children inherit that."""
-    for number in (SIGINT, SIGQUIT):
-        set_handler(number, SIG_DFL)
-
-
 @contextmanager
 def started(*arguments, env=None, **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     command = [*CLI, *map(str, arguments)]
-    options["preexec_fn"] = _heed_the_keyboard
     with subprocess.Popen(command, env=environment(**(env or {})), **pipes, **options) as process:
         try:
             yield process
