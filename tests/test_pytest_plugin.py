@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 EXAMPLES = re.findall(r"(?s)```python\n# (\S+)\n(.*?)```", (ROOT / "docs/testing.md").read_text())
 

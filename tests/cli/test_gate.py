@@ -10,6 +10,8 @@ from streamdoctor.model.span_values import steady_text
 from tests import builders as b
 from tests.programs import chat_body, write
 
+pytestmark = pytest.mark.slow
+
 LEAK = """
     import httpx
     client, held = httpx.Client(), []

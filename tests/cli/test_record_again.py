@@ -8,6 +8,8 @@ import pytest
 
 from tests.net.parts import Provider, chat_events, dead_url, run, run_on_a_full_disk, sending
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
 import json, os, urllib.request
 import pytest

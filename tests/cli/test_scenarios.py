@@ -15,6 +15,8 @@ from tests.agents import write_agent
 from tests.net.parts import Client, listening, stop
 from tests.programs import chat_body
 
+pytestmark = pytest.mark.slow
+
 CHAT = next(dialect for dialect in DIALECTS if dialect.name == "openai-chat")
 TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
 LOSES_A_CALL = ('"tool_calls": calls}', '"tool_calls": calls[:1]}')
