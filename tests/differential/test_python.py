@@ -40,3 +40,12 @@ def test_blocks_that_start_out_of_order_are_explained():
     (runner,) = (each for each in runners("Python") if each.dialect == "anthropic")
     causes = {verdict.way: verdict.cause for verdict in verdicts(body, [runner])}
     assert causes["the stream helper"] == "field-invalid"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "seed", "number"),
+    [("anthropic", 0, 5348), ("anthropic", 0, 5684), ("anthropic", 0, 7483), ("cohere", 5, 1313)],
+)
+def test_rare_cases_that_a_whole_run_found(dialect, seed, number):
+    own = [runner for runner in runners("Python") if runner.dialect == dialect]
+    assert [v for v in verdicts(case(dialect, seed, number).body, own) if v.is_wrong] == []

@@ -119,7 +119,7 @@ class _MessageHelper(Helper):
         if not type_of(start):
             self.suspect_all(*flaw_in(start, "type", "a block"))
         if type(value.get("index")) is int:
-            self._starts.setdefault(value["index"], len(self.blocks))
+            self._starts[value["index"]] = len(self.blocks)
         self.blocks.append(_Block(start, self.out.event, []))
         if type_of(start) == "text" and isinstance(start.get("text"), str):
             self.text_size += len(start["text"])
@@ -331,6 +331,15 @@ def _error_in(text: str) -> json.JSONDecodeError | None:
     return None
 
 
+def _first_of(text: str) -> str:
+    """Its first value, if that is whole, and else all of it."""
+    text = text.lstrip()
+    try:
+        return text[: json.JSONDecoder().raw_decode(text)[1]]
+    except (ValueError, RecursionError):
+        return text
+
+
 def _is_cut(text: str) -> bool:
     """It is the start of an object or an array."""
     error = _error_in(text)
@@ -342,6 +351,6 @@ def _is_cut(text: str) -> bool:
 
 def _parses_in_part(text: str) -> bool:
     """As jiter does in its partial mode."""
-    if _BAD_NUMBER.match(text) or _HALF_A_PAIR.search(_NOT_HALF_A_PAIR.sub("_", text)):
+    if _BAD_NUMBER.match(text) or _HALF_A_PAIR.search(_NOT_HALF_A_PAIR.sub("_", _first_of(text))):
         return False
     return _error_in(text) is None or _is_cut(text)

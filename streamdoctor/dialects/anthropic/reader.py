@@ -35,8 +35,9 @@ class AnthropicReader(Reader):
     def recognises(name: str, value: Json) -> bool:
         kind, error = type_of(value) or name, value.get("error")
         is_error = kind == "error" and isinstance(error, dict) and "type" in error
-        is_untyped = not kind and type_of(an_object(value.get("message"))) == "message"
-        return is_error or is_untyped or kind.startswith(_OWN_EVENTS)
+        has_message = type_of(an_object(value.get("message"))) == "message"
+        is_mistyped_start = has_message and (not kind or name == "message_start")
+        return is_error or is_mistyped_start or kind.startswith(_OWN_EVENTS)
 
     def read(self, name: str, value: Json) -> None:
         match type_of(value) or name:

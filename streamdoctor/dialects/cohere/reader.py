@@ -73,8 +73,8 @@ class CohereReader(Reader):
 
 
 def _type_of_untyped(name: str, value: Json) -> str:
-    """By its name, or else by its fields, as the Python SDK does."""
-    if name.startswith(("message-", "content-", "tool-", "citation-", "error")):
+    """By its name, or else by its fields, as the Python SDK does if the key is absent."""
+    if "type" in value or name.startswith(("message-", "content-", "tool-", "citation-", "error")):
         return name
     message = an_object(an_object(value.get("delta")).get("message"))
     if call := an_object(message.get("tool_calls")):
