@@ -86,7 +86,9 @@ async def provider(
     """`answer` gets a request's body, and writes the chunks. Yields the port."""
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.closing(writer), contextlib.suppress(OSError, EOFError):
+        # Python 3.11 prints a traceback for each connection whose task ends cancelled.
+        ended = OSError, EOFError, asyncio.CancelledError
+        with contextlib.closing(writer), contextlib.suppress(*ended):
             while True:
                 head = await reader.readuntil(b"\r\n\r\n")
                 size = int(re.findall(rb"(?i)content-length: (\d+)", head)[0])

@@ -83,6 +83,9 @@ class _ResponsesHelper(Helper):
         self.final: Json | None = None
         self.items: dict[Any, Json] = {}
         self.done: dict[Any, Json] = {}
+        # The index at which each identity is done, and the marks that a new item may not have.
+        self.done_at: dict[str, Any] = {}
+        self.taken: set[str] = set()
 
     def see_first(self, kind: str, value: Json, error: str) -> None:
         if not kind:
@@ -94,6 +97,7 @@ class _ResponsesHelper(Helper):
             raise unmet(value, "response", kind)
         self.created = value["response"]
         self.items = dict(enumerate(map(_copy, objects(value["response"].get("output")))))
+        self.taken = {mark for item in self.items.values() for mark in _marks(item)}
 
     def response_in(self, kind: str, value: Json) -> Json:
         response = value.get("response")
@@ -201,9 +205,7 @@ class _Python(_ResponsesHelper):
             raise unmet(value, "item", kind, "AttributeError")
         if index in self.items:
             _check_is_same(self.items[index], item, "Completed output item identity changed")
-        if any(
-            at != index and _identity(done) == _identity(item) for at, done in self.done.items()
-        ):
+        if self.done_at.setdefault(_identity(item), index) != index:
             detail = "one item is done under two indexes"
             raise Raises(Cause.OUT_OF_ORDER, detail, "conflicting output identities")
         self.done[index] = item
@@ -241,8 +243,10 @@ class _Node(_ResponsesHelper):
         if kind == "response.completed":
             self.check_completed(response)
         output = objects(response.get("output"))
-        for place, item in enumerate(output):
-            _check_item(item, output[:place], f"an item of {kind}")
+        earlier: set[str] = set()
+        for item in output:
+            _check_item(item, earlier, f"an item of {kind}")
+            earlier |= _marks(item)
         if kind not in _TERMINAL:
             if self.final:
                 self.final["usage"] = response.get("usage")
@@ -254,6 +258,7 @@ class _Node(_ResponsesHelper):
             # Its items count as added.
             self.items |= dict(list(enumerate(output))[len(self.items) :])
         self.keep(kind, response)
+        self.taken = {mark for item in an_object(self.final)["output"] for mark in _marks(item)}
         self._output_text = response.get("output_text")
         for index, item in zip(self.items, an_object(self.final)["output"], strict=False):
             self.items[index] = item
@@ -275,17 +280,18 @@ class _Node(_ResponsesHelper):
             raise unmet(value, "item", kind)
         if is_added:
             self.check_index_is_free(value)
-            others = self.final["output"] if self.final else list(self.items.values())
-            _check_item(item, others, "an added item")
+            _check_item(item, self.taken, "an added item")
             self.items[index] = _copy(item)
         else:
             added = self.item_for(kind, value, "missing output at index")
-            _check_item(item, [], "a done item")
+            _check_item(item, set(), "a done item")
             is_call = type_of(item) in _KNOWN_BY_CALL_ID
             _check_is_same(added if is_call else added | {"call_id": item.get("call_id")}, item)
             added.clear()
             added.update(_copy(item))
             self.done[index] = item
+        if not self.final:
+            self.taken |= _marks(item)
 
     def _see_content(self, kind: str, value: Json) -> None:
         item = self.item_for(kind, value, "missing output at index")
@@ -388,6 +394,12 @@ def _identity(item: Json) -> str:
     return repr((item.get("type"), id, item.get("call_id")))
 
 
+def _marks(item: Json) -> set[str]:
+    """Two items that share one of these are the same item to the Node helper."""
+    id = type_of(item, "id")
+    return {_identity(item), repr(id)} if id else {_identity(item)}
+
+
 def _keeps_id(earlier: Json, later: Json) -> bool:
     may_gain_one = earlier.get("id") is None and type_of(earlier) in _CALLS
     return may_gain_one or earlier.get("id") == later.get("id")
@@ -402,7 +414,7 @@ def _check_is_same(earlier: Json, later: Json, error: str = "") -> None:
         raise Raises(Cause.FIELD_INVALID, detail, error)
 
 
-def _check_item(item: Json, others: list[Json], where: str) -> None:
+def _check_item(item: Json, taken: set[str], where: str) -> None:
     """What the Node helper demands of every item."""
     kind = item.get("type")
     if not isinstance(kind, str):
@@ -413,7 +425,6 @@ def _check_item(item: Json, others: list[Json], where: str) -> None:
         raise unmet(item, "call_id", where)
     if kind == "message" and not isinstance(item.get("content"), list):
         raise unmet(item, "content", where)
-    for other in others:
-        if _identity(other) == _identity(item) or other.get("id") == item.get("id", ""):
-            detail = f"{where} has the id of another"
-            raise Raises(Cause.OUT_OF_ORDER, detail, "duplicate output item identity")
+    if not taken.isdisjoint(_marks(item)):
+        detail = f"{where} has the id of another"
+        raise Raises(Cause.OUT_OF_ORDER, detail, "duplicate output item identity")
