@@ -106,7 +106,9 @@ def memory(folder: Path) -> None:
     first, *deltas, finish, usage, done = streams.events("openai-chat", 50_000)
 
     def repeated() -> Iterator[bytes]:
-        while (folder / "large.jsonl").stat().st_size < 1000 * MB:
+        # Until it is whole, the recording is a hidden file beside its name.
+        (partial_file,) = folder.glob(".large.jsonl.*")
+        while partial_file.stat().st_size < 1000 * MB:
             yield from deltas
 
     path = streams.save_recording(
