@@ -76,10 +76,10 @@ class Assembly:
             return "unknown"
         return "incomplete" if self.finished and self.finished.cut_short else "completed"
 
-    def answer(self, usage: Tokens | None) -> Answer:
+    def answer(self, usage: Tokens | None, *, with_deltas: bool = True) -> Answer:
         """Parts with nothing in them are left out."""
         ranked = sorted(self.values, key=lambda part: part.rank)
-        parts = (self._part(part) for part in ranked if part.kind != "builtin-call")
+        parts = (self._part(part, with_deltas) for part in ranked if part.kind != "builtin-call")
         return Answer(
             parts=tuple(part for part in parts if part.value or part.name or part.signature),
             finish=self._finish(),
@@ -147,7 +147,7 @@ class Assembly:
             return "stop"
         return "length" if _LIMIT.search(self.finished.reason) else "filter"
 
-    def _part(self, streamed: StreamedPart) -> Part:
+    def _part(self, streamed: StreamedPart, with_deltas: bool) -> Part:
         value = self.shown(streamed)
         if streamed.code_field:
             return Part("code", value)
@@ -156,6 +156,9 @@ class Assembly:
             part = replace(part, id=streamed.id, name=streamed.name)
             if streamed.syntax == "object" and not value:
                 return replace(part, value="{}")
+        # Listed one by one, they take many times the memory of the text.
+        if not with_deltas:
+            return part
         deltas = streamed.deltas()
         return part.with_deltas(deltas) if "".join(deltas) == value else part
 

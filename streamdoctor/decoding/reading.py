@@ -96,7 +96,8 @@ class Reading:
         if self.status >= 300 or Anomaly.NO_BLANK_LINE in self.anomalies:
             return []
         if self.end.how == "complete" and not self.framer.cut:
-            expectations.compare(self.answer, self.right.usage)
+            answer = self.right.answer(self.tokens, with_deltas=False)
+            expectations.compare(answer, self.right.usage)
         return expectations.clashes
 
     @property
