@@ -16,6 +16,7 @@ V1_FILES = sorted([*V1.glob("recordings/*"), *V1.glob("runs/*"), V1 / "watch.jso
 V1_CORRECTIONS = {
     "leak": {r"ft:gpt-4o(?!:)": "ft:gpt-4o:2024", "docs.example/": "docs.example:8443/"}
 }
+E7F0F7A = FROZEN / "e7f0f7a"
 PROGRAM = "import os\nimport sys\n\nprint(os.cpu_count(), sys.platform)"
 
 
@@ -23,6 +24,24 @@ PROGRAM = "import os\nimport sys\n\nprint(os.cpu_count(), sys.platform)"
 def v1(tmp_path):
     """The command runs in a copy of the folder, as it did when the files were made."""
     shutil.copytree(V1, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def e7f0f7a(tmp_path):
+    shutil.copytree(E7F0F7A, tmp_path, dirs_exist_ok=True)
+
+
+def records_in(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def replayed_under(rules, cli, path):
+    """Replay a file with the rules that its release had, and with no later one."""
+    ran = cli("replay", path, "--json")
+    later_rules = {finding["rule"] for finding in ran.records("finding")} - set(rules)
+    if later_rules:
+        ran = cli("replay", path, "--json", *(f"--ignore={rule}" for rule in later_rules))
+    return ran
 
 
 def without_added_fields(new, old):
@@ -43,15 +62,8 @@ def test_a_file_gives_the_records_that_its_release_gave(path, cli, v1):
     text = (V1 / f"expected/{name}.jsonl").read_text(encoding="utf-8")
     for wrong, right in V1_CORRECTIONS.get(name, {}).items():
         text = re.sub(wrong, right, text)
-    expected = [json.loads(line) for line in text.split("\n") if line]
-    command = ["replay", path.relative_to(V1).as_posix(), "--json"]
-
-    ran = cli(*command)
-    later_rules = {finding["rule"] for finding in ran.records("finding")} - set(V1_RULES)
-    if later_rules:
-        ran = cli(*command, *(f"--ignore={rule}" for rule in later_rules))
-
-    records = [json.loads(line) for line in ran.out.splitlines()]
+    ran = replayed_under(V1_RULES, cli, path.relative_to(V1).as_posix())
+    records, expected = records_in(ran.out), records_in(text)
     # That release advised `with stream:` for streams that have no `__enter__`.
     for record in (*records, *expected):
         if record.get("rule") == "response-unclosed":
@@ -120,3 +132,32 @@ def test_accepted_findings_of_version_1_still_pass(cli, v1):
 def test_a_saved_scenario_still_gives_its_finding(cli):
     found = cli("replay", FROZEN / "scenario-v1.jsonl", "--json").records("finding")
     assert ("index-shared", "tool-call-corrupted") in [(f["fault"], f["rule"]) for f in found]
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in E7F0F7A.glob("runs/*")))
+def test_a_saved_run_of_each_kind_of_subject_gives_the_records_that_it_gave(name, cli, e7f0f7a):
+    expected = records_in((E7F0F7A / f"expected/{name}.jsonl").read_text(encoding="utf-8"))
+    ran = replayed_under((E7F0F7A / "rules.txt").read_text().split(), cli, f"runs/{name}")
+    assert without_added_fields(records_in(ran.out), expected) == expected
+
+
+def test_a_program_still_matches_a_baseline_that_holds_its_findings(cli, e7f0f7a):
+    options = ["--fault=all", "--stall-seconds=0.2", "--runaway-bytes=50000"]
+    program = [sys.executable, "programs/leaky.py"]
+    ran = cli("diff", "baselines/leaky.jsonl", "chat.sse", *options, "--", *program)
+    assert ran.code == 0, ran.out + ran.err
+
+
+@pytest.mark.slow
+def test_a_service_still_matches_its_baseline(cli, e7f0f7a):
+    command = ["diff", "baselines/service.jsonl", "chat.sse", "--fault=eof,error"]
+    service = ["--through=/chat", "--", sys.executable, "programs/service.py", "sse"]
+    assert cli(*command, *service, "swallows").code == 0
+    assert cli(*command, *service).code == 1
+
+
+def test_the_accepted_findings_of_a_check_still_pass(cli, e7f0f7a):
+    command = ["check", "--scenario=plain,eof,interleaved"]
+    program = ["--", sys.executable, "programs/agent.py"]
+    assert cli(*command, *program).code == 1
+    assert cli(*command, "--accept=accepted/agent.jsonl", *program).code == 0
