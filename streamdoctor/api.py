@@ -80,7 +80,10 @@ def check(
     ignore: Iterable[str] = (),
     timeout: float = Bounds.program_seconds,
     stall_seconds: float = Bounds.stall_seconds,
+    reach: Iterable[str] = (),
+    writable: Iterable[str | os.PathLike[str]] = (),
     allow_network: bool = False,
+    no_sandbox: bool = False,
     jobs: int | None = None,
 ) -> CheckReport:
     """Check a command or a target, as `streamdoctor check` does with the options of these names.
@@ -90,6 +93,7 @@ def check(
     """
     from streamdoctor.runner.checking import Check
     from streamdoctor.runner.pool import Pace
+    from streamdoctor.subjects.access import Access
     from streamdoctor.subjects.program import Program
 
     if bool(command) == bool(target):
@@ -101,7 +105,12 @@ def check(
         target=target,
         python=os.fspath(python) if python else None,
         bounds=Bounds(stall_seconds=stall_seconds, program_seconds=timeout),
-        allow_network=allow_network,
+        access=Access(
+            no_sandbox=no_sandbox,
+            allow_network=allow_network,
+            reach=tuple(_names(reach)),
+            writable=_paths(writable),
+        ),
     )
     job = Check(
         program=program,
@@ -137,6 +146,11 @@ def _settings(ignore: Iterable[str]) -> Settings:
 
 def _names(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
+
+
+def _paths(given: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return tuple(os.fspath(path) for path in paths)
 
 
 def _fix(name: str) -> Fix:

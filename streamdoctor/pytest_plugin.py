@@ -19,6 +19,10 @@ _REPLAY = pytest.StashKey["StreamReplay"]()
 _LEAKS = ("response-unclosed", "iterator-unclosed", "cleanup-skipped")
 # These become pytest's own warnings, since it hides the report of a test that passes.
 _ALWAYS_SHOWN = ("request-changed", "program-failed")
+_NO_TOOL_NAMED = (
+    "not checked: no tool was called, since a test has no sandbox; "
+    "give the marker the harmless ones as tools=[...], or tools='*'"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +33,7 @@ class _Options:
     scenarios: str | Iterable[str] = ()
     dialect: str | None = None
     seed: int = 0
+    tools: str | Iterable[str] = ()
     ignore: str | Iterable[str] = ()
     fail_on_warnings: bool = False
     allow_network: bool = False
@@ -80,8 +85,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def _shapes(options: _Options) -> list[str]:
     """`dialect` leaves out of `all` the shapes that other dialects alone have."""
     if not options.scenarios:
-        if options.dialect or options.seed:
-            _refuse("dialect and seed are for scenarios; add scenarios=")
+        if options.dialect or options.seed or options.tools:
+            _refuse("dialect, seed and tools are for scenarios; add scenarios=")
         return []
     from streamdoctor.dialects.registry import DIALECTS
     from streamdoctor.model.errors import unknown
@@ -140,7 +145,7 @@ def stream_replay(
             if marker and marker.args:
                 replay.serve(*marker.args)
             elif shape:
-                replay.make_up(options.seed)
+                replay.make_up(options.seed, _listed(options.tools))
         yield replay
 
 
@@ -155,8 +160,12 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
             return (yield)
     options = _options(item)
     with _reported():
-        with replay.watching(allow_network=options.allow_network):
-            result = yield
+        try:
+            with replay.watching(allow_network=options.allow_network):
+                result = yield
+        finally:
+            if replay.tools_left_out:
+                item.warn(pytest.PytestWarning(_NO_TOOL_NAMED))
         _give_verdict(item, replay, options)
     return result
 

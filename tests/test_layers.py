@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parents[1] / "streamdoctor"
 # From the bottom up, as docs/architecture.md has them from the top down.
 LAYERS = [
     {"version", "probes"},
-    {"model"},
+    {"model", "sandbox"},
     {"framing"},
     {"dialects"},
     {"decoding"},
@@ -80,6 +80,7 @@ def test_a_pure_part_does_no_io(part):
     assert parts_used_by(part) & IO_PARTS == set()
 
 
-def test_the_probes_need_only_the_standard_library():
-    outside = {name[0] for name in imports("probes")} - {"streamdoctor"}
+@pytest.mark.parametrize("part", ["probes", "sandbox"])
+def test_a_part_that_runs_in_another_process_needs_only_the_standard_library(part):
+    outside = {name[0] for name in imports(part)} - {"streamdoctor"}
     assert outside - sys.stdlib_module_names == set()

@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from streamdoctor.cli import check, diff, explain, export, record, replay, serve, shrink, view
-from streamdoctor.cli.output import complain
-from streamdoctor.model.errors import ServiceFailed, StreamdoctorError, reason
+from streamdoctor.cli.output import complain, note
+from streamdoctor.model.errors import CannotContain, ServiceFailed, StreamdoctorError, reason
 from streamdoctor.version import __version__
 
 app = typer.Typer(
@@ -52,7 +52,7 @@ def _root(
     """Find the bugs in programs that read LLM streams. Record, replay and diff the streams.
 
     Start with `check`, which needs no key and no change to the program.
-    An agent's tools really run; `check --tool NAME` calls only that one.
+    It runs the program in a sandbox, so its tools change nothing.
 
     \b
     streamdoctor check -- python app.py
@@ -61,6 +61,20 @@ def _root(
     streamdoctor replay calls
     streamdoctor replay calls --fault all -- python app.py
     """
+
+
+def _run(arguments: list[str], command: tuple[str, ...] | None) -> None:
+    """Run a command. If nothing can contain its program, a user at a terminal may go on anyway."""
+    try:
+        app(arguments, prog_name="streamdoctor", obj=command)
+    except CannotContain as error:
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        note(error.args[0])
+        print("Run it on your real files and network? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise StreamdoctorError(error.args[1]) from None
+        app([*arguments, "--no-sandbox"], prog_name="streamdoctor", obj=command)
 
 
 def main() -> None:
@@ -75,13 +89,15 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         try:
-            app(arguments, prog_name="streamdoctor", obj=command)
+            _run(arguments, command)
         except SystemExit as exit:
             # The parser turns a closed pipe into exit code 1, which here means a finding.
             if isinstance(exit.__context__, BrokenPipeError):
                 raise exit.__context__ from None
             sys.stdout.flush()
             raise
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except ServiceFailed as error:
         complain(*str(error).split("\n"))
         sys.exit(2)

@@ -11,9 +11,7 @@ from streamdoctor.cli import options
 from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output, note
 from streamdoctor.cli.progress import scenario_progress
-from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.jsonio import Json
 from streamdoctor.model.settings import Bounds
 from streamdoctor.report.writer import Context
 
@@ -24,14 +22,7 @@ def check(
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="Vary the answers, their splits and the pairs.")
     ] = 0,
-    tools: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--tool",
-            metavar="NAME[=JSON]",
-            help="Call only this tool, with these arguments. The program runs what is called.",
-        ),
-    ] = None,
+    tools: options.Tools = None,
     listing: Annotated[bool, typer.Option("--list", help="Describe the scenarios.")] = False,
     ignore: options.Ignore = None,
     fail_on: options.FailOn = None,
@@ -52,7 +43,10 @@ def check(
     timeout: options.Timeout = Bounds.program_seconds,
     stall_seconds: options.StallSeconds = Bounds.stall_seconds,
     runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
+    reach: options.Reach = None,
+    writable: options.Writable = None,
     allow_network: options.AllowNetwork = False,
+    no_sandbox: options.NoSandbox = False,
     port: options.Port = None,
     through: options.Address = None,
     data: options.Data = None,
@@ -96,7 +90,7 @@ def check(
         program=program,
         scenarios=options.names_in(scenarios),
         seed=seed,
-        tools=dict(map(_tool, tools or ())),
+        tools=options.tools_in(tools),
         settings=load_settings(Path.cwd(), ignore or (), fail_on),
         pace=Pace(jobs=jobs, fresh=fresh, notify=note),
         shard=Shard.parse(shard),
@@ -119,11 +113,3 @@ def check(
         else:
             records = job.records(progress)
         output.add_all(gated(records))
-
-
-def _tool(given: str) -> tuple[str, Json | None]:
-    name, has_arguments, text = given.partition("=")
-    arguments = jsonio.loads_or(text) if has_arguments else None
-    if has_arguments and not isinstance(arguments, dict):
-        raise StreamdoctorError(f"--tool {name}: give its arguments as a JSON object")
-    return name, arguments

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.records import EngineChoice, Severity
 from streamdoctor.model.services import Framing, Through
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 ENGINES = "The built-in engines"
 PROGRAM = "Your program"
+SANDBOX = "Its sandbox"
 SERVICE = "Your service"
 OUTPUT = "Output"
 SCALE = "Many streams"
@@ -142,10 +144,39 @@ StallSeconds = Annotated[
 RunawayBytes = Annotated[
     int, typer.Option(min=1, metavar="N", help="How much a runaway sends.", rich_help_panel=PROGRAM)
 ]
+Tools = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--tool",
+        metavar="NAME[=JSON]",
+        help="Call only this tool, with these arguments. Repeat it, or give '*' for all. "
+        "Where there is no sandbox, no other tool is called.",
+    ),
+]
+Reach = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="HOST:PORT",
+        help="Let it reach this real server, or the Unix socket at this path.",
+        rich_help_panel=SANDBOX,
+    ),
+]
+Writable = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH", help="Let it really write here.", rich_help_panel=SANDBOX),
+]
 AllowNetwork = Annotated[
     bool,
     typer.Option(
-        "--allow-network", help="Let it connect beyond loopback.", rich_help_panel=PROGRAM
+        "--allow-network",
+        help="Give it the real network, and redirect no call to a fixed address.",
+        rich_help_panel=SANDBOX,
+    ),
+]
+NoSandbox = Annotated[
+    bool,
+    typer.Option(
+        "--no-sandbox", help="Run it on the real files and network.", rich_help_panel=SANDBOX
     ),
 ]
 Matching = Annotated[
@@ -257,6 +288,17 @@ def names_in(given: Iterable[str] | None) -> tuple[str, ...]:
     return tuple(name.strip() for each in given or () for name in each.split(","))
 
 
+def tools_in(given: Iterable[str] | None) -> dict[str, jsonio.Json | None]:
+    """Return each tool that `--tool` names, with its arguments if they are given."""
+    tools = {}
+    for each in given or ():
+        name, has_arguments, text = each.partition("=")
+        tools[name] = jsonio.loads_or(text) if has_arguments else None
+        if has_arguments and not isinstance(tools[name], dict):
+            raise StreamdoctorError(f"--tool {name}: give its arguments as a JSON object")
+    return tools
+
+
 def command_of(context: typer.Context) -> tuple[str, ...]:
     """What came after `--`."""
     if context.obj == ():
@@ -276,9 +318,11 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
     given, command = context.params, command_of(context)
     through = _through_of(context)
     if not command and not given["target"] and not through:
-        options = {name: given.get(name) for name in ("expect", "python", "speed", "match", "port")}
+        names = ("expect", "python", "speed", "match", "port", "reach", "writable", "no_sandbox")
+        options = {name: given.get(name) for name in names}
         refuse("needs a program: add -- COMMAND", output=given.get("save_to"), **options)
         return None
+    from streamdoctor.subjects.access import Access
     from streamdoctor.subjects.program import Program
 
     engine_options = {"engine": given.get("engine"), "events": given.get("events")}
@@ -301,7 +345,12 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
             program_seconds=given["timeout"],
         ),
         speed=given.get("speed"),
-        allow_network=given.get("allow_network", False),
+        access=Access(
+            no_sandbox=given["no_sandbox"],
+            allow_network=given.get("allow_network", False),
+            reach=tuple(given["reach"] or ()),
+            writable=tuple(given["writable"] or ()),
+        ),
         match=given.get("match") or "loose",
         port=given.get("port") or 0,
         paths=paths,
@@ -332,6 +381,11 @@ def _through_of(context: typer.Context) -> Through | None:
     }
     refuse("does not go with --through", **others)
     if not command_of(context):
+        refuse(
+            "is for a service that streamdoctor starts",
+            reach=given["reach"],
+            writable=given["writable"],
+        )
         if address.startswith("/") or "{port}" in address:
             raise StreamdoctorError("give the service's command after --, or its whole URL")
         if not given.get("port"):

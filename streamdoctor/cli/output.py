@@ -1,14 +1,17 @@
 """Sending records to standard output and report files, and errors to standard error."""
 
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Self, TextIO
 
 import typer
 
 from streamdoctor.cli.progress import clear_line
+from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError, reason, unknown
 from streamdoctor.model.excerpt import defused, plural, printable, printable_lines
 from streamdoctor.model.records import Problem, Record
@@ -95,11 +98,31 @@ class Output:
 
     def _open(self, path: Path) -> TextIO:
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            spare = self._files.enter_context(Replacement(path)).spare
-            return self._files.enter_context(spare.open("w", encoding="utf-8", errors="replace"))
+            return self._files.enter_context(_report_file(path))
         except OSError as error:
             raise StreamdoctorError(f"cannot write {path}: {reason(error)}") from None
+
+
+@contextmanager
+def _report_file(path: Path) -> Iterator[TextIO]:
+    """Yield a file with no name, so that a kill leaves nothing. It replaces `path` at the end."""
+    replacement = Replacement(path)
+    if replacement.is_direct:
+        with path.open("w", encoding="utf-8", errors="replace") as stream:
+            yield stream
+        return
+    if path.is_file():
+        from streamdoctor.report.recognition import is_report
+
+        if not is_report(path):
+            raise StreamdoctorError(f"--report would replace {path}, which is no report")
+    folder = replacement.spare.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace", dir=folder) as draft:
+        yield draft
+        draft.seek(0)
+        with replacement, replacement.spare.open("wb") as spare:
+            spare.writelines(iter(partial(draft.buffer.read, limits.MIB), b""))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from streamdoctor.cli.output import note
 from streamdoctor.decoding.reading import Reading
@@ -35,9 +36,11 @@ def program_records(
     if traces and program.through:
         from streamdoctor.runner.services import learnt
 
-        with learnt(program, Plan(), note) as service:
+        with learnt(program, Plan(tools=program.allowed_tools({})), note) as service:
             yield from replay_into(traces, faults, program, settings, shapes, run=service.run)
     elif traces:
+        if not (faults or shapes or program.target):
+            program = replace(program, access=replace(program.access, is_own_run=True))
         with _status() as update:
             runs, pace = 0, Pace(jobs=jobs, fresh=fresh, notify=note)
             for record in replay_into(traces, faults, program, settings, shapes, pace):

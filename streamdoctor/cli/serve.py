@@ -27,6 +27,7 @@ def serve(
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Vary the made-up answers.")] = 0,
+    tools: options.Tools = None,
     port: Annotated[
         int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 is any free port.")
     ] = 8765,
@@ -67,6 +68,7 @@ def serve(
     OPENAI_BASE_URL=http://127.0.0.1:8765/v1 node app.js
     """
     from streamdoctor.runner import serving
+    from streamdoctor.scenarios.made_up.tools import AllowedTools
 
     if speed is not None and not speed > 0:
         raise StreamdoctorError("--speed must be more than 0; leave it out to send at once")
@@ -80,12 +82,13 @@ def serve(
         )
     name, spec = next(iter(names), None), next(iter(fault or ()), None)
     if paths:
-        options.refuse("varies made-up answers; leave out the PATH", seed=seed)
+        options.refuse("varies made-up answers; leave out the PATH", seed=seed, tool=tools)
         scripts = serving.scripts_for(_traces(paths), spec, name)
         serving.serve(scripts, bounds, speed, host, port, match)
     else:
         options.refuse("needs a recording: give a PATH", speed=speed, match=match == "strict")
-        serving.serve(serving.made_up(name, seed, spec), bounds, speed, host, port, match)
+        answers = serving.made_up(name, seed, spec, AllowedTools(options.tools_in(tools)))
+        serving.serve(answers, bounds, speed, host, port, match)
 
 
 def _traces(paths: list[str]) -> list[Trace]:

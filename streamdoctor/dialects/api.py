@@ -18,8 +18,6 @@ class Variable(NamedTuple):
     suffix: str = ""
     # The port that the client assumes when it has no scheme. None: it needs a scheme.
     bare_port: int | None = None
-    # Variables that also say where its clients go. Setting this one could override them.
-    rivals: tuple[str, ...] = ()
     # A path's start, and a prefix that some client puts before it only at `origin`.
     official_prefixes: tuple[tuple[str, str], ...] = ()
 

@@ -85,10 +85,10 @@ def _has_key(provider: str | None, environ: Mapping[str, str]) -> bool:
     return any(any(map(environ.get, api.keys[0])) for api in apis if api and api.keys)
 
 
-def no_proxy(environ: Mapping[str, str]) -> dict[str, str]:
-    """Keep calls to loopback away from the user's HTTP proxy. Clients read either spelling."""
+def no_proxy(environ: Mapping[str, str], direct: Collection[str] = ()) -> dict[str, str]:
+    """Keep calls to loopback and to `direct` away from any proxy. Clients read either spelling."""
     listed = f"{environ.get('no_proxy', '')},{environ.get('NO_PROXY', '')}".split(",")
     hosts = [host for host in map(str.strip, listed) if host]
     # A star is a wildcard only where it stands alone.
-    value = "*" if "*" in hosts else ",".join(dict.fromkeys([*hosts, *_LOOPBACK]))
+    value = "*" if "*" in hosts else ",".join(dict.fromkeys([*hosts, *_LOOPBACK, *direct]))
     return {"NO_PROXY": value, "no_proxy": value}

@@ -6,6 +6,7 @@ StreamdoctorError
 ├── UnreadableCall   a call in a file cannot be read, though the others can
 │   └── BodyElsewhere  the file only names the file that has the call's body
 ├── LimitExceeded    the input is past a limit in `limits.py`
+├── CannotContain    nothing can keep the program from doing harm
 ├── ServiceFailed    the service cannot be checked
 └── DoesNotApply     the fault cannot be made from this stream
     └── CannotHold   the dialect has no way to say this answer
@@ -36,6 +37,13 @@ class BodyElsewhere(UnreadableCall):
 
 class LimitExceeded(StreamdoctorError):
     pass
+
+
+class CannotContain(StreamdoctorError):
+    """Its arguments are the cause, and what the user can do."""
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
 
 
 class ServiceFailed(StreamdoctorError):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count
 from operator import ne
 
@@ -47,6 +47,13 @@ def visible(text: str) -> str:
     """Show line ends, tabs and trailing spaces."""
     body = text.rstrip(" ")
     return printable(body.translate(_WHITESPACE)) + "·" * (len(text) - len(body))
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """Return the first few with commas between them, and a count of the rest."""
+    shown = [printable(shorten(name, 60)) for name in names]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
 
 
 def plural(number: int, noun: str) -> str:

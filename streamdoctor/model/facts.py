@@ -9,7 +9,7 @@ from typing import Literal
 
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import PROGRAM, Cause, Fact
-from streamdoctor.model.records import Span
+from streamdoctor.model.records import Containment, Span
 
 
 @dataclass(frozen=True)
@@ -217,6 +217,7 @@ class Refused(Probed, what="refused"):
     """A connection would have left loopback."""
 
     host: str
+    port: int | None = None
 
 
 class Unwatched(Probed, what="unwatched"):
@@ -287,6 +288,17 @@ class Unprobed(Fact, what="unprobed"):
     cause: Literal["not-python", "too-old", "flag", "variable", "shadowed", "unknown"]
     # The program, version, flag, variable or file.
     detail: str
+
+
+class Contained(Fact, what="contained"):
+    """What kept the run from doing harm, and what that saw."""
+
+    by: Containment
+    # The first few hundred paths that it changed in its sandbox.
+    written: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    # The addresses that it tried and could not reach, as `--reach` takes them.
+    unreached: tuple[str, ...] = ()
 
 
 class Unchecked(Fact, what="unchecked"):

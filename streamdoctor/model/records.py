@@ -11,6 +11,8 @@ Severity = Literal["error", "warning", "info"]
 Subject = Literal["stream", "legacy", "reference", "program"]
 EngineName = Literal["legacy", "reference"]
 EngineChoice = Literal["reference", "legacy", "both"]
+# What keeps a program from doing harm. The probe does where the system allows no sandbox.
+Containment = Literal["sandbox", "probe", "none"]
 
 # The `source` and `name` of what `check` sends, which is in no file.
 CHECK = "check"
@@ -147,6 +149,13 @@ class ProgramResult:
     findings: tuple[Found, ...] = ()
     # How many calls were answered. None after a broken stream, where retries may vary.
     calls: int | None = None
+    # None in a run that was recorded, or that an earlier release saved.
+    containment: Containment | None = None
+    # The files that it wrote, and the files and folders that it removed, in its sandbox.
+    written: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    # The tools that the answers called.
+    tools_called: tuple[str, ...] = ()
 
     @property
     def is_unchecked(self) -> bool:

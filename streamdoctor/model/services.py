@@ -10,6 +10,8 @@ from streamdoctor.model.trace import Chunks, End, Ending, Response, Trace, held
 Framing = Literal["sse", "ndjson", "text"]
 # The scenario in which two clients are served at once. It is no shape, since its answers are plain.
 CONCURRENT = "concurrent"
+# The tool that streamdoctor's request to a gateway offers.
+GATEWAY_TOOL = "get_tide"
 _BINARY = "application/vnd.amazon.eventstream"
 
 

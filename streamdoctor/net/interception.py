@@ -1,4 +1,4 @@
-"""Recording the calls that a command makes to a fixed https:// address."""
+"""Recording the calls that a command makes to a fixed address."""
 
 import asyncio
 import base64
@@ -15,9 +15,11 @@ import httpx
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.net.authority import Authority
 from streamdoctor.net.notices import say
+from streamdoctor.net.ports import is_own_port, port_of
 from streamdoctor.net.proxy import Proxy
 from streamdoctor.net.server import TUNNEL_IS_OPEN, Connection, Incoming
 from streamdoctor.net.upstream import Unreachable, cause_of, origin, parse_url, proxy_for
+from streamdoctor.probes.python.guard import is_local
 from streamdoctor.probes.python.model_calls import is_model_call
 
 # Names or patterns, parted by commas, of more hosts whose TLS is to be opened.
@@ -48,14 +50,12 @@ class Interceptor:
         self._works_offline = works_offline
         # Only the command is told of it, so no other user of the machine can name a host.
         self._secret = secrets.token_hex(16)
-        added = os.environ.get(HOSTS_VARIABLE, "").lower().replace(",", " ").split()
-        self._hosts = (*_MODEL_HOSTS, *added)
         self._trials: dict[str, asyncio.Task[bool]] = {}
         # Origins for which a client has refused the authority's certificate.
         self._distrusted: set[str] = set()
 
     def lead_url(self, url: str) -> str:
-        return f"{url}/{self._secret}/{{host}}"
+        return f"{url}/{self._secret}/{{origin}}"
 
     def tunnel_url(self, url: str) -> str:
         return url.replace("://", f"://{_USER}:{self._secret}@")
@@ -63,8 +63,9 @@ class Interceptor:
     async def answer(self, request: Incoming, client: Connection) -> None:
         prefix = f"/{self._secret}/"
         if request.target.startswith(prefix):
-            host, _, rest = request.target.removeprefix(prefix).partition("/")
-            led = replace(request, origin=f"https://{host}", target=f"/{rest}")
+            scheme, _, address = request.target.removeprefix(prefix).partition("/")
+            host, _, rest = address.partition("/")
+            led = replace(request, origin=f"{scheme}://{host}", target=f"/{rest}")
             await self._pass_on(led, client, is_question=request.method == "OPTIONS")
         elif self._admits(request, client):
             await self._pass_on(request, client)
@@ -75,8 +76,8 @@ class Interceptor:
             return
         try:
             url = parse_url(f"https://{request.target}", "the address of a tunnel")
-            is_wanted = any(fnmatchcase(url.host, each) for each in self._hosts)
-            if is_wanted and origin(url) not in self._distrusted and await self._can_take(url):
+            is_wanted = is_model_host(url.host) and origin(url) not in self._distrusted
+            if is_wanted and await self._can_take(url):
                 await self._open(url, client)
             else:
                 await _splice(url, client)
@@ -126,14 +127,41 @@ class Interceptor:
 
     async def _try(self, url: httpx.URL) -> bool:
         """The program may have a certificate, an authority or a route that the proxy lacks."""
+        if is_local(url.host) and is_own_port(port_of(str(url))):
+            return False  # It is a route of the proxy's, or the command's own server.
         try:
-            await _shake_hands(url)
+            await (_shake_hands(url) if url.scheme == "https" else _try_connecting(url))
         except StreamdoctorError as error:
             if self._works_offline and isinstance(error, Unreachable):
                 return True
             say(f"note: calls to {url.netloc.decode()} go direct and unrecorded: {error}")
             return False
         return True
+
+
+def is_model_host(host: str) -> bool:
+    added = os.environ.get(HOSTS_VARIABLE, "").lower().replace(",", " ").split()
+    return any(fnmatchcase(host, pattern) for pattern in (*_MODEL_HOSTS, *added))
+
+
+async def pass_tunnel(address: str, client: Connection) -> None:
+    """Join a client that sent CONNECT to the `host:port` that it named, and read nothing."""
+    try:
+        await _splice(parse_url(f"https://{address}", "the address of a tunnel"), client)
+    except StreamdoctorError as error:
+        client.refuse(502, "", str(error))
+
+
+async def _try_connecting(url: httpx.URL) -> None:
+    """Raise if plain HTTP calls could not be passed on just as the program would make them."""
+    if proxy_for(url):
+        raise StreamdoctorError("HTTP_PROXY is set, and the program may or may not obey it")
+    try:
+        async with asyncio.timeout(_TRIAL_SECONDS):
+            _, to_host = await _connect(url)
+    except TimeoutError:
+        raise Unreachable("no connection could be made to it") from None
+    to_host.close()
 
 
 async def _shake_hands(url: httpx.URL) -> None:

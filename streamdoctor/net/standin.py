@@ -1,7 +1,9 @@
 """A server that stands in for a provider, and answers from recordings."""
 
 import asyncio
+import contextlib
 import itertools
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -14,7 +16,9 @@ from streamdoctor.model.trace import Script
 from streamdoctor.net.authority import Authority
 from streamdoctor.net.headers import CALL_HEADER, for_replay
 from streamdoctor.net.matching import Changed, Choice, Matcher, Miss
+from streamdoctor.net.ports import port_of
 from streamdoctor.net.server import Connection, Incoming, bind, serving, url_of
+from streamdoctor.probes.python import ORIGIN_HEADER
 from streamdoctor.probes.python.model_calls import is_model_call
 from streamdoctor.storage.compression import Inflater
 
@@ -58,6 +62,7 @@ class StandIn:
 
     `answers` are the scripts of recordings, or a function that makes one or raises Miss.
     `speed` multiplies the recorded pace; with None, chunks go out at once.
+    It closes the `listener`. With none, it takes any port on loopback.
     Without `keeps_calls`, `calls` and `otlp` stay empty, so that it can run for ever.
 
     The callbacks run in the server's thread. `on_request` is called before a call is answered,
@@ -65,7 +70,9 @@ class StandIn:
     stall, or a failure that it may retry.
     A stall ends early once `sleeps_through`, given the moment that it began, says True.
     A chunk waits for as long as `holds`, given the call and the chunk's place from 0, says True.
-    With an `authority` it can be HTTPS_PROXY, and then stands in for every host.
+    With an `authority` it can be HTTPS_PROXY, and then stands in for every host. With
+    `passes_other_hosts`, it does so only for providers, and other tunnels go where they name.
+    `takes_port` says whether a probe is to lead here the model calls to a port on this machine.
     """
 
     def __init__(
@@ -74,8 +81,7 @@ class StandIn:
         bounds: Bounds = _DEFAULT_BOUNDS,
         speed: float | None = None,
         mark_calls: bool = False,
-        host: str = "127.0.0.1",
-        port: int = 0,
+        listener: socket.socket | None = None,
         on_call: Callable[[Call], None] = lambda call: None,
         match: Match = "loose",
         on_request: Callable[[Incoming], None] = lambda request: None,
@@ -84,7 +90,11 @@ class StandIn:
         sleeps_through: Callable[[float], bool] | None = None,
         holds: Callable[[Call, int], bool] = lambda call, chunk: False,
         authority: Authority | None = None,
+        passes_other_hosts: bool = False,
+        takes_port: Callable[[int], bool] = lambda port: False,
     ) -> None:
+        self._passes_other_hosts = passes_other_hosts
+        self._takes_port = takes_port
         self.authority = authority
         self._holds = holds
         self._keeps_calls = keeps_calls
@@ -96,19 +106,19 @@ class StandIn:
         self._bounds = bounds
         self._speed = speed
         self._mark_calls = mark_calls
-        self._address = host, port
+        self._listener = listener or bind("127.0.0.1", 0)
         self._on_call = on_call
         self._on_request = on_request
         self._on_wait = on_wait
         self._sleeps_through = sleeps_through
 
     def __enter__(self) -> Self:
-        self._listener = bind(*self._address)
         self.url = url_of(self._listener)
         self.port: int = self._listener.getsockname()[1]
         # The standard loop, whichever one the process that hosts this server has chosen.
         self._loop = asyncio.SelectorEventLoop()
         self._stop = asyncio.Event()
+        self._servers = contextlib.AsyncExitStack()
         self._thread = threading.Thread(target=self._run, name="streamdoctor", daemon=True)
         self._thread.start()
         return self
@@ -117,24 +127,35 @@ class StandIn:
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join()
 
+    def also_serve(self, listener: socket.socket) -> None:
+        """Answer at another address too, from now on."""
+        started = self._servers.enter_async_context(serving(listener, self._answer))
+        asyncio.run_coroutine_threadsafe(started, self._loop).result()
+
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
 
     async def _serve(self) -> None:
         tunnel = self._end_tunnel if self.authority else None
-        async with serving(self._listener, self._answer, tunnel):
+        async with self._servers, serving(self._listener, self._answer, tunnel):
             await self._stop.wait()
 
     async def _end_tunnel(self, request: Incoming, client: Connection) -> None:
-        """Every tunnel ends here, whatever host it names."""
         assert self.authority
         address = request.target
         if f"http://{address}" == self.url:  # The client does not obey NO_PROXY.
             await client.serve_within(self.url, None, self._answer)
             return
+        host = address.rpartition(":")[0].strip("[]")
+        if self._passes_other_hosts:
+            from streamdoctor.net import interception
+
+            if not interception.is_model_host(host):
+                await interception.pass_tunnel(address, client)
+                return
         try:
-            tls = self.authority.context_for(address.rpartition(":")[0].strip("[]"))
+            tls = self.authority.context_for(host)
         except ValueError:
             client.refuse(400, "", "CONNECT must name a host and a port")
             return
@@ -143,6 +164,9 @@ class StandIn:
     async def _answer(self, request: Incoming, client: Connection) -> None:
         if request.origin not in ("", self.url) and not is_model_call(request.method, request.path):
             return  # The connection is closed, as by a host that is out of reach.
+        if origin := request.header(ORIGIN_HEADER):
+            client.reply(200 if self._takes_port(port_of(origin)) else 502, "text/plain", b"")
+            return
         if request.method == "POST" and request.path in _OTLP_PATHS:
             self._take_export(request, client)
             return

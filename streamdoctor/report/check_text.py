@@ -21,10 +21,12 @@ class Writer(text.Writer):
         super().__init__(out, context)
         self._dialects: dict[str | None, str | None] = {}
         self._findings: list[Finding] = []
+        self._results: list[ProgramResult] = []
 
     def add(self, record: Record) -> None:
         if isinstance(record, ProgramResult):
             self._dialects[record.fault] = record.dialect
+            self._results.append(record)
         elif isinstance(record, Finding) and not record.accepted:
             self._findings.append(record)
         elif isinstance(record, Gone):
@@ -58,6 +60,8 @@ class Writer(text.Writer):
         dialects = " and ".join(dict.fromkeys(filter(None, self._dialects.values())))
         scenarios = plural(len(self._dialects), "scenario")
         yield from wrapped(" " * 5, "", f"{scenarios} of {dialects or 'no dialect'}: {tried}")
+        for line in overview.effects_of(self._results):
+            yield from wrapped(" " * 5, "", line)
 
     def _mark(self, causes: list[Cause], summary: Summary) -> tuple[str, str]:
         findings = [cause.first for cause in causes]

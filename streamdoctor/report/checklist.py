@@ -22,6 +22,7 @@ from streamdoctor.model.records import (
 )
 from streamdoctor.report.causes import causes_of
 from streamdoctor.report.diagnostics import Faults, diagnostic_lines, distinct, stream_name
+from streamdoctor.report.overview import effects_of
 from streamdoctor.report.writer import BaseWriter, Context
 
 # `error` is whatever fails the run, whichever severity that takes.
@@ -104,11 +105,17 @@ class Checklist(BaseWriter):
     def __init__(self, out: TextIO, context: Context) -> None:
         super().__init__(out, context)
         self.problems: list[Problem] = []
+        self._runs: list[ProgramResult] = []
         self._checks: dict[tuple[str, int, str | None], Check] = {}
 
     @property
     def checks(self) -> list[Check]:
         return list(self._checks.values())
+
+    @property
+    def effects(self) -> list[str]:
+        """Under `check`, the tools that were called and the files that were changed."""
+        return list(effects_of(self._runs))
 
     def add(self, record: Record) -> None:
         match record:
@@ -124,6 +131,8 @@ class Checklist(BaseWriter):
             case ProgramResult():
                 check = self._check(record.source, record.index, record.fault)
                 check.is_in_unknown_dialect |= record.outcome == "unknown"
+                if self.context.checks:
+                    self._runs.append(record)
 
     def compared(self, source: str, index: int) -> None:
         self._check(source, index)

@@ -6,6 +6,7 @@ from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, 
 from streamdoctor.model.settings import Settings
 from streamdoctor.probes.python import masking
 from streamdoctor.report.page import Page
+from streamdoctor.report.page.privacy import public_command
 from streamdoctor.report.page.streams import Viewing
 from streamdoctor.report.writer import BaseWriter, Context
 
@@ -13,7 +14,7 @@ from streamdoctor.report.writer import BaseWriter, Context
 class Writer(BaseWriter):
     def __init__(self, out: TextIO, context: Context) -> None:
         super().__init__(out, context)
-        title = masking.masked_text(context.checks or "")
+        title = public_command(masking.masked_text(context.checks or ""))
         self._page = Page(fail_on=context.fail_on or "error", checks=title)
         self._scenarios: dict[str | None, list[Record]] = {}
 

@@ -24,6 +24,8 @@ class Writer(Checklist):
         for case in cases:
             case.set("classname", name)
             suite.append(case)
+        if self.effects:
+            SubElement(suite, "system-out").text = "\n".join(self.effects)
         indent(root)
         # ASCII with character references is the same in whatever encoding the output has.
         body = tostring(root, encoding="us-ascii").decode()

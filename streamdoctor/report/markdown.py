@@ -29,7 +29,7 @@ class Writer(Checklist):
             counts = Line(
                 f"{plural(summary.runs, 'scenario')} of {_code(printable(self.context.checks))}"
             )
-        blocks = [f"## streamdoctor {status}", str(counts)]
+        blocks = [f"## streamdoctor {status}", str(counts), *map(_code, self.effects)]
         blocks += _within(_PROBLEM_BYTES, (_fenced(problem_text(p)) for p in self.problems))
         blocks += _within(_FAILURE_BYTES, map(_section, failing))
         if notes:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from streamdoctor.model import jsonio
-from streamdoctor.model.excerpt import plural, printable, quote, shorten
+from streamdoctor.model.excerpt import listed, plural, printable, quote, shorten
 from streamdoctor.model.records import Event, Finding, Gone, ProgramResult, Result, Summary, Timing
 from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, stream_name, under
 
@@ -65,6 +65,16 @@ def _ending(result: Result | ProgramResult) -> str:
     if isinstance(result, Result):
         return result.outcome.ljust(10)
     return "hung  " if result.exit_code is None else f"exit {result.exit_code}"
+
+
+def effects_of(results: Sequence[ProgramResult]) -> Iterator[str]:
+    """Yield a line for the tools that some runs were told to call, and one for what they wrote."""
+    if tools := dict.fromkeys(name for result in results for name in result.tools_called):
+        is_real = any(result.containment == "none" for result in results)
+        yield f"tools called{' with no sandbox' if is_real else ''}: {listed(tools, 20)}"
+    changed = (path for result in results for path in (*result.written, *result.removed))
+    if paths := dict.fromkeys(changed):
+        yield f"changed in the sandbox only: {listed(paths, 3)}"
 
 
 def content_lines(result: Result) -> Iterator[Line]:

@@ -37,7 +37,8 @@ class Writer(Checklist):
         self.out.write("\n")
 
     def _notifications(self) -> list[Json]:
-        return [_located("error", problem_text(p), place_of(p.source)) for p in self.problems]
+        errors = [_located("error", problem_text(p), place_of(p.source)) for p in self.problems]
+        return errors + [_located("note", line, None) for line in self.effects]
 
 
 def _rule(name: str) -> Json:

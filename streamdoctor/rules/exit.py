@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.facts import Hello, Missed, Opened, Raised, Uncaught
+from streamdoctor.rules.blocked import help_with_failure
 from streamdoctor.rules.probed.timeline import evidence, location
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import SPANS_UNRECORDED, Run
@@ -100,6 +101,7 @@ def _failed_exit(run: Run) -> Hit:
     said = [shorten(line, 200) for line in lines if line.strip(" ^~")][-_ERROR_LINES:]
     return Hit(
         f"the program {how} on a sound stream",
+        help=help_with_failure(run.facts),
         evidence=(*evidence(stack), *(said[-1:] if stack else said)),
         location=location(stack),
         blame=uncaught.library if uncaught else None,

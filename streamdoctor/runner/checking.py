@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError, unknown
+from streamdoctor.model.excerpt import listed
 from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.facts import Consumed, Deviation, Served, Unchecked
 from streamdoctor.model.jsonio import Json
@@ -15,15 +16,18 @@ from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Problem, Record
 from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
+from streamdoctor.probes.python import masking
+from streamdoctor.rules.blocked import why_unjudged
 from streamdoctor.rules.output import UNSEEN_VARIATIONS, deviation_of, split_character_in
 from streamdoctor.rules.witness.hearing import learn, shows_whole_text
 from streamdoctor.runner.pool import Judged, Pace, Pool, RunScenario, Task, reported
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.runner.saving import as_saved, save_run
 from streamdoctor.runner.shards import WHOLE, Shard
-from streamdoctor.runner.uncalled import why_not_called
+from streamdoctor.runner.uncalled import why_not_called, why_not_called_again
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.made_up.planning import Planner
+from streamdoctor.scenarios.made_up.tools import EVERY_TOOL
 from streamdoctor.scenarios.recorded import stops_for
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.scenarios.shapes.catalogue import SHAPES, checked_name
@@ -46,7 +50,7 @@ class Check:
     # Empty, or with `all` among them, for all that apply.
     scenarios: tuple[str, ...] = ()
     seed: int = 0
-    # The tools that may be called, each with its arguments if they are given. Empty: any.
+    # What `--tool` gave: each name, with its arguments if it has any.
     tools: dict[str, Json | None] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     pace: Pace = field(default_factory=Pace)
@@ -64,6 +68,9 @@ class Check:
         """The scenarios that no shape makes, and that apply whatever the requests are."""
         return (CONCURRENT,) if self.program.through else ()
 
+    def first_plan(self) -> Plan:
+        return Plan(seed=self.seed, tools=self.program.allowed_tools(self.tools))
+
     def chosen(self, planner: Planner) -> tuple[list[str], list[Problem]]:
         """This shard's scenarios, and a problem for each that was named and does not apply."""
         if not self.scenarios or "all" in self.scenarios:
@@ -74,11 +81,16 @@ class Check:
                 names.append(name)
             else:
                 why = f"`{name}` does not apply to its requests"
+                if planner.tools_left_out:
+                    why += f", since {_why_no_calls(planner.tools_left_out)}"
                 problems.append(Problem(source=MADE_UP.source, message=why))
         return self.shard.of(names), problems
 
     def judged(self, scenario: Scenario, seen: Observation) -> Judged:
         """The run is saved when it is reported, if it has a finding."""
+        if not seen.all(Served):
+            why = f"under `{seen.ran.fault}` {why_not_called_again(seen)}"
+            return Judged([Problem(source=MADE_UP.source, message=why)])
         judged = Judged.of(list(records_of(scenario.stream, seen, self.settings)), seen)
 
         def save() -> None:
@@ -93,7 +105,7 @@ class Check:
     def records(self, progress: Progress = lambda done, total: None) -> Iterator[Record]:
         """Each scenario's result, followed by its findings."""
         with Pool(self.program, self.pace) as pool:
-            first = Improvised(Plan(seed=self.seed, tools=self.tools))
+            first = Improvised(self.first_plan())
             plain = observe(first, pool.first)
             planner = planner_for(first, plain.seen)
             names, problems = self.chosen(planner)
@@ -120,13 +132,17 @@ class Check:
         def attempt(name: str, run: RunScenario) -> Tried:
             return observe(Improvised(planner.plan(name)), run)
 
+        def compare(name: str, tried: Tried) -> Judged:
+            tried = _compared(tried, plain, habits)
+            return self.judged(*(with_tools_gap(tried, planner) if name == names[0] else tried))
+
         def judge(name: str, run: RunScenario) -> Judged:
-            return self.judged(*_compared(attempt(name, run), plain, habits))
+            return compare(name, attempt(name, run))
 
         taught = pool.each([Task(partial(attempt, name)) for name in lessons], done)
         habits = learn([each.seen for each in (plain, *taught)])
         results = {
-            name: self.judged(*_compared(tried, plain, habits))
+            name: compare(name, tried)
             for name, tried in zip(["plain", *lessons], [plain, *taught], strict=True)
         }
         # A program may wait out a stall, and wait before it tries again after any failure.
@@ -145,14 +161,34 @@ def _compared(tried: Tried, plain: Tried, habits: Habits) -> Tried:
     return Tried(tried.scenario, seen)
 
 
+def with_tools_gap(tried: Tried, planner: Planner) -> Tried:
+    """Add that scenarios of tool calls were left out, if they were. One run of a check says so."""
+    if not planner.tools_left_out:
+        return tried
+    why = f"tool scenarios were left out, since {_why_no_calls(planner.tools_left_out)}"
+    return Tried(tried.scenario, Observation([*tried.seen, Unchecked(why=why)]))
+
+
+def _why_no_calls(tools: list[str]) -> str:
+    return (
+        f"no sandbox holds what {listed(tools)} would do; "
+        "name each harmless tool with --tool, or give --tool '*'"
+    )
+
+
 def planner_for(first: Improvised, seen: Observation) -> Planner:
     if not seen.all(Served) or not first.asks:
         raise StreamdoctorError(why_not_called(seen))
     if not any(ask.stream for _, ask in first.asks):
         raise StreamdoctorError("the program called the server, but never asked for a stream")
+    if any(ask.choice == "required" and first.plan.tools.left_out([ask]) for _, ask in first.asks):
+        why = _why_no_calls(first.tools_left_out)
+        raise StreamdoctorError(f"the program demands a tool call, and {why}")
+    if why_failed := why_unjudged(seen):
+        raise StreamdoctorError(masking.masked_text(why_failed))
     offered = dict.fromkeys(tool.name for _, ask in first.asks for tool in ask.tools)
-    for name in first.plan.tools:
-        if name not in offered:
+    for name in first.plan.tools.named:
+        if name not in offered and name != EVERY_TOOL:
             raise unknown("tool", name, offered or ["none, since the program offers none"])
     answers = [each.answer for each in seen.all(Exchange) if each.answer and each.is_stream]
     reaches_text = any(not answer.calls for answer in answers)

@@ -13,7 +13,6 @@ from streamdoctor.runner.pool import keep_quiet
 
 class _Part(NamedTuple):
     notes: list[str]
-    # Every shard finds the same ones.
     problems: list[Problem]
     # The records of each scenario.
     scenarios: list[list[Record]]
@@ -31,7 +30,7 @@ def check_on_cluster(check: Check, scheduler: str) -> Iterator[Record]:
         parts: list[_Part] = [future.result() for future in futures]
     for note in dict.fromkeys(note for part in parts for note in part.notes):
         check.pace.notify(note)
-    yield from parts[0].problems
+    yield from dict.fromkeys(problem for part in parts for problem in part.problems)
     for in_turn in zip_longest(*(part.scenarios for part in parts)):
         for records in filter(None, in_turn):
             yield from records

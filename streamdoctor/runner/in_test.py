@@ -26,6 +26,7 @@ from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import STOPS, Recorded, faults_for, scenario_of
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.storage import sources
@@ -89,12 +90,22 @@ class StreamReplay:
             scenario = scenario_of(recordings, recordings[-1], self._fault)
         self._start(scenario)
 
-    def make_up(self, seed: int) -> None:
-        """Answer each request with a made-up answer in the test's scenario."""
+    def make_up(self, seed: int, tools: Iterable[str] = ()) -> None:
+        """Answer each request with a made-up answer in the test's scenario.
+
+        A test has no sandbox, so only the tools that it names are called.
+        """
         if self._is_live:
             raise DoesNotApply(f"`{self._shape}` does not apply to a live call")
         # Nothing says that the test will come back for a turn of text, so no shape waits for one.
-        self._start(Improvised(Plan(name=self._shape or "plain", seed=seed, reaches_text=False)))
+        allowed = AllowedTools(dict.fromkeys(tools))
+        plan = Plan(name=self._shape or "plain", seed=seed, reaches_text=False, tools=allowed)
+        self._start(Improvised(plan))
+
+    @property
+    def tools_left_out(self) -> list[str]:
+        """The tools that the test offered, and that were not called since it named none."""
+        return self._scenario.tools_left_out if isinstance(self._scenario, Improvised) else []
 
     def _start(self, scenario: Scenario | Improvised) -> None:
         self._scenario, scripts = scenario, served.answers_of(scenario)

@@ -77,7 +77,7 @@ class Pool:
     def __init__(self, program: Program, pace: Pace) -> None:
         self._program = program
         self._pace = pace
-        self._jobs = 1 if program.port else pace.jobs or cores()
+        self._jobs = _jobs_for(program, pace)
         self._running = process.Running()
         self._stack = contextlib.ExitStack()
         self._survey = Survey()
@@ -110,8 +110,6 @@ class Pool:
         same_output: bool = False,
     ) -> None:
         """Get ready for this many more runs. `again` is the scenario that gave `first`."""
-        if self._survey.shared and self._jobs > 1 and runs > 1 and not self._pace.jobs:
-            self._stop_overlapping(f"the program {self._survey.shared}")
         if not self._may_fork or self._server or runs < _FEWEST_FORKS:
             return
         if any(opened.client for opened in first.all(Opened)):
@@ -121,7 +119,8 @@ class Pool:
         if not self._survey.mark:
             self._stop_forking(self._survey.obstacle)
             return
-        server = self._server = ForkServer(self._program.port)
+        workspace = self._program.workspace(is_for_fork_server=True)
+        server = self._server = ForkServer(workspace, self._program.port)
         self._stack.callback(server.close)
         try:
             self._program.open(server, self._survey, again)
@@ -225,6 +224,13 @@ class Pool:
     def _stop_overlapping(self, why: str) -> None:
         self._jobs = 1
         self._pace.notify(f"runs go one at a time, since {why}")
+
+
+def _jobs_for(program: Program, pace: Pace) -> int:
+    """Runs that could disturb each other go one at a time, unless the user says otherwise."""
+    if program.port and not program.has_own_network:
+        return 1
+    return pace.jobs or (1 if program.access.shares_state else cores())
 
 
 def reported(results: Iterable[Judged]) -> Iterator[Record]:

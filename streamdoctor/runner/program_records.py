@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.facts import Served
+from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.facts import Contained, Served
 from streamdoctor.model.identity import in_brief
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Span
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.spans import trees
 from streamdoctor.probes.python import masking
+from streamdoctor.rules.blocked import why_unjudged
 from streamdoctor.rules.catalogue import RunId, judge_run
 from streamdoctor.rules.run import Run
 from streamdoctor.storage import facts
@@ -20,6 +22,10 @@ from streamdoctor.storage import facts
 def records_of(sent: Reading, observation: Observation, settings: Settings) -> Iterator[Record]:
     """The result, and then its findings. Credentials are masked here, after the judging."""
     trace, ran, run = sent.trace, observation.ran, Run(observation)
+    if why := why_unjudged(observation):
+        yield Problem(source=trace.source, message=masking.masked_text(why))
+        return
+    contained = observation.first(Contained)
     index = trace.index if ran.index is None else ran.index
     findings = judge_run(run, RunId(trace.source, index, ran.fault, "program", sent), settings)
     yield ProgramResult(
@@ -36,6 +42,10 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         not_checked=masking.masked(run.not_checked),
         findings=in_brief(finding for finding in findings if not finding.is_gap),
         calls=len(observation.all(Served)) if ran.is_sound else None,
+        containment=contained.by if contained else None,
+        written=masking.masked(contained.written) if contained else (),
+        removed=masking.masked(contained.removed) if contained else (),
+        tools_called=_tools_called(observation),
     )
     for finding in findings:
         # What was sent is in no file, unless the run is saved.
@@ -52,6 +62,12 @@ def saved_records(sent: Reading, settings: Settings) -> Iterator[Record]:
         yield from records_of(sent, observation, settings)
 
 
+def _tools_called(seen: Observation) -> tuple[str, ...]:
+    answers = (each.answer for each in seen.all(Exchange) if each.answer)
+    names = (call.name for answer in answers for call in answer.calls if call.name)
+    return tuple(dict.fromkeys(names))
+
+
 def _masked_span(span: Span) -> Span:
     return replace(
         span,
@@ -66,6 +82,7 @@ def _masked_finding(finding: Finding) -> Finding:
     return replace(
         finding,
         message=masking.masked_text(finding.message),
+        help=masking.masked_text(finding.help),
         evidence=masking.masked(finding.evidence),
         rerun=masking.masked(finding.rerun),
     )

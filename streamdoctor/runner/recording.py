@@ -2,12 +2,10 @@
 
 import asyncio
 import contextlib
-import json
 import os
 import re
 import signal
 import sys
-import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +16,7 @@ import httpx
 
 from streamdoctor.dialects import environment
 from streamdoctor.dialects.api import Variable
-from streamdoctor.model.errors import StreamdoctorError, reason
+from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import plural
 from streamdoctor.net import signals
 from streamdoctor.net.authority import Authority
@@ -29,9 +27,10 @@ from streamdoctor.net.recorder import Folder
 from streamdoctor.net.server import Connection, Handler, Incoming, bind, serving, url_of
 from streamdoctor.net.upstream import Caller, origin
 from streamdoctor.probes import node
-from streamdoctor.probes.python import LEAD_VARIABLE, SUPPLIED_VARIABLE
+from streamdoctor.probes.python import LEAD_VARIABLE
 from streamdoctor.runner import routes
 from streamdoctor.runner.earlier import Earlier
+from streamdoctor.storage import scratch
 from streamdoctor.storage.facts import read_log
 from streamdoctor.storage.recording import append_facts
 from streamdoctor.storage.redact import public_url, scrub
@@ -106,16 +105,19 @@ async def stand(session: Session, host: str, port: int) -> int:
 async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
     """Record the calls that a command makes. Returns its code, or 2 if a recording was lost."""
     with contextlib.ExitStack() as cleanup:
-        facts_path = _place_for_facts(cleanup) if probe else None
-        environ = os.environ | environment.no_proxy(os.environ)
+        folder = _scratch_folder(cleanup)
+        facts_path = folder / "facts.jsonl" if folder and probe else None
+        environ = dict(os.environ)
         if facts_path:
             environ |= process.probe_environment(facts_path, allow_network=True, content=False)
             environ |= environment.allowed(node.variables(os.environ), os.environ)
         async with session.proxy(for_probe=probe) as proxy, contextlib.AsyncExitStack() as servers:
-            addresses = await _open_routes(session, command, proxy, servers)
-            if facts_path and not session.upstream:
-                environ |= await _intercept(session, command, proxy, servers, facts_path.parent)
-                environ[SUPPLIED_VARIABLE] = json.dumps(routes.supplied(addresses, environ))
+            addresses = await _open_routes(session, proxy, servers)
+            if folder and not session.upstream:
+                has_tunnel = _can_tunnel(command, probe=probe)
+                environ |= await _intercept(session, proxy, servers, folder, has_tunnel=has_tunnel)
+            if addresses or any(name.lower().endswith("_proxy") for name in environ):
+                environ |= environment.no_proxy(os.environ)
             if facts_path:
                 command, environ = attaching.attached(command, environ, facts_path.parent)
             code = await _run(command, environ | addresses, proxy)
@@ -125,17 +127,18 @@ async def wrap(session: Session, command: Sequence[str], *, probe: bool) -> int:
         session.conclude(proxy)
     else:
         say(
-            "warning: no call was seen, so nothing was recorded; if the program made one, have it "
-            f"take its address from one of {', '.join(addresses)}, or point it at `record --listen`"
+            "warning: no call was seen, so nothing was recorded; if the program made one, export "
+            "the variable from which it takes its provider's address, such as OPENAI_BASE_URL, "
+            "or point it at `record --listen`"
         )
     session.prune(proxy, code)
     return 2 if code == 0 and session.folder.failures else code
 
 
 async def _open_routes(
-    session: Session, command: Sequence[str], proxy: Proxy, servers: contextlib.AsyncExitStack
+    session: Session, proxy: Proxy, servers: contextlib.AsyncExitStack
 ) -> dict[str, str]:
-    """Listen once for each upstream, and return the variables that lead there."""
+    """Listen for `--upstream`, or for each address that the user set. Return the variables."""
 
     async def listen(handler: Handler) -> str:
         listener = bind("127.0.0.1", 0)
@@ -151,12 +154,7 @@ async def _open_routes(
         url = await listen(partial(proxy.relay, session.upstream))
         return environment.forwarding_environment(url, os.environ)
     addresses = {}
-    in_files = routes.names_in_dotenv_files(command)
-    script = routes.shell_text(command)
     for variable in environment.VARIABLES:
-        if why := routes.why_left_unset(variable, os.environ, in_files, script):
-            say(f"note: {why}, so {variable.name} is left unset; export it to record its calls")
-            continue
         try:
             route = routes.route_of(variable, os.environ)
         except StreamdoctorError as error:
@@ -170,13 +168,14 @@ async def _open_routes(
 
 async def _intercept(
     session: Session,
-    command: Sequence[str],
     proxy: Proxy,
     servers: contextlib.AsyncExitStack,
-    scratch: Path,
+    folder: Path,
+    *,
+    has_tunnel: bool,
 ) -> dict[str, str]:
     """Listen for calls to fixed addresses, and return the variables that lead them there."""
-    authority = Authority() if _can_tunnel(command) else None
+    authority = Authority() if has_tunnel else None
     interceptor = Interceptor(proxy, authority, works_offline=session.reuses)
     listener = bind("127.0.0.1", 0)
     tunnel = interceptor.tunnel if authority else None
@@ -185,20 +184,18 @@ async def _intercept(
     variables = environment.allowed({LEAD_VARIABLE: interceptor.lead_url(url)}, os.environ)
     if authority:
         variables |= tunnelling.variables(
-            interceptor.tunnel_url(url), authority.certificate, os.environ, scratch
+            interceptor.tunnel_url(url), authority.certificate, os.environ, folder
         )
     return variables
 
 
-def _can_tunnel(command: Sequence[str]) -> bool:
-    """Python needs no tunnel, and one cannot go on through a SOCKS proxy."""
+def _can_tunnel(command: Sequence[str], *, probe: bool) -> bool:
+    """Whether to record through HTTPS_PROXY. A probed Python has no need, and SOCKS is a bar."""
     proxies = (value for name, value in os.environ.items() if name.lower().endswith("_proxy"))
     has_socks = any(value.startswith("socks") for value in proxies)
-    # Setting HTTPS_PROXY would hide the one in a file that the program loads.
-    in_files = map(str.lower, routes.names_in_dotenv_files(command))
-    if has_socks or "https_proxy" in in_files or attaching.starts_python(command):
+    if has_socks or (probe and attaching.starts_python(command)):
         return False
-    if option := _OWN_TRUST.search(routes.shell_text(command)):
+    if option := _OWN_TRUST.search(" ".join(command)):
         say(f"note: the command has {option[0]}, so only a probe records calls at a fixed address")
         return False
     return True
@@ -242,13 +239,12 @@ def _is_in_foreground() -> bool:
     return False
 
 
-def _place_for_facts(cleanup: contextlib.ExitStack) -> Path | None:
+def _scratch_folder(cleanup: contextlib.ExitStack) -> Path | None:
     try:
-        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="streamdoctor-"))
-    except OSError as error:
-        say(f"warning: the program is not probed: {reason(error)}")
+        return cleanup.enter_context(scratch.folder())
+    except StreamdoctorError as error:
+        say(f"warning: the program is not probed: {error}")
         return None
-    return Path(scratch, "facts.jsonl")
 
 
 def _keep_facts(folder: Folder, facts_path: Path, code: int, secrets: set[str]) -> None:

@@ -13,7 +13,15 @@ from streamdoctor.model.services import CONCURRENT, Relayed, Through
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.layout import described, learn_layout
 from streamdoctor.rules.witness.hearing import learn
-from streamdoctor.runner.checking import Check, Progress, Tried, is_breaking, observe, planner_for
+from streamdoctor.runner.checking import (
+    Check,
+    Progress,
+    Tried,
+    is_breaking,
+    observe,
+    planner_for,
+    with_tools_gap,
+)
 from streamdoctor.runner.pool import reported
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.scenario import Scenario
@@ -111,12 +119,12 @@ def learnt(program: Program, plan: Plan, notify: Callable[[str], object]) -> Ite
 
 def check_service(check: Check, progress: Progress) -> Iterator[Record]:
     """Each scenario's result, followed by its findings."""
-    plan = Plan(seed=check.seed, tools=check.tools)
-    with learnt(check.program, plan, check.pace.notify) as service:
+    with learnt(check.program, check.first_plan(), check.pace.notify) as service:
         names, problems = check.chosen(service.planner)
         yield from problems
         # Failures come last, since a gateway may shun its provider after one.
         for done, name in enumerate(sorted(names, key=is_breaking), 1):
-            judged = check.judged(*service.tried(name))
+            tried = service.tried(name)
+            judged = check.judged(*(with_tools_gap(tried, service.planner) if done == 1 else tried))
             progress(done, len(names))
             yield from reported([judged])

@@ -14,11 +14,12 @@ from streamdoctor.model.trace import Script, Trace
 from streamdoctor.net import signals
 from streamdoctor.net.matching import Choice
 from streamdoctor.net.notices import say
-from streamdoctor.net.server import Incoming
+from streamdoctor.net.server import Incoming, bind
 from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault, expand
 from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.scenarios.shapes.catalogue import checked_name
@@ -40,8 +41,10 @@ def scripts_for(traces: list[Trace], spec: str | None, scenario: str | None = No
     return [turn.script for turn in turns]
 
 
-def made_up(scenario: str | None, seed: int, spec: str | None) -> Callable[[Incoming], Choice]:
-    plan = Plan(name=_only_scenario(scenario or "plain"), seed=seed)
+def made_up(
+    scenario: str | None, seed: int, spec: str | None, tools: AllowedTools
+) -> Callable[[Incoming], Choice]:
+    plan = Plan(name=_only_scenario(scenario or "plain"), seed=seed, tools=tools)
     return Conversations(plan, _only_fault(spec)).choose
 
 
@@ -98,8 +101,9 @@ def serve(
         say("warning: --speed has no effect, since these streams have no recorded times")
     what = plural(len(scripts), "recording") if scripts else "made-up answers"
     log = partial(_log, bounds)
+    listener = bind(host, port)
     with StandIn(
-        answers, bounds, speed, host=host, port=port, on_call=log, match=match, keeps_calls=False
+        answers, bounds, speed, listener=listener, on_call=log, match=match, keeps_calls=False
     ) as server:
         asyncio.run(signals.stopped(lambda: _announce(server.url, what)))
 

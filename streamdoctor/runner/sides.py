@@ -31,6 +31,8 @@ from streamdoctor.storage.sources import Source, find
 
 # Runs a job over files, as `fan_out` does.
 FanOut = Callable[[Job[Any], list[Source]], Iterable[Any]]
+# These fields of a run differ from one machine to another, so a baseline leaves them out.
+_OF_THE_MACHINE = ("containment", "written", "removed")
 
 
 @dataclass
@@ -56,7 +58,8 @@ class Side:
             if isinstance(item, dict):
                 self.results.append(item)
             elif isinstance(item, ProgramResult):
-                self.results.append(jsonio.plain(item))
+                fields = jsonio.plain(item).items()
+                self.results.append({k: v for k, v in fields if k not in _OF_THE_MACHINE})
             elif isinstance(item, Finding):
                 self.findings.append(item)
             elif isinstance(item, Problem | Skipped):

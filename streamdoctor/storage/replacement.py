@@ -23,6 +23,11 @@ class Replacement:
             name = f".{self._target.name[:50]}.{os.urandom(4).hex()}.partial"
             self.spare = self._target.with_name(name)
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is a device or a pipe."""
+        return self.spare == self._target
+
     def __enter__(self) -> Self:
         return self
 
@@ -34,7 +39,7 @@ class Replacement:
             self.abandon()
 
     def commit(self, *, keep_mode: bool = False) -> None:
-        if self.spare == self._target:
+        if self.is_direct:
             return
         if self._target.exists():
             # Some file systems tell of a full disk only now.
@@ -45,6 +50,6 @@ class Replacement:
         self.spare.replace(self._target)
 
     def abandon(self) -> None:
-        if self.spare != self._target:
+        if not self.is_direct:
             with suppress(OSError):
                 self.spare.unlink()

@@ -12,12 +12,16 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from streamdoctor.model.facts import Unprobed
 from streamdoctor.probes import node
 from streamdoctor.probes.python import FACTS_VARIABLE
 from streamdoctor.storage.facts import read_log
 from streamdoctor.subjects.process import BOOT
+
+if TYPE_CHECKING:
+    from streamdoctor.sandbox.handle import Sandbox
 
 _PYTHON = re.compile(r"(?i)(?:python|pypy)(?:(\d)\.(\d+)|\d)?[tw]?(?:\.exe)?")
 _OLDEST_PYTHON = (3, 10)
@@ -48,7 +52,7 @@ def attached(
     command: Sequence[str], environ: Mapping[str, str], scratch: Path
 ) -> tuple[list[str], dict[str, str]]:
     """The command and the environment to run, given an environment that has the probe in it."""
-    if _is_python(command[0]):
+    if is_python(command[0]):
         return list(command), dict(environ)
     variables = dict(environ)
     if sys.platform != "win32" and (path := environ.get("PATH")):
@@ -60,12 +64,12 @@ def attached(
 
 def starts_python(command: Sequence[str]) -> bool:
     """It is Python, or a tool that starts one and may have to fetch packages first."""
-    return _is_python(command[0]) or Path(command[0]).name in _LAUNCHERS
+    return is_python(command[0]) or Path(command[0]).name in _LAUNCHERS
 
 
 def _extended(command: Sequence[str]) -> Iterator[str]:
     for number, word in enumerate(command):
-        if _is_python(word):
+        if is_python(word):
             yield from command[number:]
             return
         if shell := _shell_command(command[number:], may_be_script=_is_a_program(command, number)):
@@ -135,23 +139,50 @@ def _write_shims(folder: Path, path: str) -> None:
             (folder / name).chmod(0o700)
 
 
-def why_unprobed(command: Sequence[str], log: Path, port: int) -> Unprobed | None:
+def why_unprobed(
+    command: Sequence[str], log: Path, port: int, sandbox: "Sandbox | None"
+) -> Unprobed | None:
     """Look at the process that is waiting for the stand-in's answer on this port."""
-    if _is_python(command[0]) and log.exists():
+    if is_python(command[0]) and log.exists():
         return None
-    import psutil
-
     probed = {fact.get("pid") for fact in read_log(log)}
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            connections = [] if child.pid in probed else child.net_connections()
-            if any(each.raddr and each.raddr.port == port for each in connections):
-                return _unprobed(Path(child.exe()).name, child.cmdline(), child.environ())
+    callers = _callers_in(sandbox, port) if sandbox else _callers_among_children(port)
+    for caller in callers:
+        if caller.pid not in probed:
+            return _unprobed(Path(caller.executable).name, caller.words, caller.environ)
     return None
 
 
+class _Caller(NamedTuple):
+    pid: int
+    executable: str
+    words: Sequence[str]
+    environ: Mapping[str, str]
+
+
+def _callers_among_children(port: int) -> Iterator[_Caller]:
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if any(each.raddr and each.raddr.port == port for each in child.net_connections()):
+                yield _Caller(child.pid, child.exe(), child.cmdline(), child.environ())
+
+
+def _callers_in(sandbox: "Sandbox", port: int) -> Iterator[_Caller]:
+    """psutil can read only the machine's own /proc."""
+    for folder in sandbox.callers_of(port):
+        with contextlib.suppress(OSError):
+            words, assignments = (
+                os.fsdecode((folder / name).read_bytes()).split("\0")
+                for name in ("cmdline", "environ")
+            )
+            environ = dict(each.partition("=")[::2] for each in assignments)
+            yield _Caller(int(folder.name), str((folder / "exe").readlink()), words, environ)
+
+
 def _unprobed(program: str, words: Sequence[str], environ: Mapping[str, str]) -> Unprobed:
-    if Path(program).stem in ("node", "nodejs"):
+    if is_node(program):
         if not node.is_in(environ.get("NODE_OPTIONS", "")):
             return Unprobed(cause="variable", detail="NODE_OPTIONS")
         if FACTS_VARIABLE not in environ:
@@ -162,9 +193,8 @@ def _unprobed(program: str, words: Sequence[str], environ: Mapping[str, str]) ->
         return Unprobed(cause="not-python", detail=program)
     if python[1] and (int(python[1]), int(python[2])) < _OLDEST_PYTHON:
         return Unprobed(cause="too-old", detail=f"{python[1]}.{python[2]}")
-    for flag in _flags(words):
-        if flag in "IES":
-            return Unprobed(cause="flag", detail=f"-{flag}")
+    if flag := flag_against_probe(words):
+        return Unprobed(cause="flag", detail=flag)
     folders = environ.get("PYTHONPATH", "").split(os.pathsep)
     if str(BOOT) not in folders:
         return Unprobed(cause="variable", detail="PYTHONPATH")
@@ -174,6 +204,11 @@ def _unprobed(program: str, words: Sequence[str], environ: Mapping[str, str]) ->
         if Path(folder, "sitecustomize.py").exists():
             return Unprobed(cause="shadowed", detail=str(Path(folder, "sitecustomize.py")))
     return Unprobed(cause="unknown", detail=program)
+
+
+def flag_against_probe(words: Sequence[str]) -> str | None:
+    """Return the option in a Python's command line that keeps the probe out, if there is one."""
+    return next((f"-{flag}" for flag in _flags(words) if flag in "IES"), None)
 
 
 def _flags(words: Sequence[str]) -> Iterator[str]:
@@ -190,5 +225,9 @@ def _flags(words: Sequence[str]) -> Iterator[str]:
             next(rest, None)
 
 
-def _is_python(word: str) -> bool:
+def is_python(word: str) -> bool:
     return bool(_PYTHON.fullmatch(Path(word).name))
+
+
+def is_node(word: str) -> bool:
+    return Path(word).stem in ("node", "nodejs")

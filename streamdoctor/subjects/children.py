@@ -9,11 +9,14 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from streamdoctor.model.errors import StreamdoctorError, reason
 
-_KEEPER = str(Path(__file__).with_name("keeper.py"))
+if TYPE_CHECKING:
+    from streamdoctor.sandbox.handle import Sandbox
+
+_KEEPER = str(Path(__file__).parents[1] / "sandbox" / "keeper.py")
 
 # Where standard output and standard error go.
 Files = tuple[IO[bytes], IO[bytes]]
@@ -30,12 +33,18 @@ class Child(Protocol):
 
 @contextlib.contextmanager
 def start(
-    command: Sequence[str], environ: Mapping[str, str], files: Files | None = None
+    command: Sequence[str],
+    environ: Mapping[str, str],
+    files: Files | None = None,
+    sandbox: "Sandbox | None" = None,
 ) -> Iterator[Child]:
     """With no `files`, the program is attached: it shares this process's streams and terminal."""
-    kind = _Kept if sys.platform == "linux" else _Direct
+    child: Child
     try:
-        child: Child = kind(command, environ, files)
+        if sys.platform == "linux":
+            child = _Kept(command, environ, files, sandbox)
+        else:
+            child = _Direct(command, environ, files)
     except OSError as error:
         raise _cannot_run(command[0], reason(error)) from None
     try:
@@ -48,20 +57,23 @@ class _Kept:
     """Under `keeper.py`, which ends every descendant even if this process is killed."""
 
     def __init__(
-        self, command: Sequence[str], environ: Mapping[str, str], files: Files | None
+        self,
+        command: Sequence[str],
+        environ: Mapping[str, str],
+        files: Files | None,
+        sandbox: "Sandbox | None",
     ) -> None:
         self._name = command[0]
         job = marshal.dumps((list(map(os.fspath, command)), dict(environ), files is None))
         self._channel, theirs = socket.socketpair()
+        # In a sandbox, the keeper is the child of its init.
+        self._keeper: subprocess.Popen[bytes] | None = None
         with theirs:
-            options = _options(files)
-            if files:
-                options["pass_fds"] = [theirs.fileno()]
-            else:
-                theirs.set_inheritable(True)
-            keeper = [sys.executable, "-I", "-S", _KEEPER, str(theirs.fileno()), str(len(job))]
             try:
-                self._keeper = subprocess.Popen(keeper, env=environ, **options)
+                if sandbox and files:
+                    sandbox.start_keeper(theirs.fileno(), len(job), [f.fileno() for f in files])
+                else:
+                    self._keeper = _start_keeper(theirs, len(job), environ, files)
                 self._channel.sendall(job)
             except BaseException:
                 self._channel.close()
@@ -79,16 +91,37 @@ class _Kept:
             raise _cannot_run(self._name, os.strerror(int(number)))
         if word == b"exit":
             return int(number)
-        return self._keeper.wait()
+        return self._keeper.wait() if self._keeper else -signal.SIGKILL
 
     def send_signal(self, number: int) -> None:
         with contextlib.suppress(OSError):
             self._channel.send(bytes([number]))
 
     def end(self) -> None:
-        with self._channel, contextlib.suppress(OSError):
-            self._channel.shutdown(socket.SHUT_WR)
-        self._keeper.wait()
+        end_run(self._channel)
+        if self._keeper:
+            self._keeper.wait()
+
+
+def end_run(channel: socket.socket) -> None:
+    """Tell a keeper or a fork server to end a run, and wait until its processes are gone."""
+    with channel, contextlib.suppress(OSError):
+        channel.shutdown(socket.SHUT_WR)
+        channel.settimeout(None)
+        while channel.recv(64):
+            pass
+
+
+def _start_keeper(
+    channel: socket.socket, job_size: int, environ: Mapping[str, str], files: Files | None
+) -> "subprocess.Popen[bytes]":
+    options = _options(files)
+    if files:
+        options["pass_fds"] = [channel.fileno()]
+    else:
+        channel.set_inheritable(True)
+    keeper = [sys.executable, "-I", "-S", _KEEPER, str(channel.fileno()), str(job_size)]
+    return subprocess.Popen(keeper, env=environ, **options)
 
 
 class _Direct:

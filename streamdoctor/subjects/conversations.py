@@ -9,6 +9,7 @@ from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model.ask import Ask
 from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.model.excerpt import listed
 from streamdoctor.net.matching import Choice, Miss
 from streamdoctor.net.server import Incoming
 from streamdoctor.scenarios.faults.fault import Fault
@@ -59,7 +60,10 @@ class Conversations:
             source = f"a plain made-up answer{why}"
         elif any(shape.once for shape in improviser.shapes) and self._is_retry(request, digest):
             turn, source = improviser.reply(dialect, ask, digest), "a made-up answer to a retry"
+        if left_out := self._plan.tools.left_out([ask]):
+            source += f", with no call of {listed(left_out)} (name the tools to call with --tool)"
         if calls := turn.answer.calls if turn.answer else ():
+            source += f", which calls {listed(dict.fromkeys(call.name or '' for call in calls))}"
             for key in (len(ask.results) + len(calls), *(call.id for call in calls if call.id)):
                 _remember(self._waiting, (_tools(ask), key), improviser.progress)
         return turn, source

@@ -19,9 +19,9 @@ from typing import IO
 
 from streamdoctor.model.errors import reason
 from streamdoctor.model.jsonio import Json
-from streamdoctor.net.server import bind
-from streamdoctor.probes.python import FORK_VARIABLE
+from streamdoctor.probes.python import FACTS_VARIABLE, FORK_VARIABLE
 from streamdoctor.subjects import attaching, children
+from streamdoctor.subjects.workspace import Workspace
 
 # Their names have to fit in a variable.
 _MOST_MODELS = 500
@@ -41,38 +41,36 @@ class Survey:
     # The module after whose import it can be forked, or else why it cannot.
     mark: str | None = None
     obstacle: str = "the command does not start Python itself"
-    # Something that two runs would both use: "writes out.db".
-    shared: str | None = None
     # The pydantic models that its libraries built on first use.
     models: tuple[str, ...] = ()
 
 
 def read_survey(lines: list[Json], first_call: float) -> Survey:
-    shared = next((line["shared"] for line in lines if "shared" in line), None)
     if sys.platform != "linux":
-        return Survey(obstacle="forking is only safe on Linux", shared=shared)
+        return Survey(obstacle="forking is only safe on Linux")
     marks = [line for line in lines if "module" in line and line["t"] < first_call]
     if not marks:
-        return Survey(shared=shared)
+        return Survey()
     useful = [mark for mark in marks if mark["loaded"] >= marks[-1]["loaded"] * _USEFUL_SHARE]
     if safe := [mark for mark in useful if not mark["obstacle"]]:
         models: list[str] = next((line["models"] for line in lines if "models" in line), [])
-        return Survey(mark=safe[-1]["module"], shared=shared, models=tuple(models[:_MOST_MODELS]))
+        return Survey(mark=safe[-1]["module"], models=tuple(models[:_MOST_MODELS]))
     obstacle = f"the program {useful[0]['obstacle']} before it has imported {useful[0]['module']}"
-    return Survey(obstacle=obstacle, shared=shared)
+    return Survey(obstacle=obstacle)
 
 
 class ForkServer:
     """The program, stopped at a mark. Any number of threads may start runs at once."""
 
-    def __init__(self, port: int) -> None:
-        """With port 0 each run has a port of its own, to which the probe leads its connections."""
+    def __init__(self, workspace: Workspace, port: int) -> None:
+        """It enters the workspace, which is for it alone. Port 0 is any."""
         self._stack = contextlib.ExitStack()
-        self._scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
-        self.log = self._scratch / "facts.jsonl"
+        self.workspace = self._stack.enter_context(workspace)
+        self._scratch = workspace.scratch
         # Why its runs can no longer be trusted.
         self.failure: str | None = None
-        # The port that the program is told of before the fork.
+        # The port that the program is told of before the fork. A run in a sandbox has its stand-in
+        # there. Elsewhere each has a port of its own, to which the probe leads its connections.
         self.port = port or self._watch_for_strays()
 
     def open(
@@ -93,7 +91,9 @@ class ForkServer:
             except OSError as error:
                 raise CannotFork(f"cannot listen on {address}: {reason(error)}") from None
             listener.listen()
-            server = self._stack.enter_context(children.start(command, environ, (output, errors)))
+            server = self._stack.enter_context(
+                self.workspace.start(command, environ, (output, errors))
+            )
             deadline = time.monotonic() + seconds
             while not select.select([listener], [], [], _POLL_SECONDS)[0]:
                 if server.wait(0.001) is not None or time.monotonic() > deadline or self.failure:
@@ -105,16 +105,19 @@ class ForkServer:
 
     @contextlib.contextmanager
     def start(
-        self, port: int, variables: Mapping[str, str], files: children.Files
+        self, workspace: Workspace, port: int, files: children.Files
     ) -> Iterator[children.Child]:
-        """One run, which calls the stand-in at `port` and has these `variables` set."""
+        """One run, in this workspace, which calls the stand-in at `port`."""
         for path, file in zip(self._printed, files, strict=True):
             _copy(path, file)
+        variables = {FACTS_VARIABLE: str(workspace.log)}
         channel, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as job:
             job.write(json.dumps({"ports": [self.port, port], "variables": variables}).encode())
             job.seek(0)
             descriptors = [each.fileno() for each in (theirs, job, *files)]
+            if workspace.sandbox:
+                descriptors.append(workspace.sandbox.pidfd)
             # If the server is gone, the channel closes, and `wait` tells of it.
             with contextlib.suppress(OSError):
                 socket.send_fds(self._control, [b"r"], descriptors)
@@ -126,7 +129,7 @@ class ForkServer:
 
     def _watch_for_strays(self) -> int:
         """Native code goes round the probe, and calls the port that it read before the fork."""
-        listener = self._stack.enter_context(bind("127.0.0.1", 0))
+        listener = self._stack.enter_context(self.workspace.listen("127.0.0.1", 0))
 
         def turn_away() -> None:
             with contextlib.suppress(OSError):
@@ -164,12 +167,7 @@ class _Forked:
             self._channel.send(bytes([number]))
 
     def end(self) -> None:
-        """The server closes its end once the run's descendants are gone."""
-        with self._channel, contextlib.suppress(OSError):
-            self._channel.shutdown(socket.SHUT_WR)
-            self._channel.settimeout(None)
-            while self._channel.recv(64):
-                pass
+        children.end_run(self._channel)
 
 
 def _copy(path: Path, file: IO[bytes]) -> None:

@@ -38,6 +38,10 @@ class Improvised:
     def was_shaped(self) -> bool:
         return bool(self._improviser.shaped)
 
+    @property
+    def tools_left_out(self) -> list[str]:
+        return self.plan.tools.left_out(ask for _, ask in self.asks)
+
     def scenario(self) -> Scenario:
         """It is reported under the first turn that had the plan's shape."""
         turns = tuple(self._turns) or (unstreamed({}, None),)
@@ -49,7 +53,7 @@ class Improvised:
             shaped = shaped_as(self._improviser.shapes, dialect)
         answers = [turn for turn in turns if turn.script.trace.dialect]
         shaped = shaped.replace(
-            seed=self.plan.seed, tools=self.plan.tools, turn=(*answers, struck).index(struck)
+            seed=self.plan.seed, tools=self.plan.tools.named, turn=(*answers, struck).index(struck)
         )
         return Scenario(
             struck.reading, struck.fault, struck.event, turns, turns.index(struck), shaped

@@ -13,6 +13,7 @@ from typing import IO
 
 from streamdoctor.model import limits
 from streamdoctor.probes import python
+from streamdoctor.storage import scratch
 from streamdoctor.subjects import children
 
 BOOT = Path(python.__file__).parent / "boot"
@@ -89,6 +90,7 @@ def run(start: Start, seconds: float, running: Running) -> Exit:
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         with exiting_on_signals(), start((output, errors)) as child, running.holding(child):
             code = child.wait(min(seconds, _LONGEST_WAIT_SECONDS))
+        scratch.check_room()
         was_cut = output.seek(0, os.SEEK_END) > OUTPUT_BYTES
         return Exit(code, _tail(output, OUTPUT_BYTES), _tail(errors, _ERROR_BYTES), was_cut)
 

@@ -4,20 +4,22 @@ import os
 import re
 import shlex
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from streamdoctor.dialects.environment import allowed, stand_in_environment
+from streamdoctor.dialects.environment import allowed, no_proxy, stand_in_environment
+from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model import jsonio, limits
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.facts import Consumed, Unchecked, Unprobed
+from streamdoctor.model.facts import Consumed, Served, Unchecked, Unprobed
+from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact, Observation
-from streamdoctor.model.services import Through
+from streamdoctor.model.records import Containment
+from streamdoctor.model.services import GATEWAY_TOOL, Through
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
 from streamdoctor.net.authority import Authority
@@ -25,18 +27,20 @@ from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes import node
 from streamdoctor.probes.python import (
-    FACTS_VARIABLE,
     LEAD_VARIABLE,
     PRIVATE_NAME,
     SURVEY_VARIABLE,
     masking,
 )
+from streamdoctor.scenarios.made_up.tools import EVERY_TOOL, AllowedTools
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
-from streamdoctor.subjects import attaching, children, process, secrets, served, tunnelling
+from streamdoctor.subjects import attaching, containment, process, secrets, served, tunnelling
+from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.forking import ForkServer, Survey, read_survey
 from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.stalls import Sleeper, WentOn
+from streamdoctor.subjects.workspace import Address, Workspace
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _SURVEY = "survey.jsonl"
@@ -81,7 +85,7 @@ class Program:
     bounds: Bounds = field(default_factory=Bounds)
     # None sends each body at once; 1.0 is the recorded pace.
     speed: float | None = None
-    allow_network: bool = False
+    access: Access = field(default_factory=Access)
     match: Match = "loose"
     # The stand-in's port. 0 is any free one.
     port: int = 0
@@ -89,6 +93,8 @@ class Program:
     paths: tuple[str, ...] = ()
     # Set if it is a service, which `subjects/service/` runs. One with no command is running.
     through: Through | None = None
+    # Where it expects a model on this machine, if no probe led its call. Its first run fills this.
+    local_providers: list[Address] = field(default_factory=list, compare=False)
 
     def __post_init__(self) -> None:
         if self.target and not all(self.target.partition(":")):
@@ -97,23 +103,71 @@ class Program:
             raise StreamdoctorError("the command's first word is empty; is a variable unset?")
         if not self.bounds.program_seconds > 0:  # Nor is NaN.
             raise StreamdoctorError("--timeout must be more than 0")
+        self.access.check()
+
+    @property
+    def containment(self) -> Containment:
+        """Raises CannotContain."""
+        return containment.choose(self.access, self._command())
+
+    def allowed_tools(self, named: Mapping[str, Json | None]) -> AllowedTools:
+        """Any tool is harmless in a program that is contained. `named` is what `--tool` gave."""
+        if self.containment != "none" and not self.access.allow_network:
+            return AllowedTools(dict(named), harmless=(EVERY_TOOL,))
+        # A gateway only passes on the tool that streamdoctor's own request offers.
+        is_gateway = self.through and dialect_at(self.through.address.partition("?")[0])
+        return AllowedTools(dict(named), harmless=(GATEWAY_TOOL,) if is_gateway else ())
+
+    @property
+    def has_own_network(self) -> bool:
+        return self.containment == "sandbox" and not self.access.allow_network
+
+    def workspace(self, *, is_for_fork_server: bool = False) -> Workspace:
+        return Workspace(self.access, self.containment, is_for_fork_server=is_for_fork_server)
 
     @property
     def title(self) -> str:
         """What reports call it, without the credentials in its command."""
         secrets.learn_from_command(self.command)
         address = self.through.address if self.through else ""
-        return masking.masked_text(self.target or shlex.join(self.command) or address)
+        return masking.masked_command(self.target or shlex.join(self.command) or address)
 
     def open(self, server: ForkServer, survey: Survey, scenario: Scenario | Improvised) -> None:
         """Start the process from which runs like this one are forked. Raises CannotFork."""
-        environ = self.environment(
-            f"http://127.0.0.1:{server.port}", server.log, scenario.providers
-        )
+        url = f"http://127.0.0.1:{server.port}"
+        environ = self.environment(url, server.workspace, scenario.providers)
         server.open(self._command(), environ, survey, self.bounds.program_seconds)
 
     def run(self, scenario: Scenario | Improvised, launch: Launch | None = None) -> Observation:
+        """Raises CannotContain if the probe had to stop the program."""
         launch = launch or Launch()
+        with self.workspace() as workspace:
+            seen = self._run_in(workspace, scenario, launch, self.local_providers)
+            tried = workspace.possible_providers()
+        if seen.all(Served) or self.local_providers or not tried:
+            return seen
+        # It made no call, and found no server at some local addresses. Its model may be at one.
+        with self.workspace() as workspace:
+            again = self._run_in(workspace, scenario, launch, tried)
+        if not again.all(Served):
+            return seen
+        self.local_providers[:] = tried
+        return again
+
+    def takes_port(self, workspace: Workspace, port: int) -> bool:
+        """Whether a model call to this port on the machine is to come to the stand-in."""
+        # Under `--port`, the server there may be a gateway that calls the stand-in in its turn.
+        may_be_gateway = bool(self.port) and self.containment == "none"
+        return not may_be_gateway and not workspace.is_programs_port(port)
+
+    def _run_in(
+        self,
+        workspace: Workspace,
+        scenario: Scenario | Improvised,
+        launch: Launch,
+        local_providers: Sequence[Address],
+    ) -> Observation:
+        log = workspace.log
         seconds = self.bounds.program_seconds
         first_call: _FirstCall | None = None
         went_on = False
@@ -130,37 +184,41 @@ class Program:
             secrets.learn_from_request(request)
             went_on |= sleeper.was_woken
             if first_call is None:
-                first_call = _FirstCall(
-                    time.time(), attaching.why_unprobed(self._command(), log, server.port)
-                )
+                sandbox = workspace.sandbox
+                unprobed = attaching.why_unprobed(self._command(), log, server.port, sandbox)
+                first_call = _FirstCall(time.time(), unprobed)
 
         secrets.learn_from_command(self.command)
-        with tempfile.TemporaryDirectory(prefix="streamdoctor-") as scratch:
-            log = Path(scratch, "facts.jsonl")
-            sleeper = Sleeper(log, self.bounds.stall_seconds)
-            server = StandIn(
-                served.answers_of(scenario),
-                self.bounds,
-                self.speed,
-                mark_calls=True,
-                port=self.port,
-                match=self.match,
-                on_request=on_request,
-                on_wait=on_wait,
-                sleeps_through=sleeper.sleeps_through if hurries else None,
-                authority=Authority() if self._needs_tunnel(launch) else None,
-            )
-            with server:
-                start = self._start(server, log, scenario, launch)
-                exit = process.run(start, seconds, launch.running)
-            if launch.on_survey:
-                surveyed = facts.read_log(log.with_name(_SURVEY))
-                launch.on_survey(read_survey(surveyed, first_call.time if first_call else 0))
-            stated = facts.read_log(log)
+        sleeper = Sleeper(log, self.bounds.stall_seconds)
+        port = launch.server.port if launch.server and workspace.has_own_network else self.port
+        server = StandIn(
+            served.answers_of(scenario),
+            self.bounds,
+            self.speed,
+            mark_calls=True,
+            listener=workspace.listen("127.0.0.1", port),
+            match=self.match,
+            on_request=on_request,
+            on_wait=on_wait,
+            sleeps_through=sleeper.sleeps_through if hurries else None,
+            authority=Authority() if self._needs_tunnel(launch) else None,
+            passes_other_hosts=self.access.no_sandbox,
+            takes_port=partial(self.takes_port, workspace),
+        )
+        with server:
+            for address in local_providers:
+                server.also_serve(workspace.listen(*address))
+            start = self._start(server, workspace, scenario, launch)
+            exit = process.run(start, seconds, launch.running)
+        workspace.check_not_stopped()
+        if launch.on_survey:
+            surveyed = facts.read_log(log.with_name(_SURVEY))
+            launch.on_survey(read_survey(surveyed, first_call.time if first_call else 0))
+        stated = facts.read_log(log)
         if went_on:
             raise WentOn
         secrets.learn_from_probe(stated, (exit.output, exit.errors))
-        probed = [*facts.parse(stated)]
+        probed = [*facts.parse(stated), workspace.contained(stated, exit.errors)]
         if first_call and first_call.unprobed:
             probed.append(first_call.unprobed)
         return self._observed(scenario, server, launch, exit, probed)
@@ -193,22 +251,24 @@ class Program:
         return Observation([*probed, *served.server_facts(server, scenario, self.bounds), ran])
 
     def _start(
-        self, server: StandIn, log: Path, scenario: Scenario | Improvised, launch: Launch
+        self, server: StandIn, workspace: Workspace, scenario: Scenario | Improvised, launch: Launch
     ) -> process.Start:
-        variables = {FACTS_VARIABLE: str(log)}
         if launch.server:
-            return partial(launch.server.start, server.port, variables)
-        environ = self.environment(server.url, log, scenario.providers) | variables
+            return partial(launch.server.start, workspace, server.port)
+        environ, folder = (
+            self.environment(server.url, workspace, scenario.providers),
+            workspace.scratch,
+        )
         if server.authority:
             certificate = server.authority.certificate
-            environ |= tunnelling.variables(server.url, certificate, environ, log.parent)
+            environ |= tunnelling.variables(server.url, certificate, environ, folder)
         if launch.on_survey:
-            environ[SURVEY_VARIABLE] = str(log.with_name(_SURVEY))
-        return partial(children.start, *attaching.attached(self._command(), environ, log.parent))
+            environ[SURVEY_VARIABLE] = str(folder / _SURVEY)
+        return partial(workspace.start, *attaching.attached(self._command(), environ, folder))
 
     def _needs_tunnel(self, launch: Launch) -> bool:
         """In Python the probe leads calls to the stand-in, and no certificate is made."""
-        if self.allow_network or launch.server or self.target:
+        if self.access.allow_network or launch.server or self.target:
             return False
         return not attaching.starts_python(self.command)
 
@@ -217,12 +277,15 @@ class Program:
             return self.command
         return self.python or _active_python(), "-m", f"{PRIVATE_NAME}.target", self.target
 
-    def environment(self, url: str, log: Path, providers: Collection[str | None]) -> dict[str, str]:
+    def environment(
+        self, url: str, workspace: Workspace, providers: Collection[str | None]
+    ) -> dict[str, str]:
+        access = self.access
         # A proxy on loopback would carry a connection out past the probe's guard.
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if self.allow_network or name.lower() not in _PROXY_VARIABLES
+            if access.has_real_network or name.lower() not in _PROXY_VARIABLES
         }
         collector = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": url,
@@ -237,10 +300,14 @@ class Program:
             "npm_config_update_notifier": "false",
             **inherited,
             **stand_in_environment(url, inherited, providers),
-            **process.probe_environment(log, allow_network=self.allow_network, content=True),
+            **allowed(no_proxy(inherited, [each.host for each in access.servers]), inherited),
+            **process.probe_environment(
+                workspace.log, allow_network=access.has_real_network, content=True
+            ),
+            **workspace.variables(),
             **node.variables(inherited),
             **allowed(collector, inherited),
-            **allowed({} if self.allow_network else {LEAD_VARIABLE: url}, inherited),
+            **allowed({} if access.allow_network else {LEAD_VARIABLE: url}, inherited),
         }
 
     def rerun(self, scenario: Scenario | Improvised) -> str:
@@ -248,7 +315,7 @@ class Program:
         if isinstance(scenario, Improvised):
             words = ["streamdoctor", "check"]
             options = {"--scenario": scenario.plan.name, "--seed": scenario.plan.seed or None}
-            for name, given in scenario.plan.tools.items():
+            for name, given in scenario.plan.tools.named.items():
                 words += ["--tool", f"{name}={jsonio.dumps(given).decode()}" if given else name]
         else:
             words = ["streamdoctor", "replay", *(self.paths or [scenario.stream.trace.source])]
@@ -270,11 +337,10 @@ class Program:
                 words += [option, str(value)]
         if self.through:
             words += self.through.words()
-        if self.allow_network:
-            words.append("--allow-network")
+        words += self.access.words()
         if self.command:
             words += ["--", *self.command]
-        return shlex.join(words)
+        return masking.masked_command(shlex.join(words))
 
 
 def _without_ports(text: str, server: StandIn, launch: Launch) -> str:

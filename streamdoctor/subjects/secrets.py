@@ -1,5 +1,7 @@
 """Learning the secrets of a run, so that they can be masked once it has been judged."""
 
+import re
+import shlex
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -9,15 +11,20 @@ from streamdoctor.net.server import Incoming
 from streamdoctor.probes.python import credentials, masking
 from streamdoctor.storage import redact
 
+_HEADER = re.compile(r"""(?:-H|--header)[ =]?['"\\]+([\w-]+): *([^'"\\]+)""")
+
 
 def learn_from_command(command: Sequence[str]) -> None:
-    """From the environment, and from `NAME=VALUE`, `--name=VALUE` and `--name VALUE`."""
+    """From the environment, and from `NAME=VALUE`, `--name=VALUE`, `--name VALUE` and logins."""
     masking.learn_environment()
     words = [word for argument in command for word in argument.replace(";", " ").split()]
     named = [word.partition("=")[::2] for word in words if "=" in word]
     named += [pair for pair in pairwise(words) if pair[0].startswith("--")]
     unquoted = ((name, value.strip("\"'")) for name, value in named)
     masking.learn(filter(credentials.looks_random, credentials.in_variables(unquoted)))
+    masking.learn(match[1] for match in credentials.passwords_in_command(" ".join(command)))
+    for name, value in _HEADER.findall(shlex.join(command)):
+        masking.learn(credentials.in_variables([(name, value)]))
 
 
 def learn_from_request(request: Incoming) -> None:

@@ -105,6 +105,6 @@ def test_a_port_in_use_is_named():
         port = taken.getsockname()[1]
         with (
             pytest.raises(StreamdoctorError, match=f"127.0.0.1:{port}: Address already in use"),
-            StandIn([], port=port),
+            StandIn([], listener=bind("127.0.0.1", port)),
         ):
             pass

@@ -7,6 +7,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 
 from streamdoctor.model.observation import Observation
@@ -88,7 +89,7 @@ class Provider(BaseHTTPRequestHandler):
 def request_to(tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     (folder / "app.py").write_text(SERVICE)
-    probe = ServiceProbe(folder / "facts.jsonl", grace_seconds=0.5)
+    probe = ServiceProbe(folder / "facts.jsonl", psutil.pid_exists, grace_seconds=0.5)
     environ = os.environ | probe_environment(
         folder / "facts.jsonl", allow_network=False, content=True
     )

@@ -34,7 +34,6 @@ DIALECT = Dialect(
             Variable(
                 "ANTHROPIC_BASE_URL",
                 "https://api.anthropic.com",
-                rivals=("ANTHROPIC_API_BASE", "ANTHROPIC_API_URL", "ANTHROPIC_PROFILE"),
                 official_prefixes=(("/messages", "/v1"),),
             ),
             Variable("ANTHROPIC_API_BASE"),

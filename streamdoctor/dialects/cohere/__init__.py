@@ -38,9 +38,7 @@ DIALECT = Dialect(
         usual_path="/v2/chat",
         side_calls=SIDE_CALLS,
         variables=(
-            Variable(
-                "CO_API_URL", "https://api.cohere.com", rivals=("CO_BASE_URL", "COHERE_API_BASE")
-            ),
+            Variable("CO_API_URL", "https://api.cohere.com"),
             Variable("CO_BASE_URL"),
             Variable("COHERE_API_BASE", suffix="/v2/chat"),
         ),

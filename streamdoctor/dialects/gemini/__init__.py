@@ -32,11 +32,7 @@ DIALECT = Dialect(
         side_calls=SIDE_CALLS,
         error_body=error_body,
         variables=(
-            Variable(
-                "GOOGLE_GEMINI_BASE_URL",
-                "https://generativelanguage.googleapis.com",
-                rivals=("GEMINI_API_BASE",),
-            ),
+            Variable("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
             Variable("GOOGLE_VERTEX_BASE_URL"),
             Variable("GEMINI_API_BASE", suffix="/v1beta"),
             Variable("VERTEXAI_API_BASE", suffix="/v1"),

@@ -30,12 +30,7 @@ DIALECT = Dialect(
         side_calls=SIDE_CALLS,
         error_body=error_body,
         variables=(
-            Variable(
-                "OLLAMA_HOST",
-                "http://127.0.0.1:11434",
-                bare_port=11434,
-                rivals=("OLLAMA_API_BASE", "OLLAMA_BASE_URL"),
-            ),
+            Variable("OLLAMA_HOST", "http://127.0.0.1:11434", bare_port=11434),
             Variable("OLLAMA_API_BASE"),
             Variable("OLLAMA_BASE_URL", suffix="/v1"),
         ),

@@ -40,12 +40,7 @@ DIALECT = Dialect(
         side_calls=SIDE_CALLS,
         error_body=error_body,
         variables=(
-            Variable(
-                "OPENAI_BASE_URL",
-                "https://api.openai.com",
-                "/v1",
-                rivals=("OPENAI_API_BASE", "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
-            ),
+            Variable("OPENAI_BASE_URL", "https://api.openai.com", "/v1"),
             Variable("OPENAI_API_BASE", suffix="/v1"),
             Variable("AZURE_OPENAI_ENDPOINT"),
             Variable("AZURE_API_BASE"),

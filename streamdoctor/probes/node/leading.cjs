@@ -6,13 +6,15 @@
 const http = require("node:http");
 const https = require("node:https");
 const Module = require("node:module");
-const { foreignHost } = require("./guard.cjs");
+const { STAND_IN_PORT, isLocal } = require("./guard.cjs");
 const { observe, quietly, replace } = require("./patching.cjs");
 
 /** @import { Method } from "./patching.cjs" */
 
 const { STREAMDOCTOR_LEAD: LEAD = "", STREAMDOCTOR_MODEL_PATH: MODEL_PATH = "" } = process.env;
-const IS_RECORDING = Boolean(process.env.STREAMDOCTOR_ALLOW_NETWORK);
+const IS_RECORDING = !process.env.STREAMDOCTOR_CONTENT;
+// Their scripts may run programs that have no probe.
+const PACKAGE_MANAGER = /[\\/](npm|npx|yarn|pnpm)(-cli)?(\.c?js)?$/;
 const UNDICI_BASE = /[\\/]undici[\\/]lib[\\/](dispatcher[\\/])?dispatcher-base\.js$/;
 const GLOBAL_DISPATCHER = Symbol.for("undici.globalDispatcher.1");
 // Marks the options of a call that is on its way through one of undici's proxy agents.
@@ -28,6 +30,7 @@ const questions = new Map();
 const patched = new WeakSet();
 
 function install() {
+  if (IS_RECORDING && !PACKAGE_MANAGER.test(process.argv[1] ?? "")) quietly(leaveTunnel)();
   if (!LEAD || !MODEL_PATH) return;
   leadAgent(http.Agent.prototype);
   // Older proxy agents do not inherit from Node's.
@@ -49,6 +52,15 @@ function install() {
   });
 }
 
+/** Puts back the variables that lead a program with no probe through HTTPS_PROXY. */
+function leaveTunnel() {
+  const before = JSON.parse(process.env.STREAMDOCTOR_UNTUNNELLED ?? "{}");
+  for (const [name, value] of Object.entries({ ...before, STREAMDOCTOR_UNTUNNELLED: null })) {
+    if (typeof value === "string") process.env[name] = value;
+    else delete process.env[name];
+  }
+}
+
 /**
  * The address to call in place of this one, if any.
  * @param {string} method
@@ -57,31 +69,33 @@ function install() {
  */
 function led(method, url, isProxied) {
   const isModelCall = method.toUpperCase() === "POST" && new RegExp(MODEL_PATH).test(url.pathname);
-  const host = url.hostname.replace(/^\[|\]$/g, "");
-  if (!isModelCall || !foreignHost([{ host }])) return undefined;
-  // The recorder passes calls on over TLS alone, and knows of no proxy in the program's code.
+  if (!isModelCall) return undefined;
+  // A local address with no port is how a client names a Unix socket.
+  if (isLocal(url.hostname) && [0, STAND_IN_PORT].includes(Number(url.port))) return undefined;
+  // The recorder knows of no proxy in the program's code.
   const isProxyKnown = Object.keys(process.env).some((name) => /^(https|all)_proxy$/i.test(name));
-  if (IS_RECORDING && (url.protocol !== "https:" || (isProxied && !isProxyKnown))) return undefined;
-  const base = LEAD.replace("{host}", url.host);
-  return { base, url: new URL(base + url.pathname + url.search) };
+  if (IS_RECORDING && isProxied && !isProxyKnown) return undefined;
+  const base = LEAD.replace("{origin}", `${url.protocol.slice(0, -1)}/${url.host}`);
+  return { base, meantFor: url, url: new URL(base + url.pathname + url.search) };
 }
 
 /**
- * The recorder declines a host that it cannot call as the program would.
- * @param {string} base
+ * streamdoctor declines a server of the program's own, and a host that it could not record.
+ * @param {{ base: string, meantFor: URL }} to
  * @param {() => void} lead
  * @param {() => void} goDirect
  * @param {(error: Error) => void} fail
  */
-function ifTaken(base, lead, goDirect, fail) {
-  if (!IS_RECORDING) return lead();
-  const answer = questions.get(base) ?? new Promise((resolve) => {
-    httpRequest(base, { method: "OPTIONS", agent: new http.Agent() })
+function ifTaken({ base, meantFor }, lead, goDirect, fail) {
+  if (!IS_RECORDING && !isLocal(meantFor.hostname)) return lead();
+  const headers = { "x-streamdoctor-origin": meantFor.origin };
+  const answer = questions.get(meantFor.origin) ?? new Promise((resolve) => {
+    httpRequest(`${base}/`, { method: "OPTIONS", headers, agent: new http.Agent() })
       .on("response", (response) => resolve(response.resume().statusCode === 200))
       .on("error", () => resolve(false))
       .end();
   });
-  questions.set(base, answer);
+  questions.set(meantFor.origin, answer);
   answer.then((isTaken) => (isTaken ? lead() : goDirect())).catch(fail);
 }
 
@@ -102,13 +116,15 @@ function isOrdinary(agent) {
 /**
  * @param {any} agent
  * @param {any} request
+ * @param {any} options
  */
-function ledRequest(agent, request) {
+function ledRequest(agent, request, options) {
   if (!hasProxy(agent) && !isOrdinary(agent)) return undefined;
   if (!request.path.startsWith("/")) return led(request.method, new URL(request.path), true);
-  // A request to a server on loopback may name any host in its header.
-  if (!foreignHost([{ host: request.host }])) return undefined;
-  const url = new URL(`${request.protocol}//${request.getHeader("host")}${request.path}`);
+  if (request.socketPath) return undefined;
+  // The `host` header may name another server than the one that is called.
+  const host = request.host.includes(":") ? `[${request.host}]` : request.host;
+  const url = new URL(`${request.protocol}//${host}:${options.port ?? ""}${request.path}`);
   return led(request.method, url, hasProxy(agent));
 }
 
@@ -122,7 +138,7 @@ function leadAgent(owner) {
   replace(owner, "addRequest", (/** @type {Method} */ addRequest) => {
     return /** @this {object} */ function (/** @type {any} */ request, /** @type {any} */ options) {
       const goDirect = () => addRequest.call(this, request, options);
-      const to = quietly(ledRequest)(this, request);
+      const to = quietly(ledRequest)(this, request, options);
       if (!to) return goDirect();
       const lead = () => {
         readdress(request, to.url.pathname + to.url.search);
@@ -130,13 +146,13 @@ function leadAgent(owner) {
         request.agent = new http.Agent();
         addPlainRequest.call(request.agent, request, { host, port, timeout: options.timeout });
       };
-      return ifTaken(to.base, lead, goDirect, (error) => request.destroy(error));
+      return ifTaken(to, lead, goDirect, (error) => request.destroy(error));
     };
   });
 }
 
 /**
- * The request's first line may have been queued while the recorder was being asked.
+ * The request's first line may have been queued while streamdoctor was being asked.
  * @param {any} request
  * @param {string} path
  */
@@ -185,7 +201,7 @@ function leadUndici(dispatcher) {
         twin.close(() => {}); // It lets the call finish first.
       };
       const goDirect = () => dispatch.call(this, options, handler);
-      ifTaken(to.base, lead, goDirect, (error) => handler.onError?.(error));
+      ifTaken(to, lead, goDirect, (error) => handler.onError?.(error));
       return true;
     };
   });

@@ -12,11 +12,11 @@ const log = require("./log.cjs");
 const { quietly } = require("./patching.cjs");
 const responses = require("./responses.cjs");
 const spans = require("./spans.cjs");
-const variables = require("./variables.cjs");
+const stopping = require("./stopping.cjs");
 
 function begin() {
   if (!process.env.STREAMDOCTOR_ALLOW_NETWORK) guard.install();
-  else quietly(variables.install)();
+  stopping.install();
   awaits.install(exceptions.noteRaised, responses.noteCallEnded);
   exceptions.install();
   clients.install();

@@ -12,14 +12,21 @@ NETWORK_VARIABLE = "STREAMDOCTOR_ALLOW_NETWORK"
 CONTENT_VARIABLE = "STREAMDOCTOR_CONTENT"
 # The modules that a parent process was told to run, which are the program in its children too.
 ENTRY_VARIABLE = "STREAMDOCTOR_ENTRY"
-# Where a call to a model's API at a fixed address is led. `{host}` in it stands for that address.
+# Where a call to a model's API at a fixed address is led. `{origin}` in it stands for the
+# scheme and the host of that address, with a slash between them.
 LEAD_VARIABLE = "STREAMDOCTOR_LEAD"
 # JSON: what the proxy and certificate variables were, before they were set for other languages.
 UNTUNNELLED_VARIABLE = "STREAMDOCTOR_UNTUNNELLED"
 # In a response: how the probe is to stop the target, and after how many bytes: "cancel 512".
 STOP_HEADER = "x-streamdoctor-stop"
-# JSON: the base-URL variables that `record` set unasked, each with its value and its usual origin.
-SUPPLIED_VARIABLE = "STREAMDOCTOR_SUPPLIED"
+# In a probe's question whether to lead calls: the scheme, host and port that they are meant for.
+ORIGIN_HEADER = "x-streamdoctor-origin"
+# JSON: the real addresses that may be reached, each a `host:port` or the path of a Unix socket.
+REACH_VARIABLE = "STREAMDOCTOR_REACH"
+# JSON: the real paths that may be written. It is set only where the probe takes a sandbox's place.
+WRITABLE_VARIABLE = "STREAMDOCTOR_WRITABLE"
+# The folder in which runs share the bytecode of libraries.
+BYTECODE_VARIABLE = "STREAMDOCTOR_BYTECODE"
 
 # The name under which boot/sitecustomize.py loads this package.
 PRIVATE_NAME = "_streamdoctor_probe"
@@ -34,3 +41,5 @@ STALL_SUFFIX = ".stall"
 ASLEEP_SUFFIX = ".asleep"
 # Beside the log of a service: the question that asked.py answers.
 QUESTION_SUFFIX = ".question"
+# Beside the log of facts: what the program was about to do when the probe stopped it.
+STOPPED_SUFFIX = ".stopped"

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from . import FACTS_VARIABLE, supplied
+from . import FACTS_VARIABLE
 
 _BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 # Of `env`, among the arguments of `Popen._execute_child`.
@@ -28,8 +28,6 @@ def _with_probe(given: Mapping[str, str] | None) -> Mapping[str, str] | None:
     environ = os.environ if given is None else given
     if not isinstance(environ, dict | os._Environ) or FACTS_VARIABLE not in environ:
         return given
-    if hidden := supplied.for_children():
-        given = environ = {**hidden, **environ}
     path = os.fsdecode(environ.get("PYTHONPATH", ""))
     if path.split(os.pathsep)[0] == _BOOT:
         return given

@@ -57,6 +57,15 @@ _ASSIGNED_NAME = re.compile(
     r"|(?:api|access|auth|bearer|session|refresh)[_-]?token|[?&](?:key|token|sig)"
 )
 _LONGEST_QUALIFIER = len("account_")
+# An option with `user:password`, as curl and HTTPie take it. Digits alone are a port or an id.
+_LOGIN_OPTION = re.compile(
+    r"""(?:^|[\s'"])(?:-[A-Za-z]*[uUa][ =]?|--(?:[a-z]+-)?(?:user|auth|login)[ =])"""
+    r"""['"\\]*[^\s'":/-][^\s'":/]*:(?!//|\d+\b)([^\s'"\\]+)"""
+)
+_PASSWORD_OPTION = re.compile(
+    r"""(?:^|[\s'"])--(?:[a-z]+-)*(?:password|passwd|pass|oauth2-bearer)[ =]"""
+    r"""['"\\]*([^\s'"\\-][^\s'"\\]*)"""
+)
 _ONE_TOKEN = re.compile(r"[\w+/=.~-]{12,}")
 _CONNECTION_PASSWORD = re.compile(r"(?i)(?:^|;) ?(?:password|pwd)=([^;\s]+)")
 
@@ -121,6 +130,13 @@ def in_text(text: str) -> Iterator[str]:
         # Source code assigns names, such as `settings.password`, and documents have examples.
         if is_distinctive(value) and any(map(str.isdigit, value)) and value[0] not in "${<":
             yield value
+
+
+def passwords_in_command(line: str) -> list[re.Match[str]]:
+    """Find each login's password by its place, however short it is. Group 1 is the password."""
+    patterns = (_LOGIN_OPTION, _PASSWORD_OPTION, _LOGIN)
+    found = (match for pattern in patterns for match in pattern.finditer(line))
+    return [match for match in found if match[1][0] not in "${"]
 
 
 def in_variables(variables: Iterable[tuple[str, str]]) -> Iterator[str]:

@@ -1,15 +1,17 @@
-"""What a process has done that a fork would not repeat, or that another run could collide with."""
+"""What a process has done that a fork would not repeat."""
 
 import _signal  # type: ignore[import-not-found]
 import os
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from . import places
 from .patching import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 
-_SPAWNS = {"subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.exec"}
+SPAWNS = {
+    *("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.exec"),
+    *("os.spawn", "os.startfile"),
+}
 _SENDS = {"socket.connect", "socket.sendto", "socket.sendmsg"}
 _REMOVALS = {"os.remove", "os.rmdir", "shutil.rmtree"}
 _WRITING = os.O_WRONLY | os.O_RDWR
@@ -17,13 +19,10 @@ _SUSPENDABLE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 
 
 class Effects:
-    """`on_shared` is told of each thing that a second run would use too: "writes out.db"."""
-
-    def __init__(self, own_files: list[str], on_shared: Callable[[str], None]) -> None:
+    def __init__(self, own_files: list[str]) -> None:
         self.is_watching = True
         self.has_connected = False
         self._own_files = own_files
-        self._on_shared = on_shared
         # The first effect that cannot be undone.
         self._lasting: str | None = None
         # Files and folders that no other run knows, and that may be removed again.
@@ -39,7 +38,7 @@ class Effects:
             return "starts a thread"
         for _, target in sorted(_descriptors() - self._descriptors):
             is_file = target.startswith(os.sep)
-            return f"keeps {_shown(target) if is_file else 'a socket, pipe or event loop'} open"
+            return f"keeps {shown(target) if is_file else 'a socket, pipe or event loop'} open"
         if any(map(os.path.lexists, self._private)):
             return "makes a temporary file or folder"
         if has_alarm():
@@ -56,7 +55,7 @@ class Effects:
             try:
                 self._note(event, args)
             except (OSError, ValueError, TypeError):
-                self._lasting = self._lasting or "does what the probe cannot follow"
+                self._did("does what the probe cannot follow")
 
     def _note(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "open":
@@ -66,40 +65,31 @@ class Effects:
             self._private.add(os.path.abspath(os.fsdecode(args[0])))
         elif event == "os.mkdir":
             if (path := self._foreign(args[0])) and not os.path.isdir(path):
-                self._lasting = self._lasting or f"makes {_shown(path)}"
+                self._did(f"makes {shown(path)}")
         elif event in _REMOVALS:
             # With a folder's descriptor, it is a step of `rmtree`, which has its own event.
             if args[-1] in (-1, None) and (path := self._foreign(args[0])):
-                self._shared(f"removes {_shown(path)}")
+                self._did(f"removes {shown(path)}")
         elif event in ("os.rename", "os.link", "os.symlink"):
             if path := self._foreign(args[1]):
-                self._shared(f"writes {_shown(path)}")
+                self._did(f"writes {shown(path)}")
         elif event == "sqlite3.connect":
-            name = os.fsdecode(args[0])
-            is_unwritten = not name or any(w in name for w in (":memory:", "=memory", "mode=ro"))
-            if not is_unwritten and (path := self._foreign(name)):
-                self._shared(f"opens the database {_shown(path)}")
-        elif event == "socket.bind":
-            if isinstance(args[1], tuple) and args[1][1]:
-                self._shared(f"listens on port {args[1][1]}")
-        elif event in _SPAWNS and not _is_asking_the_system():
-            self._lasting = self._lasting or "starts a process"
+            if (database := writable_database(args[0])) and (path := self._foreign(database)):
+                self._did(f"opens the database {shown(path)}")
+        elif event in SPAWNS and not is_asking_the_system():
+            self._did("starts a process")
         elif event in _SENDS:
             self.has_connected = True
-            self._lasting = self._lasting or "opens a connection"
+            self._did("opens a connection")
 
     def _opened(self, path: str, flags: int) -> None:
         if flags & os.O_EXCL and sys._getframe(3).f_globals.get("__name__") == "tempfile":
             self._private.add(path)
-        elif flags & os.O_APPEND and not flags & os.O_RDWR:
-            # Runs can share a log.
-            self._lasting = self._lasting or f"writes {_shown(path)}"
         elif not os.path.isdir(path):  # `TemporaryFile` opens its folder.
-            self._shared(f"writes {_shown(path)}")
+            self._did(f"writes {shown(path)}")
 
-    def _shared(self, what: str) -> None:
+    def _did(self, what: str) -> None:
         self._lasting = self._lasting or what
-        self._on_shared(what)
 
     def _foreign(self, name: Any) -> str | None:
         """The full path, unless the file is this run's own, a device or cached bytecode."""
@@ -113,10 +103,18 @@ class Effects:
         return None if is_private else path
 
 
-def _is_asking_the_system() -> bool:
+def writable_database(given: Any) -> str | None:
+    """Return the file that `sqlite3.connect` may write, or None if it only reads or has none."""
+    name = os.fsdecode(given)
+    if not name or any(word in name for word in (":memory:", "=memory", "mode=ro")):
+        return None
+    return name.removeprefix("file:").partition("?")[0]
+
+
+def is_asking_the_system() -> bool:
     """These modules run a program such as `ldconfig` for its answer, which a fork keeps."""
     modules = (frame.f_globals.get("__name__") for frame in places.stack(sys._getframe()))
-    return any(name in ("ctypes.util", "platform") for name in modules)
+    return any(name in ("ctypes.util", "platform", "distro.distro") for name in modules)
 
 
 def has_alarm() -> bool:
@@ -133,5 +131,5 @@ def _descriptors() -> set[tuple[str, str]]:
     return found
 
 
-def _shown(path: str) -> str:
+def shown(path: str) -> str:
     return path.removeprefix(os.getcwd() + os.sep)

@@ -1,7 +1,7 @@
 """Stands still in the middle of the program, and forks it once for each run.
 
-Each message from streamdoctor brings four descriptors: the run's channel, its job, and its
-standard output and error. The channel works as a keeper's does: a byte is a signal to pass on,
+Each message from streamdoctor brings the run's channel, its job, its standard output and error,
+and its sandbox if it has one. The channel works as a keeper's does: a byte is a signal to pass on,
 closing it ends the run, and the reply is `exit CODE`.
 
 A run adopts its own orphans. So an orphan comes to the server only when its run is over, and
@@ -9,7 +9,6 @@ every child of the server that is not a run can be ended.
 """
 
 import contextlib
-import ctypes
 import dataclasses
 import functools
 import gc
@@ -21,11 +20,10 @@ import socket
 import sys
 from typing import Any, NamedTuple
 
-from . import FACTS_VARIABLE, log, session
+from . import FACTS_VARIABLE, guard, log, namespaces, session, stopping
 from .survey import is_program
 
 _PR_SET_CHILD_SUBREAPER = 36
-_prctl = ctypes.CDLL(None).prctl
 
 
 class _Run(NamedTuple):
@@ -33,6 +31,7 @@ class _Run(NamedTuple):
     job: int
     output: int
     errors: int
+    sandbox: int | None = None
 
 
 def serve(address: str) -> None:
@@ -85,9 +84,11 @@ class _Server:
         if not message:
             os._exit(0)
         run = _Run(*descriptors)
+        if run.sandbox is not None:
+            namespaces.put_children_in(run.sandbox)
         if pid := os.fork():
             self._channels[pid] = run.channel
-            for descriptor in (run.job, run.output, run.errors):
+            for descriptor in descriptors[1:]:
                 os.close(descriptor)
             return None
         signal.set_wakeup_fd(-1)
@@ -146,7 +147,7 @@ def _parent(pid: str) -> int | None:
 
 
 def _adopt_orphans() -> None:
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    namespaces.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _facts_so_far() -> list[log.Fact]:
@@ -167,6 +168,9 @@ def _shorten_teardown() -> None:
 
 
 def _begin(run: _Run, options: log.Options, facts: list[log.Fact]) -> None:
+    if run.sandbox is not None:
+        namespaces.enter(run.sandbox)
+        os.close(run.sandbox)
     os.setsid()
     _adopt_orphans()
     for descriptor, standard in ((run.output, 1), (run.errors, 2)):
@@ -178,6 +182,8 @@ def _begin(run: _Run, options: log.Options, facts: list[log.Fact]) -> None:
     if old != new:
         _redirect(old, new)
     os.environ.update(job["variables"])
+    guard.note_stand_in()
+    stopping.report_beside(os.environ[FACTS_VARIABLE])
     sink = log.file_sink(os.environ[FACTS_VARIABLE])
     for fact in facts:
         sink({**fact, "pid": os.getpid()})
@@ -185,7 +191,7 @@ def _begin(run: _Run, options: log.Options, facts: list[log.Fact]) -> None:
 
 
 def _redirect(old: int, new: int) -> None:
-    """The program may have read the server's address already. Each run has a port of its own."""
+    """With no sandbox each run has its own port, and the program may have read the first one."""
     for name, value in list(os.environ.items()):
         if f"127.0.0.1:{old}" in value:
             os.environ[name] = value.replace(f"127.0.0.1:{old}", f"127.0.0.1:{new}")

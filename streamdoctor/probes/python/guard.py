@@ -1,21 +1,34 @@
-"""Refusing connections that leave loopback, so that a replay cannot reach a real provider.
+"""Refusing connections to other machines, and naming each host that the program wanted.
 
-It guards against accidents, and is no sandbox: native code and other languages go round it.
+With no sandbox around it, the program is also stopped before it reaches a server on this machine.
 """
 
 import errno
 import functools
+import os
 import sys
+import weakref
 from typing import Any
+from urllib.parse import urlsplit
 
-from . import log
+from . import LEAD_VARIABLE, log, stopping
 
 _LOOKUPS = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
 _SENDS = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 
+# The program may connect to a server of its own.
+_bound: "weakref.WeakSet[Any]" = weakref.WeakSet()
+_stand_in_ports: set[int | None] = set()
+
 
 def install() -> None:
+    note_stand_in()
     sys.addaudithook(_on_audit)
+
+
+def note_stand_in() -> None:
+    """A forked run may have a stand-in at another port."""
+    _stand_in_ports.add(urlsplit(os.environ.get(LEAD_VARIABLE, "")).port)
 
 
 def patch_uvloop(uvloop: Any) -> None:
@@ -26,7 +39,10 @@ def patch_uvloop(uvloop: Any) -> None:
 
         @functools.wraps(original)
         async def method(*args: Any, **kwargs: Any) -> Any:
-            _check(args[position] if len(args) > position else kwargs.get("host"))
+            address = args[position:] or (kwargs.get("host"),)
+            if isinstance(address[0], tuple):
+                address = address[0]
+            _check_host(address[0], address[1] if address[1:] else kwargs.get("port"))
             return await original(*args, **kwargs)
 
         setattr(uvloop.Loop, name, method)
@@ -36,17 +52,11 @@ def patch_uvloop(uvloop: Any) -> None:
     guarded("sock_connect", 2)
 
 
-def allows(host: object) -> bool:
-    if not log.options or log.options.allow_network or not isinstance(host, str | bytes):
-        return True
-    return is_local(host)
-
-
-def is_local(host: str | bytes) -> bool:
+def is_local(host: str) -> bool:
     import ipaddress
     import socket
 
-    name = (host.decode("ascii", "replace") if isinstance(host, bytes) else host).lower()
+    name = host.lower()
     try:
         address = ipaddress.ip_address(name.removeprefix("::ffff:"))
     except ValueError:
@@ -57,15 +67,54 @@ def is_local(host: str | bytes) -> bool:
 
 def _on_audit(event: str, args: tuple[Any, ...]) -> None:
     if event in _LOOKUPS:
-        _check(args[0])
-    elif event in _SENDS and isinstance(args[1], tuple):
-        _check(args[1])
+        _check_host(args[0], args[1] if args[1:] else None)
+    elif event in _SENDS and args[1] is not None:
+        _check_connection(args[1])
+    elif event == "socket.bind" and hasattr(args[0], "__weakref__"):
+        _bound.add(args[0])
 
 
-def _check(address: object) -> None:
-    host = address[0] if isinstance(address, tuple) and address else address
-    if not allows(host):
-        name = host.decode("ascii", "replace") if isinstance(host, bytes) else host
-        log.write("refused", host=name)
+def _check_connection(address: Any) -> None:
+    if not log.options or log.options.allow_network:
+        return
+    if isinstance(address, tuple):
+        host, port = _text(address[0]), address[1]
+        _check_host(host, port)
+        name, is_stand_in = f"{host}:{port}", port in _stand_in_ports
+        is_reached = _is_reached(host, port)
+    else:
+        name, is_stand_in = os.path.realpath(_text(address).replace("\0", "@")), False
+        is_reached = name in log.options.reach
+        log.write("unix-socket", path=name)
+    if stopping.is_on() and not (is_stand_in or is_reached or _is_own_server(address)):
+        stopping.stop(f"connect to {name}")
+
+
+def _check_host(host: object, port: object) -> None:
+    if not log.options or log.options.allow_network or not isinstance(host, str | bytes):
+        return
+    name = _text(host)
+    number = int(_text(port)) if _text(port).isdecimal() else None
+    if not is_local(name) and not _is_reached(name, number):
+        log.write("refused", host=name, port=number or None)
         message = f"streamdoctor refused a connection to {name} during a replay"
         raise ConnectionRefusedError(errno.ECONNREFUSED, message)
+
+
+def _is_reached(host: str, port: int | None) -> bool:
+    """A name may be looked up with no port."""
+    reach = log.options.reach if log.options else ()
+    if port:
+        return f"{host.lower()}:{port}" in reach
+    return any(each.rpartition(":")[0] == host.lower() for each in reach)
+
+
+def _is_own_server(address: Any) -> bool:
+    names = [each.getsockname() for each in _bound if each.fileno() >= 0]
+    if isinstance(address, tuple):
+        return any(isinstance(name, tuple) and name[1] == address[1] for name in names)
+    return address in names
+
+
+def _text(value: object) -> str:
+    return os.fsdecode(value) if isinstance(value, bytes) else str(value)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import LEAD_VARIABLE, UNTUNNELLED_VARIABLE, guard, log
+from . import LEAD_VARIABLE, ORIGIN_HEADER, UNTUNNELLED_VARIABLE, guard, log
 from .model_calls import is_model_call
 from .patching import replace_method
 
@@ -35,27 +35,34 @@ def _led(method: str, url: str) -> str | None:
     if not base or not log.options:
         return None
     parts = urlsplit(url)
-    if not is_model_call(method, parts.path) or guard.is_local(parts.hostname or ""):
+    if not is_model_call(method, parts.path) or parts.username:
         return None
-    # The recorder passes calls on over TLS alone.
-    schemes = ("https",) if log.options.allow_network else ("https", "http")
-    if parts.scheme not in schemes or parts.username:
+    if parts.scheme not in ("https", "http") or parts.netloc == urlsplit(base).netloc:
         return None
-    base = base.replace("{host}", parts.netloc)
-    if log.options.allow_network and not _recorder_takes(base):
+    base = base.replace("{origin}", f"{parts.scheme}/{parts.netloc}")
+    must_ask = _is_recording() or guard.is_local(parts.hostname or "")
+    if must_ask and not _is_taken(base, f"{parts.scheme}://{parts.netloc}"):
         return None
     query = f"?{parts.query}" if parts.query else ""
     return base + parts.path + query
 
 
+def _is_recording() -> bool:
+    return bool(log.options and not log.options.content)
+
+
 @functools.cache
-def _recorder_takes(base: str) -> bool:
-    """It declines a host that it cannot call as the program would, such as with a certificate."""
+def _is_taken(base: str, origin: str) -> bool:
+    """Ask streamdoctor whether to lead the calls that are meant for this origin.
+
+    It declines a server of the program's own, and a host that it could not record.
+    """
     import socket
 
     parts = urlsplit(base)
     with socket.create_connection(("127.0.0.1", parts.port or 0)) as connection:
-        connection.sendall(f"OPTIONS {parts.path} HTTP/1.0\r\n\r\n".encode())
+        question = f"OPTIONS {parts.path}/ HTTP/1.0\r\n{ORIGIN_HEADER}: {origin}\r\n\r\n"
+        connection.sendall(question.encode())
         with connection.makefile("rb") as reply:
             return b" 200 " in reply.readline()
 
@@ -66,7 +73,7 @@ def _lead_port() -> int | None:
 
 def _needs_its_proxy(has_proxy: object) -> bool:
     """The recorder knows of a proxy in the environment, and not of one in the program's code."""
-    if not has_proxy or not log.options or not log.options.allow_network:
+    if not has_proxy or not _is_recording():
         return False
     return not any(name.lower() in ("https_proxy", "all_proxy") for name in os.environ)
 
@@ -117,7 +124,9 @@ def patch_httpcore(httpcore: Any) -> None:
 
 def patch_urllib3(pools: Any) -> None:
     def use_twin(original: Any, pool: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
-        led = _led(method, f"{pool.scheme}://{pool.host}:{pool.port or 443}{url}")
+        host = f"[{pool.host}]" if ":" in pool.host else pool.host
+        usual_port = 443 if pool.scheme == "https" else 80
+        led = _led(method, f"{pool.scheme}://{host}:{pool.port or usual_port}{url}")
         if not led or _needs_its_proxy(pool.proxy):
             return None
         port = _lead_port()

@@ -19,6 +19,8 @@ class Options:
     allow_network: bool = False
     # Keep prompts and answers that spans carry, and mask nothing. Off for real traffic.
     content: bool = True
+    # The addresses that may be reached even so. See REACH_VARIABLE.
+    reach: frozenset[str] = frozenset()
 
 
 # None while nothing is being watched, as between two tests.

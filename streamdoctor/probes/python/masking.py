@@ -94,6 +94,14 @@ def masked_text(text: str) -> str:
     return text
 
 
+def masked_command(line: str) -> str:
+    """Mask a command line, which may hold a password that is too short to be masked elsewhere."""
+    places = {match.span(1) for match in credentials.passwords_in_command(line)}
+    for start, end in sorted(places, reverse=True):
+        line = line[:start] + MASK + line[end:]
+    return masked_text(line)
+
+
 def _without_pieces(text: str, secret: str) -> str:
     if secret[:_SHORTEST_PIECE] in text or secret[-_SHORTEST_PIECE:] in text:
         for size in range(len(secret) - 1, _SHORTEST_PIECE - 1, -1):

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import json
 import os
 import sys
 from typing import Any
@@ -11,6 +12,8 @@ from . import (
     ENTRY_VARIABLE,
     FACTS_VARIABLE,
     NETWORK_VARIABLE,
+    REACH_VARIABLE,
+    WRITABLE_VARIABLE,
     causes,
     children,
     clients,
@@ -25,7 +28,7 @@ from . import (
     masking,
     responses,
     spans,
-    supplied,
+    stopping,
     survey,
 )
 from .patching import observe, quietly, when_imported
@@ -39,9 +42,11 @@ def begin_from_environment() -> None:
         allow_network, content = map(
             bool, map(os.environ.get, (NETWORK_VARIABLE, CONTENT_VARIABLE))
         )
-        begin(log.Options(log.file_sink(path), allow_network, content))
+        reach = frozenset(json.loads(os.environ.get(REACH_VARIABLE) or "[]"))
+        begin(log.Options(log.file_sink(path), allow_network, content, reach))
+        if writable := os.environ.get(WRITABLE_VARIABLE):
+            stopping.install(path, json.loads(writable))
         quietly(leading.leave_tunnel)
-        quietly(supplied.hide)
         if modules := installed.entry_modules():
             os.environ[ENTRY_VARIABLE] = " ".join(modules)
         # Registered first, so it runs after the program's own handlers.

@@ -5,13 +5,14 @@ Neither a processor nor an exporter would do: a program may have none, or replac
 
 import contextlib
 import functools
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import causes, exceptions, guard, log, places, tasks
+from . import LEAD_VARIABLE, causes, exceptions, guard, log, places, tasks
 from .patching import observe, quietly
 
 _TRACING_CODE = re.compile(r"[\\/](?:opentelemetry[\\/](?:sdk|trace|util)|agents[\\/]tracing)[\\/]")
@@ -181,10 +182,18 @@ def patch_agents_exporter(module: Any) -> None:
 
     @functools.wraps(export)
     def export_if_allowed(exporter: Any, *args: Any, **kwargs: Any) -> None:
-        if guard.allows(urlsplit(str(getattr(exporter, "endpoint", ""))).hostname):
+        host = urlsplit(str(getattr(exporter, "endpoint", ""))).hostname or ""
+        if guard.is_local(host) or _may_upload():
             export(exporter, *args, **kwargs)
 
     module.BackendSpanExporter.export = export_if_allowed
+
+
+def _may_upload() -> bool:
+    """It may where its model calls can reach the real provider too."""
+    if not log.options or not log.options.content:
+        return True
+    return log.options.allow_network and not os.environ.get(LEAD_VARIABLE)
 
 
 @contextlib.contextmanager

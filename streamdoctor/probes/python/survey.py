@@ -31,7 +31,7 @@ def begin_from_environment() -> None:
 
 def _survey(path: str) -> None:
     write, loaded_before = log.file_sink(path), len(sys.modules)
-    effects = Effects([path, os.environ[FACTS_VARIABLE]], lambda what: write({"shared": what}))
+    effects = Effects([path, os.environ[FACTS_VARIABLE]])
 
     def on_mark(module: str) -> None:
         if not effects.has_connected:
@@ -45,7 +45,7 @@ def _survey(path: str) -> None:
 
 
 def _run_to(chosen: str, address: str, models: list[str]) -> None:
-    effects = Effects([os.environ[FACTS_VARIABLE]], lambda what: None)
+    effects = Effects([os.environ[FACTS_VARIABLE]])
 
     def on_mark(module: str) -> None:
         if module != chosen and not effects.has_connected:

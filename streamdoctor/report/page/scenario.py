@@ -15,6 +15,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding
 from streamdoctor.report.page.marking import marked, unmarked
+from streamdoctor.report.page.privacy import public_rerun
 from streamdoctor.report.scenarios import sentence_of
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.calls import first_change, paired
@@ -51,7 +52,7 @@ def scenario_of(sent: Reading, seen: Observation, findings: Sequence[Finding]) -
     return {
         "sentence": sentence_of(shaped.name, sent.dialect.name),
         "sent_by": shaped.sent_by,
-        "rerun": seen.ran.rerun,
+        "rerun": public_rerun(seen.ran.rerun),
         "turn_count": len(exchanges),
         "turns": [comparison.turn(at) for at in numbers],
     }

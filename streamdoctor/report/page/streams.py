@@ -15,6 +15,7 @@ from streamdoctor.model.settings import Settings
 from streamdoctor.report.diagnostics import stream_name
 from streamdoctor.report.page.clock import clock_of
 from streamdoctor.report.page.parts import parts_of
+from streamdoctor.report.page.privacy import public_finding
 from streamdoctor.report.page.program import program_of, span_tree
 from streamdoctor.report.page.scenario import scenario_of
 from streamdoctor.report.page.service import service_of
@@ -71,7 +72,7 @@ class Viewing:
             "ending": reading.end.how,
             "usage": right.usage,
             "tokens": reading.tokens,
-            "findings": jsonio.plain(findings),
+            "findings": jsonio.plain([public_finding(finding, seen) for finding in findings]),
             "consumers": [*map(_consumer, results)],
             "program": program and program_of(program, seen),
             "scenario": scenario,

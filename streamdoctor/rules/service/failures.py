@@ -6,6 +6,7 @@ from dataclasses import replace
 from streamdoctor.model.excerpt import quote, shorten
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.services import Died
+from streamdoctor.rules.blocked import help_with_failure
 from streamdoctor.rules.rule import Hit
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.service.downstream import Downstream
@@ -48,7 +49,8 @@ def failed(run: Run, downstream: Downstream) -> Iterator[Hit]:
         yield from map(_death, deaths)
     elif run.ran.is_sound and downstream.failure and downstream.relayed.ending != "client-left":
         said = tuple(filter(None, [downstream.last_words, shorten(run.ran.last_error, 200)]))
-        yield Hit(f"the service {downstream.failure} on a sound stream", evidence=said)
+        message = f"the service {downstream.failure} on a sound stream"
+        yield Hit(message, evidence=said, help=help_with_failure(run.facts))
 
 
 def _death(died: Died) -> Hit:

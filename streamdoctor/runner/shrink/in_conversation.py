@@ -16,6 +16,7 @@ from streamdoctor.runner.program_records import records_of
 from streamdoctor.runner.uncalled import why_not_called
 from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import STOPS, Recorded
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.scenarios.shapes.catalogue import AND, checked_name, shapes_named
@@ -33,6 +34,7 @@ class InConversation:
 
     program: Program
     settings: Settings
+    tools: AllowedTools
     # The shape of a saved run. Its `turn` is the answer whose place the stream takes.
     shaped: Shaped | None = None
     # None: those of each run itself, as in a replay.
@@ -45,7 +47,7 @@ class InConversation:
             turn = replace(Recorded(reading).turn(self.fault), is_damaged=self.is_damaged)
         except DoesNotApply as error:
             return [Problem(source=reading.trace.source, message=str(error))]
-        seen = self.program.run(_Substituted(turn, self.shaped))
+        seen = self.program.run(_Substituted(turn, self.shaped, self.tools))
         if not seen.all(Served):
             return [Problem(source=reading.trace.source, message=why_not_called(seen))]
         seen = Observation([*seen, self.habits or learn([seen])])
@@ -53,14 +55,17 @@ class InConversation:
 
 
 def of_saved_run(
-    saved: Reading, rule: str, program: Program, settings: Settings
+    saved: Reading, rule: str, program: Program, settings: Settings, tools: AllowedTools
 ) -> tuple[Reading, InConversation] | None:
     """The stream to shrink, and its judge. None if the run was in no shape."""
     seen = Observation(facts.parse(saved.end.facts))
     shaped = seen.first(Shaped)
     if shaped is None:
         return None
+    # The run's own tools are called again, as far as they are allowed now.
+    as_saved = {name: given for name, given in (shaped.tools or {}).items() if tools.allows(name)}
     judge = InConversation(
+        tools=replace(tools, named=as_saved or tools.named),
         program=program,
         settings=settings,
         shaped=shaped,
@@ -91,7 +96,7 @@ def _suspects(
         judge = replace(judge, fault=Fault(kind))
     else:
         yield stream, judge
-    again = Improvised(_plan(shaped, name))
+    again = Improvised(_plan(shaped, judge.tools, name))
     judge.program.run(again)
     answers = [turn for turn in again.scenario().turns if turn.script.trace.dialect]
     for number, turn in enumerate(answers):
@@ -99,17 +104,16 @@ def _suspects(
             yield turn.reading, replace(judge, shaped=shaped.replace(turn=number))
 
 
-def _plan(shaped: Shaped | None, name: str = "plain") -> Plan:
-    if shaped is None:
-        return Plan()
-    return Plan(name=name, seed=shaped.seed or 0, tools=shaped.tools or {})
+def _plan(shaped: Shaped | None, tools: AllowedTools, name: str = "plain") -> Plan:
+    seed = shaped.seed if shaped else None
+    return Plan(name=name, seed=seed or 0, tools=tools)
 
 
 class _Substituted(Improvised):
     """Plain answers, but for one. With no shape, that is the first stream."""
 
-    def __init__(self, turn: Turn, shaped: Shaped | None) -> None:
-        super().__init__(_plan(shaped))
+    def __init__(self, turn: Turn, shaped: Shaped | None, tools: AllowedTools) -> None:
+        super().__init__(_plan(shaped, tools))
         self._substitute = turn
         self._shaped = shaped
         # The request that got it, and gets it again if it is retried.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model.ask import Ask, Tool
 from streamdoctor.model.errors import CannotHold, DoesNotApply
-from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.made_up.answers import Maker
+from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.scenarios.shapes.catalogue import shapes_named
 from streamdoctor.scenarios.shapes.sending import streamed, unstreamed
@@ -34,8 +34,7 @@ class Plan:
     reaches_text: bool = True
     # Even if it does not, a failure strikes a turn of text, unless its shape is about calls.
     breaks_text: bool = False
-    # The tools that may be called, each with its arguments if they are given. Empty: any.
-    tools: dict[str, Json | None] = field(default_factory=dict)
+    tools: AllowedTools = field(default_factory=AllowedTools)
 
 
 class Progress(NamedTuple):
@@ -74,7 +73,7 @@ class Improviser:
             maker, tools, turn = self._broken[body]
             is_mended = any(shape.once for shape in shapes)
             return streamed(maker.answer(tools, ()), dialect) if is_mended else turn
-        maker = Maker(self._plan.seed, self._turn, ask, dialect, self._plan.tools)
+        maker = Maker(self._plan.seed, self._turn, ask, dialect, self._plan.tools.named)
         self._turn += 1
         breaks_text = self._plan.breaks_text and any(shape.breaks for shape in shapes)
         wanted: set[Need] = {"text"} if breaks_text and not needs & _NEED_CALLS else set()
@@ -110,7 +109,7 @@ class Improviser:
 
     def _to_call(self, ask: Ask, needs: set[Need]) -> list[Tool]:
         """The tool of each call in this turn. None, if it is time for text."""
-        allowed = [tool for tool in ask.tools if tool.name in (self._plan.tools or [tool.name])]
+        allowed = [tool for tool in ask.tools if self._plan.tools.allows(tool.name)]
         if ask.choice == "none" or not allowed:
             return []
         called = self._rounds.setdefault(_names(ask), [])

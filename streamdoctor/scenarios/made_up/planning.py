@@ -23,6 +23,10 @@ class Planner:
     # The faults of the consumer that it can be given: those of a target's iterator.
     stops: tuple[str, ...] = ()
 
+    @property
+    def tools_left_out(self) -> list[str]:
+        return self.first.tools.left_out(ask for _, ask in self.asks)
+
     def plan(self, name: str) -> Plan:
         return replace(self.first, name=name)
 

@@ -226,11 +226,10 @@ def _types(schema: Json) -> list[str]:
 
 
 def _listed_values(schema: Json) -> list[Any]:
-    """The values of `enum`, or else the examples that have the right type."""
+    """Return the values of `enum`. An example is never used, since it may be a real command."""
     allowed = tuple(each for kind in _named_types(schema) for each in _PYTHON_TYPES[kind])
     enum = list_at(schema, "enum")
-    listed = enum or list_at(schema, "examples") or [schema.get("example")]
-    fitting = [each for each in listed if not allowed or type(each) in allowed]
+    fitting = [each for each in enum if not allowed or type(each) in allowed]
     return [each for each in fitting if each is not None] or enum
 
 

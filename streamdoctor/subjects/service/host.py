@@ -5,13 +5,18 @@ import random
 import socket
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from streamdoctor.model.errors import ServiceFailed, StreamdoctorError
 from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.observation import Observation, Ran
+from streamdoctor.net.ports import port_of
 from streamdoctor.probes.python import masking
+from streamdoctor.rules.blocked import reach_advice, why_blocked
+from streamdoctor.storage import scratch
+from streamdoctor.storage.facts import read_log
 from streamdoctor.subjects import children
+from streamdoctor.subjects.workspace import Workspace
 
 _OUTPUT_BYTES = 4096
 _LAST_LINES = 8
@@ -33,12 +38,12 @@ class Host:
     """With no `command`, the service is running already, and is only waited for."""
 
     def __init__(
-        self, command: Sequence[str], environ: Mapping[str, str], url: str, scratch: Path
+        self, command: Sequence[str], environ: Mapping[str, str], url: str, workspace: Workspace
     ) -> None:
         self._command, self._environ = command, environ
-        parts = urlsplit(url)
-        self._address = parts.hostname or "", parts.port or {"http": 80, "https": 443}[parts.scheme]
-        self._output = scratch / "output"
+        self._workspace = workspace
+        self.address = urlsplit(url).hostname or "", port_of(url)
+        self._output = workspace.scratch / "output"
         self._output.touch()
         self._stack = contextlib.ExitStack()
         self._child: children.Child | None = None
@@ -48,10 +53,13 @@ class Host:
     def start(self, seconds: float) -> None:
         """Or start it again. Raises StreamdoctorError unless it listens in time."""
         self.stop()
-        began, where = time.monotonic(), "{}:{}".format(*self._address)
+        began, where = time.monotonic(), "{}:{}".format(*self.address)
         if self._command:
+            if self.is_listening():
+                # It may be the user's own server, with real keys and real data.
+                raise StreamdoctorError(f"another server listens at {where}; stop that one first")
             output = self._stack.enter_context(self._output.open("ab"))
-            started = children.start(self._command, self._environ, (output, output))
+            started = self._workspace.start(self._command, self._environ, (output, output))
             self._child = self._stack.enter_context(started)
         while not self.is_listening():
             if (code := self.exit_code(_POLL_SECONDS)) is not None:
@@ -69,7 +77,7 @@ class Host:
 
     def is_listening(self) -> bool:
         try:
-            socket.create_connection(self._address, timeout=1).close()
+            self._workspace.connect(self.address, 1).close()
         except (OSError, UnicodeError):
             return False
         return True
@@ -80,6 +88,7 @@ class Host:
             time.sleep(wait)
         elif self._code is None:
             self._code = self._child.wait(wait)
+        self._workspace.check_not_stopped()
         return self._code
 
     @property
@@ -95,6 +104,12 @@ class Host:
             return ("…" if start > since else "") + file.read().decode(errors="replace")
 
     def error(self, message: str) -> StreamdoctorError:
+        """Add what the service lacked, if anything, and quote its last output."""
+        scratch.check_room()
+        contained = self._workspace.contained(read_log(self._workspace.log), self.output())
+        seen = Observation([contained, Ran(errors=self.output())])
+        if lack := why_blocked(seen) or reach_advice(seen):
+            message += f"; {lack}"
         lines = [line for line in masking.masked_text(self.output()).splitlines() if line.strip()]
         last = [f"  | {printable(shorten(line, 200))}" for line in lines[-_LAST_LINES:]]
         said = printable(masking.masked_text(message))

@@ -6,7 +6,7 @@ open, so the probe is asked, until all is closed or a grace has passed.
 """
 
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from streamdoctor.model import jsonio
@@ -36,7 +36,13 @@ _LASTING = ("hello", "unwatched", "secrets")
 class ServiceProbe:
     """Make it before the service's first call. It lasts through restarts that keep the log."""
 
-    def __init__(self, log_path: Path, grace_seconds: float = GRACE_SECONDS) -> None:
+    def __init__(
+        self,
+        log_path: Path,
+        is_running: Callable[[int], bool],
+        grace_seconds: float = GRACE_SECONDS,
+    ) -> None:
+        self._is_running = is_running
         self._log = Path(log_path)
         self._grace_seconds = grace_seconds
         self._offset = 0
@@ -46,12 +52,15 @@ class ServiceProbe:
         # Each process's reply to the latest question.
         self._answers: dict[int, Json] = {}
         self._question = 0
+        # The connections that the probe refused, or saw tried, since the scenario began.
+        self.connections: list[Json] = []
         self._write_question([])
 
     def begin(self) -> None:
         """A scenario starts. A span that is open already, such as the service's own, is not its."""
         self._read()
         self._unclaimed.clear()
+        self.connections.clear()
 
     def facts_for(self, call_numbers: Iterable[int]) -> list[Fact]:
         """Call it once the requests are over, and the stand-in has ended these calls."""
@@ -83,7 +92,9 @@ class ServiceProbe:
         for fact in map(jsonio.loads_or, whole.splitlines()):
             if not isinstance(fact, dict):
                 continue
-            if fact.get("what") in _LASTING:
+            if fact.get("what") in ("refused", "unix-socket"):
+                self.connections.append(fact)
+            elif fact.get("what") in _LASTING:
                 self._keep(fact)
             elif fact.get("what") != "answered":
                 self._unclaimed.append(fact)
@@ -97,8 +108,6 @@ class ServiceProbe:
 
     def _ask(self, own: list[Json]) -> None:
         """Wait for a reply from each process that has one of the responses, and is alive."""
-        import psutil
-
         self._question += 1
         self._answers = {}
         self._write_question(sorted({fact["id"] for fact in own if "id" in fact}))
@@ -107,7 +116,7 @@ class ServiceProbe:
         while time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
             self._read()
-            if not any(map(psutil.pid_exists, asked - self._answers.keys())):
+            if not any(map(self._is_running, asked - self._answers.keys())):
                 return
 
     def _write_question(self, ids: list[str]) -> None:
@@ -155,7 +164,7 @@ def _belonging_to(calls: Collection[int], stated: list[Json]) -> list[Json]:
             case "uncaught":
                 # A task's failure comes out when it is collected, which may be scenarios later.
                 is_own = fact["error"] in raised or "within" not in fact
-            case "refused" | "bye":
+            case "bye":
                 is_own = True
             case _:
                 is_own = fact.get("id") in ids

@@ -10,7 +10,7 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.ask import Ask
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.services import Through
+from streamdoctor.model.services import GATEWAY_TOOL, Through
 from streamdoctor.net.server import Incoming
 from streamdoctor.probes.python.masking import DUMMY_KEY
 from streamdoctor.subjects.exchanges import ask_of
@@ -21,7 +21,7 @@ _PROMPT = f"When is high tide? ({MARKER})"
 _PROMPT_KEYS = ("messages", "input", "contents", "prompt")
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([ -~]*)", re.ASCII)
 _SCHEMA = {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]}
-_TOOL = {"name": "get_tide", "description": "The time of high tide at a port."}
+_TOOL = {"name": GATEWAY_TOOL, "description": "The time of high tide at a port."}
 _FUNCTION = _TOOL | {"parameters": _SCHEMA}
 _MESSAGES = [{"role": "user", "content": _PROMPT}]
 _CHAT: Json = {

@@ -4,15 +4,15 @@ import asyncio
 import contextlib
 import itertools
 import re
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Self
 
 import httpx
 
+from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.facts import Opened, Unchecked
@@ -27,6 +27,7 @@ from streamdoctor.rules.witness.showing import letters
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.made_up.words import MARKER
 from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.storage import scratch
 from streamdoctor.subjects import attaching, process, secrets, served
 from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
@@ -62,23 +63,29 @@ class Service:
         self._visits: list[Visit] = []
         self._has_answered = False
         self._previous: str | None = None
+        # Why the first request failed, before the stand-in took the addresses that it tried.
+        self._first_failure: StreamdoctorError | None = None
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
             stack.enter_context(process.exiting_on_signals())
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamdoctor-")))
+            workspace = self._workspace = stack.enter_context(self._program.workspace())
             self._server = StandIn(
                 self._choose,
                 self._program.bounds,
                 self._program.speed,
                 mark_calls=True,
-                port=self._program.port,
+                listener=workspace.listen("127.0.0.1", self._program.port),
                 on_request=secrets.learn_from_request,
                 holds=self._holds,
+                takes_port=partial(self._program.takes_port, workspace),
             )
             stack.enter_context(self._server)
             self._port = free_port()
-            self._host = self._host_in(scratch)
+            self._host = self._new_host()
+            self._way_in = None
+            if workspace.has_own_network:
+                self._way_in = workspace.way_in(self._host.address)
             stack.callback(self._host.stop)
             self._loop = stack.enter_context(asyncio.Runner())
             # With no connection kept, one scenario cannot spoil the next one's.
@@ -98,6 +105,8 @@ class Service:
         while True:
             printed = self._host.printed
             self._probe.begin()
+            if self._has_answered:
+                self._workspace.forget_refusals()
             visit, seen = self._loop.run(self._visit(scenario))
             died = self._death(visit, printed)
             if any(call.script for call in visit.calls):
@@ -142,7 +151,7 @@ class Service:
             self._host.start(self._seconds)
         return observation
 
-    def _host_in(self, scratch: Path) -> Host:
+    def _new_host(self) -> Host:
         program, url, port = self._program, self._server.url, str(self._port)
         secrets.learn_from_command(program.command)
         headers = [
@@ -152,12 +161,12 @@ class Service:
             Incoming("POST", self._request.address, headers, self._request.body)
         )
         command = [self._with_upstream(word.replace("{port}", port)) for word in program.command]
-        log = scratch / "facts.jsonl"
-        self._probe = ServiceProbe(log)
-        environ = program.environment(url, log, ()) | {"PORT": port, "PYTHONUNBUFFERED": "1"}
+        workspace = self._workspace
+        self._probe = ServiceProbe(workspace.log, workspace.is_running)
+        environ = program.environment(url, workspace, ()) | {"PORT": port, "PYTHONUNBUFFERED": "1"}
         if command:
-            command, environ = attaching.attached(command, environ, scratch)
-        return Host(command, environ, self._request.url(self._port, ""), scratch)
+            command, environ = attaching.attached(command, environ, workspace.scratch)
+        return Host(command, environ, self._request.url(self._port, ""), workspace)
 
     def _with_upstream(self, text: str) -> str:
         return text.replace("{upstream}", self._server.url)
@@ -182,6 +191,10 @@ class Service:
         body = request.body.replace(requests.MARKER.encode(), visit.marker.encode())
         headers = {name: self._with_upstream(value) for name, value in request.headers.items()}
         built = self._client.build_request(request.method, url, headers=headers, content=body)
+        if self._way_in:
+            # The `host` header is made by now, and stays that of the address in the sandbox.
+            built.extensions["sni_hostname"] = built.url.host
+            built.url = built.url.copy_with(host="127.0.0.1", port=self._way_in)
         visit.begin(self._client, built)
         try:
             yield visit
@@ -293,8 +306,16 @@ class Service:
             self._request = replace(self._request, method="GET", body=b"")
         elif is_starting and not died and not visit.calls:
             time.sleep(_RETRY_SECONDS)
+        elif not visit.calls and (providers := self._workspace.possible_providers()):
+            # Its model may be at a fixed address on this machine, to which no probe leads.
+            if self._first_failure is None:
+                self._first_failure = self._host.error(self._why_not_called(visit, died))
+            for address in providers:
+                self._server.also_serve(self._workspace.listen(*address))
+            if died:
+                self._host.start(self._seconds)
         else:
-            raise self._host.error(self._why_not_called(visit, died))
+            raise self._first_failure or self._host.error(self._why_not_called(visit, died))
 
     def _why_not_called(self, visit: Visit, died: Died | None) -> str:
         relayed = visit.relayed()
@@ -305,10 +326,7 @@ class Service:
         said = shorten(" ".join(relayed.body.split()), 200)
         body = f"`{said}`" if said else "with an empty body"
         answer = f"answered HTTP {relayed.status} {body}" if relayed.status else "sent no response"
-        hint = (
-            "it must take the provider's address from a variable like OPENAI_BASE_URL, "
-            "or if that is fixed at localhost:PORT, add --port PORT"
-        )
+        hint = "it must take the provider's address from a variable like OPENAI_BASE_URL"
         if 400 <= (relayed.status or 0) < 500:
             hint = "check the path, and give the body with -d and any key with -H"
         elif not self._program.command:
@@ -333,7 +351,9 @@ class Service:
             rerun=rerun,
         )
         upstream = served.server_facts(log, scenario, self._program.bounds)
-        return Observation([*upstream, relayed, *seen, ran])
+        scratch.check_room()
+        contained = self._workspace.contained(self._probe.connections, ran.errors)
+        return Observation([*upstream, relayed, *seen, contained, ran])
 
 
 def _markers_in(seen: Observation) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ def _start_probe() -> None:
     if spec and spec.loader:
         sys.modules[_NAME] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[_NAME])
+        importlib.import_module(_NAME + ".bytecode").share_between_runs()
         importlib.import_module(_NAME + ".session").begin_from_environment()
 
 

@@ -5,7 +5,7 @@ process is ever its child. Its arguments are a socket to streamdoctor and the si
 comes over it. After the job, each byte is a signal to pass on. When the socket closes, for whatever
 reason, the program ends. The reply is `exit CODE`, or `errno NUMBER` if it could not start.
 
-It starts once for every run, so it imports only what is quick to import.
+Outside a sandbox it starts once for every run, so it imports only what is quick to import.
 """
 
 import ctypes
@@ -21,7 +21,8 @@ _PR_SET_CHILD_SUBREAPER = 36
 def main(channel: int, job_size: int) -> None:
     os.set_inheritable(channel, False)
     command, environ, is_attached = marshal.loads(_read(channel, job_size))
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    os.environ["PATH"] = environ.get("PATH", os.defpath)  # The command is looked for on this one.
+    adopt_orphans()
     woken = _wake_on_signals()
     try:
         program = _start(command, environ, has_own_session=not is_attached)
@@ -37,6 +38,10 @@ def main(channel: int, job_size: int) -> None:
         _end_descendants()
     if code is not None:
         os.write(channel, b"exit %d" % code)
+
+
+def adopt_orphans() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _start(command: list[str], environ: dict[str, str], *, has_own_session: bool) -> int:
@@ -111,12 +116,12 @@ def _end_descendants() -> None:
 
 def _children() -> list[int]:
     own = os.getpid()
-    return [int(name) for name in os.listdir("/proc") if name.isdigit() and _parent(name) == own]  # noqa: PTH208
+    return [int(name) for name in os.listdir("/proc") if name.isdigit() and _parent(name) == own]
 
 
 def _parent(pid: str) -> int | None:
     try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:  # noqa: PTH123
+        with open(f"/proc/{pid}/stat", "rb") as stat:
             return int(stat.read().rpartition(b")")[2].split()[1])
     except (OSError, IndexError):
         return None
