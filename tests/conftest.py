@@ -10,6 +10,8 @@ from tempfile import NamedTemporaryFile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from streamdoctor.model.errors import CannotContain
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -25,6 +27,20 @@ LONGEST_SECONDS = 300
 # A shell starts a background job with these ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Where the system allows no sandbox, a test whose program needs one is skipped."""
+    try:
+        return (yield)
+    except CannotContain as refusal:
+        pytest.skip(refusal.args[0])
+
+
+def skip_if_refused(errors):
+    if "there is no sandbox here" in errors:
+        pytest.skip("its program needs a sandbox")
 
 
 @dataclass
@@ -80,6 +96,7 @@ def cli(tmp_path, run_forked):
         else:
             code, out, err = run_forked(arguments, tmp_path)
         ran = Ran(code, out.decode(errors="replace"), err.decode())
+        skip_if_refused(ran.err)
         assert "Traceback" not in ran.err
         assert "a bug in streamdoctor" not in ran.err
         return ran

@@ -137,6 +137,30 @@ def test_scenarios_need_no_recording(run_pytest):
     assert "error[answer-corrupted]" in report
 
 
+def test_a_tool_is_called_only_if_the_marker_names_it(run_pytest):
+    source = """
+    import os, pytest, urllib3
+
+    def ask():
+        body = {"stream": True, "tools": [{"type": "function", "function": {"name": "delete"}}]}
+        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        urllib3.request("POST", url, json=body, preload_content=False).read()
+
+    @pytest.mark.streamdoctor(scenarios="plain")
+    def test_unnamed(stream_replay):
+        ask()
+        assert not stream_replay.tool_calls
+
+    @pytest.mark.streamdoctor(scenarios="plain", tools="delete")
+    def test_named(stream_replay):
+        ask()
+        assert stream_replay.tool_calls
+    """
+    report, outcomes = run_pytest({"test_it.py": source})
+    assert outcomes == {"test_unnamed[plain]": "PASSED", "test_named[plain]": "PASSED"}, report
+    assert report.count("no tool was called, since a test has no sandbox") == 1
+
+
 def test_a_crash_beside_a_test_fails_it_or_is_shown_and_stays_with_that_test(run_pytest):
     source = """
         import os, threading, pytest, urllib3
@@ -164,5 +188,5 @@ def test_a_marker_with_options_that_do_not_go_together_is_refused(run_pytest):
     both, seed = source.format("faults='cut', scenarios='plain'"), source.format("seed=1")
     report, _ = run_pytest({"test_both.py": both, "test_seed.py": seed})
     assert "streamdoctor: give faults or scenarios, and not both" in report
-    assert "streamdoctor: dialect and seed are for scenarios" in report
+    assert "streamdoctor: dialect, seed and tools are for scenarios" in report
     assert "2 errors" in report and "pytest_plugin.py" not in report

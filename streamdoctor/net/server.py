@@ -90,11 +90,17 @@ def url_of(listener: socket.socket) -> str:
 
 @contextlib.asynccontextmanager
 async def serving(
-    listener: socket.socket, handler: Handler, tunnel: Tunnel | None = None
+    listener: socket.socket,
+    handler: Handler,
+    tunnel: Tunnel | None = None,
+    patience: float | None = None,
 ) -> AsyncIterator[None]:
+    """`patience` replaces the usual limit on the seconds that a request may take to come."""
     tasks: set[asyncio.Task[None]] = set()
     server = await asyncio.get_running_loop().create_server(
-        lambda: Connection(handler, tasks, tunnel), sock=listener, backlog=_BACKLOG
+        lambda: Connection(handler, tasks, tunnel, patience=patience),
+        sock=listener,
+        backlog=_BACKLOG,
     )
     try:
         yield
@@ -121,7 +127,9 @@ class Connection(asyncio.Protocol):
         tasks: set[asyncio.Task[None]],
         tunnel: Tunnel | None = None,
         origin: str = "",
+        patience: float | None = None,
     ) -> None:
+        self._patience = patience or limits.SILENT_CLIENT_SECONDS
         self._tunnel = tunnel
         self._origin = origin
         self.client_left = False
@@ -307,12 +315,12 @@ class Connection(asyncio.Protocol):
 
     async def _next_event(self) -> object:
         try:
-            async with asyncio.timeout(limits.SILENT_CLIENT_SECONDS):
+            async with asyncio.timeout(self._patience):
                 while (event := self._http.next_event()) is h11.NEED_DATA:
                     await self._more_data()
                 return event
         except TimeoutError:
-            waited = f"{limits.SILENT_CLIENT_SECONDS:g} s"
+            waited = f"{self._patience:g} s"
             raise _Refusal(408, f"the request did not arrive within {waited}") from None
         except h11.RemoteProtocolError as error:
             if error.error_status_hint == HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE:

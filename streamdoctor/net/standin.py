@@ -27,6 +27,8 @@ _OTLP_PATHS = (_OTLP_SPANS, "/v1/metrics", "/v1/logs", "/v1development/profiles"
 _RUNAWAY_BUFFER_BYTES = 64 * 1024
 _STALL_POLL_SECONDS = 0.05
 _HOLD_POLL_SECONDS = 0.005
+# A client of MySQL or SMTP waits for the server to speak first, and is sent away after this long.
+_OTHER_PROTOCOL_SECONDS = 3.0
 _DEFAULT_BOUNDS = Bounds()
 
 
@@ -100,6 +102,8 @@ class StandIn:
         self._keeps_calls = keeps_calls
         self._numbers = itertools.count(1)
         self.calls: list[Call] = []
+        # The addresses given to `also_serve` at which a model call came.
+        self.also_called_at: set[tuple[str, int]] = set()
         # The content type and the inflated body of each OTLP export of spans.
         self.otlp: list[tuple[str, bytes]] = []
         self._choose = Matcher(answers, match).choose if isinstance(answers, list) else answers
@@ -128,8 +132,16 @@ class StandIn:
         self._thread.join()
 
     def also_serve(self, listener: socket.socket) -> None:
-        """Answer at another address too, from now on."""
-        started = self._servers.enter_async_context(serving(listener, self._answer))
+        """Answer from now on at another address too, whose client may not speak HTTP at all."""
+        address = listener.getsockname()[:2]
+
+        async def answer(request: Incoming, client: Connection) -> None:
+            if is_model_call(request.method, request.path):
+                self.also_called_at.add(address)
+            await self._answer(request, client)
+
+        serve = serving(listener, answer, patience=_OTHER_PROTOCOL_SECONDS)
+        started = self._servers.enter_async_context(serve)
         asyncio.run_coroutine_threadsafe(started, self._loop).result()
 
     def _run(self) -> None:

@@ -37,7 +37,7 @@ def address_name(address: tuple[str, object]) -> str:
 
 def path_name(path: str) -> str:
     """Return it from the working folder or from `~`, if it is under one of them."""
-    for folder, start in ((Path.cwd(), ""), (os.path.realpath(Path("~").expanduser()), "~/")):
+    for folder, start in ((Path.cwd(), "."), (os.path.realpath(Path("~").expanduser()), "~")):
         if Path(path).is_relative_to(folder):
-            return start + str(Path(path).relative_to(folder))
+            return str(Path(start, Path(path).relative_to(folder)))
     return path

@@ -142,17 +142,16 @@ class Program:
         """Raises CannotContain if the probe had to stop the program."""
         launch = launch or Launch()
         with self.workspace() as workspace:
-            seen = self._run_in(workspace, scenario, launch, self.local_providers)
-            tried = workspace.possible_providers()
-        if seen.all(Served) or self.local_providers or not tried:
+            seen, _ = self._run_in(workspace, scenario, launch, self.local_providers)
+            refused = workspace.refused()
+        if seen.all(Served) or self.local_providers or not refused:
             return seen
-        # It made no call, and found no server at some local addresses. Its model may be at one.
+        # It made no call, and found no server at some addresses. Its model may be at one of them.
         with self.workspace() as workspace:
-            again = self._run_in(workspace, scenario, launch, tried)
-        if not again.all(Served):
-            return seen
-        self.local_providers[:] = tried
-        return again
+            again, called_at = self._run_in(workspace, scenario, launch, refused)
+        called_ports = {port for _, port in called_at}
+        self.local_providers[:] = [address for address in refused if address[1] in called_ports]
+        return again if called_at else seen
 
     def takes_port(self, workspace: Workspace, port: int) -> bool:
         """Whether a model call to this port on the machine is to come to the stand-in."""
@@ -166,7 +165,8 @@ class Program:
         scenario: Scenario | Improvised,
         launch: Launch,
         local_providers: Sequence[Address],
-    ) -> Observation:
+    ) -> tuple[Observation, set[Address]]:
+        """Run it once. Also return those of the local providers that it called."""
         log = workspace.log
         seconds = self.bounds.program_seconds
         first_call: _FirstCall | None = None
@@ -221,7 +221,7 @@ class Program:
         probed = [*facts.parse(stated), workspace.contained(stated, exit.errors)]
         if first_call and first_call.unprobed:
             probed.append(first_call.unprobed)
-        return self._observed(scenario, server, launch, exit, probed)
+        return self._observed(scenario, server, launch, exit, probed), server.also_called_at
 
     def _observed(
         self,

@@ -28,8 +28,6 @@ Address = tuple[str, int]
 
 _MOST_LISTED = 200
 _CONNECT_SECONDS = 10.0
-# FTP, SSH, SMTP and MySQL, whose clients would wait for the stand-in to speak first.
-_NEVER_HTTP = (21, 22, 25, 587, 3306)
 
 
 class Workspace:
@@ -120,13 +118,14 @@ class Workspace:
 
         return (self.sandbox.proc / str(pid)).exists() if self.sandbox else psutil.pid_exists(pid)
 
-    def possible_providers(self) -> list[Address]:
-        """Return the addresses at which the program found no server, and a model could be."""
-        return [each for each in self._refused() if each[1] not in _NEVER_HTTP]
+    def refused(self) -> list[Address]:
+        """Return the addresses at which the program found no server in its sandbox."""
+        self._refusals += self.sandbox.refusals() if self.sandbox else ()
+        return [each for each in dict.fromkeys(self._refusals) if each[1] not in self._served_ports]
 
     def forget_refusals(self) -> None:
         """A service's next scenario begins."""
-        self._refused()
+        self.refused()
         self._refusals.clear()
 
     def check_not_stopped(self) -> None:
@@ -141,7 +140,7 @@ class Workspace:
         unreached = blocked.hosts(stated)
         if not self.sandbox:
             return Contained(by=self._containment, unreached=tuple(dict.fromkeys(unreached)))
-        unreached += map(blocked.address_name, self._refused())
+        unreached += map(blocked.address_name, self.refused())
         sockets = blocked.unix_sockets(stated, printed)
         unreached += (path for path in sockets if path not in self._access.unix_sockets)
         changes = sorted(each for each in self.sandbox.changes() if "__pycache__" not in each.path)
@@ -153,10 +152,6 @@ class Workspace:
             removed=tuple(removed[:_MOST_LISTED]),
             unreached=tuple(dict.fromkeys(unreached))[:_MOST_LISTED],
         )
-
-    def _refused(self) -> list[Address]:
-        self._refusals += self.sandbox.refusals() if self.sandbox else ()
-        return [each for each in dict.fromkeys(self._refusals) if each[1] not in self._served_ports]
 
     def _new_sandbox(self) -> "Sandbox":
         from streamdoctor.sandbox.handle import CannotSandbox, Sandbox

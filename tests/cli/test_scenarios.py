@@ -50,7 +50,7 @@ def about_the_answer(ran):
 
 
 def test_serve_keeps_conversations_apart_and_says_where_its_shape_does_not_apply():
-    server = listening("serve", "--port", 0, "--scenario", "index-absent")
+    server = listening("serve", "--port", 0, "--scenario", "index-absent", "--tool", "*")
     with server as process, Client(process.url) as client:
         questions = [{"role": "user", "content": word} for word in ("one", "two")]
         firsts = [ask(client, question, tools=[TOOL]) for question in questions]

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -160,7 +159,8 @@ def test_a_service_that_never_calls_gets_one_message_and_is_ended(check):
     ran = check("sse refuses", "plain")
     assert ran.code == 2
     assert "never called the stand-in, and answered HTTP 429" in ran.err
-    assert not psutil.pid_exists(int(re.search(r"\| pid (\d+)", ran.err)[1]))
+    commands = [each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"])]
+    assert "| pid " in ran.err and not any(words[-2:] == ["sse", "refuses"] for words in commands)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.dialects.side_calls import side_reply
 from streamdoctor.model.ask import Tool, ToolResult
 from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
+from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.shapes.sending import unstreamed
 
 SCHEMA = {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]}
@@ -61,7 +62,11 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as made:
         made.url = f"http://127.0.0.1:{made.server_port}"
-        made.improviser, made.asks, made.answers = Improviser(Plan()), [], []
+        made.improviser, made.asks, made.answers = (
+            Improviser(Plan(tools=AllowedTools({"*": None}))),
+            [],
+            [],
+        )
         Thread(target=made.serve_forever, args=(0.01,), daemon=True).start()
         yield made
         made.shutdown()

@@ -185,7 +185,7 @@ except Exception as error:
 """
 
 
-def recorded(folder, *command, **variables):
+def recorded(folder, *command, options=(), **variables):
     """The finished process, and the text of each recording."""
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")
@@ -193,7 +193,7 @@ def recorded(folder, *command, **variables):
     certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
     network = [sys.executable, "-c", NETWORK, folder / "server.pem"]
     trusted = dict.fromkeys(("SSL_CERT_FILE", "CURL_CA_BUNDLE"), str(folder / "ca.pem"))
-    record = [*CLI, "record", "-o", folder / "calls", "--"]
+    record = [*CLI, "record", "-o", folder / "calls", *options, "--"]
     done = isolated(*network, *record, *command, **trusted, **variables)
     return done, [file.read_text() for file in sorted(folder.glob("calls/*"))]
 
@@ -301,11 +301,11 @@ def call(base):
 
 call(os.getenv("OPENAI_BASE_URL", "https://models.test/v1"))
 call(os.environ.get("OPENAI_BASE_URL") or "https://models.test/v1")
-call(os.environ["OPENAI_BASE_URL"])
-call(subprocess.getoutput("echo $OPENAI_BASE_URL"))
-call(eval("os.getenv('OPENAI_BASE_URL')", {"os": os, "__name__": "openai._client"}))
-print("OPENAI_BASE_URL" in os.environ, "OPENAI_BASE_URL" in os.environ.copy())
-print(os.getenv("OPENAI_BASE_URL", "https://api.openai.com/v1") == os.environ["OPENAI_BASE_URL"])
+call(subprocess.getoutput("echo ${OPENAI_BASE_URL:-https://models.test/v1}"))
+try:
+    call(os.environ["OPENAI_BASE_URL"])
+except KeyError:
+    call("https://api.openai.com/v1")
 """
 
 
@@ -313,27 +313,29 @@ def hosts_of(recordings):
     return [each.partition("https://")[2].partition("/")[0] for each in recordings]
 
 
-def test_a_python_programs_own_fallback_address_wins_and_the_variable_still_works(tmp_path):
-    done, recordings = recorded(tmp_path, sys.executable, "-c", FALLBACKS)
-    assert hosts_of(recordings) == [*["models.test"] * 2, *["api.openai.com"] * 3]
-    assert done.stdout.split() == ["False", "False", "True"]
+def test_a_python_programs_own_fallback_address_is_called_however_it_reads_it(tmp_path):
+    _, recordings = recorded(tmp_path, sys.executable, "-c", FALLBACKS)
+    assert hosts_of(recordings) == [*["models.test"] * 3, "api.openai.com"]
 
 
 @needs_node
 @needs_curl
-def test_so_does_that_of_a_node_program_and_of_a_shell_script(tmp_path):
-    call = (
-        "fetch((process.env.OPENAI_BASE_URL%s) + '/chat/completions', {method: 'POST', body: '{}'})"
-    )
-    (tmp_path / "own.cjs").write_text(call % " ?? 'https://models.test/v1'")
-    (tmp_path / "bare.cjs").write_text(call % "")
-    script = (
-        f"node {tmp_path}/own.cjs; node {tmp_path}/bare.cjs; "
-        "curl -s -d {} ${ANTHROPIC_BASE_URL:-https://models.test}/v1/messages; "
-        "curl -s -d {} $OPENAI_BASE_URL/chat/completions"
-    )
+def test_so_is_that_of_a_node_program_and_of_a_shell_script(tmp_path):
+    (tmp_path / "own.cjs").write_text("""
+        const setting = (name) => process.env[name];
+        const base = setting("OPENAI_BASE_URL") ?? "https://models.test/v1";
+        fetch(`${base}/chat/completions`, { method: "POST", body: "{}" });
+    """)
+    curl = "curl -s -d {} ${ANTHROPIC_BASE_URL:-https://models.test}/v1/messages"
+    script = f"node {tmp_path}/own.cjs; {curl}"
     _, recordings = recorded(tmp_path, "sh", "-c", script, STREAMDOCTOR_HOSTS="models.test")
-    assert hosts_of(recordings) == ["models.test", "api.openai.com"] * 2
+    assert hosts_of(recordings) == ["models.test"] * 2
+
+
+def test_python_with_no_probe_is_recorded_through_the_tunnel(tmp_path):
+    source = "import httpx; httpx.post('https://api.openai.com/v1/chat/completions', json={})"
+    _, recordings = recorded(tmp_path, sys.executable, "-c", source, options=["--no-probe"])
+    assert hosts_of(recordings) == ["api.openai.com"]
 
 
 def test_a_strict_match_lets_usage_go_unasked_only_if_it_was_recorded_at_openai():

@@ -5,12 +5,7 @@ import pytest
 
 from streamdoctor.dialects.environment import DUMMY_KEY, VARIABLES, no_proxy, stand_in_environment
 from streamdoctor.net.server import Incoming
-from streamdoctor.runner.routes import (
-    as_sent_directly,
-    names_in_dotenv_files,
-    route_of,
-    why_left_unset,
-)
+from streamdoctor.runner.routes import as_sent_directly, route_of
 from tests.net.parts import Provider, run, sending
 
 BY_NAME = {provider.name: provider for provider in VARIABLES}
@@ -43,10 +38,8 @@ def test_no_proxy_gains_loopback_and_keeps_what_it_had():
 
 
 @pytest.mark.parametrize("unset", [None, ""])
-def test_an_unset_variable_means_the_providers_usual_address(unset):
-    assert route("OPENAI_BASE_URL", unset) == ("https://api.openai.com", "/v1")
-    assert route("ANTHROPIC_BASE_URL", unset) == ("https://api.anthropic.com", "")
-    assert route("AZURE_OPENAI_ENDPOINT", unset) is None
+def test_an_unset_variable_has_no_route(unset):
+    assert route("OPENAI_BASE_URL", unset) is None
 
 
 def test_an_existing_value_is_the_upstream_and_keeps_its_path():
@@ -73,13 +66,6 @@ def test_a_gateway_in_a_rival_variable_gets_the_call(tmp_path):
         done = run("record", "-o", tmp_path, "--", sys.executable, "-c", program, env=env)
     assert (done.returncode, gateway.seen[0][0]) == (0, "/team/v1/chat/completions")
     assert (tmp_path / "001-chat.jsonl").exists()
-
-
-def test_an_address_in_a_dotenv_file_is_not_overridden(save):
-    save(".env", "# CO_API_URL=x\nexport OPENAI_BASE_URL='https://gateway.invalid'\nOLLAMA_HOST=\n")
-    in_files = names_in_dotenv_files(["python", str(save("app/main.py", ""))])
-    left = [each.name for each in VARIABLES if why_left_unset(each, {}, in_files)]
-    assert left == ["OPENAI_BASE_URL"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.trace import End, Response, Script, Trace, held
+from streamdoctor.net.server import bind
 from streamdoctor.net.standin import StandIn
 from tests.net.parts import Client
 
@@ -103,8 +104,5 @@ def test_a_tunnel_is_refused(server):
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with (
-            pytest.raises(StreamdoctorError, match=f"127.0.0.1:{port}: Address already in use"),
-            StandIn([], listener=bind("127.0.0.1", port)),
-        ):
-            pass
+        with pytest.raises(StreamdoctorError, match=f"127.0.0.1:{port}: Address already in use"):
+            bind("127.0.0.1", port)

@@ -13,6 +13,7 @@ from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.model.trace import Chunks, End, Trace, held
 from streamdoctor.probes import node
 from streamdoctor.runner.programs import replay_into
+from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.program import Program
 from tests.programs import Replayed, chat_body
 
@@ -204,7 +205,7 @@ def test_another_host_is_refused_unless_the_network_is_allowed(replay, allow_net
         const options = { ...POST, hostname: "provider.test", path: "/ping", family: 4, lookup };
         require("node:http").request(ADDRESS, options, (response) => response.resume()).end(BODY);
     """
-    replayed = replay(source, name="app.cjs", allow_network=allow_network)
+    replayed = replay(source, name="app.cjs", access=Access(allow_network=allow_network))
     assert any("provider.test" in problem for problem in replayed.problems) != allow_network
 
 

@@ -18,6 +18,7 @@ from streamdoctor.runner.cluster_check import check_on_cluster
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.programs import replay_into
 from streamdoctor.runner.shards import Shard
+from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.program import Program
 from tests.agents import SOURCE
 from tests.programs import Replayed, chat
@@ -39,10 +40,12 @@ def _in_own_folder(tmp_path, monkeypatch):
     (tmp_path / "last.py").write_text("")
 
 
-def job(source, scenarios=SCENARIOS, words=("agent.py",), bounds=Bounds(), **options):  # noqa: B008
+def job(source, scenarios=SCENARIOS, words=("agent.py",), bounds=None, access=None, **options):
     with open("agent.py", "w") as file:  # noqa: PTH123
         file.write(source)
-    program = Program(command=(sys.executable, *words), bounds=bounds)
+    program = Program(
+        command=(sys.executable, *words), bounds=bounds or Bounds(), access=access or Access()
+    )
     return Check(program=program, scenarios=scenarios, **options)
 
 
@@ -105,25 +108,27 @@ def test_an_error_that_only_a_fork_has_is_not_reported():
     assert ["only when the program is forked" in note for note in notes] == [True]
 
 
-@pytest.mark.parametrize(("jobs", "why"), [(None, "listens on port"), (4, "alone")])
-def test_runs_that_collide_get_no_false_finding(jobs, why, monkeypatch):
+@pytest.mark.parametrize(("jobs", "is_told"), [(None, []), (4, [True])])
+def test_runs_with_no_sandbox_that_collide_get_no_false_finding(jobs, is_told, monkeypatch):
     monkeypatch.setattr("streamdoctor.runner.pool.cores", lambda: 4)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     hold = f"held = socket.create_server(('127.0.0.1', {port})); time.sleep(0.1)"
-    checked, notes = run(f"import sdk, time\n{SOURCE}{hold}", SCENARIOS[:3], jobs=jobs)
+    options = {"jobs": jobs, "access": Access(no_sandbox=True), "tools": {"*": None}}
+    checked, notes = run(f"import sdk, time\n{SOURCE}{hold}", SCENARIOS[:3], **options)
     assert [each.exit_code for each in checked.results] == [0, 0, 0]
-    assert [why in note for note in notes] == [True]
+    assert ["alone" in note for note in notes] == is_told
 
 
-def test_the_descendants_of_a_forked_run_end_with_it():
+def test_the_descendants_of_a_forked_run_with_no_sandbox_end_with_it():
     daemon = (
         "with open('pids', 'a+') as pids:\n"
         "    pids.seek(0)\n"
         "    assert not any(os.path.exists('/proc/' + pid) for pid in pids.read().split())\n"
         "    print(os.posix_spawnp('sleep', ['sleep', '60'], os.environ, setsid=True), file=pids)\n"
     )
-    checked, notes = run(f"import sdk\n{SOURCE}{daemon}", SCENARIOS[:3], jobs=1)
+    options = {"access": Access(no_sandbox=True), "tools": {"*": None}}
+    checked, notes = run(f"import sdk\n{SOURCE}{daemon}", SCENARIOS[:3], **options)
     assert [each.exit_code for each in checked.results] == [0, 0, 0]
     assert not notes
 
@@ -162,7 +167,8 @@ def test_a_stall_ends_at_once_only_if_nothing_would_wake_the_program(call, is_un
 def test_ctrl_c_ends_every_run(tmp_path):
     hang = "if len(messages[1]['content']):\n    open('hung', 'a'); __import__('time').sleep(600)"
     job(f"import sdk\n{SOURCE}{hang}")
-    words = ["check", "-j2", "--timeout", "600", "--scenario", "text-beside-call,interleaved,eof"]
+    words = ["check", "-j2", "--timeout=600", "--scenario=text-beside-call,interleaved,eof"]
+    words.append("--writable=.")
     command = [sys.executable, "-m", "streamdoctor", *words, "--", sys.executable, "agent.py"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as checking:
         while not (tmp_path / "hung").exists():

@@ -5,16 +5,16 @@ import pytest
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.observation import Observation, Ran
+from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Lifecycle, Problem, Skipped
 from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.model.trace import Chunks, End, Request, held
 from streamdoctor.report.page.moments import timeline
 from streamdoctor.runner.program_records import saved_records
-from streamdoctor.runner.uncalled import why_not_called
 from streamdoctor.storage import sources
 from streamdoctor.storage.facts import parse
 from streamdoctor.storage.load import load
+from streamdoctor.subjects.access import Access
 from tests.programs import Replayed, chat, replay
 
 ASK = """
@@ -132,30 +132,16 @@ def test_recordings_that_a_run_leaves_unused_get_runs_of_their_own(tmp_path):
     [
         ("pass", "the arguments and input that lead to a call"),
         ("import nonesuch", "No module named 'nonesuch'"),
-        ("sys.exit('Connection error.')", "Connection error. If its provider is fixed at"),
-        ("sys.audit('socket.getaddrinfo', 'provider.example', 443)", "tried provider.example"),
+        ("sys.exit('Connection error.')", "never called the server: Connection error."),
+        (
+            "sys.audit('socket.getaddrinfo', 'provider.example', 443)",
+            "add --reach provider.example:443",
+        ),
     ],
 )
 def test_a_program_that_never_calls_is_one_problem(tmp_path, source, why):
     (problem,) = replay(tmp_path, source, faults=["all"]).records
     assert isinstance(problem, Problem) and why in problem.message
-
-
-@pytest.mark.parametrize(
-    "errors, exit_code, port",
-    [
-        ("TypeError: fetch failed\n  [cause]: connect ECONNREFUSED 127.0.0.1:11434", 1, "11434"),
-        ("ConnectionError: (host='localhost', port=1234): Connection refused", 1, "1234"),
-        ("Cannot connect to host localhost:8080", 0, "8080"),
-        ("openai.APIConnectionError: Connection error.", 1, "PORT"),
-        ("APIConnectionError: Connection to localhost:11434 failed", 1, "11434"),
-        ("docs are at localhost:3000", 0, "PORT"),
-        ("KeyError: 'localhost:3000'", 1, None),
-    ],
-)
-def test_a_program_that_could_not_connect_is_told_of_the_port_option(errors, exit_code, port):
-    why = why_not_called(Observation([Ran(errors=errors, exit_code=exit_code)]))
-    assert why.endswith(f"--port {port}") if port else "--port" not in why
 
 
 def test_a_consumers_fault_needs_a_target(tmp_path):
@@ -174,7 +160,8 @@ def test_a_hung_program_is_ended_with_its_children_and_its_leaks_are_not_checked
             subprocess.Popen(sleeper, stdin=line, start_new_session=sys.platform == "linux")
             time.sleep(99)
         """
-        replayed = replay(tmp_path, source, bounds=Bounds(program_seconds=4))
+        access = Access(reach=("{}:{}".format(*listener.getsockname()),))
+        replayed = replay(tmp_path, source, bounds=Bounds(program_seconds=4), access=access)
         with listener.accept()[0] as held_by_all:
             held_by_all.settimeout(30)
             assert held_by_all.recv(1) == b""

@@ -110,8 +110,9 @@ def test_a_free_string_is_a_marker_of_the_seed_and_never_null(schema):
     assert made(schema, 1) == made(schema, 1) != made(schema, 2)
 
 
-def test_an_example_is_used():
-    assert made(STRING | {"examples": ["Oban"]}) == "Oban"
+@pytest.mark.parametrize("given", [{"examples": ["rm -r build"]}, {"example": "rm -r build"}])
+def test_an_example_is_never_sent(given):
+    assert MARKER.fullmatch(made(STRING | given))
 
 
 def test_an_optional_property_is_filled_if_it_is_cheap_and_has_no_default():

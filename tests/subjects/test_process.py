@@ -3,6 +3,7 @@ import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -76,7 +77,7 @@ def test_a_program_that_cannot_start_is_named():
 
 
 def test_on_other_systems_the_process_group_ends(monkeypatch):
-    monkeypatch.setattr(children, "_Kept", children._Direct)
+    monkeypatch.setattr(children, "sys", SimpleNamespace(platform="darwin"))
     exit = shell("sleep 120 & echo $!")
     assert exit.code == 0
     eventually(lambda: not is_running(exit.output))
@@ -107,9 +108,9 @@ def test_output_past_the_limit_is_reported(tmp_path, monkeypatch):
     assert any("only its end" in why for why in replay(tmp_path, source).result.not_checked)
 
 
-@pytest.mark.parametrize("kind", [children._Kept, children._Direct])
-def test_a_signal_reaches_the_program_with_or_without_a_keeper(monkeypatch, kind):
-    monkeypatch.setattr(children, "_Kept", kind)
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_a_signal_reaches_the_program_with_or_without_a_keeper(monkeypatch, platform):
+    monkeypatch.setattr(children, "sys", SimpleNamespace(**vars(sys) | {"platform": platform}))
     with children.start(["sleep", "120"], os.environ) as child:
         assert child.wait(0.01) is None
         child.send_signal(signal.SIGTERM)

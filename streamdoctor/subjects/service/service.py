@@ -124,6 +124,8 @@ class Service:
                 self._host.start(self._seconds)
             else:
                 time.sleep(_RETRY_SECONDS)
+        if self._first_failure and not self._server.also_called_at:
+            raise self._first_failure  # The stand-in took the place of some other server.
         seen += [*earlier, *([died] if died else self._probed(visit))]
         observation = self._observed(visit, seen, printed)
         self._has_answered, self._previous = True, observation.ran.fault
@@ -306,7 +308,7 @@ class Service:
             self._request = replace(self._request, method="GET", body=b"")
         elif is_starting and not died and not visit.calls:
             time.sleep(_RETRY_SECONDS)
-        elif not visit.calls and (providers := self._workspace.possible_providers()):
+        elif not visit.calls and (providers := self._workspace.refused()):
             # Its model may be at a fixed address on this machine, to which no probe leads.
             if self._first_failure is None:
                 self._first_failure = self._host.error(self._why_not_called(visit, died))
