@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -50,26 +49,20 @@ _PROGRAMS = {
 
 class Timed(NamedTuple):
     seconds: float
-    cpu_seconds: float
     # Each scenario's name, with its findings.
     verdicts: list[tuple[str, object]]
 
     def __str__(self) -> str:
-        return f"{self.seconds:.0f} s ({self.cpu_seconds:.0f} s of CPU)"
+        return f"{self.seconds:.0f} s"
 
 
 def timed(*arguments: object) -> Timed:
     command = [sys.executable, "-m", "streamdoctor", "check", "--json", *map(str, arguments)]
-    began, cpu = time.perf_counter(), _cpu_seconds()
+    began = time.perf_counter()
     done = subprocess.run(command, env=os.environ | OFFLINE, stdout=subprocess.PIPE, check=False)
     results = [r for r in map(json.loads, done.stdout.splitlines()) if r["type"] == "result"]
     verdicts = [(result["fault"], result["findings"]) for result in results]
-    return Timed(time.perf_counter() - began, _cpu_seconds() - cpu, verdicts)
-
-
-def _cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    return Timed(time.perf_counter() - began, verdicts)
 
 
 def growth() -> None:

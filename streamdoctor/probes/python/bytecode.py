@@ -3,7 +3,6 @@
 Without this, each run would compile every library that its installer had not compiled.
 """
 
-import contextlib
 import os
 from importlib.machinery import SourceFileLoader
 from typing import Any
@@ -25,10 +24,12 @@ def share_between_runs() -> None:
         return f"{folder}/{path}" if is_installed and path.endswith(".pyc") else None
 
     def read(loader: Any, path: Any) -> bytes:
-        if shared := shared_path(str(path)):
-            with contextlib.suppress(OSError):
+        try:
+            return get_data(loader, path)
+        except OSError:
+            if shared := shared_path(str(path)):
                 return get_data(loader, shared)
-        return get_data(loader, path)
+            raise
 
     def write(loader: Any, path: Any, data: Any, **options: Any) -> None:
         if shared := shared_path(str(path)):
