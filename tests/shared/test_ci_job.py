@@ -98,7 +98,8 @@ def run_job(repository, runner):
         "STREAMDOCTOR": str(ROOT),
     }
     for step in job["steps"]:
-        if "run" in step:
+        # The one step with a condition changes a setting of the whole machine.
+        if "run" in step and "if" not in step:
             done = run(workspace, "bash", "-e", "-c", step["run"], env=environment)
             if done.returncode:
                 break
