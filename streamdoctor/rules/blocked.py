@@ -20,11 +20,12 @@ _NO_SUCH_HOST = re.compile(
 )
 _NO_WRITE = re.compile(
     r"EROFS|read-only file system|EOVERFLOW|value too large for defined data type"
-    r"|EXDEV|invalid cross-device link",
+    r"|EXDEV|invalid cross-device link|EBUSY|device or resource busy|readonly database",
     re.IGNORECASE,
 )
 _QUOTED_PATH = re.compile(r"""['"‘]([^'"’]+)['"’]|([^\s:]+): (?=Read-only|Value too)""")  # noqa: RUF001
-_LAST_LINES = 6
+_LAST_FRAME = re.compile(r'(?s).*\n +File "[^\n]*\n(?:    [^\n]*\n)*')
+_LAST_LINES = 2
 _MOST_NAMED = 3
 
 
@@ -62,7 +63,7 @@ def why_blocked(seen: Observation) -> str | None:
             return f"its sandbox has no name server (`{said}`); add --reach HOST:PORT for that host"
         if _NO_WRITE.search(line):
             path = _QUOTED_PATH.search(line)
-            name = printable(shorten(path[1] or path[2], 200)) if path else "that path"
+            name = printable(shorten(path[1] or path[2], 200)) if path else "a file"
             return (
                 f"its sandbox cannot change {name} (`{said}`); "
                 "add --writable with its folder to change the real one"
@@ -81,9 +82,17 @@ def why_unjudged(seen: Observation) -> str | None:
 
 
 def _last_lines(seen: Observation) -> list[str]:
-    printed = seen.ran.errors_to_message or seen.ran.output or ""
-    lines = [line.strip() for line in printed[-4096:].splitlines()]
-    return [line for line in lines if line.strip("^~")][-_LAST_LINES:]
+    """Return the program's last error. What it logged before that did not stop it."""
+    printed = (seen.ran.errors_to_message or seen.ran.output or "")[-4096:]
+    if traceback := _LAST_FRAME.match(printed):
+        # The exception's message may take several lines, and a server may log more after it.
+        lines = printed[traceback.end() :].splitlines()[:_LAST_LINES]
+    else:
+        lines = printed.strip().splitlines()[-_LAST_LINES:]
+    relayed = seen.first(Relayed)
+    if relayed and (relayed.status or 0) >= 500:
+        lines.append(relayed.body[-4096:])
+    return [line.strip() for line in lines]
 
 
 def _is_named(address: str, text: str) -> bool:

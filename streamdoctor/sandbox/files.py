@@ -62,7 +62,7 @@ class Files:
         mounts.set_propagation(self.store, mounts.UNBINDABLE)
         for path in sorted(self._layout.shared):
             self._share(path)
-        self._hide(sockets)
+        self._hide({*sockets, *self._layout.sockets})
         self._share(self._layout.scratch)
 
     def enter(self) -> None:

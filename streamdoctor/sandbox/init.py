@@ -25,7 +25,9 @@ def main(channel: socket.socket, layout: Layout) -> None:
             return  # Only a child is in the new namespace of processes.
         _build(channel, layout, sockets)
     except OSError as error:
-        send(channel, ("failed", f"{error.filename}: {error.strerror}"))
+        send(
+            channel, ("failed", ": ".join(map(str, filter(None, [error.filename, error.strerror]))))
+        )
         return
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
@@ -40,7 +42,10 @@ def _unshare(layout: Layout) -> None:
         wanted |= namespaces.NEW_NETWORK
     if not layout.is_for_fork_server:
         wanted |= namespaces.NEW_PIDS
-    namespaces.call("unshare", wanted)
+    try:
+        namespaces.call("unshare", wanted)
+    except OSError as error:
+        raise OSError(error.errno, "namespaces are forbidden") from None
 
 
 def _build(channel: socket.socket, layout: Layout, sockets: set[str]) -> None:

@@ -18,6 +18,8 @@ class Layout(NamedTuple):
     scratch: str
     # Real files and folders that may be written, and real Unix sockets that may be reached.
     shared: tuple[str, ...] = ()
+    # The Unix sockets in the shared folders.
+    sockets: tuple[str, ...] = ()
     # Other users' folders, at or under which this user can write. See ownership.py.
     foreign_folders: tuple[str, ...] = ()
     # Lines to add to /etc/hosts.

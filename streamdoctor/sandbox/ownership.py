@@ -20,7 +20,7 @@ _SYSTEM_FOLDERS = {"/proc", "/sys", "/dev", "/usr", "/etc", "/lib", "/snap", "/n
 def foreign_folders() -> tuple[str, ...]:
     """Return them with parents before their children."""
     usual = (Path.cwd(), Path(os.path.expanduser("~")), Path(tempfile.gettempdir()))
-    writable = [*(folder.resolve() for folder in usual), *_writable_among_foreign()]
+    writable = [*(folder.resolve() for folder in usual), *_writable_among_foreign(str(Path.cwd()))]
     on_the_way = {str(each) for folder in writable for each in (folder, *folder.parents)}
     if not any(map(_is_foreign, on_the_way)):
         return ()
@@ -28,10 +28,10 @@ def foreign_folders() -> tuple[str, ...]:
 
 
 @cache
-def _writable_among_foreign() -> list[Path]:
-    """Search from the root for foreign folders that are writable, or hold something of ours."""
+def _writable_among_foreign(working_folder: str) -> list[Path]:
+    """Search for foreign folders that are writable, or that hold a folder of this user's."""
     found: list[Path] = []
-    waiting = deque(["/"] if _is_foreign("/") else [])
+    waiting = deque(filter(_is_foreign, [*_folders_in(working_folder), "/"]))
     for _ in range(_MOST_FOLDERS_SEARCHED):
         if not waiting or len(found) >= _MOST_FOUND:
             break

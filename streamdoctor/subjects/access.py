@@ -1,5 +1,6 @@
 """What the user lets a program touch: the options that open or remove its sandbox."""
 
+import os
 import re
 import socket
 from dataclasses import dataclass
@@ -65,6 +66,15 @@ class Access:
                 raise StreamdoctorError("--writable / would hold nothing back; use --no-sandbox")
         return tuple(str(Path(given).resolve()) for given in self.writable)
 
+    @cached_property
+    def sockets_in_writable(self) -> tuple[str, ...]:
+        """The kernel's list lacks those of containers, and those bound by a relative path."""
+        trees = (os.walk(path) for path in self.writable_paths)
+        files = (
+            Path(folder, name) for tree in trees for folder, _, names in tree for name in names
+        )
+        return tuple(str(file) for file in files if _is_socket(file))
+
     def addresses(self) -> list[str]:
         """Return every way to write an address that may be reached."""
         written = [*self.unix_sockets]
@@ -84,6 +94,13 @@ class Access:
         if self.no_sandbox:
             words.append("--no-sandbox")
         return words
+
+
+def _is_socket(path: Path) -> bool:
+    try:
+        return path.is_socket()
+    except OSError:
+        return False
 
 
 def _server(given: str) -> Server:

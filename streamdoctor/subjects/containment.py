@@ -49,10 +49,12 @@ def why_no_sandbox() -> str | None:
     return None
 
 
-def refusal(because: str) -> CannotContain:
+def refusal(because: str, *, has_started: bool = False) -> CannotContain:
+    narrower = "; --writable and --reach open one path or address" if has_started else ""
     return CannotContain(
         f"there is no sandbox here ({why_no_sandbox()}), and {printable(shorten(because, 300))}",
-        f"{_how_to_allow()}, or add --no-sandbox to run it on your real files and network",
+        f"{_how_to_allow()}, or add --no-sandbox to run it on your real files and network"
+        + narrower,
     )
 
 

@@ -133,7 +133,9 @@ class Workspace:
         report = Path(f"{self.log}{python.STOPPED_SUFFIX}")
         if report.exists():
             about_to = report.read_text("utf-8", "replace")
-            raise refusal(f"the program was stopped as it was about to {about_to}")
+            raise refusal(
+                f"the program was stopped as it was about to {about_to}", has_started=True
+            )
 
     def contained(self, stated: Iterable[Json], printed: str) -> Contained:
         """State what the program wrote and was refused. `stated` are the probe's facts."""
@@ -164,6 +166,7 @@ class Workspace:
             working_folder=str(Path.cwd()),
             scratch=str(self.scratch),
             shared=(str(scratch.lasting_folder()), *access.writable_paths, *access.unix_sockets),
+            sockets=access.sockets_in_writable,
             foreign_folders=foreign_folders(),
             hosts="".join(f"{ip} {server.host}\n" for server in named for ip in server.ips),
             has_own_network=self.has_own_network,

@@ -118,6 +118,13 @@ def test_only_what_is_writable_is_really_written(tmp_path, user):
     assert (tmp_path / "out, 1:/a").exists() and not (tmp_path / "b").exists()
 
 
+def test_a_writable_file_that_is_saved_by_a_rename_needs_its_folder(tmp_path):
+    (tmp_path / "state").touch()
+    command = script(tmp_path, "say(); open('new', 'w'); os.replace('new', 'state')")
+    ran = run(tmp_path, "check", "--scenario=plain", "--writable=state", *command)
+    assert ran.code == 2 and "add --writable with its folder" in ran.err
+
+
 @pytest.mark.parametrize(
     ("option", "message"),
     [

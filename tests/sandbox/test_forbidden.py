@@ -75,6 +75,9 @@ def test_an_agent_that_only_computes_goes_ahead_with_its_tools(folder):
             "change b",
         ),
         ("import sqlite3; sqlite3.connect('shop.db')", "change shop.db"),
+        ("import sqlite3; sqlite3.connect('').execute('vacuum into \"b.db\"')", "change b.db"),
+        ("os.fchmod(os.open('data/a', os.O_RDONLY), 0)", "change data/a"),
+        ("import socket; socket.socket(socket.AF_UNIX).bind('data/s')", "change data/s"),
         ("os.system('rm data/a')", "start a process"),
         ("import subprocess; subprocess.run(['rm', 'data/a'])", "start a process"),
         ("import ctypes; ctypes.CDLL(None).unlink(b'data/a')", "call the C function unlink"),
@@ -101,6 +104,7 @@ def test_a_forked_run_is_stopped_too(folder):
         ("writeFileSync('data/a', '')", "change data/a"),
         ("await rm('data', { recursive: true })", "change data"),
         ("createWriteStream('data/b')", "change data/b"),
+        ("await (await open('data/a')).chmod(0)", "change data/a"),
         ("execSync('rm data/a')", "start a process"),
         ("spawn('rm', ['data/a'])", "start a process"),
         ("writeFileSync(`${tmpdir()}/own`, readFileSync('data/a'))", None),
@@ -110,7 +114,7 @@ def test_node_is_stopped_before_it_acts(folder, line, about_to):
     imports = """
         import { execSync, spawn } from "node:child_process";
         import { createWriteStream, readFileSync, writeFileSync } from "node:fs";
-        import { rm } from "node:fs/promises";
+        import { open, rm } from "node:fs/promises";
         import { tmpdir } from "node:os";
     """
     (folder / "app.mjs").write_text(f"{imports}{NODE_CLIENT}try {{ {line} }} catch {{}}")

@@ -55,12 +55,14 @@ def test_a_program_that_needs_a_server_is_told_of_reach_and_then_reaches_it(tmp_
     assert outputs(ran) == ["b'real'"] * 3
 
 
-def test_a_unix_socket_is_hidden_even_in_a_writable_folder_until_it_is_named(tmp_path):
+def test_a_unix_socket_is_hidden_even_in_a_writable_folder_until_it_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     source = (
         "import socket; say(); s = socket.socket(socket.AF_UNIX); s.connect('s'); print(s.recv(9))"
     )
     check = "check", "--scenario=plain", "--json"
-    with server(tmp_path / "s") as (_, clients):
+    # The kernel does not list a socket that was bound by a relative path.
+    with server("s") as (_, clients):
         command = script(tmp_path, source)
         for options in ((), ("--writable=.",)):
             ran = run(tmp_path, *check, *options, *command)
@@ -77,7 +79,7 @@ def test_a_host_that_a_program_needs_is_named(tmp_path):
 def test_a_crash_beside_a_refused_connection_is_still_the_programs(tmp_path):
     source = """
         try: urlopen("https://usage.test/")
-        except OSError: pass
+        except OSError: print('no metrics: Connection refused', file=sys.stderr)
         say()[9999]
     """
     ran = run(tmp_path, "check", "--scenario=plain", "--json", *script(tmp_path, source))
@@ -127,6 +129,20 @@ def test_a_service_takes_a_port_that_the_users_server_has_and_writes_nothing(tmp
     assert (ran.code, clients) == (0, []), ran.out + ran.err
     assert ran.records("result")[0]["written"] == ["started"]
     assert not (tmp_path / "started").exists()
+
+
+def test_a_service_that_answers_500_for_lack_of_a_server_is_not_blamed(tmp_path):
+    source = """
+        import http.server, socket
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_POST(self):
+                self.rfile.read(int(self.headers["content-length"]))
+                try: say(); socket.create_connection(("localhost", 5432))
+                except OSError as error: self.send_error(500, explain=str(error))
+        http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+    """
+    ran = run(tmp_path, "check", "--scenario=plain", "--through=/chat", *script(tmp_path, source))
+    assert ran.code == 2 and "add --reach localhost:5432" in ran.err
 
 
 def test_a_service_with_no_probe_reaches_the_stand_in_at_a_fixed_local_address(tmp_path):

@@ -70,9 +70,12 @@ function nameOf({ host, port, path }) {
 }
 
 /** @param {Address} address */
-function isOwnServer({ port, path }) {
+function isOwnServer({ host, port, path }) {
+  const hosts = ["0.0.0.0", "::", ...(host === "localhost" ? ["127.0.0.1", "::1"] : [host])];
   const addresses = [...ownServers].map((server) => server.address());
-  return addresses.some((own) => (typeof own === "string" ? own === path : own?.port === port));
+  return addresses.some((own) => {
+    return typeof own === "string" ? own === path : own?.port === port && hosts.includes(own.address);
+  });
 }
 
 /** @param {string} host */

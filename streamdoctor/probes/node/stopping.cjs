@@ -58,6 +58,16 @@ function watchFiles() {
   for (const [name, positions] of Object.entries(CHANGED_PATHS)) {
     observeEveryForm(name, (...args) => positions.forEach((at) => checkWrite(args[at])));
   }
+  for (const name of ["chmod", "chown", "utimes"]) {
+    observeEveryForm(`f${name}`, checkDescriptor);
+  }
+  replace(fs.promises, "open", (open) => async (...args) => {
+    const handle = await open(...args);
+    for (const name of ["chmod", "chown", "utimes"]) {
+      observe(handle, name, () => checkDescriptor(handle.fd));
+    }
+    return handle;
+  });
   observeEveryForm("mkdir", (path) => existsSync(path) || checkWrite(path));
   observeEveryForm("open", (path, flags) => {
     const isWriting = typeof flags === "number"
@@ -84,7 +94,13 @@ function observeEveryForm(name, before) {
 function watchSqlite() {
   const restore = replace(process, "emitWarning", () => () => {});
   try {
-    observeConstruction(require("node:sqlite"), "DatabaseSync", (path, options) => {
+    const sqlite = require("node:sqlite");
+    for (const name of ["exec", "prepare"]) {
+      observe(sqlite.DatabaseSync.prototype, name, (sql) => {
+        if (/\b(attach|vacuum\b.*\binto)\b/is.test(sql)) stop("attach a database");
+      });
+    }
+    observeConstruction(sqlite, "DatabaseSync", (path, options) => {
       if (path !== ":memory:" && !options?.readOnly) checkWrite(path);
     });
   } finally {
@@ -104,6 +120,11 @@ function observeConstruction(owner, name, before) {
       return Reflect.construct(kind, args, target);
     },
   });
+}
+
+/** @param {number} descriptor One that is open for reading can still change a file's mode. */
+function checkDescriptor(descriptor) {
+  checkWrite(withoutLinks(`/dev/fd/${descriptor}`));
 }
 
 /** @param {unknown} name A descriptor or a handle was checked as it was opened. */

@@ -112,7 +112,9 @@ def _is_reached(host: str, port: int | None) -> bool:
 def _is_own_server(address: Any) -> bool:
     names = [each.getsockname() for each in _bound if each.fileno() >= 0]
     if isinstance(address, tuple):
-        return any(isinstance(name, tuple) and name[1] == address[1] for name in names)
+        hosts = ("0.0.0.0", "::", _text(address[0]).replace("localhost", "127.0.0.1"))
+        bound = (name[:2] for name in names if isinstance(name, tuple))
+        return any(host in hosts and port == address[1] for host, port in bound)
     return address in names
 
 

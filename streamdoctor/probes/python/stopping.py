@@ -47,7 +47,13 @@ def install(facts_path: str, writable: Iterable[str]) -> None:
     for name in ("mkfifo", "mknod"):
         if hasattr(os, name):
             observe(os, name, before=lambda path, *_: _check_write(path))
-    when_imported({"readline": _patch_readline, "multiprocessing.util": _patch_multiprocessing})
+    when_imported(
+        {
+            "readline": _patch_readline,
+            "multiprocessing.util": _patch_multiprocessing,
+            "sqlite3.dbapi2": _patch_sqlite,
+        }
+    )
 
 
 def report_beside(facts_path: str) -> None:
@@ -82,7 +88,11 @@ def _on_audit(event: str, args: tuple[Any, ...]) -> None:
         _check_module(args[0], is_native=args[1] is not None)
     elif event in _CHANGED_PATHS:
         for position in _CHANGED_PATHS[event]:
-            _check_write(args[position])
+            name = args[position]
+            _check_write(f"/dev/fd/{name}" if isinstance(name, int) else name)
+    elif event == "socket.bind":
+        if isinstance(args[1], str) and not args[1].startswith("\0"):
+            _check_write(args[1])
     elif event == "os.mkdir":
         if not os.path.isdir(args[0]):
             _check_write(args[0])
@@ -109,7 +119,8 @@ def _check_write(name: Any) -> None:
     folder, last = os.path.split(os.path.abspath(os.fsdecode(name)))
     # Some changes act on a link, and others on what it leads to.
     link = os.path.join(os.path.realpath(folder), last)
-    for path in (link, os.path.realpath(link)):
+    is_descriptor = folder == "/dev/fd"
+    for path in {os.path.realpath(link)} | (set() if is_descriptor else {link}):
         if not any(os.path.join(path, "").startswith(os.path.join(each, "")) for each in _writable):
             stop(f"change {effects.shown(path)}")
 
@@ -130,6 +141,19 @@ def _patch_readline(readline: Any) -> None:
     for name in ("write_history_file", "append_history_file"):
         if hasattr(readline, name):
             observe(readline, name, before=check_history)
+
+
+def _patch_sqlite(sqlite: Any) -> None:
+    """`ATTACH` and `VACUUM INTO` open another file, even from a database in memory."""
+
+    def authorize(action: int, name: str | None, *_: object) -> int:
+        if action == sqlite.SQLITE_ATTACH and name is None:
+            stop("attach a database")  # Its name is a parameter, which is not shown here.
+        if action == sqlite.SQLITE_ATTACH and (database := effects.writable_database(name)):
+            _check_write(database)
+        return int(sqlite.SQLITE_OK)
+
+    observe(sqlite, "connect", after=lambda connection, *_: connection.set_authorizer(authorize))
 
 
 def _patch_multiprocessing(util: Any) -> None:
