@@ -9,11 +9,12 @@ import time
 from pathlib import Path
 
 from benchmarks.figures import heading, state
-from streamdoctor.runner.pool import Pace, Pool, Task
+from streamdoctor.runner.pool import Pace, Pool
+from streamdoctor.runner.subject import Task, Tried
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.subjects.access import Access
-from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
+from streamdoctor.subjects.providers import MadeUpProvider
 
 _ROUNDS = 30
 _PROGRAMS = {
@@ -29,7 +30,7 @@ from openai import OpenAI
 print(*OpenAI().chat.completions.create(model="gpt-4o", messages=[], stream=True))
 """,
 }
-_PLAIN = Task(lambda run: run(Improvised(Plan())))
+_PLAIN = Task(lambda run: run(MadeUpProvider(Plan())))
 
 
 def median_milliseconds(script: Path, *, fresh: bool) -> list[float]:
@@ -41,7 +42,8 @@ def median_milliseconds(script: Path, *, fresh: bool) -> list[float]:
             program = Program(command=command, access=Access(no_sandbox=no_sandbox))
             # A note would mean that the runs are not made as they were asked to be.
             pool = stack.enter_context(Pool(program, Pace(jobs=1, fresh=fresh, notify=sys.exit)))
-            pool.prepare(_ROUNDS, pool.first(Improvised(Plan())), Improvised(Plan()))
+            plain = MadeUpProvider(Plan())
+            pool.prepare(_ROUNDS, Tried(plain, pool.first(plain)), same_output=True)
             pools.append(pool)
         times: list[list[float]] = [[], []]
         for _ in range(_ROUNDS):

@@ -14,6 +14,7 @@ from streamdoctor.model.records import (
     ProgramResult,
     Result,
 )
+from streamdoctor.model.services import Through
 from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.rules.catalogue import rule_named
 from streamdoctor.runner.engines import Replay
@@ -74,6 +75,9 @@ def check(
     *,
     target: str | None = None,
     python: str | os.PathLike[str] | None = None,
+    through: str | None = None,
+    data: str | None = None,
+    headers: Iterable[str] = (),
     scenarios: Iterable[str] = (),
     seed: int = 0,
     tools: Mapping[str, Json | None] | None = None,
@@ -86,7 +90,7 @@ def check(
     no_sandbox: bool = False,
     jobs: int | None = None,
 ) -> CheckReport:
-    """Check a command or a target, as `streamdoctor check` does with the options of these names.
+    """Check a command, a target or a service, as `streamdoctor check` does with these options.
 
     A command in one string is split into words, and no shell runs it. Raises StreamdoctorError
     where the command would exit 2.
@@ -100,7 +104,14 @@ def check(
         raise StreamdoctorError("give either a command or a target")
     if python and command:
         raise StreamdoctorError("`python` is for a target; name the interpreter in the command")
+    if through and target:
+        raise StreamdoctorError("`through` is for a service; give its command, and no target")
+    if (data or headers) and not through:
+        raise StreamdoctorError("`data` and `headers` are for a service; give `through` too")
+    body = None if data is None else data.encode()
+    service = Through(address=through or "", data=data, body=body, headers=tuple(_names(headers)))
     program = Program(
+        through=service if through else None,
         command=_words(command),
         target=target,
         python=os.fspath(python) if python else None,

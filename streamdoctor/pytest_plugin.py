@@ -177,13 +177,12 @@ def _use_fixture(names: list[str]) -> None:
 
 def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) -> None:
     from streamdoctor.model.records import Finding, ProgramResult
-    from streamdoctor.model.settings import Settings
     from streamdoctor.report.text import diagnostic
-    from streamdoctor.rules.catalogue import rule_named
+    from streamdoctor.runner.config import load_settings
 
-    ignored = frozenset(rule_named(name).name for name in _listed(options.ignore))
+    settings = load_settings(item.config.rootpath, _listed(options.ignore))
     failures = []
-    for record in replay.records(Settings(ignore=ignored)):
+    for record in replay.records(settings):
         if isinstance(record, ProgramResult) and record.lifecycle.response_closed is None:
             item.warn(pytest.PytestWarning(f"not checked: {'; '.join(record.not_checked)}"))
         elif isinstance(record, Finding):

@@ -14,7 +14,7 @@ import sys
 from streamdoctor.cli.app import main
 
 PRELOADED = (
-    "streamdoctor.cli.config",
+    "streamdoctor.runner.config",
     "streamdoctor.cli.programs",
     "streamdoctor.cli.sides",
     "streamdoctor.report.check_text",

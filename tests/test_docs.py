@@ -13,10 +13,10 @@ import pytest
 import typer
 
 from streamdoctor.cli.app import app
-from streamdoctor.cli.config import load_settings
 from streamdoctor.model.settings import Settings
 from streamdoctor.report import reference, scenarios
 from streamdoctor.report.schema import schema
+from streamdoctor.runner.config import load_settings
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = ROOT / "docs/tutorial.md"

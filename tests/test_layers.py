@@ -84,3 +84,7 @@ def test_a_pure_part_does_no_io(part):
 def test_a_part_that_runs_in_another_process_needs_only_the_standard_library(part):
     outside = {name[0] for name in imports(part)} - {"streamdoctor"}
     assert outside - sys.stdlib_module_names == set()
+
+
+def test_subjects_import_no_rule():
+    assert "rules" not in parts_used_by("subjects")

@@ -77,9 +77,9 @@ def check(
 
         sys.stdout.write(described.as_jsonl() if json else described.listing())
         return
-    from streamdoctor.cli.config import load_settings
     from streamdoctor.runner.checking import Check
     from streamdoctor.runner.cluster_check import check_on_cluster
+    from streamdoctor.runner.config import load_settings
     from streamdoctor.runner.pool import Pace
     from streamdoctor.runner.shards import Shard
 
@@ -104,12 +104,5 @@ def check(
         Output("jsonl" if json else format, reports, shown, []) as output,
         scenario_progress() as progress,
     ):
-        if program.through:
-            from streamdoctor.runner.services import check_service
-
-            records = check_service(job, progress)
-        elif scheduler:
-            records = check_on_cluster(job, scheduler)
-        else:
-            records = job.records(progress)
+        records = check_on_cluster(job, scheduler) if scheduler else job.records(progress)
         output.add_all(gated(records))

@@ -1,5 +1,6 @@
 """streamdoctor diff"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -77,6 +78,7 @@ def diff(
     """
     from streamdoctor.cli.sides import Comparison
     from streamdoctor.diff.selection import Selection
+    from streamdoctor.runner.config import load_settings
 
     program = options.program_of(context, str(new))
     selection = Selection(options.names_in(only_field), options.names_in(ignore_field), ids)
@@ -100,6 +102,7 @@ def diff(
             scheduler=scheduler,
             shapes=options.names_in(scenarios),
             fresh=fresh,
+            settings=load_settings(Path.cwd()),
         )
         if new is None:
             comparison.of_engines(old)

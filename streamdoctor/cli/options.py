@@ -282,6 +282,11 @@ Scheduler = Annotated[
     typer.Option(metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=SCALE),
 ]
 
+_ONLY_FOR_A_PROGRAM = (
+    *("expect", "python", "speed", "match", "port", "timeout", "stall_seconds", "runaway_bytes"),
+    *("fresh", "reach", "writable", "allow_network", "no_sandbox"),
+)
+
 
 def names_in(given: Iterable[str] | None) -> tuple[str, ...]:
     """An option that may be repeated may also hold a list with commas."""
@@ -318,8 +323,7 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
     given, command = context.params, command_of(context)
     through = _through_of(context)
     if not command and not given["target"] and not through:
-        names = ("expect", "python", "speed", "match", "port", "reach", "writable", "no_sandbox")
-        options = {name: given.get(name) for name in names}
+        options = {name: _is_given(context, name) for name in _ONLY_FOR_A_PROGRAM}
         refuse("needs a program: add -- COMMAND", output=given.get("save_to"), **options)
         return None
     from streamdoctor.subjects.access import Access
@@ -356,6 +360,11 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
         paths=paths,
         through=through,
     )
+
+
+def _is_given(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def body_of(data: str | None) -> bytes | None:

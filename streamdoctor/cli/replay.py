@@ -88,7 +88,7 @@ def replay(
     streamdoctor replay chat.jsonl --scenario all -- python app.py
     streamdoctor replay chat.jsonl --fault close --target mylib:stream
     """
-    from streamdoctor.cli.config import load_settings
+    from streamdoctor.runner.config import load_settings
 
     program = options.program_of(context, *paths)
     settings = load_settings(Path.cwd(), ignore or (), fail_on)

@@ -1,22 +1,17 @@
 """streamdoctor shrink"""
 
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from streamdoctor.cli import options
-from streamdoctor.model.errors import CannotContain, StreamdoctorError
-from streamdoctor.model.excerpt import listed, plural, printable
-from streamdoctor.model.settings import Bounds, Settings
-
-if TYPE_CHECKING:
-    from streamdoctor.decoding.reading import Reading
-    from streamdoctor.runner.shrink.shrinker import Judge
-    from streamdoctor.scenarios.made_up.tools import AllowedTools
-    from streamdoctor.subjects.program import Program
+from streamdoctor.model.errors import CannotContain, ServiceFailed, StreamdoctorError
+from streamdoctor.model.excerpt import plural, printable
+from streamdoctor.model.settings import Bounds
 
 
 def shrink(
@@ -49,7 +44,16 @@ def shrink(
     tools: options.Tools = None,
     reach: options.Reach = None,
     writable: options.Writable = None,
+    allow_network: options.AllowNetwork = False,
     no_sandbox: options.NoSandbox = False,
+    port: options.Port = None,
+    through: options.Address = None,
+    data: options.Data = None,
+    headers: options.Headers = None,
+    framing: options.ServiceFraming = None,
+    text_at: options.TextAt = None,
+    done_when: options.DoneWhen = None,
+    error_when: options.ErrorWhen = None,
 ) -> None:
     """Reduce a stream to the least that still gives a rule, fit for a public bug report.
 
@@ -57,12 +61,17 @@ def shrink(
     streamdoctor shrink big.jsonl --rule merge-corrupts -o small.sse
     streamdoctor shrink big.jsonl --rule merge-corrupts -o small.sse -- python app.py
     """
-    from streamdoctor.cli.config import load_settings
     from streamdoctor.cli.output import check_free, destination
     from streamdoctor.decoding.reading import Reading
     from streamdoctor.model.names import plain_name
     from streamdoctor.rules.catalogue import rule_named
     from streamdoctor.runner import exporting
+    from streamdoctor.runner.checking import first_plan
+    from streamdoctor.runner.config import load_settings
+    from streamdoctor.runner.loop import subject_of
+    from streamdoctor.runner.pool import Pace
+    from streamdoctor.runner.programs import ProgramReplay
+    from streamdoctor.runner.shrink.in_conversation import judge_by_program
     from streamdoctor.runner.shrink.shrinker import Shrinker
     from streamdoctor.runner.streams import only_stream
     from streamdoctor.storage.recording import lines_of
@@ -72,26 +81,26 @@ def shrink(
     source, reading = only_stream(path, index)
     path = source.path
     check_free(output, force=force, read_from=path)
-    if program:
-        if rule == "merge-corrupts" and not expect and not reading.trace.is_run:
-            program = replace(program, expect="code" if reading.right.code() else "text")
+    if program is None:
+        options.refuse("needs a program: add -- COMMAND", tool=tools)
+    elif rule == "merge-corrupts" and not (expect or reading.trace.is_run or program.through):
+        program = replace(program, expect="code" if reading.right.code() else "text")
+    as_recording = plain_name(output.name).endswith(".jsonl")
+    with ExitStack() as running:
         try:
-            allowed = program.allowed_tools(options.tools_in(tools))
-            reading, judge = _by_program(reading, rule, program, faults or [], settings, allowed)
-        except CannotContain:
+            if program:
+                subject = running.enter_context(subject_of(program, Pace(jobs=1, fresh=True)))
+                replay = ProgramReplay.of(program, faults or [], (), settings)
+                plan = first_plan(program, 0, options.tools_in(tools))
+                reading, judge = judge_by_program(reading, rule, replay, subject, plan)
+            else:
+                engines = options.engine_replay("both", fixes, faults)
+                judge = replace(engines, settings=settings).records
+            small = Reading(Shrinker(reading, rule, judge, settings, as_recording).smallest())
+        except (CannotContain, ServiceFailed):
             raise
         except StreamdoctorError as error:
             raise StreamdoctorError(f"{path}: {error}") from None
-    else:
-        options.refuse("needs a program: add -- COMMAND", tool=tools)
-        judge = replace(options.engine_replay("both", fixes, faults), settings=settings).records
-    as_recording = plain_name(output.name).endswith(".jsonl")
-    try:
-        small = Reading(Shrinker(reading, rule, judge, settings, as_recording).smallest())
-    except CannotContain:
-        raise
-    except StreamdoctorError as error:
-        raise StreamdoctorError(f"{path}: {error}") from None
     with destination(output, force=force, read_from=path) as write:
         for block in lines_of(small.trace) if as_recording else exporting.body(small):
             write(block)
@@ -99,32 +108,3 @@ def shrink(
     if fault := getattr(judge, "fault", None):
         said += f", under --fault {fault}"
     print(printable(said), file=sys.stderr)
-
-
-def _by_program(
-    stream: "Reading",
-    rule: str,
-    program: "Program",
-    faults: list[str],
-    settings: Settings,
-    tools: "AllowedTools",
-) -> tuple["Reading", "Judge"]:
-    """The stream to shrink, which may be another turn of a saved run, and its judge."""
-    from streamdoctor.runner.programs import replay_into
-    from streamdoctor.runner.shrink.in_conversation import InConversation, of_saved_run
-    from streamdoctor.runner.shrink.shrinker import WITNESSED
-
-    # Shrinking changes the arguments of a call, so even a recorded one is no longer the user's.
-    called = dict.fromkeys(call.name or "" for call in stream.answer.calls)
-    if unnamed := [name for name in called if not tools.allows(name)]:
-        raise StreamdoctorError(f"it calls {listed(unnamed)}; to let that run, name it with --tool")
-    if (
-        stream.trace.is_run
-        and not faults
-        and (found := of_saved_run(stream, rule, program, settings, tools))
-    ):
-        return found
-    # An agent that got the same calls in every turn would never end.
-    if rule in WITNESSED and stream.answer.calls and stream.dialect.requests and not faults:
-        return stream, InConversation(program=program, settings=settings, tools=tools)
-    return stream, lambda reading: replay_into([reading.trace], faults, program, settings)

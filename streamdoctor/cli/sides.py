@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,7 @@ class Comparison:
     scheduler: str | None
     shapes: tuple[str, ...]
     fresh: bool
+    settings: Settings
 
     def of_engines(self, path: str) -> None:
         job = BothEngines(self._through("both"), self.selection)
@@ -80,13 +81,14 @@ class Comparison:
         return self._through(self.engine or engines_saved(*inputs))
 
     def _through(self, engine: EngineChoice) -> Replay:
-        return engine_replay(engine, self.fixes, self.faults, self.shapes)
+        job = engine_replay(engine, self.fixes, self.faults, self.shapes)
+        return replace(job, settings=self.settings)
 
     def _of_program(self, program: "Program") -> Side:
         from streamdoctor.cli.programs import program_records
 
         records = program_records(
-            program, self.faults, Settings(), self.shapes, jobs=self.jobs, fresh=self.fresh
+            program, self.faults, self.settings, self.shapes, jobs=self.jobs, fresh=self.fresh
         )
         return self._shown(Side(not Path(program.paths[0]).is_dir()).take(records))
 
@@ -96,7 +98,7 @@ class Comparison:
 
     def _shown(self, side: Side) -> Side:
         self.output.add_all(side.unread)
-        return side
+        return side.without_rules(self.settings.ignore)
 
     def _count(self, side: Side) -> None:
         for result in side.results:

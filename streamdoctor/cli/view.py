@@ -31,11 +31,11 @@ def view(
     streamdoctor replay calls --fault all -o runs -- python app.py
     streamdoctor view runs -o runs.html
     """
-    from streamdoctor.cli.config import load_settings
     from streamdoctor.cli.output import complain, destination
     from streamdoctor.cli.progress import progress
     from streamdoctor.report.page import Page, is_page
     from streamdoctor.report.page.streams import Viewing
+    from streamdoctor.runner.config import load_settings
     from streamdoctor.runner.fan_out import fan_out
     from streamdoctor.storage.sources import find
 

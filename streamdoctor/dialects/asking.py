@@ -11,6 +11,9 @@ from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import Ask, Tool
 from streamdoctor.model.jsonio import Json
 
+_TURNS_KEYS = ("messages", "input", "contents")
+_INSTRUCTIONS_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
+
 
 def value_at(value: Any, *keys: str) -> Any:
     for key in keys:
@@ -42,6 +45,25 @@ def blocks_of(message: Json) -> list[Json]:
     if text := string_at(message, "content"):
         return [{"type": "text", "text": text}]
     return objects_at(message, "content")
+
+
+def prompt_in(body: Json) -> str:
+    """Return a request's instructions and its newest prompt, as any of the APIs spells them."""
+    turns = [turn for key in _TURNS_KEYS for turn in objects_at(body, key)]
+    instructions = [body.get(key) for key in _INSTRUCTIONS_KEYS]
+    instructions += (turn for turn in turns if turn.get("role") in ("system", "developer"))
+    prompts = [string_at(body, key) or "" for key in (*_TURNS_KEYS, "prompt")]
+    prompts += (_text_in(turn) for turn in turns if turn.get("role") == "user")
+    newest = next((prompt for prompt in reversed(prompts) if prompt), "")
+    return f"{_text_in(instructions)} {newest}"
+
+
+def _text_in(content: Any) -> str:
+    if isinstance(content, list):
+        return " ".join(filter(None, map(_text_in, content)))
+    if isinstance(content, dict) and content.get("type") != "tool_result":
+        return _text_in([content.get(key) for key in ("text", "content", "parts")])
+    return content if isinstance(content, str) else ""
 
 
 def path_of(target: str) -> str:

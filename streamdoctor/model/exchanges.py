@@ -1,15 +1,30 @@
 """The facts by which a subject is held to the right answer."""
 
+import re
+from dataclasses import dataclass
+
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.ask import Ask
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact
+from streamdoctor.model.showing import Fidelity
+
+
+@dataclass(frozen=True)
+class CallKey:
+    """Which of a subject's calls this is. It is the same in every run, and in a retry."""
+
+    # A question is a prompt with all the rounds of tool calls that it leads to.
+    question: int
+    round: int = 0
 
 
 class Exchange(Fact, what="exchange"):
     """One call: what its request held, and what the reply meant."""
 
     call: int
+    # None for a call that asks for no answer, and in a run that release 0.1 saved.
+    key: CallKey | None = None
     # Seconds from the run's first call.
     time: float = 0.0
     # None if the request, or the reply, is of no known dialect.
@@ -46,12 +61,29 @@ class Shaped(Fact, what="shaped"):
     turn: int = 0
     # What `--tool` gave.
     tools: Json | None = None
+    # Which of the runs of a failure it is, from 0. There is one for each kind of call.
+    index: int = 0
 
 
 class Habits(Fact, what="habits"):
     """What a subject showed of the answers that it was taught with, and so owes in every run."""
 
-    # For each kind of value, how faithfully. See rules/witness/showing.py.
+    # For each kind of value, how faithfully. See model/showing.py.
     shown: dict[str, int]
     # The words that it prints when all is well.
     words: tuple[str, ...] = ()
+    # Whether it failed on ordinary answers. None if that is not known.
+    has_failed: bool | None = None
+    # The API, model and tools of each question that it asked in a check's first run.
+    questions: tuple[str, ...] = ()
+
+    @property
+    def shows_whole_text(self) -> bool:
+        texts = (kind for kind in self.shown if re.fullmatch(r"text \d+", kind))
+        return any(self.shown[kind] > Fidelity.OPENING for kind in texts)
+
+    def call_named(self, question: int) -> str | None:
+        """Return its name for a report, if there are several to tell apart."""
+        if len(self.questions) < 2 or question >= len(self.questions):
+            return None
+        return f"{question + 1} of {len(self.questions)} ({self.questions[question]})"

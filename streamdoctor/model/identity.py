@@ -4,11 +4,39 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from streamdoctor.model.names import plain_name
 from streamdoctor.model.records import Finding, Found
 
 _INSTALLED_UNDER = re.compile(r".*[\\/](?:site|dist)-packages[\\/]")
+# A leak, or a failure that is ignored, has one cause however the stream broke.
+_ONE_FOR_EACH_PLACE = ("failure-ignored", "response-unclosed", "consumer-unbounded")
+_WORD_WITH_A_DIGIT = re.compile(r"\S*\d\S*")
+
+
+class FindingKey(NamedTuple):
+    """What is wrong and where, whichever scenario showed it."""
+
+    rule: str
+    file: str | None
+    function: str | None
+    # The way in which it is wrong, without any number or id.
+    how: str
+
+
+def key_of(finding: Finding) -> FindingKey:
+    how = "" if finding.rule in _ONE_FOR_EACH_PLACE else finding.message
+    if finding.rule == "program-failed" and finding.evidence:
+        # Two crashes may have one message, such as "the program exited 1".
+        how += f": {_without_quotations(finding.evidence[-1])}"
+    how = _WORD_WITH_A_DIGIT.sub("N", how)
+    return FindingKey(finding.rule, _file_of(finding), finding.function, how)
+
+
+def _without_quotations(error: str) -> str:
+    """An error may quote the answer, which differs from one scenario to another."""
+    return re.sub(r"""(["']).{24,}\1""", "…", error)
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,6 @@ def fails(severity: Severity, fail_on: Severity) -> bool:
     return SEVERITIES.index(severity) >= SEVERITIES.index(fail_on)
 
 
-# How the message of a `Skipped` starts when it is a recording that a program did not ask for.
-UNUSED = "unused"
-
-
 @dataclass(frozen=True)
 class ToolCall:
     """A call that the client must run. Arguments that do not parse stay a string."""
@@ -156,6 +152,8 @@ class ProgramResult:
     removed: tuple[str, ...] = ()
     # The tools that the answers called.
     tools_called: tuple[str, ...] = ()
+    # Under `check`, how many kinds of call it makes on ordinary answers.
+    kinds_of_call: int | None = None
 
     @property
     def is_unchecked(self) -> bool:
@@ -191,6 +189,8 @@ class Finding:
     accepted: bool = False
     # Who sends the shape that `fault` names. Null where `fault` is no shape.
     sent_by: str | None = None
+    # Which call it is about, if a program under `check` makes several kinds.
+    call: str | None = None
 
     @property
     def is_gap(self) -> bool:
@@ -253,11 +253,12 @@ class Problem:
 
 @dataclass(frozen=True, kw_only=True)
 class Skipped:
-    """A file in a folder that holds no stream."""
+    """A file in a folder that holds no stream, or a recording that a program did not ask for."""
 
     type: Literal["skipped"] = "skipped"
     source: str
     message: str
+    is_unused: bool = False
 
 
 @dataclass(kw_only=True)

@@ -77,6 +77,8 @@ class Layout(Fact, what="layout"):
     # The channel of the text, and whether each of its values is the whole text so far.
     text_at: str | None = None
     has_snapshots: bool = False
+    # The question whose answer it is. A service may ask others too, as for a title.
+    question: int | None = None
     # The channel holds the text and nothing else.
     is_text_alone: bool = False
     # The marks of a sound response, and those of the event that ends it, if one does.

@@ -10,6 +10,7 @@ from streamdoctor.dialects.registry import api_name, usual_path
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import LimitExceeded
 from streamdoctor.model.excerpt import plural
+from streamdoctor.model.exchanges import CallKey
 from streamdoctor.model.settings import Match
 from streamdoctor.model.trace import Request, Script
 from streamdoctor.net.changes import (
@@ -32,6 +33,7 @@ class Choice:
     script: Script
     # How the request differs from the recorded one, in a line for each difference.
     changes: tuple[str, ...] = ()
+    key: CallKey | None = None
 
 
 class Changed(Miss):

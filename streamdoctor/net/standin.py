@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.exchanges import CallKey
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
 from streamdoctor.net.authority import Authority
@@ -40,6 +41,7 @@ class Call:
     request: Incoming
     time: float
     script: Script | None = None
+    key: CallKey | None = None
     miss: str | None = None
     # The recording that answered, or came nearest, if the request differs from its own.
     changed: Choice | None = None
@@ -189,7 +191,7 @@ class StandIn:
         mark = [(CALL_HEADER, str(call.number))] if self._mark_calls else []
         try:
             choice = self._choose(request)
-            call.script = choice.script
+            call.script, call.key = choice.script, choice.key
             if choice.changes:
                 call.changed = choice
             await self._perform(call.script, call, client, mark)

@@ -1,15 +1,15 @@
 """The findings of a `check`, grouped by their cause, for people."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from streamdoctor.model.excerpt import plural
+from streamdoctor.model.identity import key_of
 from streamdoctor.model.observation import PROGRAM
 from streamdoctor.model.records import SEVERITIES, Finding, fails
 
-_ONE_FOR_EACH_LINE = ("failure-ignored", "response-unclosed", "consumer-unbounded")
 _THE_CALLERS_TO_MEND = ("failure-ignored", "consumer-unbounded")
 
 
@@ -19,9 +19,11 @@ class Cause:
 
     findings: list[Finding]
 
-    @property
+    @cached_property
     def first(self) -> Finding:
-        return self.findings[0]
+        """The finding that is shown, with each call that any of them is about."""
+        calls = dict.fromkeys(finding.call for finding in self.findings if finding.call)
+        return replace(self.findings[0], call="; ".join(sorted(calls)) or None)
 
     @property
     def scenarios(self) -> list[str | None]:
@@ -93,14 +95,8 @@ def _is_explained_by_one_shape(finding: Finding, failing: list[Finding]) -> bool
 
 
 def _key(finding: Finding) -> tuple[object, ...]:
-    # A leak, or a failure that is ignored, has one cause however the stream broke, unless
-    # it takes another fix.
-    message = finding.help if finding.rule in _ONE_FOR_EACH_LINE else finding.message
-    error = None
-    if finding.rule == "program-failed" and finding.evidence:
-        # Two crashes may have one message, such as "the program exited 1".
-        error = re.sub(r"\S*\d\S*", "", finding.evidence[-1])
-    return finding.rule, finding.location, finding.blame, message, error, finding.accepted
+    """Findings with one key are shown apart if they are on two lines, or take two fixes."""
+    return key_of(finding), finding.location, finding.blame, finding.help, finding.accepted
 
 
 def _mildness(finding: Finding) -> int:

@@ -57,9 +57,14 @@ class Writer(text.Writer):
         tried = ", ".join(
             f"{verdicts[key]} {word}" for key, word in _VERDICTS.items() if verdicts[key]
         )
-        dialects = " and ".join(dict.fromkeys(filter(None, self._dialects.values())))
+        dialects = " and ".join(
+            dict.fromkeys(filter(None, (each.dialect for each in self._results)))
+        )
         scenarios = plural(len(self._dialects), "scenario")
-        yield from wrapped(" " * 5, "", f"{scenarios} of {dialects or 'no dialect'}: {tried}")
+        what = f"{scenarios} of {dialects or 'no dialect'}"
+        if (kinds := self._results[0].kinds_of_call or 0) > 1:
+            what += f", on {kinds} kinds of call"
+        yield from wrapped(" " * 5, "", f"{what}: {tried}")
         for line in overview.effects_of(self._results):
             yield from wrapped(" " * 5, "", line)
 

@@ -94,7 +94,7 @@ class Check:
     @property
     def name(self) -> str:
         if self.source == CHECK and self.fault:
-            return printable(self.fault)
+            return stream_name(self.fault, self.index)
         fault = f" --fault {printable(self.fault)}" if self.fault else ""
         return stream_name(self.source, self.index) + fault
 

@@ -73,6 +73,8 @@ def finding_lines(finding: Finding, faults: Faults, shape: str = "") -> list[Lin
     if finding.sent_by is None or finding.location:
         lines += wrapped("  -->", "blue", _place(finding, faults))
     lines += map(_source_line if finding.location else _evidence, map(printable, finding.evidence))
+    if finding.call:
+        lines += wrapped("   = call:", "blue", finding.call)
     if finding.sent_by is not None:
         lines += _scenario_lines(finding, faults, shape)
     if finding.accepted:

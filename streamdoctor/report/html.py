@@ -16,13 +16,13 @@ class Writer(BaseWriter):
         super().__init__(out, context)
         title = public_command(masking.masked_text(context.checks or ""))
         self._page = Page(fail_on=context.fail_on or "error", checks=title)
-        self._scenarios: dict[str | None, list[Record]] = {}
+        self._scenarios: dict[tuple[str | None, int], list[Record]] = {}
 
     def add(self, record: Record) -> None:
         if isinstance(record, Problem):
             self._page.add(record)
         elif isinstance(record, ProgramResult | Finding):
-            self._scenarios.setdefault(record.fault, []).append(record)
+            self._scenarios.setdefault((record.fault, record.index), []).append(record)
 
     def finish(self, summary: Summary) -> None:
         viewing = Viewing(Settings())

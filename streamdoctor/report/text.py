@@ -7,7 +7,6 @@ from typing import TextIO
 
 from streamdoctor.model.excerpt import defused, printable
 from streamdoctor.model.records import (
-    UNUSED,
     Difference,
     Event,
     Finding,
@@ -46,7 +45,7 @@ class Writer(BaseWriter):
     def add(self, record: Record) -> None:
         if isinstance(record, Gone):
             self._gone.append(record)
-        if isinstance(record, Skipped) and record.message.startswith(UNUSED):
+        if isinstance(record, Skipped) and record.is_unused:
             self._unused.append(record)
         if not isinstance(record, Shown | Event):
             return

@@ -30,7 +30,7 @@ class Context:
     # Under `check`, what is checked: the command or the target.
     checks: str | None = None
     # For `html`: each scenario's run, which is put here before its records come.
-    runs: "dict[str | None, Reading]" = field(default_factory=dict)
+    runs: "dict[tuple[str | None, int], Reading]" = field(default_factory=dict)
 
     @property
     def is_diff(self) -> bool:

@@ -38,9 +38,7 @@ def answer_corrupted(run: Run) -> Iterator[Hit]:
     """
     shaped, habits = run.facts.first(Shaped), run.facts.first(Habits)
     for hit in run.mismatched("answer"):
-        from streamdoctor.rules.witness.hearing import shows_whole_text
-
-        is_misread = shaped and shaped.is_of_framing and habits and shows_whole_text(habits)
+        is_misread = shaped and shaped.is_of_framing and habits and habits.shows_whole_text
         yield replace(hit, help=hit.help or _PARSE_WHOLE_EVENTS) if is_misread else hit
 
 

@@ -63,14 +63,20 @@ def rule_named(name: str) -> Rule[Any]:
 
 
 def judge_stream(reading: Reading, run_id: RunId, settings: Settings) -> list[Finding]:
-    findings = _judge(STREAM_RULES, Stream(reading, settings), run_id, settings)
+    hits = _hits(STREAM_RULES, Stream(reading, settings), settings)
+    findings = [_finding(rule, hit, run_id) for rule, hit in hits]
     if reading.outcome == "unknown" and exit.not_checked.name not in settings.ignore:
         findings.append(_finding(exit.not_checked, _UNKNOWN_DIALECT, run_id))
     return findings
 
 
 def judge_run(run: Run, run_id: RunId, settings: Settings) -> list[Finding]:
-    findings = _judge(RUN_RULES, run, run_id, settings)
+    findings = []
+    for rule, hit in _hits(RUN_RULES, run, settings):
+        finding = _finding(rule, hit, run_id)
+        findings.append(
+            finding if finding.is_gap else replace(finding, call=run.call_named(hit.call))
+        )
     findings += _judge_downstream(run, run_id, settings)
     return [_in_its_run(finding, run) for finding in findings]
 
@@ -105,15 +111,13 @@ def unchecked(why: str, run_id: RunId) -> Finding:
     return _finding(exit.not_checked, Hit(why), run_id)
 
 
-def _judge(
-    rules: Iterable[Rule[Any]], facts: object, run_id: RunId, settings: Settings
-) -> list[Finding]:
+def _hits(
+    rules: Iterable[Rule[Any]], facts: object, settings: Settings
+) -> list[tuple[Rule[Any], Hit]]:
     applied = (rule for rule in rules if rule.name not in settings.ignore)
     hits = [(rule, hit) for rule in applied for hit in _folded(rule.check(facts))]
     fired = {rule.name for rule, _ in hits}
-    return [
-        _finding(rule, hit, run_id) for rule, hit in hits if fired.isdisjoint(rule.gives_way_to)
-    ]
+    return [(rule, hit) for rule, hit in hits if fired.isdisjoint(rule.gives_way_to)]
 
 
 def _folded(hits: Iterable[Hit]) -> Iterable[Hit]:

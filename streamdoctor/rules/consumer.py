@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.facts import Consumed, Deviation, Missed, Raised, Stack
+from streamdoctor.rules.output import UNSEEN_VARIATIONS
 from streamdoctor.rules.probed.timeline import WatchedResponse, evidence, location
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
@@ -50,7 +52,8 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
             continue
         if not _was_retried(run, response) and not _was_noticed(run, response):
             message = f"the stream {how}, and the program showed no sign of it"
-            yield _hit_at(response.opened.stack, message, run.ran.event)
+            hit = _hit_at(response.opened.stack, message, run.ran.event)
+            yield replace(hit, call=response.opened.call)
     if _passed_on_unwatched(run):
         yield Hit("the stream broke, and the program showed no sign of it", run.ran.event)
     elif skipped := _skipped_a_damaged_event(run):
@@ -194,9 +197,19 @@ def _hit_at(stack: Stack, message: str, event: int | None = None) -> Hit:
 
 
 def _deviation(run: Run, varied: str, circumstance: str) -> Iterator[Hit]:
-    deviation = run.facts.first(Deviation)
+    deviation, profile = run.facts.first(Deviation), run.facts.first(Habits)
     if deviation and deviation.varied == varied:
         yield Hit(f"the program {deviation.how} {circumstance}", evidence=deviation.evidence)
+        return
+    is_varied = UNSEEN_VARIATIONS.get(run.ran.fault or "") == varied
+    if not (is_varied and run.ran.is_sound and profile and profile.has_failed is False):
+        return
+    evidence = tuple(filter(None, [shorten(run.ran.last_error, 100)]))
+    if run.downstream and run.downstream.failure:
+        yield Hit(f"the service {run.downstream.failure} {circumstance}", evidence=evidence)
+    elif run.ran.has_failed:
+        how = f"raised {run.ran.error}" if run.ran.error else f"exited {run.ran.exit_code}"
+        yield Hit(f"the program {how} {circumstance}", evidence=evidence)
 
 
 def _how_it_failed(response: WatchedResponse) -> str | None:
@@ -249,10 +262,9 @@ def _was_asked_again(run: Run, call: int) -> bool:
 def _was_retried(run: Run, response: WatchedResponse) -> bool:
     if _was_asked_again(run, response.opened.call):
         return True
-    later = [each for each in run.timeline.responses if each.opened.at > response.opened.at]
-    if response.opened.status >= 400:
-        return bool(later)
-    return any(each.turn == response.turn for each in later)
+    # After an error status, a program may turn to another model.
+    has_later = any(each.opened.at > response.opened.at for each in run.timeline.responses)
+    return response.opened.status >= 400 and has_later
 
 
 def _was_noticed(run: Run, response: WatchedResponse) -> bool:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from streamdoctor.model.blocked import help_with_failure
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.facts import Hello, Missed, Opened, Raised, Uncaught
-from streamdoctor.rules.blocked import help_with_failure
 from streamdoctor.rules.probed.timeline import evidence, location
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import SPANS_UNRECORDED, Run

@@ -7,8 +7,11 @@ from streamdoctor.decoding.assembly import Assembly
 from streamdoctor.decoding.merges import PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import line_diff, printable, shorten
-from streamdoctor.model.facts import Deviation, Unchecked
-from streamdoctor.model.observation import Corruption, Ran
+from streamdoctor.model.exchanges import Habits
+from streamdoctor.model.facts import Consumed, Deviation, Served, Uncaught, Unchecked
+from streamdoctor.model.observation import Corruption, Observation, Ran
+from streamdoctor.model.services import Relayed
+from streamdoctor.scenarios.scenario import Scenario
 
 Expect = Literal["code", "text"]
 
@@ -27,6 +30,40 @@ _FRAMING = re.compile(r": keep-alive|\\[rn]|\s")
 _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 # One alone may come from cutting the text short.
 _TWO_HALVES = _UNDECODED * 2
+
+
+def output_against_recording(
+    scenario: Scenario, seen: Observation, clean: Observation, expect: Expect | None
+) -> Corruption | Deviation | Unchecked | None:
+    """Return how a replay's output departs from the right one, or why that cannot be told."""
+    fault, ran = scenario.fault, seen.ran
+    is_broken = (fault and fault.group != "legal") or (scenario.shaped and scenario.turn.is_broken)
+    if is_broken or ran.hung:
+        return None
+    answered = dict.fromkeys(scenario.turns[fact.recording] for fact in seen.all(Served))
+    turns = [turn for turn in answered if turn.reading.is_stream]
+    streams = [turn.reading for turn in turns]
+    is_cut_short = any(turn.outcome == "truncated" for turn in turns)
+    if is_cut_short and not (fault or scenario.shaped or expect) and has_crashed(seen):
+        return Unchecked(why="exit: the program failed, but the recording itself ends early")
+    if not turns or not all(turn.is_healthy for turn in turns):
+        return Unchecked(why="--expect: the recorded stream is not whole") if expect else None
+    if expect:
+        return corruption_in(ran.output or "", streams, expect)
+    if _has_yielded_nothing(seen) and any(each.right.joined("text") for each in streams):
+        return Unchecked(why="answer: the stream has text, and the target yielded none")
+    if fault and fault.kind in UNSEEN_VARIATIONS and not (scenario.shaped or seen.first(Relayed)):
+        return deviation_of(ran, clean.ran, fault.kind, streams)
+    return None
+
+
+def has_crashed(seen: Observation) -> bool:
+    return seen.ran.has_failed or bool(seen.all(Uncaught))
+
+
+def _has_yielded_nothing(seen: Observation) -> bool:
+    consumed = seen.first(Consumed)
+    return consumed is not None and consumed.text == "" and not consumed.error
 
 
 def corruption_in(
@@ -66,8 +103,10 @@ def deviation_of(
     return Deviation(varied=UNSEEN_VARIATIONS[kind], how=how, evidence=tuple(evidence))
 
 
-def split_character_in(varied: Ran, clean: Ran) -> Deviation | None:
-    """Both halves of a character were decoded alone, while one that came whole was kept."""
+def split_character_in(varied: Ran, clean: Ran, profile: Habits) -> Deviation | None:
+    """Find a character whose halves were decoded alone, in a text that is not compared whole."""
+    if UNSEEN_VARIATIONS.get(varied.fault or "") != "reads" or profile.shows_whole_text:
+        return None
     lines = (line for line in _text(varied).splitlines() if _TWO_HALVES in line)
     line = next((line for line in lines if not line.replace(_UNDECODED, "").isascii()), None)
     if line is None or _UNDECODED in _text(clean):

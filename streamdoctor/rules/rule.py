@@ -25,6 +25,8 @@ class Hit:
     blame: str | None = None
     # Hits at one place become one finding, unless they differ in this.
     topic: str | None = None
+    # The number of the call that it is about, if it is about one.
+    call: int | None = None
 
 
 @dataclass(frozen=True)

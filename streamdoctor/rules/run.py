@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from streamdoctor.model.excerpt import plural, printable
-from streamdoctor.model.exchanges import Habits, Shaped
+from streamdoctor.model.exchanges import Exchange, Habits, Shaped
 from streamdoctor.model.facts import (
     Deviation,
     Hello,
@@ -109,7 +109,19 @@ class Run:
         """At the line that made the call, if a probe saw it."""
         opened = (each.opened for each in self.timeline.responses if each.opened.call == call)
         stack = next((each.stack for each in opened), ())
-        return Hit(message, evidence=(*evidence(stack)[:1], *shown), location=location(stack))
+        return Hit(
+            message, evidence=(*evidence(stack)[:1], *shown), location=location(stack), call=call
+        )
+
+    def call_named(self, call: int | None) -> str | None:
+        """Name the call of this number, or else the one that was broken, or else the last."""
+        exchanges = [each for each in self.facts.all(Exchange) if each.key]
+        about = [each for each in exchanges if each.call == call]
+        about += (each for each in exchanges if each.is_broken)
+        key = next((each.key for each in (*about, *exchanges[-1:])), None)
+        profile = self.facts.first(Habits)
+        name = profile.call_named(key.question) if profile and key else None
+        return name and printable(name)
 
     def _framework_of(self, call: int) -> str | None:
         """A library that calls the provider's SDK for the program also writes its requests."""

@@ -9,6 +9,7 @@ from streamdoctor.model.excerpt import plural
 from streamdoctor.model.identity import Identity, identity_of
 from streamdoctor.model.names import plain_name
 from streamdoctor.model.records import (
+    CHECK,
     SEVERITIES,
     Finding,
     Gone,
@@ -31,6 +32,7 @@ class Gate:
         self._unseen = Counter[tuple[Identity, Severity]]()
         for known in self._known:
             self._unseen[known.identity, known.severity] += known.count
+        self._has_entries = {known.identity for known in self._known}
         self._found = Counter[tuple[Identity, Severity]]()
         # The name of each stream, which does not depend on where its folder is.
         self._names: dict[str, str] = {}
@@ -61,9 +63,26 @@ class Gate:
         # How often a stream repeats an oddity is no measure of anything.
         count = 1 if finding.subject == "stream" else finding.count
         self._found[identity, finding.severity] += count
+        if identity not in self._has_entries:
+            self._borrow_entry(identity)
         if self._update or self._take(identity, finding.severity, count):
             return replace(finding, counted=False, accepted=True)
         return finding
+
+    def _borrow_entry(self, identity: Identity) -> None:
+        """Let the finding's worst entry under another scenario count for this one.
+
+        A release may add scenarios, and another seed combines others. But a finding that spreads
+        to ordinary answers is worse than it was.
+        """
+        self._has_entries.add(identity)
+        if identity.fault in (None, "plain"):
+            return
+        sought = _in_any_scenario(identity)
+        same = [each for each in self._known if _in_any_scenario(each.identity) == sought]
+        if same:
+            worst = max(same, key=lambda each: (SEVERITIES.index(each.severity), each.count))
+            self._unseen[identity, worst.severity] = worst.count
 
     def _take(self, identity: Identity, severity: Severity, count: int) -> bool:
         """An entry passes as many findings as it counts, at its severity or a milder one."""
@@ -81,3 +100,9 @@ class Gate:
 
     def _was_run(self, identity: Identity) -> bool:
         return (identity.name, identity.index, identity.fault) in self._runs
+
+
+def _in_any_scenario(identity: Identity) -> Identity:
+    # In a check the index numbers the runs of one failure, and elsewhere the streams of a file.
+    index = 0 if identity.name == CHECK else identity.index
+    return replace(identity, fault=None, index=index)

@@ -111,7 +111,7 @@ class Replay:
     def _shaped(self, recorded: Recorded) -> Iterator[Scenario | Problem]:
         from streamdoctor.scenarios import reshaped
 
-        for name, optional in reshaped.wanted(self.shapes):
+        for name, optional in reshaped.wanted(self.shapes, besides=self.faults):
             try:
                 yield reshaped.for_engines(recorded, name)
             except DoesNotApply as error:

@@ -16,12 +16,12 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Record, ToolCall
 from streamdoctor.model.settings import Bounds, Match, Settings
+from streamdoctor.model.showing import Fidelity
 from streamdoctor.model.trace import Trace
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes.python import consuming, log, session
 from streamdoctor.probes.python.consuming import Consumed
 from streamdoctor.rules.witness.hearing import learn, testimony_of
-from streamdoctor.rules.witness.showing import Fidelity
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault
@@ -33,7 +33,7 @@ from streamdoctor.storage import sources
 from streamdoctor.storage.facts import parse
 from streamdoctor.storage.load import load
 from streamdoctor.subjects import served
-from streamdoctor.subjects.improvised import Improvised
+from streamdoctor.subjects.providers import MadeUpProvider, Provider, RecordedProvider
 
 
 class StreamReplay:
@@ -60,7 +60,7 @@ class StreamReplay:
         self._set_variable = set_variable
         self._exits = contextlib.ExitStack()
         self._server: StandIn | None = None
-        self._scenario: Scenario | Improvised | None = None
+        self._provider: Provider | None = None
         self._facts: list[Json] = []
         self._has_consumed = False
 
@@ -88,7 +88,7 @@ class StreamReplay:
             *_, scenario = reshaped.scenarios_in(self._shape, recordings, recordings, STOPS)
         else:
             scenario = scenario_of(recordings, recordings[-1], self._fault)
-        self._start(scenario)
+        self._start(RecordedProvider(scenario, self._match))
 
     def make_up(self, seed: int, tools: Iterable[str] = ()) -> None:
         """Answer each request with a made-up answer in the test's scenario.
@@ -100,23 +100,21 @@ class StreamReplay:
         # Nothing says that the test will come back for a turn of text, so no shape waits for one.
         allowed = AllowedTools(dict.fromkeys(tools))
         plan = Plan(name=self._shape or "plain", seed=seed, reaches_text=False, tools=allowed)
-        self._start(Improvised(plan))
+        self._start(MadeUpProvider(plan))
 
     @property
     def tools_left_out(self) -> list[str]:
         """The tools that the test offered, and that were not called since it named none."""
-        return self._scenario.tools_left_out if isinstance(self._scenario, Improvised) else []
+        return self._provider.tools_left_out if isinstance(self._provider, MadeUpProvider) else []
 
-    def _start(self, scenario: Scenario | Improvised) -> None:
-        self._scenario, scripts = scenario, served.answers_of(scenario)
+    def _start(self, provider: Provider) -> None:
+        self._provider = provider
         if self._shape and (stop := reshaped.stop_in(self._shape)):
             self._fault = Fault(stop)
         self._server = self._exits.enter_context(
-            StandIn(scripts, self._bounds, mark_calls=True, match=self._match)
+            StandIn(provider.choose, self._bounds, mark_calls=True)
         )
-        for name, value in stand_in_environment(
-            self.url, os.environ, self._scenario.providers
-        ).items():
+        for name, value in stand_in_environment(self.url, os.environ, provider.vendors).items():
             self._set_variable(name, value)
 
     @property
@@ -185,8 +183,8 @@ class StreamReplay:
         """Only streamdoctor's own consumer can stop. Any other just meets a stall."""
         if self._fault and self._fault.group == "consumer" and not self._has_consumed:
             raise DoesNotApply(f"`{self._fault}` does not apply without consume() or aconsume()")
-        made_up = self._scenario
-        if isinstance(made_up, Improvised) and made_up.asks and not made_up.was_shaped:
+        made_up = self._provider
+        if isinstance(made_up, MadeUpProvider) and made_up.requests and not made_up.was_shaped:
             raise DoesNotApply(f"`{self._shape}` does not apply to the test's requests")
 
     def _streams_sent(self) -> list[Turn]:
@@ -199,7 +197,7 @@ class StreamReplay:
         """In a scenario, the last stream that was sent. Otherwise the one with the fault."""
         if self._shape and (sent := self._streams_sent()):
             return sent[-1]
-        if isinstance(self._scenario, Improvised):
+        if isinstance(self._provider, MadeUpProvider):
             raise StreamdoctorError("an answer is made up for its request; ask for a stream first")
         return self._serving()[1].turn
 
@@ -211,17 +209,17 @@ class StreamReplay:
             )
             what = (
                 "can be answered"
-                if isinstance(self._scenario, Improvised)
+                if isinstance(self._provider, MadeUpProvider)
                 else "a recording answers"
             )
             raise StreamdoctorError(f"the test made no call that {what}: {miss}")
         probed = parse(self._facts)
         consumed = next((fact for fact in probed[::-1] if isinstance(fact, facts.Consumed)), None)
         ran = served.ran(server, scenario, consumed).replace(exit_code=0)
-        if self._shape and consumed:
+        if consumed:
             ran = ran.replace(output=consumed.text)
         seen = Observation([*probed, *served.server_facts(server, scenario, self._bounds), ran])
-        if self._shape and ran.is_sound:
+        if ran.is_sound:
             seen = Observation([*seen, _habits(seen, self.text)])
         return list(records_of(scenario.stream, seen, settings))
 
@@ -231,13 +229,11 @@ class StreamReplay:
     def _serving(self) -> tuple[StandIn, Scenario]:
         if self._is_live:
             raise DoesNotApply("a live test has no recording to compare with")
-        if self._server is None or self._scenario is None:
+        if self._server is None or self._provider is None:
             raise StreamdoctorError(
                 "nothing is served: call serve(PATH), or give the marker a path"
             )
-        if isinstance(self._scenario, Improvised):
-            return self._server, self._scenario.scenario()
-        return self._server, self._scenario
+        return self._server, self._provider.scenario()
 
     def _load(self, path: Path) -> Iterator[Trace]:
         found = next((folder / path for folder in self._folders if (folder / path).exists()), path)
@@ -250,7 +246,8 @@ class StreamReplay:
 
 def _habits(seen: Observation, text: str) -> Habits:
     """A test has no other run to learn from. If it passes on most of a text, it owes all of it."""
-    habits, testimony = learn([seen]), testimony_of(seen)
+    # Its clean run is another test, which shows whether it fails there too.
+    habits, testimony = learn([seen]).replace(has_failed=False), testimony_of(seen)
     words, output = text.split(), seen.ran.output or ""
     if sum(word in output for word in words) * 2 <= len(words):
         return habits

@@ -1,22 +1,30 @@
 """The records of one run of a program, from its facts alone, whether live or saved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from streamdoctor.decoding.reading import Reading
+from streamdoctor.model.blocked import why_unjudged
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.facts import Contained, Served
 from streamdoctor.model.identity import in_brief
-from streamdoctor.model.observation import Observation
+from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Span
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.spans import trees
 from streamdoctor.probes.python import masking
-from streamdoctor.rules.blocked import why_unjudged
 from streamdoctor.rules.catalogue import RunId, judge_run
 from streamdoctor.rules.run import Run
+from streamdoctor.runner.subject import Judged, Tried
 from streamdoctor.storage import facts
+
+
+def judged(tried: Tried, more: Iterable[Fact], settings: Settings) -> Judged:
+    """Judge a run that has just been made. `more` are the facts that other runs give about it."""
+    seen = Observation([*tried.seen, *more])
+    records = records_of(tried.provider.scenario().stream, seen, settings)
+    return Judged(list(records), Tried(tried.provider, seen))
 
 
 def records_of(sent: Reading, observation: Observation, settings: Settings) -> Iterator[Record]:
@@ -25,7 +33,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
     if why := why_unjudged(observation):
         yield Problem(source=trace.source, message=masking.masked_text(why))
         return
-    contained = observation.first(Contained)
+    contained, profile = observation.first(Contained), observation.first(Habits)
     index = trace.index if ran.index is None else ran.index
     findings = judge_run(run, RunId(trace.source, index, ran.fault, "program", sent), settings)
     yield ProgramResult(
@@ -45,6 +53,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         containment=contained.by if contained else None,
         written=masking.masked(contained.written) if contained else (),
         removed=masking.masked(contained.removed) if contained else (),
+        kinds_of_call=(len(profile.questions) or None) if profile else None,
         tools_called=_tools_called(observation),
     )
     for finding in findings:

@@ -1,38 +1,88 @@
 """Replaying recordings into the user's own program, once for each fault or shape."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.exchanges import Habits
-from streamdoctor.model.facts import (
-    Consumed,
-    Opened,
-    RequestChanged,
-    Served,
-)
-from streamdoctor.model.observation import Observation
-from streamdoctor.model.records import UNUSED, Problem, Record, Skipped
+from streamdoctor.model.facts import Consumed, Deviation, RequestChanged, Served, Unchecked
+from streamdoctor.model.observation import Fact, Observation
+from streamdoctor.model.records import Problem, Record, Skipped
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import Trace
-from streamdoctor.rules.witness.hearing import learn
-from streamdoctor.runner.clean_run import CleanRun, has_crashed
-from streamdoctor.runner.pool import Judged, Pace, Pool, RunScenario, Task, reported
-from streamdoctor.runner.program_records import records_of
+from streamdoctor.rules.output import has_crashed, is_same_result, output_against_recording
+from streamdoctor.runner.loop import Progress, Schedule, Trial, run_scenarios, subject_of
+from streamdoctor.runner.pool import Pace
+from streamdoctor.runner.program_records import judged
 from streamdoctor.runner.saving import save_run
+from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
 from streamdoctor.runner.uncalled import last_words, why_not_called
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.recorded import STOPS, Recorded, faults_for, scenario_of, stops_for
+from streamdoctor.scenarios.recorded import Recorded, faults_for, scenario_of
 from streamdoctor.scenarios.scenario import Scenario
-from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
+from streamdoctor.subjects.providers import RecordedProvider
 
-# One fault in one recording, or one shape: given a way to run the program, it gives the records.
-_Step = Callable[[RunScenario], Iterator[Record]]
-# Fewer steps are quicker without the survey and the fork server.
+# Fewer faults and shapes are quicker one at a time, with no survey and no fork server.
 _FEWEST_FOR_POOL = 4
+_ONE_AT_A_TIME = Pace(jobs=1, fresh=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgramReplay:
+    """What the user asked for."""
+
+    program: Program
+    faults: Sequence[Fault | None]
+    shapes: Sequence[reshaped.Wanted]
+    settings: Settings
+
+    @classmethod
+    def of(
+        cls, program: Program, faults: list[str], shapes: Sequence[str], settings: Settings
+    ) -> "ProgramReplay":
+        """From the options as they were given. Raises StreamdoctorError for a wrong name."""
+        runs = faults_for(faults, can_stop=bool(program.target)) if faults or not shapes else []
+        wanted = reshaped.wanted(shapes, besides=runs)
+        return cls(program=program, faults=runs, shapes=wanted, settings=settings)
+
+    def records(
+        self, traces: list[Trace], subject: Subject, progress: Progress = lambda done, total: None
+    ) -> Iterator[Record]:
+        """Yield each run's result, followed by its findings.
+
+        The recordings are served together, as an agent's turns, and a fault strikes one at a time.
+        Unless the match is strict, those that the program leaves are served again by themselves.
+        A recording that the program never requests is listed as unused.
+        """
+        recordings = []
+        for trace in traces:
+            try:
+                recordings.append(Recorded(Reading(trace)).checked())
+            except StreamdoctorError as error:
+                yield Problem(source=trace.source, message=str(error))
+        streams = [each for each in recordings if each.trace.streamed] or recordings
+        waiting, unused = streams, recordings
+        while waiting:
+            is_first_pass = waiting is streams
+            together = [each for each in recordings if each in waiting or each not in streams]
+            source = _Recordings(self, together, waiting, is_first_pass=is_first_pass)
+            for result in run_scenarios(subject, source, progress):
+                if result.tried and self.program.save_to:
+                    scenario = result.tried.provider.scenario()
+                    save_run(scenario, result.tried.seen, self.program.save_to)
+                yield from result.records
+            if len(recordings) == 1 or (is_first_pass and not source.used):
+                return
+            needed = source.requested() if is_first_pass else source.unchanged()
+            unused = [each for each in unused if each not in needed]
+            if self.program.match == "strict" or not source.used:
+                break
+            waiting = [each for each in waiting if each not in source.used]
+        yield from (_unused(each.trace) for each in unused)
 
 
 def replay_into(
@@ -41,229 +91,141 @@ def replay_into(
     program: Program,
     settings: Settings,
     shapes: Sequence[str] = (),
-    pace: Pace | None = None,
-    run: RunScenario | None = None,
+    pace: Pace = _ONE_AT_A_TIME,
+    progress: Progress = lambda done, total: None,
 ) -> Iterator[Record]:
-    """Each run's ProgramResult, followed by its findings.
-
-    The recordings are served together, as an agent's turns, and a fault strikes one at a time.
-    Unless the match is strict, those that the program leaves are served again by themselves.
-    Those that even then answer no request of their own are listed as unused.
-    With no `pace`, each run is a fresh process, and alone. A service is run by `run`.
-    """
-    runs = faults_for(faults, can_stop=bool(program.target))
-    wanted = reshaped.wanted(shapes)
-    if wanted and not faults:
-        runs = []
-    recordings = []
-    for trace in traces:
-        try:
-            recordings.append(Recorded(Reading(trace)).checked())
-        except StreamdoctorError as error:
-            yield Problem(source=trace.source, message=str(error))
-    streams = [each for each in recordings if each.trace.streamed] or recordings
-    waiting, unused = streams, recordings
-    while waiting:
-        together = [each for each in recordings if each in waiting or each not in streams]
-        conversation = _Conversation(together, waiting[0], program, settings, pace, run)
-        used = waiting if len(streams) == 1 else conversation.used(waiting)
-        if not used:
-            if waiting is not streams:
-                break
-            why = why_not_called(conversation.clean.seen)
-            yield Problem(source=waiting[0].trace.source, message=why)
-            return
-        yield from conversation.records(used, runs, wanted)
-        if len(recordings) == 1:
-            return
-        needed = conversation.used(together) if waiting is streams else conversation.unchanged()
-        unused = [each for each in unused if each not in needed]
-        if program.match == "strict":
-            break
-        waiting = [each for each in waiting if each not in used]
-    yield from (_unused(each.trace) for each in unused)
+    replay = ProgramReplay.of(program, faults, shapes, settings)
+    if len(replay.faults) * len(traces) + len(replay.shapes) < _FEWEST_FOR_POOL:
+        pace = replace(_ONE_AT_A_TIME, notify=pace.notify)
+    with subject_of(program, pace) as subject:
+        yield from replay.records(traces, subject, progress)
 
 
-class _Conversation:
-    """Recordings that are served together."""
+class _Recordings:
+    """The source of a replay's scenarios: recordings that are served together."""
 
     def __init__(
         self,
+        replay: ProgramReplay,
         recordings: list[Recorded],
-        first: Recorded,
-        program: Program,
-        settings: Settings,
-        pace: Pace | None,
-        run: RunScenario | None,
+        streams: list[Recorded],
+        *,
+        is_first_pass: bool,
     ) -> None:
-        self._run: RunScenario = run or program.run
-        self._pool = Pool(program, pace) if pace else None
+        self._replay = replay
         self._recordings = recordings
-        self._program = program
-        self._settings = settings
-        first_run = self._pool.first if self._pool else self._run
-        self.clean = CleanRun(scenario_of(recordings, first, None), program, first_run, self._run)
-        self._has_failed = False
-        # The runs in the shapes that teach, by name. None until a shape is tried.
-        self._lessons: dict[str | None, Observation] | None = None
+        self._streams = streams
+        self._is_first_pass = is_first_pass
+        self.first = self._trial(scenario_of(recordings, streams[0], None))
+        # The streams that the first run asked for, each of which gets the faults.
+        self.used: list[Recorded] = []
 
-    def used(self, candidates: list[Recorded]) -> list[Recorded]:
-        facts: list[Served | RequestChanged] = [*self.clean.seen.all(Served)]
-        facts += self.clean.seen.all(RequestChanged)
-        asked_for = {self._recordings[fact.recording] for fact in facts}
-        return [each for each in candidates if each in asked_for]
+    def requested(self) -> list[Recorded]:
+        """Return those that answered a request of the first run, or came nearest to one."""
+        facts: list[Served | RequestChanged] = [*self._clean.seen.all(Served)]
+        facts += self._clean.seen.all(RequestChanged)
+        return [self._recordings[fact.recording] for fact in facts]
 
     def unchanged(self) -> list[Recorded]:
-        """Those that answered a request which does not differ from their own."""
-        changed = {fact.call for fact in self.clean.seen.all(RequestChanged)}
-        served = (fact for fact in self.clean.seen.all(Served) if fact.call not in changed)
+        """Return those that answered a request which does not differ from their own."""
+        changed = {fact.call for fact in self._clean.seen.all(RequestChanged)}
+        served = (fact for fact in self._clean.seen.all(Served) if fact.call not in changed)
         return [self._recordings[fact.recording] for fact in served]
 
-    def records(
-        self, used: list[Recorded], faults: list[Fault | None], shapes: list[reshaped.Wanted]
-    ) -> Iterator[Record]:
-        # Each with the file that it is about, and whether the program may spend it waiting.
-        steps: list[tuple[_Step, str, bool]] = []
-        for fault in faults:
-            for struck in used if fault else used[:1]:
-                waits = fault is not None and fault.kind == "stall"
-                steps.append(
-                    (partial(self._records_of_fault, struck, fault), struck.trace.source, waits)
-                )
-        for name, optional in shapes:
-            step = partial(self._records_in_shape, used, name, optional=optional)
-            steps.append((step, used[0].trace.source, name == "stall"))
-        if self._pool and len(steps) >= _FEWEST_FOR_POOL and self._works():
-            if shapes:
-                self._lessons_in(used)
-            tasks = [
-                Task(partial(_collected, step, source), waits) for step, source, waits in steps
-            ]
-            yield from reported(self._pooled(self._pool, tasks))
-        else:
-            for each, source, _ in steps:
-                try:
-                    yield from each(self._run)
-                except _NotCalled as error:
-                    yield Problem(source=source, message=str(error))
-                    return
-        if self._has_failed and all(fault and fault.group != "legal" for fault in faults):
-            yield from self._failure_with_no_fault(used[0])
-
-    def _works(self) -> bool:
-        """Otherwise the first run tells why not, and the others are spared."""
-        is_consumed = not self._program.target or self.clean.seen.first(Consumed)
-        return bool(self.clean.seen.all(Served) and is_consumed)
-
-    def _pooled(self, pool: Pool, tasks: list[Task[Judged]]) -> list[Judged]:
-        with pool:
-            # A baseline holds the output itself, so a fork has to give just the same.
-            pool.prepare(len(tasks), self.clean.seen, self.clean.scenario, same_output=True)
-            while not pool.confirms(tasks, results := pool.each(tasks)):
-                continue
-        return results
-
-    def _records_of_fault(
-        self, struck: Recorded, fault: Fault | None, run: RunScenario
-    ) -> Iterator[Record]:
-        try:
-            yield from self._records_of_run(struck, fault, run)
-        except DoesNotApply as error:
-            if not (fault and fault.optional):
-                yield Problem(source=struck.trace.source, message=str(error))
-
-    def _records_in_shape(
-        self, used: list[Recorded], name: str, run: RunScenario, *, optional: bool
-    ) -> Iterator[Record]:
-        try:
-            scenarios = list(reshaped.scenarios_in(name, self._recordings, used, self._stops()))
-        except DoesNotApply as error:
-            # If the plain shape does not apply then none does, and that must not pass unsaid.
-            if not optional or name == "plain":
-                yield Problem(source=used[0].trace.source, message=str(error))
-            return
-        for scenario in scenarios:
-            seen = self._lessons_in(used).get(name) or run(scenario)
-            yield from self._judged(scenario, seen)
-
-    def _lessons_in(self, used: list[Recorded]) -> dict[str | None, Observation]:
-        if self._lessons is None:
-            lessons = reshaped.lessons(self._recordings, used)
-            self._lessons = {each.name: self._run(each) for each in lessons}
-        return self._lessons
-
-    def _failure_with_no_fault(self, first: Recorded) -> list[Record]:
-        """A crash is no answer to a fault if the program crashes without it too."""
-        scenario = scenario_of(self._recordings, first, None)
-        records = list(
-            records_of(scenario.stream, self.clean.as_scenario(scenario), self._settings)
+    def schedule(self, first: Tried, subject: Subject) -> Schedule:
+        self._clean = first
+        self._stops, _ = subject.stops(first.seen)
+        self._problems: list[Problem] = []
+        used = [each for each in self._streams if each in self.requested()]
+        if not used and len(self._streams) == 1 and self._is_first_pass and self.requested():
+            used = self._streams
+        if why := self._why_not_run(first.seen) or (not used and why_not_called(first.seen)):
+            problems = [Problem(source=self._streams[0].trace.source, message=why)]
+            return Schedule(problems=problems if self._is_first_pass else ())
+        self.used = used
+        lessons = reshaped.lessons(self._recordings, used) if self._replay.shapes else []
+        calibration = {each.name: self._trial(each) for each in lessons}
+        trials = [*self._trials_of_faults(), *self._trials_of_shapes(calibration)]
+        only_breaks = all(fault and fault.group != "legal" for fault in self._replay.faults)
+        if only_breaks and first.seen.ran.is_sound and has_crashed(first.seen):
+            # A crash is no answer to a fault if the program crashes without it too.
+            trials.append(self._clean_trial())
+        return Schedule(
+            calibration=list(calibration.values()),
+            trials=trials,
+            problems=self._problems,
+            needs_same_output=True,
         )
-        return records if self.clean.seen.ran.is_sound and has_crashed(self.clean.seen) else []
 
-    def _records_of_run(
-        self, struck: Recorded, fault: Fault | None, run: RunScenario
-    ) -> Iterator[Record]:
-        if fault and fault.kind in ("cancel", "timeout") and fault.kind not in self._stops():
-            raise DoesNotApply(f"`{fault}` does not apply: the target's iterator is not async")
-        scenario = scenario_of(self._recordings, struck, fault)
-        seen = run(scenario) if fault else self.clean.as_scenario(scenario)
-        yield from self._judged(scenario, seen)
+    def judge(self, trial: Trial, tried: Tried, profile: Habits, run: RunScenario) -> Judged:
+        scenario = tried.provider.scenario()
+        if why := self._why_not_run(tried.seen):
+            return Judged([Problem(source=scenario.stream.trace.source, message=why)])
+        more: list[Fact] = [profile]
+        expect = self._replay.program.expect
+        compared = output_against_recording(scenario, tried.seen, self._clean.seen, expect)
+        if isinstance(compared, Deviation) and not self._is_repeatable(tried, run):
+            # The profile holds it to the answer even so, if it shows any.
+            if not any(profile.shown.values()):
+                more.append(Unchecked(why="output: it differs between two runs on the same bytes"))
+        elif compared:
+            more.append(compared)
+        return judged(tried, more, self._replay.settings)
 
-    def _judged(self, scenario: Scenario, seen: Observation) -> Iterator[Record]:
+    def _why_not_run(self, seen: Observation) -> str | None:
         if not seen.all(Served) and not seen.all(RequestChanged):
-            raise _NotCalled(why_not_called(seen))
-        if self._program.target and seen.ran.exit_code and not seen.first(Consumed):
-            raise _NotCalled(f"the target could not be consumed: {last_words(seen)}")
-        if compared := self.clean.compared(scenario, seen):
-            seen = Observation([*seen, compared])
-        if scenario.shaped:
-            seen = Observation([*seen, self._taught_habits])
-        elif _owes_an_answer(seen):
-            seen = Observation([*seen, self.clean.habits])
-        self._has_failed |= has_crashed(seen)
-        if self._program.save_to:
-            save_run(scenario, seen, self._program.save_to)
-        yield from records_of(scenario.stream, seen, self._settings)
+            return why_not_called(seen)
+        if self._replay.program.target and seen.ran.exit_code and not seen.first(Consumed):
+            return f"the target could not be consumed: {last_words(seen)}"
+        return None
 
-    @cached_property
-    def _taught_habits(self) -> Habits:
-        return learn([self.clean.seen, *(self._lessons or {}).values()])
+    def _is_repeatable(self, varied: Tried, run: RunScenario) -> bool:
+        """Whether both runs give the same again, as those that print a time or an id do not."""
+        return all(
+            is_same_result(run(tried.provider.again()).ran, tried.seen.ran)
+            for tried in (self._clean, varied)
+        )
 
-    def _stops(self) -> tuple[str, ...]:
-        """The ways in which this subject can be stopped early."""
-        if self._program.through:
-            return ("disconnect",)
-        if not self._program.target:
-            return ()
-        # A target that could not be consumed is reported when it is run.
-        return stops_for(self.clean.seen.first(Consumed)) or STOPS
+    def _trials_of_faults(self) -> Iterator[Trial]:
+        for fault in self._replay.faults:
+            if fault is None:
+                yield self._clean_trial()
+                continue
+            for struck in self.used:
+                try:
+                    if fault.group == "consumer" and fault.kind not in self._stops:
+                        why = "the target's iterator is not async"
+                        raise DoesNotApply(f"`{fault}` does not apply: {why}")
+                    yield self._trial(scenario_of(self._recordings, struck, fault))
+                except DoesNotApply as error:
+                    if not fault.optional:
+                        self._note_problem(struck, error)
 
+    def _trials_of_shapes(self, calibration: dict[str | None, Trial]) -> Iterator[Trial]:
+        for name, optional in self._replay.shapes:
+            try:
+                for each in reshaped.scenarios_in(name, self._recordings, self.used, self._stops):
+                    yield calibration.get(name) or self._trial(each)
+            except DoesNotApply as error:
+                # If the plain shape does not apply then none does, and that must not pass unsaid.
+                if not optional or name == "plain":
+                    self._note_problem(self.used[0], error)
 
-class _NotCalled(StreamdoctorError):
-    """Further runs of the program would tell nothing."""
+    def _clean_trial(self) -> Trial:
+        """The clean run is reported under the first recording that it used."""
+        if self.used[0] is self._streams[0]:
+            return self.first
+        return self._trial(scenario_of(self._recordings, self.used[0], None))
 
+    def _trial(self, scenario: Scenario) -> Trial:
+        provider = partial(RecordedProvider, scenario, self._replay.program.match)
+        return Trial(provider, waits=scenario.turn.script.then == "stall")
 
-def _collected(step: _Step, source: str, run: RunScenario) -> Judged:
-    observations = [Observation()]
-    records: list[Record] = []
-
-    def noted(scenario: Scenario | Improvised) -> Observation:
-        observations.append(run(scenario))
-        return observations[-1]
-
-    try:
-        records.extend(step(noted))
-    except _NotCalled as error:
-        records.append(Problem(source=source, message=str(error)))
-    return Judged.of(records, observations[-1])
-
-
-def _owes_an_answer(seen: Observation) -> bool:
-    """Where a probe watched a broken stream, the clean run would add nothing."""
-    return seen.ran.is_sound or (seen.ran.exit_code == 0 and not seen.all(Opened))
+    def _note_problem(self, recording: Recorded, error: DoesNotApply) -> None:
+        self._problems.append(Problem(source=recording.trace.source, message=str(error)))
 
 
 def _unused(trace: Trace) -> Skipped:
     which = "it" if trace.alone else f"its call {trace.index}"
-    message = f"{UNUSED}: the program makes no call that {which} answers"
-    return Skipped(source=trace.source, message=message)
+    message = f"unused: the program makes no call that {which} answers"
+    return Skipped(source=trace.source, message=message, is_unused=True)

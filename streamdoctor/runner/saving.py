@@ -23,5 +23,6 @@ def save_run(scenario: Scenario, seen: Observation, folder: Path) -> None:
     inside = [part for part in name.parent.parts if part not in (name.anchor, "..")]
     file = f"{name.name}.{sent.index}.{scenario.name or 'clean'}.run.jsonl"
     if scenario.shaped and scenario.shaped.seed is not None:
-        file = f"{scenario.name}.run.jsonl"
+        index = f".{scenario.shaped.index}" if scenario.shaped.index else ""
+        file = f"{scenario.name}{index}.run.jsonl"
     recording.save(sent, folder.joinpath(*inside, file), overwrite=True)

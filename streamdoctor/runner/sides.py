@@ -53,6 +53,14 @@ class Side:
     def unchecked(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_gap]
 
+    def without_rules(self, ignored: frozenset[str]) -> Self:
+        """Drop these rules from each result, since a baseline may date from before the setting."""
+        for result in self.results:
+            if isinstance(result.get("findings"), list):
+                found = result["findings"]
+                result["findings"] = [each for each in found if each.get("rule") not in ignored]
+        return self
+
     def take(self, items: Iterable[Json | Record]) -> Self:
         for item in items:
             if isinstance(item, dict):

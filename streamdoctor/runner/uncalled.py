@@ -1,10 +1,10 @@
 """Saying why a program never got as far as its stream."""
 
+from streamdoctor.model.blocked import reach_advice, why_blocked
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.facts import Missed
 from streamdoctor.model.observation import Observation
 from streamdoctor.probes.python import masking
-from streamdoctor.rules.blocked import reach_advice, why_blocked
 
 
 def why_not_called(seen: Observation) -> str:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.recorded import STOPS, Recorded
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.scenarios.shapes.catalogue import (
@@ -32,11 +33,14 @@ class Wanted(NamedTuple):
     optional: bool = False
 
 
-def wanted(specs: Iterable[str]) -> list[Wanted]:
-    """The scenarios that `--scenario` asks for, each once."""
-    specs = list(specs)
+def wanted(specs: Iterable[str], besides: Iterable[Fault | None] = ()) -> list[Wanted]:
+    """Return the scenarios that `--scenario` asks for, each once.
+
+    One that has the name of a fault in `besides` is left out, so that each run has its own name.
+    """
+    specs, taken = list(specs), {str(fault) for fault in besides}
     names = [name for spec in specs for name in (NAMES if spec == "all" else [checked_name(spec)])]
-    return [Wanted(name, name not in specs) for name in dict.fromkeys(names)]
+    return [Wanted(name, name not in specs) for name in dict.fromkeys(names) if name not in taken]
 
 
 def stop_in(name: str) -> str | None:

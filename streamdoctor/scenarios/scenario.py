@@ -99,7 +99,3 @@ class Scenario:
     @property
     def turn(self) -> Turn:
         return self.turns[self.struck]
-
-    @property
-    def providers(self) -> set[str | None]:
-        return {turn.reading.dialect.provider for turn in self.turns}

@@ -5,19 +5,19 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import TypeVar
 
-from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model.ask import Ask
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.excerpt import listed
+from streamdoctor.model.exchanges import CallKey
 from streamdoctor.net.matching import Choice, Miss
 from streamdoctor.net.server import Incoming
 from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.made_up.improviser import Improviser, Plan, Progress
+from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
+from streamdoctor.scenarios.made_up.keys import KeyedRequest
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn
-from streamdoctor.subjects.exchanges import ask_of
-from streamdoctor.subjects.improvised import side_turn
+from streamdoctor.subjects.providers import ask_of, side_turn
 
 Value = TypeVar("Value")
 
@@ -30,8 +30,8 @@ class Conversations:
     def __init__(self, plan: Plan, fault: Fault | None = None) -> None:
         self._plan = plan
         self._fault = fault
-        # How far a conversation had come, by what the request with its results will hold.
-        self._waiting: dict[Hashable, Progress] = {}
+        # The key of a conversation's next request, by what that request will hold.
+        self._next_keys: dict[Hashable, CallKey] = {}
         # The requests whose first attempt was broken, and whose retry will not be.
         self._attempted: dict[Hashable, bool] = {}
 
@@ -41,7 +41,7 @@ class Conversations:
         if not dialect or not ask:
             return _described(side_turn(request), "a made-up reply")
         try:
-            turn, source = self._reply(dialect, ask, request)
+            turn, source = self._reply(KeyedRequest(dialect, ask, self._key_of(ask)), request)
         except DoesNotApply as cause:
             raise Miss(str(cause)) from None
         if self._fault and ask.stream:
@@ -51,35 +51,36 @@ class Conversations:
                 source += f" ({cause})"
         return _described(turn, source)
 
-    def _reply(self, dialect: Dialect, ask: Ask, request: Incoming) -> tuple[Turn, str]:
-        name, improviser = self._plan.name, Improviser(self._plan, self._progress(ask))
-        digest = hashlib.sha256(request.target.encode() + request.body).digest()
-        turn, source = improviser.reply(dialect, ask, digest), f"a made-up answer as `{name}`"
+    def _reply(self, keyed: KeyedRequest, request: Incoming) -> tuple[Turn, str]:
+        name, ask, improviser = self._plan.name, keyed.ask, Improviser(self._plan)
+        turn, source = improviser.reply(keyed), f"a made-up answer as `{name}`"
         if not improviser.shaped:
             why = f" (`{name}` does not apply to this request)" if name != "plain" else ""
             source = f"a plain made-up answer{why}"
-        elif any(shape.once for shape in improviser.shapes) and self._is_retry(request, digest):
-            turn, source = improviser.reply(dialect, ask, digest), "a made-up answer to a retry"
+        elif any(shape.once for shape in improviser.shapes) and self._is_retry(request):
+            turn, source = improviser.reply(keyed), "a made-up answer to a retry"
         if left_out := self._plan.tools.left_out([ask]):
             source += f", with no call of {listed(left_out)} (name the tools to call with --tool)"
         if calls := turn.answer.calls if turn.answer else ():
-            source += f", which calls {listed(dict.fromkeys(call.name or '' for call in calls))}"
-            for key in (len(ask.results) + len(calls), *(call.id for call in calls if call.id)):
-                _remember(self._waiting, (_tools(ask), key), improviser.progress)
+            source += f", which calls {listed(dict.fromkeys(call.name for call in calls))}"
+            next_key = replace(keyed.key, round=keyed.key.round + 1)
+            for sign in (len(ask.results) + len(calls), *(call.id for call in calls if call.id)):
+                _remember(self._next_keys, (_tools(ask), sign), next_key)
         return turn, source
 
-    def _progress(self, ask: Ask) -> Progress:
+    def _key_of(self, ask: Ask) -> CallKey:
         """A result is known by its call's id, or else by how many results there are."""
+        # So that a later question of one chat does not get the ids of an earlier one.
+        question = len(ask.history)
         if not ask.ends_with_result or not ask.results:
-            # So that a later question of one chat does not get the ids of an earlier one.
-            return Progress(len(ask.history), {})
-        for key in (ask.results[-1].call_id, len(ask.results)):
-            if progress := self._waiting.get((_tools(ask), key)):
-                return progress
-        called = [result.name or "" for result in ask.results]
-        return Progress(len(ask.history) + 1, {_tools(ask): called})
+            return CallKey(question)
+        for sign in (ask.results[-1].call_id, len(ask.results)):
+            if key := self._next_keys.get((_tools(ask), sign)):
+                return key
+        return CallKey(question, round=len(ask.results))
 
-    def _is_retry(self, request: Incoming, digest: bytes) -> bool:
+    def _is_retry(self, request: Incoming) -> bool:
+        digest = hashlib.sha256(request.target.encode() + request.body).digest()
         if self._attempted.pop(digest, False) or request.is_marked_as_retry:
             return True
         _remember(self._attempted, digest, True)

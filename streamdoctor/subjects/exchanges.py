@@ -3,30 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model.ask import Ask
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import parsed
-from streamdoctor.net.server import Incoming
+from streamdoctor.model.showing import Written, strings_in
 from streamdoctor.net.standin import Call
-from streamdoctor.rules.witness.showing import Written, strings_in
 from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.subjects.providers import ask_of
 
 _LONGEST_RESULT = 2000
 
 
-def ask_of(request: Incoming) -> Ask | None:
-    """None for a request that is not to a model's API."""
-    dialect = dialect_at(request.path)
-    if request.method != "POST" or not dialect or not dialect.requests:
-        return None
-    return dialect.requests.read(request.target, request.json)
-
-
 def was_retried(call: Call, turn: Turn, calls: Sequence[Call]) -> bool:
-    later = (each.request for each in calls[call.number :])
-    is_again = (each.path == call.path and each.body == call.request.body for each in later)
-    return turn.is_broken and any(is_again)
+    """Whether the turn was broken, and a later call has the same key."""
+    return turn.is_broken and any(each.key == call.key for each in calls[call.number :] if each.key)
 
 
 def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> Iterator[Exchange]:
@@ -37,6 +27,7 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
         finished = turn.reading.right.finished
         yield Exchange(
             call=call.number,
+            key=call.key,
             time=call.time - calls[0].time,
             ask=_in_brief(ask_of(call.request)),
             answer=turn.answer,

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from streamdoctor.dialects.environment import allowed, no_proxy, stand_in_environment
 from streamdoctor.dialects.registry import dialect_at
-from streamdoctor.model import jsonio, limits
+from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import Consumed, Served, Unchecked, Unprobed
 from streamdoctor.model.jsonio import Json
@@ -33,12 +33,11 @@ from streamdoctor.probes.python import (
     masking,
 )
 from streamdoctor.scenarios.made_up.tools import EVERY_TOOL, AllowedTools
-from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import facts
 from streamdoctor.subjects import attaching, containment, process, secrets, served, tunnelling
 from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.forking import ForkServer, Survey, read_survey
-from streamdoctor.subjects.improvised import Improvised
+from streamdoctor.subjects.providers import Provider
 from streamdoctor.subjects.stalls import Sleeper, WentOn
 from streamdoctor.subjects.workspace import Address, Workspace
 
@@ -132,23 +131,23 @@ class Program:
         address = self.through.address if self.through else ""
         return masking.masked_command(self.target or shlex.join(self.command) or address)
 
-    def open(self, server: ForkServer, survey: Survey, scenario: Scenario | Improvised) -> None:
+    def open(self, server: ForkServer, survey: Survey, provider: Provider) -> None:
         """Start the process from which runs like this one are forked. Raises CannotFork."""
         url = f"http://127.0.0.1:{server.port}"
-        environ = self.environment(url, server.workspace, scenario.providers)
+        environ = self.environment(url, server.workspace, provider.vendors)
         server.open(self._command(), environ, survey, self.bounds.program_seconds)
 
-    def run(self, scenario: Scenario | Improvised, launch: Launch | None = None) -> Observation:
+    def run(self, provider: Provider, launch: Launch | None = None) -> Observation:
         """Raises CannotContain if the probe had to stop the program."""
         launch = launch or Launch()
         with self.workspace() as workspace:
-            seen, _ = self._run_in(workspace, scenario, launch, self.local_providers)
+            seen, _ = self._run_in(workspace, provider, launch, self.local_providers)
             refused = workspace.refused()
         if seen.all(Served) or self.local_providers or not refused:
             return seen
         # It made no call, and found no server at some addresses. Its model may be at one of them.
         with self.workspace() as workspace:
-            again, called_at = self._run_in(workspace, scenario, launch, refused)
+            again, called_at = self._run_in(workspace, provider, launch, refused)
         called_ports = {port for _, port in called_at}
         self.local_providers[:] = [address for address in refused if address[1] in called_ports]
         return again if called_at else seen
@@ -162,7 +161,7 @@ class Program:
     def _run_in(
         self,
         workspace: Workspace,
-        scenario: Scenario | Improvised,
+        provider: Provider,
         launch: Launch,
         local_providers: Sequence[Address],
     ) -> tuple[Observation, set[Address]]:
@@ -192,12 +191,11 @@ class Program:
         sleeper = Sleeper(log, self.bounds.stall_seconds)
         port = launch.server.port if launch.server and workspace.has_own_network else self.port
         server = StandIn(
-            served.answers_of(scenario),
+            provider.choose,
             self.bounds,
             self.speed,
             mark_calls=True,
             listener=workspace.listen("127.0.0.1", port),
-            match=self.match,
             on_request=on_request,
             on_wait=on_wait,
             sleeps_through=sleeper.sleeps_through if hurries else None,
@@ -208,7 +206,7 @@ class Program:
         with server:
             for address in local_providers:
                 server.also_serve(workspace.listen(*address))
-            start = self._start(server, workspace, scenario, launch)
+            start = self._start(server, workspace, provider, launch)
             exit = process.run(start, seconds, launch.running)
         workspace.check_not_stopped()
         if launch.on_survey:
@@ -221,19 +219,17 @@ class Program:
         probed = [*facts.parse(stated), workspace.contained(stated, exit.errors)]
         if first_call and first_call.unprobed:
             probed.append(first_call.unprobed)
-        return self._observed(scenario, server, launch, exit, probed), server.also_called_at
+        return self._observed(provider, server, launch, exit, probed), server.also_called_at
 
     def _observed(
         self,
-        scenario: Scenario | Improvised,
+        provider: Provider,
         server: StandIn,
         launch: Launch,
         exit: process.Exit,
         probed: list[Fact],
     ) -> Observation:
-        rerun = self.rerun(scenario)
-        if isinstance(scenario, Improvised):
-            scenario = scenario.scenario()
+        scenario = provider.scenario()
         consumed = next((fact for fact in probed if isinstance(fact, Consumed)), None)
         output: str | None = exit.output
         if exit.was_cut:
@@ -246,17 +242,17 @@ class Program:
             errors=_without_ports(exit.errors, server, launch),
             exit_code=exit.code,
             hung=f"{self.bounds.program_seconds:g} s" if exit.code is None else None,
-            rerun=rerun,
+            rerun=self.rerun(provider),
         )
         return Observation([*probed, *served.server_facts(server, scenario, self.bounds), ran])
 
     def _start(
-        self, server: StandIn, workspace: Workspace, scenario: Scenario | Improvised, launch: Launch
+        self, server: StandIn, workspace: Workspace, provider: Provider, launch: Launch
     ) -> process.Start:
         if launch.server:
             return partial(launch.server.start, workspace, server.port)
         environ, folder = (
-            self.environment(server.url, workspace, scenario.providers),
+            self.environment(server.url, workspace, provider.vendors),
             workspace.scratch,
         )
         if server.authority:
@@ -310,17 +306,9 @@ class Program:
             **allowed({} if access.allow_network else {LEAD_VARIABLE: url}, inherited),
         }
 
-    def rerun(self, scenario: Scenario | Improvised) -> str:
-        options: dict[str, object]
-        if isinstance(scenario, Improvised):
-            words = ["streamdoctor", "check"]
-            options = {"--scenario": scenario.plan.name, "--seed": scenario.plan.seed or None}
-            for name, given in scenario.plan.tools.named.items():
-                words += ["--tool", f"{name}={jsonio.dumps(given).decode()}" if given else name]
-        else:
-            words = ["streamdoctor", "replay", *(self.paths or [scenario.stream.trace.source])]
-            options = {"--scenario" if scenario.shaped else "--fault": scenario.name}
-        options |= {
+    def rerun(self, provider: Provider) -> str:
+        words = ["streamdoctor", *provider.rerun_words(self.paths)]
+        options: dict[str, object] = {
             "--expect": self.expect,
             "--target": self.target,
             "--python": self.python,

@@ -1,6 +1,6 @@
 """The facts of a run that the stand-in and the scenario give, whatever the subject is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamdoctor.model import spans
@@ -16,13 +16,9 @@ from streamdoctor.model.facts import (
 )
 from streamdoctor.model.observation import Fact, Ran
 from streamdoctor.model.settings import Bounds
-from streamdoctor.model.trace import Script
-from streamdoctor.net.matching import Choice
-from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.subjects.exchanges import exchanges, was_retried
-from streamdoctor.subjects.improvised import Improvised
 
 
 class Log(NamedTuple):
@@ -32,23 +28,14 @@ class Log(NamedTuple):
     otlp: tuple[tuple[str, bytes], ...] = ()
 
 
-def answers_of(scenario: Scenario | Improvised) -> list[Script] | Callable[[Incoming], Choice]:
-    """What the stand-in is given."""
-    if isinstance(scenario, Improvised):
-        return scenario.choose
-    scripts = [turn.script for turn in scenario.turns]
-    retried = {id(script.on_retry) for script in scripts}
-    return [script for script in scripts if id(script) not in retried]
-
-
 def ran(server: StandIn | Log, scenario: Scenario, consumed: Consumed | None) -> Ran:
     """`consumed` is what became of an iterator that streamdoctor itself read."""
-    turn = scenario.turn
+    turn, shaped = scenario.turn, scenario.shaped
     was_stopped = bool(consumed and consumed.was_stopped)
     is_sound = _is_sound(server, scenario)
     return Ran(
         name=turn.script.trace.name,
-        index=turn.script.trace.index,
+        index=shaped.index if shaped and shaped.seed is not None else turn.script.trace.index,
         fault=scenario.name,
         event=scenario.event,
         outcome=turn.outcome_if_stopped if was_stopped else turn.outcome,
@@ -111,7 +98,7 @@ def _served(call: Call, number: int, turn: Turn, bounds: Bounds) -> Served:
         call=call.number,
         recording=number,
         error_end=turn.error_end,
-        is_truncated=turn.outcome == "truncated" and script.then == "end",
+        is_truncated=turn.is_broken and turn.outcome == "truncated" and script.then == "end",
         has_failed=call.reached_bound or (is_broken and not call.client_left),
         bound=bound if call.reached_bound else None,
     )

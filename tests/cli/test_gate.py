@@ -152,3 +152,23 @@ def test_a_model_name_keeps_its_numbers_and_an_old_baseline_without_them_passes(
     now = run("ft:gpt-4o:2024", findings=[])
     assert differing(run("ft:gpt-4o:2025", findings=[]), now) == ["spans[chat].attributes.model"]
     assert differing(run("ft:gpt-4o"), now) == []
+
+
+@pytest.mark.parametrize("is_ignored_from_the_start", [True, False])
+def test_diff_leaves_out_the_rules_that_the_project_ignores(
+    cli, save, leaky, is_ignored_from_the_start
+):
+    settings = b'[tool.streamdoctor]\nignore = ["response-unclosed"]\n'
+    save("pyproject.toml", settings if is_ignored_from_the_start else b"")
+    save("baseline.jsonl", cli("replay", "calls", "--json", *APP).out.encode())
+    save("pyproject.toml", settings)
+    assert cli("diff", "baseline.jsonl", "calls", *APP).code == 0
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--stall-seconds=10", "--timeout=5", "--runaway-bytes=9", "--fresh", "--allow-network"],
+)
+def test_an_option_of_a_program_is_refused_where_there_is_none(cli, leaky, option):
+    ran = cli("replay", "calls", option)
+    assert ran.code == 2 and f"{option.partition('=')[0]} needs a program" in ran.err

@@ -19,6 +19,7 @@ from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.dialects.side_calls import side_reply
 from streamdoctor.model.ask import Tool, ToolResult
 from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
+from streamdoctor.scenarios.made_up.keys import Keys
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.shapes.sending import unstreamed
 
@@ -36,13 +37,16 @@ class Tide(pydantic.BaseModel):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
+        sent = self.rfile.read(int(self.headers.get("content-length", 0)))
+        body = json.loads(sent or "{}")
         if (reply := side_reply(self.command, self.path, body)) is not None:
             turn = unstreamed(reply, None)
         else:
             dialect = dialect_at(self.path.partition("?")[0])
             self.server.asks.append(dialect.requests.read(self.path, body))
-            turn = self.server.improviser.reply(dialect, self.server.asks[-1])
+            keyed = self.server.keys.keyed(dialect, self.server.asks[-1], sent, body)
+            turn = self.server.improviser.reply(keyed)
+            self.server.keys.note_answer(keyed, sent, turn.answer, is_broken=False)
             self.server.answers.append(turn.answer)
         data = b"".join(chunk for _, chunk in turn.script.chunks)
         self.send_response(200)
@@ -62,11 +66,8 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as made:
         made.url = f"http://127.0.0.1:{made.server_port}"
-        made.improviser, made.asks, made.answers = (
-            Improviser(Plan(tools=AllowedTools({"*": None}))),
-            [],
-            [],
-        )
+        made.improviser = Improviser(Plan(tools=AllowedTools({"*": None})))
+        made.keys, made.asks, made.answers = Keys(), [], []
         Thread(target=made.serve_forever, args=(0.01,), daemon=True).start()
         yield made
         made.shutdown()

@@ -12,6 +12,7 @@ import pytest
 
 from streamdoctor.model.observation import Observation
 from streamdoctor.rules import lifecycle, spans
+from streamdoctor.rules.probed.resources import is_all_closed
 from streamdoctor.rules.run import Run
 from streamdoctor.storage import facts
 from streamdoctor.subjects.process import probe_environment
@@ -103,7 +104,7 @@ def request_to(tmp_path_factory):
                 probe.begin()
                 print(handler, file=service.stdin, flush=True)
                 service.stdout.readline()
-                return Run(Observation(probe.facts_for([provider.latest])))
+                return Run(Observation(probe.facts_for([provider.latest], is_all_closed)))
 
             service.stdout.readline()
             yield request

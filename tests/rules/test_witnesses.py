@@ -90,7 +90,7 @@ def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
         (
             "usage-on-finish",
             "usage-wrong",
-            None,
+            "warning",
             "loses the token counts",
             [
                 (USAGE, 'usage = usage if chunk["choices"] else chunk["usage"]'),
@@ -121,7 +121,7 @@ def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
         (
             "stop-with-calls",
             "tool-call-corrupted",
-            None,
+            "error",
             "never sent back a result",
             [("if calls:", 'if finish == "tool_calls":')],
         ),
@@ -139,7 +139,7 @@ def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
 def test_a_fault_is_found_under_its_scenario(tmp_path, scenario, rule, severity, message, edits):
     checked = check(tmp_path, scenario, *edits)
     ((_, found_rule, found_severity),) = found(checked)
-    assert (found_rule, found_severity) == (rule, severity or found_severity)
+    assert (found_rule, found_severity) == (rule, severity)
     assert any(message in finding.message for finding in checked.findings)
 
 

@@ -8,7 +8,7 @@ from streamdoctor.net.matching import Miss
 from streamdoctor.net.server import Incoming
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.subjects.conversations import Conversations
-from streamdoctor.subjects.improvised import Improvised
+from streamdoctor.subjects.providers import MadeUpProvider
 
 
 def question(text, *headers):
@@ -31,7 +31,7 @@ def test_a_request_that_its_sdk_marks_as_a_retry_is_answered(count, status):
     assert statuses(question("One?", ("x-stainless-retry-count", count))) == [status]
 
 
-@pytest.mark.parametrize("kind", [Conversations, Improvised])
+@pytest.mark.parametrize("kind", [Conversations, MadeUpProvider])
 def test_a_list_of_models_is_made_up_and_an_unknown_path_is_refused(kind):
     server = kind(Plan())
     script = server.choose(Incoming("GET", "/v1/models", [], b"")).script

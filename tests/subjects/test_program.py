@@ -5,8 +5,8 @@ import pytest
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.settings import Bounds
 from streamdoctor.scenarios.made_up.improviser import Plan
-from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
+from streamdoctor.subjects.providers import MadeUpProvider
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_a_program_with_no_name_is_refused():
 
 def test_the_rerun_command_keeps_a_zero_that_is_not_the_default():
     program = Program(command=("app",), bounds=Bounds(stall_seconds=0))
-    rerun = program.rerun(Improvised(Plan()))
+    rerun = program.rerun(MadeUpProvider(Plan()))
     assert rerun == "streamdoctor check --scenario plain --stall-seconds 0 -- app"
 
 

@@ -76,7 +76,9 @@ class Page:
 
     def _overview(self) -> Json | None:
         """None unless it is one check: where a scenario comes twice, there are several."""
-        names = [listed["fault"] for listed in self._listing if listed["scenario"]]
+        names = [
+            (listed["fault"], listed["name"]) for listed in self._listing if listed["scenario"]
+        ]
         if not (names or self._checks) or len(set(names)) < len(names):
             return None
         return {"title": self._checks, **overview_of(self._scenario_findings, self._fail_on)}

@@ -13,6 +13,9 @@ from streamdoctor.model.facts import (
     KeptAlive,
     Raised,
     Read,
+    SpanBlind,
+    SpanEnded,
+    SpanStarted,
     TaskAbandoned,
 )
 from streamdoctor.model.observation import PROGRAM, Cause, Observation, Resource
@@ -21,6 +24,18 @@ from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse, eviden
 # They hand the response to their caller, and it is the caller's to close.
 HTTP_CLIENTS = ("aiohttp", "httpx", "httpx2", "requests", "urllib3")
 _HAVE_NO_WITH = ("httpx", "httpx2")
+
+
+def is_all_closed(seen: Observation) -> bool:
+    """Whether a service has closed all that it opened, so that waiting could change no verdict."""
+    if any(response.closed_by == "never" for response in Timeline(seen).responses):
+        return False
+    own = {each.id for each in seen.all(Generator) if each.owner == PROGRAM}
+    if any(each.cause == "never" and each.id in own for each in seen.all(Dropped)):
+        return False
+    have_hooks_run = all(seen.about(hook.id, HookRan) for hook in seen.all(Hook))
+    spans = seen.all(SpanStarted)
+    return have_hooks_run and all(seen.about(span.id, SpanEnded, SpanBlind) for span in spans)
 
 
 def resources(timeline: Timeline) -> Iterator[Resource]:

@@ -83,10 +83,6 @@ class WatchedResponse:
         return [name for name in (*read_by, *self.opened.libraries) if name not in _SERVERS]
 
     @property
-    def turn(self) -> int | None:
-        return self.served.recording if self.served else None
-
-    @property
     def broke(self) -> Stopped | None:
         """The read that raised, as on a cut or a read timeout."""
         return next((stop for stop in self.stops if stop.how == "error"), None)

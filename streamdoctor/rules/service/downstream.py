@@ -8,12 +8,12 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import shorten
-from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Layout, Relayed
+from streamdoctor.model.showing import Written, letters
 from streamdoctor.rules.service.events import BODY, UNNAMED, Event, events_in
-from streamdoctor.rules.witness.showing import Written, letters
 
 _FAILING = re.compile(r"error|fail|exception|abort|timeout|interrupt", re.IGNORECASE)
 # These come whenever a service waits, and say nothing of the answer.
@@ -27,6 +27,16 @@ class Downstream:
         self.relayed = facts.first(Relayed) or Relayed()
         self.layout = facts.first(Layout) or Layout()
         self.exchanges = facts.all(Exchange)
+        shaped = facts.first(Shaped)
+        # The layout knows a question by its number under `check`.
+        self._is_made_up = bool(shaped and shaped.seed is not None)
+
+    def is_aside(self, exchange: Exchange) -> bool:
+        """Whether it is a call for something else than the answer, such as a title."""
+        asked = {each.key.question for each in self.exchanges if each.key}
+        question = self.layout.question
+        is_other = exchange.key is not None and exchange.key.question != question
+        return self._is_made_up and question in asked and is_other
 
     @cached_property
     def events(self) -> list[Event]:

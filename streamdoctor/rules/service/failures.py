@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from streamdoctor.model.blocked import help_with_failure
 from streamdoctor.model.excerpt import quote, shorten
-from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.services import Died
-from streamdoctor.rules.blocked import help_with_failure
 from streamdoctor.rules.rule import Hit
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.service.downstream import Downstream
@@ -24,9 +24,11 @@ def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
     finished = downstream.reading.right.finished if downstream.reading else None
     if finished:
         ended = (f"ended  with the finish reason {quote(finished.reason)}",)
-    broken = _unmended(downstream.exchanges)
+    broken = _unmended(downstream.exchanges, run.facts.first(Habits))
     # A service may cut a runaway short, and call that the answer.
-    if broken and not (run.ran.fault or "").startswith("runaway"):
+    if broken and downstream.is_aside(broken):
+        yield from _half_shown(run, downstream, broken)
+    elif broken and not (run.ran.fault or "").startswith("runaway"):
         message = "the provider's stream broke, and the service ended its own as a success"
         hit = replace(run.hit_at_call(broken.call, message, ended), severity="error")
         if downstream.unusual_in_text and not downstream.reading:
@@ -42,6 +44,14 @@ def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
             message = "the answer was cut short, and the service gave it a normal finish"
             hit = run.hit_at_call(last.call, message, (f"sent   {last.finish_reason}", *ended))
             yield replace(hit, help="pass on the provider's finish reason")
+
+
+def _half_shown(run: Run, downstream: Downstream, broken: Exchange) -> Iterator[Hit]:
+    """A service may do without a title, say, but should not pass on half of one as the whole."""
+    text = broken.answer.joined("text") if broken.answer else ""
+    if text.strip() and downstream.written.has_opening(text):
+        message = "a stream beside the answer broke, and the service passed on what came of it"
+        yield run.hit_at_call(broken.call, message)
 
 
 def failed(run: Run, downstream: Downstream) -> Iterator[Hit]:
@@ -61,13 +71,16 @@ def _death(died: Died) -> Hit:
     return Hit(f"the service {how}{when}", evidence=tuple(lines[-_LAST_LINES:]), help=help)
 
 
-def _unmended(exchanges: list[Exchange]) -> Exchange | None:
+def _unmended(exchanges: list[Exchange], profile: Habits | None) -> Exchange | None:
     """The last broken call, unless a retry or another model then answered the same turn."""
     broken = next((each for each in reversed(exchanges) if each.is_broken), None)
     if broken is None:
         return None
     results = len(broken.ask.results) if broken.ask else 0
-    later = (each for each in exchanges if each.call > broken.call and each.answer)
+    later = [each for each in exchanges if each.call > broken.call and each.answer]
+    # Another question that it always asks, as for a title, answers nothing in its place.
+    usual = range(len(profile.questions)) if profile else ()
+    later = [e for e in later if not e.key or e.key == broken.key or e.key.question not in usual]
     if any(each.ask and len(each.ask.results) == results and each.is_stream for each in later):
         return None
     return broken

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.exchanges import CallKey, Exchange
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Layout, Relayed, Through
+from streamdoctor.model.showing import letters
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.events import BODY, Event, framing_of
-from streamdoctor.rules.witness.showing import letters
 
 _COUNTS = re.compile("usage|stats|cost", re.IGNORECASE)
 _SHORT_WORD = re.compile(r".*=\w{1,4}")
@@ -19,7 +19,7 @@ _FRAMINGS = {"sse": "SSE of its own", "ndjson": "JSON lines of its own", "text":
 
 def learn_layout(runs: Sequence[Observation], given: Through) -> Layout:
     """The runs are of ordinary answers, and the last of them has text."""
-    relayed, sent = runs[-1].first(Relayed) or Relayed(), _last_text(runs[-1])
+    relayed = runs[-1].first(Relayed) or Relayed()
     layout = Layout(
         framing=given.framing or framing_of(relayed.body, relayed.content_type),
         stays_open=relayed.ending == "stalled",
@@ -31,11 +31,14 @@ def learn_layout(runs: Sequence[Observation], given: Through) -> Layout:
     if given.text_at and given.text_at not in channels:
         known = ", ".join(channels) or "none"
         raise StreamdoctorError(f"--text-at: the response has no `{given.text_at}`, only {known}")
+    candidates = {given.text_at: channels[given.text_at]} if given.text_at else channels
+    question, sent = _answer_passed_on(runs[-1], candidates)
     text_at = given.text_at or _text_channel(channels, sent)
     values = [value for value in channels.get(text_at or "", ()) if value]
     layout = layout.replace(
         dialect=None if given.framing or given.text_at else _dialect(relayed, sent),
         text_at=text_at,
+        question=question,
         has_snapshots=len(values) > 2 and all(map(values[-1].startswith, values)),
         usual=_usual(streams),
         ending=_ending(streams, text_at),
@@ -65,9 +68,18 @@ def described(layout: Layout) -> str:
     return f"{said}, and has no closing event"
 
 
-def _last_text(run: Observation) -> str:
-    answers = (each.answer for each in run.all(Exchange) if each.answer and each.is_stream)
-    return next(filter(None, [each.joined("text") for each in answers][::-1]), "")
+def _answer_passed_on(run: Observation, channels: dict[str, list[str]]) -> tuple[int | None, str]:
+    """Return the question and the text of the answer that comes out best, or else the last."""
+    streams = (each for each in reversed(run.all(Exchange)) if each.is_stream)
+    texts = {each.key: each.answer.joined("text") for each in streams if each.answer}
+
+    def merit(key: CallKey | None) -> tuple[bool, bool, int]:
+        has_text = bool(texts[key])
+        merits = (_merit(values, texts[key])[:2] for values in channels.values() if has_text)
+        return has_text, *max(merits, default=(False, 0))
+
+    best = max(texts, key=merit, default=None)
+    return best.question if best else None, texts.get(best, "")
 
 
 def _dialect(relayed: Relayed, sent: str) -> str | None:
@@ -82,15 +94,18 @@ def _dialect(relayed: Relayed, sent: str) -> str | None:
 
 def _text_channel(channels: dict[str, list[str]], sent: str) -> str | None:
     """Of those that have most of the text's words, the one that has it in the most pieces."""
+    best = max(channels, key=lambda name: _merit(channels[name], sent), default=None)
+    return best if best is not None and _merit(channels[best], sent)[0] else None
+
+
+def _merit(values: list[str], sent: str) -> tuple[bool, int, int]:
+    """Return whether a channel has the text, in how many pieces, and how many of its words."""
     words = [word for word in map(letters, sent.split()) if word]
-
-    def merit(channel: str) -> tuple[bool, int, int]:
-        joined = letters("".join(channels[channel]))
-        found = sum(word in joined for word in words)
-        return found > len(words) / 2, len(channels[channel]) if found else 0, found
-
-    best = max(channels, key=merit, default=None)
-    return best if best is not None and merit(best)[0] else None
+    joined = letters("".join(values))
+    found = sum(word in joined for word in words)
+    # Two made-up texts share most of their words, and never their first.
+    has_text = found > len(words) / 2 and (words[0] in joined or words[-1] in joined)
+    return has_text, len(values) if found else 0, found
 
 
 def _usual(streams: Sequence[Downstream]) -> tuple[str, ...]:

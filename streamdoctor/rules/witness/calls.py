@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from streamdoctor.model.answer import Part
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.jsonio import parsed
-from streamdoctor.rules.witness.showing import Written, strings_in
+from streamdoctor.model.showing import Written, strings_in
 from streamdoctor.rules.witness.testimony import call_text
 
 

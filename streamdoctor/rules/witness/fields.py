@@ -9,8 +9,8 @@ from streamdoctor.model.answer import Part
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.records import Severity
+from streamdoctor.model.showing import Fidelity, Written, collapsed, letters
 from streamdoctor.rules.witness.calls import first_change
-from streamdoctor.rules.witness.showing import Fidelity, Written, collapsed, letters
 from streamdoctor.rules.witness.testimony import Count, Mismatch, Testimony, most_owed, whole_part
 
 _COUNT_NAMES: dict[Count, re.Pattern[str]] = {

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.exchanges import Exchange, Habits, Shaped
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Relayed
+from streamdoctor.model.showing import Written
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.witness import fields, next_request, output, relay, spans
-from streamdoctor.rules.witness.showing import Fidelity, Written
 from streamdoctor.rules.witness.testimony import Testimony
 
 _MOST_WORDS = 2000
@@ -44,11 +44,32 @@ def learn(runs: Sequence[Observation]) -> Habits:
     # For spans, the first run that was sent a kind of value decides.
     for facts in reversed(runs):
         shown |= spans.hear(facts).shown
-    return Habits(shown=shown, words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]))
+    return Habits(
+        shown=shown,
+        words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]),
+        has_failed=_has_failed(runs[0]),
+        questions=_questions_in(runs[0]),
+    )
 
 
-def shows_whole_text(habits: Habits) -> bool:
-    return habits.shown.get("text 0", Fidelity.NONE) > Fidelity.OPENING
+def _has_failed(facts: Observation) -> bool:
+    is_service = facts.first(Relayed) is not None
+    return facts.ran.has_failed or (is_service and Downstream(facts).failure is not None)
+
+
+def _questions_in(facts: Observation) -> tuple[str, ...]:
+    """Describe each question of a run on made-up answers, and quote no prompt."""
+    shaped = facts.first(Shaped)
+    if not shaped or shaped.seed is None:
+        return ()
+    described: dict[int, str] = {}
+    for exchange in facts.all(Exchange):
+        if exchange.key and (ask := exchange.ask):
+            words = [ask.model or ask.path, *(["not streamed"] if not ask.stream else [])]
+            if exchange.answer and exchange.answer.calls:
+                words.append(f"with the tool {exchange.answer.calls[0].name}")
+            described.setdefault(exchange.key.question, ", ".join(words))
+    return tuple(described.values())
 
 
 def says_anything_new(facts: Observation, *, on_stderr_too: bool = True) -> bool:

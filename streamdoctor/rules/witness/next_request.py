@@ -1,14 +1,14 @@
 """The witness of an agent's next request, which sends back what it made of the last answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import Ask, ToolResult
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
+from streamdoctor.model.showing import Fidelity, Written, strings_in
 from streamdoctor.rules.witness.calls import first_change, paired
-from streamdoctor.rules.witness.showing import Fidelity, Written, strings_in
 from streamdoctor.rules.witness.testimony import (
     Delivered,
     Mismatch,
@@ -27,21 +27,21 @@ _SEND_THE_SIGNATURE = "send each signature back unchanged, with the part that it
 
 def hear(testimony: Testimony) -> None:
     turns = [each for each in testimony.delivered if each.exchange.is_stream and each.exchange.ask]
-    first_with_calls = next((each for each in turns if each.answer.calls), None)
+    first_with_calls = testimony.first_with_calls()
     for turn in turns:
         if turn.answer.finish != "stop":
             continue
         reply = _reply_to(testimony, turn)
         if reply:
             reply.hear()
-        if turn is first_with_calls:
+        if any(turn is first for first in first_with_calls):
             _hear_whether_it_went_on(testimony, turn, has_gone_on=reply is not None)
 
 
 def _hear_whether_it_went_on(testimony: Testimony, turn: Delivered, *, has_gone_on: bool) -> None:
     ran, calls = testimony.facts.ran, turn.answer.calls
-    is_owed_to_this_tool = testimony.owes(f"results of {calls[0].name}", has_gone_on)
-    is_owed = testimony.owes("results", has_gone_on)
+    is_owed_to_this_tool = testimony.owes(turn.own(f"results of {calls[0].name}"), has_gone_on)
+    is_owed = testimony.owes(turn.own("results"), has_gone_on)
     if is_owed and ran.has_succeeded and not ran.was_stopped:
         testimony.mismatches.append(
             Mismatch(
@@ -59,23 +59,38 @@ def _hear_whether_it_went_on(testimony: Testimony, turn: Delivered, *, has_gone_
 
 
 def _reply_to(testimony: Testimony, turn: Delivered) -> "_Reply | None":
-    """The first later request that carries on from this answer, and is not another conversation."""
+    """Return the later request that carries on from this answer, if there is one.
+
+    The next round of the same question is that request. Failing that, it is the first to send the
+    answer back as a turn of the model's. One that only quotes it may be a call for a title.
+    """
     asked = turn.exchange.ask or Ask()
     values = [call.id for call in turn.answer.calls if call.id]
     values += (value for call in turn.answer.calls for value in _strings_of(call))
     text = turn.answer.joined("text")
     later = [each for each in testimony.facts.all(Exchange) if each.call > turn.exchange.call]
+    key = turn.exchange.key
+    next_round = key and replace(key, round=key.round + 1)
+    sending_back, quoting = [], []
     for exchange in later:
         if (ask := exchange.ask) is None:
             continue
         parts = [part for part in ask.history if part not in asked.history]
         results = [result for result in ask.results if result not in asked.results]
+        reply = _Reply(testimony, turn, exchange, ask, parts, results)
         said = Written(" ".join(f"{part.id} {part.value}" for part in parts))
-        mentions_it = any(value in exchange.quoted or said.has(value) for value in values)
-        is_next_with_results = results and exchange is later[0] and turn.answer.calls
-        if mentions_it or is_next_with_results or (text.strip() and said.has_opening(text)):
-            return _Reply(testimony, turn, exchange, ask, parts, results)
-    return None
+        is_mentioned = any(map(said.has, values)) or (text.strip() and said.has_opening(text))
+        is_quoted = any(value in exchange.quoted for value in values)
+        has_results = results and turn.answer.calls and (exchange is later[0] or is_quoted)
+        if next_round and exchange.key == next_round and (is_mentioned or is_quoted or results):
+            return reply
+        if is_mentioned or has_results:
+            sending_back.append(reply)
+        elif is_quoted and exchange.is_stream:
+            quoting.append(reply)
+        if sending_back and not turn.answer.calls:
+            break
+    return next(iter(sending_back or quoting), None)
 
 
 @dataclass
@@ -107,16 +122,16 @@ class _Reply:
         """Some agents send their calls back as text."""
         for at, call in enumerate(sent):
             is_quoted = any(value in self.exchange.quoted for value in _strings_of(call))
-            if _strings_of(call) and self.testimony.owes(f"quoted call {at}", is_quoted):
+            if _strings_of(call) and self._owes(f"quoted call {at}", is_quoted):
                 self._add("call", "loses a call", call_text(call), "")
-        if self.testimony.owes("calls sent back", is_shown=False):
+        if self._owes("calls sent back", is_shown=False):
             self._add("call", "loses a call", call_text(sent[0]), "")
 
     def _hear_calls(self, sent: list[Part], calls: list[Part]) -> bool:
         """An agent may give every call an id of its own making, if it always does."""
-        self.testimony.owes("calls sent back", is_shown=True)
+        self._owes("calls sent back", is_shown=True)
         keeps_ids = {call.id for call in sent} == {call.id for call in calls}
-        is_owed = self.testimony.owes("call ids", keeps_ids)
+        is_owed = self._owes("call ids", keeps_ids)
         own_ids = {call.id for call in calls if call.id}
         lacks_ids = len(own_ids) < len(calls) and self.turn.exchange.needs_call_ids
         if change := first_change(sent, calls, ids=is_owed or lacks_ids):
@@ -142,7 +157,7 @@ class _Reply:
             result = max(own, key=lambda result: _is_about(result, call))
             left.remove(result)
             kind = f"result {at} of {call.name}"
-            if _strings_of(call) and self.testimony.owes(kind, _is_about(result, call)):
+            if _strings_of(call) and self._owes(kind, _is_about(result, call)):
                 is_swapped = any(_is_about(result, other) for other, _ in pairs)
                 how = "has another call's result" if is_swapped else "has a result that is not of"
                 how += " for a call" if is_swapped else " its call's arguments"
@@ -189,6 +204,9 @@ class _Reply:
                 got = ", ".join(signatures)
                 self._add("answer", how, signature, got, is_sure=is_sure, help=_SEND_THE_SIGNATURE)
                 return
+
+    def _owes(self, kind: str, is_shown: bool) -> bool:
+        return self.testimony.owes(self.turn.own(kind), is_shown)
 
     def _add(
         self,

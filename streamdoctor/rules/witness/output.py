@@ -8,7 +8,7 @@ from typing import get_args
 from streamdoctor.model.answer import Part
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
-from streamdoctor.rules.witness.showing import Fidelity, Written, collapsed, strings_in
+from streamdoctor.model.showing import Fidelity, Written, collapsed, strings_in
 from streamdoctor.rules.witness.testimony import (
     Count,
     Delivered,
@@ -29,8 +29,8 @@ def hear(testimony: Testimony, output: Written, heard: Collection[str]) -> None:
     """`heard` are the fields that a more exact witness has compared already."""
     streams = [each for each in testimony.delivered if each.exchange.is_stream]
     repeats = Counter(each.answer.joined("text") for each in streams)
-    with_calls = [each for each in streams if each.answer.calls]
-    for number, turn in enumerate(each for each in streams if not each.answer.calls):
+    for place, turn in enumerate(each for each in streams if not each.answer.calls):
+        number = place if turn.question is None else turn.question
         if "text" not in heard:
             is_alone = repeats[turn.answer.joined("text")] == 1
             _hear_text(testimony, output, turn, number, is_alone=is_alone)
@@ -38,12 +38,18 @@ def hear(testimony: Testimony, output: Written, heard: Collection[str]) -> None:
             _hear(
                 testimony, output, turn, f"reasoning {number}", whole_part(turn.answer, "reasoning")
             )
-        _hear(testimony, output, turn, "refusal", whole_part(turn.answer, "refusal"))
+        _hear(testimony, output, turn, turn.own("refusal"), whole_part(turn.answer, "refusal"))
         for part in turn.answer.of_kind("code")[:1]:
-            _hear(testimony, output, turn, "code", part, can_double=len(streams) == 1)
-    for turn in with_calls[:1]:
+            _hear(testimony, output, turn, turn.own("code"), part, can_double=len(streams) == 1)
+    for turn in testimony.first_with_calls():
         if "text" not in heard:
-            _hear(testimony, output, turn, "text beside calls", whole_part(turn.answer, "text"))
+            _hear(
+                testimony,
+                output,
+                turn,
+                turn.own("text beside calls"),
+                whole_part(turn.answer, "text"),
+            )
         if "tool_calls" not in heard and turn.answer.finish == "stop":
             _hear_calls(testimony, output, turn)
     if streams and "usage" not in heard and all(each.answer.finish == "stop" for each in streams):
@@ -132,7 +138,11 @@ def _hear_calls(testimony: Testimony, output: Written, turn: Delivered) -> None:
         values = {f"id of {which}": call.id} if call.id else {}
         for number, value in enumerate(strings_in(parsed(call.value))):
             values[f"argument {number} of {which}, to {call.name}"] = value
-        lost = [kind for kind, value in values.items() if testimony.owes(kind, output.has(value))]
+        lost = [
+            kind
+            for kind, value in values.items()
+            if testimony.owes(turn.own(kind), output.has(value))
+        ]
         # The next request has said more exactly what became of the calls.
         if lost and not any(each.topic == "call" for each in testimony.mismatches):
             what = "the id" if lost[0].startswith("id") else "an argument"
@@ -163,4 +173,5 @@ def _wrong_count(testimony: Testimony, output: Written, turn: Delivered, which: 
     sent = f"{in_all} {which} tokens"
     if turn.answer.usage and (last := right_counts([turn.answer.usage], which)[0]) != in_all:
         sent = f"{last} {which} tokens in the last answer, {in_all} in all"
-    return Mismatch("usage", f"the output {how} token counts", sent, got, turn.exchange.call)
+    message = f"the output {how} token counts"
+    return Mismatch("usage", message, sent, got, turn.exchange.call, is_loss=not others)

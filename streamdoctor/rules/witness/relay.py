@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer, Kind
+from streamdoctor.model.showing import Fidelity, Written, letters
 from streamdoctor.rules.service.downstream import NOTHINGS, Downstream
 from streamdoctor.rules.witness import output
 from streamdoctor.rules.witness.calls import first_change
-from streamdoctor.rules.witness.showing import Fidelity, Written, letters
 from streamdoctor.rules.witness.testimony import (
     Delivered,
     Mismatch,
@@ -43,13 +43,14 @@ def hear(testimony: Testimony, downstream: Downstream) -> None:
         output.hear(testimony, downstream.written, heard={"text"})
         # That witness would quote the last line for want of the counts, and here that is any value.
         testimony.mismatches = [
-            replace(each, got="") if each.topic == "usage" and "loses" in each.message else each
+            replace(each, got="") if each.topic == "usage" and each.is_loss else each
             for each in testimony.mismatches
         ]
 
 
 def _hear_text(testimony: Testimony, downstream: Downstream, turns: list[Delivered]) -> None:
-    turn, layout = turns[-1], downstream.layout
+    answers = [each for each in turns if not downstream.is_aside(each.exchange)]
+    turn, layout = (answers or turns)[-1], downstream.layout
     part, got = whole_part(turn.answer, "text"), downstream.text
     sent = part.value.strip()
     if not sent or not (layout.text_at or layout.dialect):

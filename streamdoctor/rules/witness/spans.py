@@ -12,11 +12,11 @@ from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.facts import SpanStarted
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.observation import Observation
+from streamdoctor.model.showing import Written, collapsed, in_order, letters
 from streamdoctor.model.span_values import steady_text
 from streamdoctor.rules.probed.spans import ModelSpan, ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse
 from streamdoctor.rules.witness.calls import Change, first_change, paired
-from streamdoctor.rules.witness.showing import Written, collapsed, in_order, letters
 from streamdoctor.rules.witness.statements import Statements, statements_of
 from streamdoctor.rules.witness.testimony import Count, call_text, right_counts, whole_part
 

@@ -10,7 +10,7 @@ from streamdoctor.model.excerpt import where_they_part
 from streamdoctor.model.exchanges import Exchange, Habits
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Severity
-from streamdoctor.rules.witness.showing import Fidelity
+from streamdoctor.model.showing import Fidelity
 
 Topic = Literal["answer", "code", "call", "usage"]
 Count = Literal["input", "output", "total"]
@@ -21,6 +21,14 @@ class Delivered(NamedTuple):
 
     exchange: Exchange
     answer: Answer
+
+    @property
+    def question(self) -> int | None:
+        return self.exchange.key.question if self.exchange.key else None
+
+    def own(self, kind: str) -> str:
+        """Return the name under which a profile has this kind of value for this question."""
+        return f"{kind} in question {self.question}" if self.question else kind
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,8 @@ class Mismatch:
     was_sent_back: bool = False
     # What to do, where the rule's own advice would not fit.
     help: str | None = None
+    # Nothing of the value is there, so `got` is only where it was looked for.
+    is_loss: bool = False
 
     @property
     def evidence(self) -> tuple[str, ...]:
@@ -64,6 +74,14 @@ class Testimony:
         exchanges = (each for each in self.facts.all(Exchange) if not each.is_broken)
         answered = (Delivered(each, each.answer) for each in exchanges if each.answer)
         return [each for each in answered if each.answer.finish]
+
+    def first_with_calls(self) -> list[Delivered]:
+        """Return each question's first streamed answer that has calls."""
+        firsts: dict[int | None, Delivered] = {}
+        for turn in self.delivered:
+            if turn.exchange.is_stream and turn.answer.calls:
+                firsts.setdefault(turn.question, turn)
+        return list(firsts.values())
 
     def owes(self, kind: str, is_shown: bool) -> bool:
         """Note whether a kind of value was shown, and say whether it is missing."""

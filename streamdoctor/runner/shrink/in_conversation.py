@@ -5,24 +5,25 @@ from dataclasses import dataclass, replace
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
+from streamdoctor.model.excerpt import listed
 from streamdoctor.model.exchanges import Exchange, Habits, Shaped
 from streamdoctor.model.facts import Served
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Problem, Record
 from streamdoctor.model.settings import Settings
-from streamdoctor.net.server import Incoming
-from streamdoctor.rules.witness.hearing import learn
-from streamdoctor.runner.program_records import records_of
+from streamdoctor.runner.checking import planner_for
+from streamdoctor.runner.loop import Schedule, Trial, run_scenarios
+from streamdoctor.runner.program_records import judged
+from streamdoctor.runner.programs import ProgramReplay
+from streamdoctor.runner.shrink.shrinker import WITNESSED, Judge
+from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
 from streamdoctor.runner.uncalled import why_not_called
 from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.made_up.improviser import Plan
-from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import STOPS, Recorded
-from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.scenarios.shapes.catalogue import AND, checked_name, shapes_named
 from streamdoctor.storage import facts
-from streamdoctor.subjects.improvised import Improvised
-from streamdoctor.subjects.program import Program
+from streamdoctor.subjects.providers import MadeUpProvider, Substitute
 
 # Events cannot hold these faults, so they are put into each stream that is tried.
 _BEYOND_EVENTS = ("cut", "stall", "runaway", "rechunk", "reframe", *STOPS)
@@ -32,13 +33,14 @@ _BEYOND_EVENTS = ("cut", "stall", "runaway", "rechunk", "reframe", *STOPS)
 class InConversation:
     """A judge for the shrinker."""
 
-    program: Program
+    subject: Subject
     settings: Settings
-    tools: AllowedTools
+    # The plan of the other turns, which are plain.
+    plan: Plan
     # The shape of a saved run. Its `turn` is the answer whose place the stream takes.
     shaped: Shaped | None = None
-    # None: those of each run itself, as in a replay.
-    habits: Habits | None = None
+    # None: that of each run itself, as in a replay.
+    profile: Habits | None = None
     fault: Fault | None = None
     is_damaged: bool = False
 
@@ -47,29 +49,66 @@ class InConversation:
             turn = replace(Recorded(reading).turn(self.fault), is_damaged=self.is_damaged)
         except DoesNotApply as error:
             return [Problem(source=reading.trace.source, message=str(error))]
-        seen = self.program.run(_Substituted(turn, self.shaped, self.tools))
-        if not seen.all(Served):
-            return [Problem(source=reading.trace.source, message=why_not_called(seen))]
-        seen = Observation([*seen, self.habits or learn([seen])])
-        return list(records_of(turn.reading, seen, self.settings))
+        source = _OneRun(self, Substitute(turn, self.shaped))
+        return [record for run in run_scenarios(self.subject, source) for record in run.records]
 
 
-def of_saved_run(
-    saved: Reading, rule: str, program: Program, settings: Settings, tools: AllowedTools
+class _OneRun:
+    """A source whose first run is its only one."""
+
+    def __init__(self, judge: InConversation, substitute: Substitute) -> None:
+        self._judge = judge
+        self._source = substitute.turn.script.trace.source
+        self.first = Trial(lambda: MadeUpProvider(judge.plan, substitute))
+
+    def schedule(self, first: Tried, subject: Subject) -> Schedule:
+        if not first.seen.all(Served):
+            problem = Problem(source=self._source, message=why_not_called(first.seen))
+            return Schedule(problems=[problem])
+        return Schedule(trials=[self.first])
+
+    def judge(self, trial: Trial, tried: Tried, profile: Habits, run: RunScenario) -> Judged:
+        return judged(tried, [self._judge.profile or profile], self._judge.settings)
+
+
+def judge_by_program(
+    stream: Reading, rule: str, replay: ProgramReplay, subject: Subject, plan: Plan
+) -> tuple[Reading, Judge]:
+    """Return the stream to shrink, which may be another turn of a saved run, and its judge."""
+    # Shrinking changes the arguments of a call, so even a recorded one is no longer the user's.
+    called = dict.fromkeys(call.name for call in stream.answer.calls)
+    if unnamed := [name for name in called if not plan.tools.allows(name)]:
+        raise StreamdoctorError(f"it calls {listed(unnamed)}; to let that run, name it with --tool")
+    if not any(replay.faults):
+        judge = InConversation(subject=subject, settings=replay.settings, plan=plan)
+        if stream.trace.is_run and (found := _of_saved_run(stream, rule, judge)):
+            return found
+        # An agent that got the same calls in every turn would never end.
+        if rule in WITNESSED and called and stream.dialect.requests:
+            return stream, judge
+    return stream, lambda reading: replay.records([reading.trace], subject)
+
+
+def _of_saved_run(
+    saved: Reading, rule: str, judge: InConversation
 ) -> tuple[Reading, InConversation] | None:
-    """The stream to shrink, and its judge. None if the run was in no shape."""
+    """Return the stream to shrink, and its judge. None if the run was in no shape."""
     seen = Observation(facts.parse(saved.end.facts))
     shaped = seen.first(Shaped)
     if shaped is None:
         return None
     # The run's own tools are called again, as far as they are allowed now.
+    tools = judge.plan.tools
     as_saved = {name: given for name, given in (shaped.tools or {}).items() if tools.allows(name)}
-    judge = InConversation(
-        tools=replace(tools, named=as_saved or tools.named),
-        program=program,
-        settings=settings,
+    plan = replace(
+        judge.plan, seed=shaped.seed or 0, tools=replace(tools, named=as_saved or tools.named)
+    )
+    plain = MadeUpProvider(plan)
+    judge = replace(
+        judge,
+        plan=planner_for(Tried(plain, judge.subject.first(plain))).first,
         shaped=shaped,
-        habits=seen.first(Habits),
+        profile=seen.first(Habits),
         is_damaged=any(each.is_broken for each in seen.all(Exchange)),
     )
     stream = Reading(replace(saved.trace, is_run=False))
@@ -96,42 +135,9 @@ def _suspects(
         judge = replace(judge, fault=Fault(kind))
     else:
         yield stream, judge
-    again = Improvised(_plan(shaped, judge.tools, name))
-    judge.program.run(again)
+    again = MadeUpProvider(replace(judge.plan, name=name))
+    judge.subject.run(again)
     answers = [turn for turn in again.scenario().turns if turn.script.trace.dialect]
     for number, turn in enumerate(answers):
         if turn.reading.is_stream and (kind or number != shaped.turn):
             yield turn.reading, replace(judge, shaped=shaped.replace(turn=number))
-
-
-def _plan(shaped: Shaped | None, tools: AllowedTools, name: str = "plain") -> Plan:
-    seed = shaped.seed if shaped else None
-    return Plan(name=name, seed=seed or 0, tools=tools)
-
-
-class _Substituted(Improvised):
-    """Plain answers, but for one. With no shape, that is the first stream."""
-
-    def __init__(self, turn: Turn, shaped: Shaped | None, tools: AllowedTools) -> None:
-        super().__init__(_plan(shaped, tools))
-        self._substitute = turn
-        self._shaped = shaped
-        # The request that got it, and gets it again if it is retried.
-        self._request: bytes | None = None
-
-    def _turn_for(self, request: Incoming) -> Turn:
-        if request.body == self._request:
-            return self._substitute
-        turn = super()._turn_for(request)
-        is_due = len(self.asks) > (self._shaped.turn if self._shaped else 0)
-        if self._request is None and is_due and turn.script.trace.streamed:
-            self._request = request.body
-            return self._substitute
-        return turn
-
-    def scenario(self) -> Scenario:
-        turns, turn = tuple(self._turns), self._substitute
-        if turn not in turns:
-            return super().scenario()
-        struck = turns.index(turn)
-        return Scenario(turn.reading, turn.fault, turn.event, turns, struck, self._shaped)

@@ -1,6 +1,5 @@
 """Finding the least stream that still gives a rule, and nothing that the original did not."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,6 +7,7 @@ from functools import cached_property, partial
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.identity import key_of
 from streamdoctor.model.records import Finding, Problem, Record
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import Chunks, End, Response, Trace, held
@@ -137,5 +137,5 @@ def _remembered(holds: Callable[[tuple[Piece, ...]], bool]) -> Callable[[tuple[P
 
 def _likeness(finding: Finding) -> tuple[object, ...]:
     """What must stay the same, so that shrinking does not slip to another bug."""
-    how = re.sub(r"\d+", "", finding.message) if finding.rule in WITNESSED else None
+    how = key_of(finding).how if finding.rule in WITNESSED else None
     return finding.rule, how, finding.subject, finding.severity, finding.location, not finding.event

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.model.ask import Ask, Tool
+from streamdoctor.model.ask import Tool
 from streamdoctor.model.errors import CannotHold, DoesNotApply
+from streamdoctor.model.exchanges import CallKey
 from streamdoctor.scenarios.made_up.answers import Maker
+from streamdoctor.scenarios.made_up.keys import KeyedRequest, Question
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.scenarios.shapes.catalogue import shapes_named
@@ -18,6 +17,7 @@ from streamdoctor.scenarios.shapes.shape import Need, Shape
 
 # An agent that must call a tool in every turn gets text in the end, so that it stops.
 _MOST_ROUNDS = 8
+_TURNS_IN_A_QUESTION = 100
 _NEED_CALLS: set[Need] = {
     *("calls", "one-call", "two-calls", "no-arguments", "text-beside-calls", "second-round"),
 }
@@ -30,111 +30,102 @@ class Plan:
 
     name: str = "plain"
     seed: int = 0
+    tools: AllowedTools = field(default_factory=AllowedTools)
+    # Those that the subject asked in its first run.
+    questions: tuple[Question, ...] = ()
+    # The question that a failure strikes. None is the first to which it applies.
+    target: Question | None = None
+    # Which of the runs of this failure it is, from 0. There is one for each kind of call.
+    index: int = 0
     # The subject comes back for a turn of text after its calls.
     reaches_text: bool = True
     # Even if it does not, a failure strikes a turn of text, unless its shape is about calls.
     breaks_text: bool = False
-    tools: AllowedTools = field(default_factory=AllowedTools)
-
-
-class Progress(NamedTuple):
-    """How far a conversation has come, so that another improviser can carry it on."""
-
-    turn: int
-    rounds: dict[tuple[str, ...], list[str]]
 
 
 class Improviser:
-    def __init__(self, plan: Plan, progress: Progress | None = None) -> None:
+    def __init__(self, plan: Plan) -> None:
         self._plan = plan
         # The turns that were sent in the plan's shapes, and those shapes.
         self.shaped: list[Turn] = []
         self.shapes: list[Shape] = []
-        self._turn = 0
-        # The turn that was broken, by its request, so that a retry of it is known.
-        self._broken: dict[bytes, tuple[Maker, list[Tool], Turn]] = {}
-        # For each set of tools that was offered, the one that was called in each round.
-        self._rounds: dict[tuple[str, ...], list[str]] = {}
-        if progress:
-            self._turn, self._rounds = deepcopy(progress)
+        # A run has one failure.
+        self._broken_key: CallKey | None = None
 
-    @property
-    def progress(self) -> Progress:
-        return Progress(self._turn, self._rounds)
-
-    def reply(self, dialect: Dialect, ask: Ask, body: bytes = b"") -> Turn:
+    def reply(self, request: KeyedRequest) -> Turn:
         """Raises CannotHold for a dialect that has no writer."""
-        dialect = dialect.in_reply_to(ask)
+        ask, dialect = request.ask, request.dialect.in_reply_to(request.ask)
         if dialect.writer is None:
             raise CannotHold(f"streamdoctor cannot write {dialect.name}")
-        shapes = shapes_named(self._plan.name, dialect) or []
+        turn_number = request.key.question * _TURNS_IN_A_QUESTION + request.key.round
+        maker = Maker(self._plan.seed, turn_number, ask, dialect, self._plan.tools.named)
+        shapes = self._shapes_for(request) if ask.stream else []
         needs = {need for shape in shapes for need in shape.needs}
-        if body and body in self._broken:
-            maker, tools, turn = self._broken[body]
-            is_mended = any(shape.once for shape in shapes)
-            return streamed(maker.answer(tools, ()), dialect) if is_mended else turn
-        maker = Maker(self._plan.seed, self._turn, ask, dialect, self._plan.tools.named)
-        self._turn += 1
-        breaks_text = self._plan.breaks_text and any(shape.breaks for shape in shapes)
-        wanted: set[Need] = {"text"} if breaks_text and not needs & _NEED_CALLS else set()
-        tools = self._to_call(ask, needs | wanted if ask.stream else set())
+        is_failure = any(shape.breaks for shape in shapes)
+        wants_text = is_failure and self._plan.breaks_text and not needs & _NEED_CALLS
+        tools = self._to_call(request, needs | {"text"} if wants_text else needs)
         if not ask.stream:
             answer = dialect.writer.fit(maker.answer(tools, ()))
             return unstreamed(dialect.writer.document(answer), answer, dialect)
-        if shapes and self._is_for(shapes, needs, ask, tools):
+        if request.key == self._broken_key:
+            if not any(shape.once for shape in shapes):
+                return self.shaped[0]
+        elif shapes and self._is_turn_for(shapes, needs, request, tools):
             with suppress(DoesNotApply):
                 turn = streamed(maker.answer(tools, needs), dialect, shapes)
                 self.shaped.append(turn)
                 self.shapes = shapes
-                if any(shape.breaks for shape in shapes):
-                    self._broken[body] = maker, tools, turn
+                if is_failure:
+                    self._broken_key = request.key
                 return turn
         return streamed(maker.answer(tools, ()), dialect)
 
-    def _is_for(
-        self, shapes: Sequence[Shape], needs: set[Need], ask: Ask, tools: list[Tool]
+    def _shapes_for(self, request: KeyedRequest) -> list[Shape]:
+        """Return the plan's shapes, unless they are a failure that is meant for another call."""
+        shapes = shapes_named(self._plan.name, request.dialect.in_reply_to(request.ask)) or []
+        target = self._plan.target
+        return [] if target and target.number != request.key.question else shapes
+
+    def _is_turn_for(
+        self, shapes: Sequence[Shape], needs: set[Need], request: KeyedRequest, tools: list[Tool]
     ) -> bool:
-        """Whether to try the shapes on this turn."""
+        ask = request.ask
         if any(shape.only_if and not shape.only_if(ask) for shape in shapes):
             return False
         if "no-calls" in needs:
             return bool(ask.tools)
         if "second-round" in needs:
-            return len(self._rounds.get(_names(ask), ())) > 1 and ask.choice != "required"
+            return request.key.round > 0 and ask.choice != "required"
         if not any(shape.breaks for shape in shapes):
             return True
         # A failure is likeliest to be missed in the last turn, whose half passes for a whole.
-        waits_for_text = bool(tools) and self._plan.reaches_text and not needs & _NEED_CALLS
-        return not self._broken and not waits_for_text
+        reaches_text = (self._plan.target or self._plan).reaches_text
+        waits_for_text = bool(tools) and reaches_text and not needs & _NEED_CALLS
+        return self._broken_key is None and not waits_for_text
 
-    def _to_call(self, ask: Ask, needs: set[Need]) -> list[Tool]:
-        """The tool of each call in this turn. None, if it is time for text."""
+    def _to_call(self, request: KeyedRequest, needs: set[Need]) -> list[Tool]:
+        """Return the tool of each call in this turn, or none if it is time for text."""
+        ask, round = request.ask, request.key.round
         allowed = [tool for tool in ask.tools if self._plan.tools.allows(tool.name)]
-        if ask.choice == "none" or not allowed:
+        if not allowed or round >= self._rounds_wanted(request, needs):
             return []
-        called = self._rounds.setdefault(_names(ask), [])
-        if len(called) >= self._rounds_wanted(ask, needs):
-            return []
+        first = next((tool for tool in allowed if tool.schema.get("properties")), allowed[0])
         bare = [tool for tool in allowed if not tool.schema.get("required")]
-        if ask.choice == "required" and called:
+        if "no-arguments" in needs and bare:
+            first = min(bare, key=lambda tool: bool(tool.schema.get("properties")))
+        if ask.choice == "required" and round:
             # The tool that ends such a run, like `final_answer`, is usually listed last.
-            tools = [tool for tool in allowed if tool.name not in called][-1:] or allowed[-1:]
-        elif "no-arguments" in needs and bare:
-            tools = [min(bare, key=lambda tool: bool(tool.schema.get("properties")))]
-        else:
-            tool = next((tool for tool in allowed if tool.schema.get("properties")), allowed[0])
-            tools = [tool] * (2 if ask.parallel and "one-call" not in needs else 1)
-        called.append(tools[0].name)
-        return tools
+            others = [tool for tool in reversed(allowed) if tool is not first]
+            return others[round - 1 : round] or allowed[-1:]
+        is_alone = not ask.parallel or "one-call" in needs or ("no-arguments" in needs and bare)
+        return [first] if is_alone else [first, first]
 
-    def _rounds_wanted(self, ask: Ask, needs: set[Need]) -> int:
-        if ask.choice == "required":
+    def _rounds_wanted(self, request: KeyedRequest, needs: set[Need]) -> int:
+        if request.ask.choice == "required":
             return _MOST_ROUNDS
+        if request.ask.choice == "none" or not request.gets_calls:
+            return 0
         never_reaches_text = needs & _NEED_TEXT and not self._plan.reaches_text
         if needs & {"no-calls", "refusal"} or never_reaches_text:
             return 0
         return 2 if "second-round" in needs else 1
-
-
-def _names(ask: Ask) -> tuple[str, ...]:
-    return tuple(tool.name for tool in ask.tools)

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from random import Random
 
-from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.model.ask import Ask
 from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
+from streamdoctor.scenarios.made_up.keys import KeyedRequest, Question
+from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import STOPS
-from streamdoctor.scenarios.shapes.catalogue import AND, NAMES
+from streamdoctor.scenarios.shapes.catalogue import AND, NAMES, is_breaking
 from streamdoctor.scenarios.shapes.shape import Shape
+
+# Each kind of call costs a run for every failure.
+MOST_KINDS_BROKEN = 8
 
 _COMBINATIONS = 8
 _MOST_DRAWS = 60
@@ -19,40 +23,75 @@ _MOST_DRAWS = 60
 class Planner:
     # The plan of the first run, with what that run showed.
     first: Plan
-    asks: Sequence[tuple[Dialect, Ask]]
-    # The faults of the consumer that it can be given: those of a target's iterator.
+    requests: Sequence[KeyedRequest]
+    # The faults of the consumer that it can be given, and the question in which they strike.
     stops: tuple[str, ...] = ()
+    stopped: int | None = None
 
     @property
     def tools_left_out(self) -> list[str]:
-        return self.first.tools.left_out(ask for _, ask in self.asks)
+        return self.first.tools.left_out(request.ask for request in self.requests)
+
+    @cached_property
+    def streamed_kinds(self) -> list[Question]:
+        """The first question of each kind that asks for a stream."""
+        first_of_kind: dict[object, Question] = {}
+        for question in self.first.questions:
+            if question.form.is_stream:
+                first_of_kind.setdefault(question.kind, question)
+        return list(first_of_kind.values())
 
     def plan(self, name: str) -> Plan:
         return replace(self.first, name=name)
 
-    def shapes(self, name: str) -> list[Shape]:
-        """Those that the subject would be sent, found by answering its requests again."""
-        improviser = Improviser(self.plan(name))
-        for dialect, ask in self.asks:
-            improviser.reply(dialect, ask)
-            if improviser.shaped:
-                break
-        is_stop = (shape.fault in STOPS for shape in improviser.shapes)
-        return [] if any(is_stop) and name not in self.stops else improviser.shapes
+    def in_text(self, name: str) -> Plan:
+        """Return a plan of ordinary answers under this name, which end in text."""
+        plan = self.plan(name)
+        return plan if plan.reaches_text else replace(plan, tools=AllowedTools())
+
+    def plans(self, name: str) -> list[Plan]:
+        """Return one plan for a shape that leaves answers whole, since a run can send it in all.
+
+        A failure may end the run, so it has a plan for each kind of call to which it applies.
+        """
+        plan = self.plan(name)
+        if not is_breaking(name):
+            return [plan] if self._shapes_sent(plan) else []
+        if name in self.stops:
+            targets = [each for each in self.first.questions if each.number == self.stopped]
+            plans = [replace(plan, target=next(iter(targets), None))]
+        else:
+            targets = self.streamed_kinds[:MOST_KINDS_BROKEN]
+            plans = [replace(plan, target=each, index=n) for n, each in enumerate(targets)]
+        return [each for each in plans if self._shapes_sent(each)]
 
     def every_name(self) -> list[str]:
-        """Each shape that applies, and then some pairs of them, which the seed chooses."""
-        applying = [shapes[0] for shapes in map(self.shapes, NAMES) if shapes]
-        return [*(shape.name for shape in applying), *self._combinations(applying)]
+        """Return each shape that applies, and then some pairs of them, which the seed chooses."""
+        failures = {name for name in NAMES if is_breaking(name) and self.plans(name)}
+        sent = (self._shapes_sent(self.plan(name)) for name in NAMES if not is_breaking(name))
+        whole = [shapes[0] for shapes in sent if shapes]
+        applying = failures | {shape.name for shape in whole}
+        return [*(name for name in NAMES if name in applying), *self._combinations(whole)]
+
+    def _shapes_sent(self, plan: Plan) -> list[Shape]:
+        """Return those that the subject would be sent, found by answering its requests again."""
+        improviser = Improviser(plan)
+        for request in self.requests:
+            if plan.target is None or plan.target.number == request.key.question:
+                improviser.reply(request)
+            if improviser.shaped:
+                break
+        is_stop = any(shape.fault in STOPS for shape in improviser.shapes)
+        return [] if is_stop and plan.name not in self.stops else improviser.shapes
 
     def _combinations(self, shapes: list[Shape]) -> Iterator[str]:
-        sound = [shape for shape in shapes if not shape.breaks and "long" not in shape.name]
-        respelt = [shape for shape in sound if shape.respell and not shape.reword]
+        short = [shape for shape in shapes if not shape.is_long]
+        respelt = [shape for shape in short if shape.respell and not shape.reword]
         random, found = Random(self.first.seed), set[frozenset[str]]()
         for _ in range(_MOST_DRAWS if respelt else 0):
-            first, second = random.choice(respelt), random.choice(sound)
+            first, second = random.choice(respelt), random.choice(short)
             name, pair = first.name + AND + second.name, frozenset((first.name, second.name))
-            if len(pair - {"plain"}) == 2 and pair not in found and self.shapes(name):
+            if len(pair - {"plain"}) == 2 and pair not in found and self.plans(name):
                 found.add(pair)
                 yield name
             if len(found) == _COMBINATIONS:

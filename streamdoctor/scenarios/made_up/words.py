@@ -19,6 +19,11 @@ MARKER = f"(?:[{_CONSONANTS}][{_VOWELS}]){{4}}q"
 LONGEST_PROSE = 270
 
 
+def is_made_up(word: str) -> bool:
+    """Whether a word in lower case may have come from an answer."""
+    return word in _VOCABULARY or bool(re.search(MARKER, word))
+
+
 class Words:
     """The same seed and turn give the same words, whatever else has been drawn."""
 

@@ -55,6 +55,7 @@ def _shapes_in(module: ModuleType) -> Iterator[Shape]:
 
 SHAPES = tuple(dict.fromkeys(shape for module in _MODULES for shape in _shapes_in(module)))
 NAMES = tuple(dict.fromkeys(shape.name for shape in SHAPES))
+_BREAKING = frozenset(shape.name for shape in SHAPES if shape.breaks)
 # It changes no answer, so it is never sent as a shape. runner/services.py runs it.
 TWO_CLIENTS = Shape(
     name=CONCURRENT,
@@ -72,6 +73,10 @@ def checked_name(scenario: str) -> str:
         if name not in NAMES:
             raise unknown("scenario", name, NAMES)
     return scenario
+
+
+def is_breaking(scenario: str) -> bool:
+    return not _BREAKING.isdisjoint(scenario.split(AND))
 
 
 def shapes_named(scenario: str, dialect: Dialect) -> list[Shape] | None:

@@ -116,7 +116,7 @@ character_across_reads = replace(
 )
 
 
-@shape(ANY_MODEL._replace(official_in=()), "prose", stage="reword")
+@shape(ANY_MODEL._replace(official_in=()), "prose", stage="reword", is_long=True)
 def long_event(answer: Answer) -> Answer:
     """One delta holds 200 KB of text."""
 

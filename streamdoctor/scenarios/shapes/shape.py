@@ -81,6 +81,8 @@ class Shape:
     once: bool = False
     # Its run shows what the program makes of an answer at best, which it then owes in every run.
     teaches: bool = False
+    # Its answer is so long that it is not sent in a pair with another.
+    is_long: bool = False
     # For a shape that servers send only on request: whether this request asks for it.
     only_if: Callable[[Ask], bool] | None = None
 
@@ -97,6 +99,7 @@ def shape(
     breaks: bool = False,
     once: bool = False,
     teaches: bool = False,
+    is_long: bool = False,
     only_if: Callable[[Ask], bool] | None = None,
 ) -> Decorator:
     """The function is one stage. The shape has its name, with hyphens, and its docstring."""
@@ -112,6 +115,7 @@ def shape(
             breaks=breaks,
             once=once,
             teaches=teaches,
+            is_long=is_long,
             only_if=only_if,
         )
         return replace(made, **{stage: function})  # type: ignore[arg-type]

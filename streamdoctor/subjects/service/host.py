@@ -7,12 +7,12 @@ import time
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
+from streamdoctor.model.blocked import reach_advice, why_blocked
 from streamdoctor.model.errors import ServiceFailed, StreamdoctorError
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.observation import Observation, Ran
 from streamdoctor.net.ports import port_of
 from streamdoctor.probes.python import masking
-from streamdoctor.rules.blocked import reach_advice, why_blocked
 from streamdoctor.storage import scratch
 from streamdoctor.storage.facts import read_log
 from streamdoctor.subjects import children

@@ -10,19 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from streamdoctor.model import jsonio
-from streamdoctor.model.facts import (
-    Dropped,
-    Generator,
-    Hook,
-    HookRan,
-    SpanBlind,
-    SpanEnded,
-    SpanStarted,
-)
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.observation import PROGRAM, Fact, Observation
+from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.probes.python import QUESTION_SUFFIX
-from streamdoctor.rules.probed.timeline import Timeline
 from streamdoctor.storage import facts
 from streamdoctor.subjects import secrets
 
@@ -62,7 +52,9 @@ class ServiceProbe:
         self._unclaimed.clear()
         self.connections.clear()
 
-    def facts_for(self, call_numbers: Iterable[int]) -> list[Fact]:
+    def facts_for(
+        self, call_numbers: Iterable[int], is_all_closed: Callable[[Observation], bool]
+    ) -> list[Fact]:
         """Call it once the requests are over, and the stand-in has ended these calls."""
         calls = set(call_numbers)
         deadline = time.monotonic() + self._grace_seconds
@@ -72,7 +64,7 @@ class ServiceProbe:
             own = _belonging_to(calls, self._unclaimed)
             stated = [*self._lasting, *own, *self._endings(own)]
             found = facts.parse(stated)
-            if _is_all_closed(Observation(found)) or time.monotonic() > deadline:
+            if is_all_closed(Observation(found)) or time.monotonic() > deadline:
                 break
         claimed = set(map(id, own))
         self._unclaimed = [fact for fact in self._unclaimed if id(fact) not in claimed]
@@ -175,15 +167,3 @@ def _belonging_to(calls: Collection[int], stated: list[Json]) -> list[Json]:
 
 def _task(fact: Json) -> tuple[int, object]:
     return fact["pid"], fact.get("task")
-
-
-def _is_all_closed(seen: Observation) -> bool:
-    """Waiting could change no verdict."""
-    if any(response.closed_by == "never" for response in Timeline(seen).responses):
-        return False
-    own = {each.id for each in seen.all(Generator) if each.owner == PROGRAM}
-    if any(each.cause == "never" and each.id in own for each in seen.all(Dropped)):
-        return False
-    have_hooks_run = all(seen.about(hook.id, HookRan) for hook in seen.all(Hook))
-    spans = seen.all(SpanStarted)
-    return have_hooks_run and all(seen.about(span.id, SpanEnded, SpanBlind) for span in spans)

@@ -13,7 +13,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.services import GATEWAY_TOOL, Through
 from streamdoctor.net.server import Incoming
 from streamdoctor.probes.python.masking import DUMMY_KEY
-from streamdoctor.subjects.exchanges import ask_of
+from streamdoctor.subjects.providers import ask_of
 
 # It becomes a new word in each request, which gets past a cache and names the request upstream.
 MARKER = "{marker}"

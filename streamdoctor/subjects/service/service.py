@@ -12,25 +12,31 @@ from typing import Self
 
 import httpx
 
+from streamdoctor.dialects.environment import allowed
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.facts import Opened, Unchecked
 from streamdoctor.model.observation import Fact, Observation
-from streamdoctor.model.services import Died, HeldBack, Layout, LeftOpen, Neighbour, Through
-from streamdoctor.model.trace import Script
+from streamdoctor.model.services import (
+    Died,
+    HeldBack,
+    Layout,
+    LeftOpen,
+    Neighbour,
+    Relayed,
+    Through,
+)
+from streamdoctor.model.showing import letters
 from streamdoctor.net.matching import Choice
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call, StandIn
-from streamdoctor.rules.service.downstream import Downstream
-from streamdoctor.rules.witness.showing import letters
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.made_up.words import MARKER
-from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import scratch
 from streamdoctor.subjects import attaching, process, secrets, served
-from streamdoctor.subjects.improvised import Improvised
 from streamdoctor.subjects.program import Program
+from streamdoctor.subjects.providers import MadeUpProvider, Provider
 from streamdoctor.subjects.service import pauses, requests
 from streamdoctor.subjects.service.host import Host, free_port
 from streamdoctor.subjects.service.probed import ServiceProbe
@@ -41,6 +47,8 @@ PATIENCE_SECONDS = 3.0
 # How long a service that leaves its response open is given to say more.
 _QUIET_SECONDS = 0.3
 _RETRY_SECONDS = 0.25
+# How long a service that exports spans is given to export those of a request.
+_EXPORT_SECONDS = 1.0
 # How long a response may be silent while no call is open, as between two attempts.
 _IDLE_SECONDS = 10.0
 _VISIT_MARKER = re.compile(rb"streamdoctor-\d+-\d+")
@@ -53,7 +61,15 @@ _NOT_READY = (None, 502, 503)
 class Service:
     """Use it in a `with` block. Visits come one at a time, so each call belongs to the latest."""
 
-    def __init__(self, program: Program, through: Through) -> None:
+    def __init__(
+        self,
+        program: Program,
+        through: Through,
+        text_in: Callable[[Relayed, Layout], str],
+        is_all_closed: Callable[[Observation], bool],
+    ) -> None:
+        """The two functions tell it when to stop waiting: for a text, and for cleanup."""
+        self._text_in, self._is_all_closed = text_in, is_all_closed
         self.layout = Layout()
         self._program, self._through = program, through
         self._request = requests.Request.of(through)
@@ -98,7 +114,7 @@ class Service:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
-    def run(self, scenario: Scenario | Improvised) -> Observation:
+    def run(self, provider: Provider) -> Observation:
         """A service that died is started again. One that is cooling down is waited for."""
         earlier: list[Fact] = []
         began, has_restarted = time.monotonic(), False
@@ -107,7 +123,7 @@ class Service:
             self._probe.begin()
             if self._has_answered:
                 self._workspace.forget_refusals()
-            visit, seen = self._loop.run(self._visit(scenario))
+            visit, seen = self._loop.run(self._visit(provider))
             died = self._death(visit, printed)
             if any(call.script for call in visit.calls):
                 break
@@ -133,11 +149,11 @@ class Service:
             self._host.start(self._seconds)
         return observation
 
-    def held_back(self, scenario: Scenario | Improvised) -> HeldBack | None:
+    def held_back(self, provider: Provider) -> HeldBack | None:
         """Whether a text comes out while the provider is sending it. None if that is not known."""
-        return self._loop.run(self._hold_back(scenario))
+        return self._loop.run(self._hold_back(provider))
 
-    def run_together(self, one: Improvised, other: Improvised) -> Observation:
+    def run_together(self, one: Provider, other: Provider) -> Observation:
         """The run of `one`, with both clients half way through their answers at once."""
         printed = self._host.printed
         first, second = self._loop.run(self._visit_together(one, other))
@@ -166,6 +182,8 @@ class Service:
         workspace = self._workspace
         self._probe = ServiceProbe(workspace.log, workspace.is_running)
         environ = program.environment(url, workspace, ()) | {"PORT": port, "PYTHONUNBUFFERED": "1"}
+        # An exporter usually waits 5 s for more spans, and the service does not exit to flush them.
+        environ |= allowed({"OTEL_BSP_SCHEDULE_DELAY": "50"}, environ)
         if command:
             command, environ = attaching.attached(command, environ, workspace.scratch)
         return Host(command, environ, self._request.url(self._port, ""), workspace)
@@ -177,7 +195,12 @@ class Service:
         """A call that belongs to no visit, such as a late retry, gets a plain answer."""
         markers = [marker.decode() for marker in _VISIT_MARKER.findall(request.body)]
         visits = [each for each in self._visits if not markers or each.marker in markers]
-        return visits[-1].choose(request) if visits else Improvised(Plan()).choose(request)
+        return visits[-1].choose(request) if visits else MadeUpProvider(Plan()).choose(request)
+
+    def _pause_in_answer(self, choice: Choice) -> pauses.Pause | None:
+        """Pause in the text that the service passes on, and not in a router's or a title's."""
+        is_another = choice.key and self.layout.question not in (None, choice.key.question)
+        return None if is_another else pauses.in_text(choice.script)
 
     def _holds(self, call: Call, chunk: int) -> bool:
         paused = (visit.pause for visit in self._visits if visit.pause)
@@ -185,9 +208,9 @@ class Service:
 
     @contextlib.contextmanager
     def _begun(
-        self, scenario: Scenario | Improvised, pausing: Callable[[Script], pauses.Pause | None]
+        self, provider: Provider, pausing: Callable[[Choice], pauses.Pause | None]
     ) -> Iterator[Visit]:
-        visit, request = Visit(scenario, self._server, next(self._markers), pausing), self._request
+        visit, request = Visit(provider, self._server, next(self._markers), pausing), self._request
         self._visits = [*self._visits, visit]
         url = request.url(self._port, visit.marker)
         body = request.body.replace(requests.MARKER.encode(), visit.marker.encode())
@@ -203,14 +226,16 @@ class Service:
         finally:
             self._visits = [each for each in self._visits if each is not visit]
 
-    async def _visit(self, scenario: Scenario | Improvised) -> tuple[Visit, list[Fact]]:
-        with self._begun(scenario, pauses.for_disconnect) as visit:
+    async def _visit(self, provider: Provider) -> tuple[Visit, list[Fact]]:
+        with self._begun(provider, lambda choice: pauses.for_disconnect(choice.script)) as visit:
             await self._read_to_end(visit, or_until=lambda: visit.is_paused)
             if visit.pause:
                 await self._catch_up(visit)
                 await visit.leave("client-left")
                 visit.pause.drip()
-            return visit, await self._left_open(visit)
+            left_open = await self._left_open(visit)
+        await self._wait_for_spans(visit)
+        return visit, left_open
 
     async def _catch_up(self, visit: Visit) -> None:
         """Wait until the service waits for its provider. To leave sooner would be a race."""
@@ -219,30 +244,43 @@ class Service:
             await visit.until(lambda: sent in self._letters_out(visit), PATIENCE_SECONDS / 3)
             await asyncio.sleep(_QUIET_SECONDS / 2)
 
-    async def _hold_back(self, scenario: Scenario | Improvised) -> HeldBack | None:
-        with self._begun(scenario, pauses.in_text) as visit:
+    async def _hold_back(self, provider: Provider) -> HeldBack | None:
+        with self._begun(provider, self._pause_in_answer) as visit:
             await self._read_to_end(visit, or_until=lambda: visit.is_paused)
             came_out = await visit.until(lambda: self._has_come_out(visit), PATIENCE_SECONDS)
             # A service whose own timeout ended the wait did not stream the text.
             came_out = came_out and bool(visit.open_calls)
             visit.resume()
             await self._read_to_end(visit)
+        await self._wait_for_spans(visit)
         if not visit.pause or not self._has_come_out(visit):
             return None
         return HeldBack(sent=visit.pause.sent, came_out=came_out, seconds=PATIENCE_SECONDS)
 
-    async def _visit_together(self, one: Improvised, other: Improvised) -> tuple[Visit, Visit]:
-        with self._begun(one, pauses.in_text) as first:
+    async def _visit_together(self, one: Provider, other: Provider) -> tuple[Visit, Visit]:
+        with self._begun(one, self._pause_in_answer) as first:
             await self._read_to_end(first, or_until=lambda: first.is_paused)
             await first.until(lambda: self._has_come_out(first), _QUIET_SECONDS)
-            with self._begun(other, pauses.in_text) as second:
+            with self._begun(other, self._pause_in_answer) as second:
                 # A service may take one request at a time.
                 await second.until(lambda: second.is_paused, PATIENCE_SECONDS / 3)
                 await second.until(lambda: self._has_come_out(second), _QUIET_SECONDS)
                 for visit in (first, second):
                     visit.resume()
                     await self._read_to_end(visit)
+        await self._wait_for_spans(second)
         return first, second
+
+    async def _wait_for_spans(self, visit: Visit) -> None:
+        """Wait for the spans of this visit, which would otherwise count for the next."""
+        if self._has_answered and not self._server.otlp:
+            return
+        count = 0
+        deadline = time.monotonic() + (_EXPORT_SECONDS if self._server.otlp else _QUIET_SECONDS)
+        while time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
+            if len(visit.exports) > count:
+                count, deadline = len(visit.exports), time.monotonic() + _QUIET_SECONDS / 2
 
     async def _read_to_end(
         self, visit: Visit, or_until: Callable[[], bool] = lambda: False
@@ -277,7 +315,7 @@ class Service:
         return bool(opening) and opening in self._letters_out(visit)
 
     def _letters_out(self, visit: Visit) -> str:
-        return letters(Downstream(Observation([visit.relayed(), self.layout])).text)
+        return letters(self._text_in(visit.relayed(), self.layout))
 
     def _death(self, visit: Visit, printed: int) -> Died | None:
         """A process's sockets close a moment before its exit is known."""
@@ -293,7 +331,7 @@ class Service:
         numbers = {call.number: number for number, call in enumerate(visit.calls, 1)}
         return [
             fact.replace(call=numbers[fact.call]) if isinstance(fact, Opened) else fact
-            for fact in self._probe.facts_for(numbers)
+            for fact in self._probe.facts_for(numbers, self._is_all_closed)
         ]
 
     def _is_quicker_anew(self, waited: float) -> bool:
@@ -336,21 +374,19 @@ class Service:
         return f"the service never called the stand-in, and {answer}; {hint}"
 
     def _observed(self, visit: Visit, seen: list[Fact], printed: int) -> Observation:
-        log = served.Log(visit.calls_as_run())
+        log = served.Log(visit.calls_as_run(), visit.exports)
         visit.resume()
         for call in log.calls:
             # Only a client that was still there can have been kept waiting.
             call.reached_bound &= visit.ending == "client-left"
-        scenario, rerun = visit.scenario, self._program.rerun(visit.scenario)
-        if isinstance(scenario, Improvised):
-            scenario = scenario.scenario()
+        scenario = visit.provider.scenario()
         relayed = visit.relayed().replace(ask=self._request.ask())
         is_hung = relayed.ending == "stalled" and not self.layout.stays_open
         ran = served.ran(log, scenario, None).replace(
             errors=self._host.output(printed),
             exit_code=next((fact.code for fact in seen if isinstance(fact, Died)), None),
             hung="its upstream had ended" if is_hung else None,
-            rerun=rerun,
+            rerun=self._program.rerun(visit.provider),
         )
         upstream = served.server_facts(log, scenario, self._program.bounds)
         scratch.check_room()

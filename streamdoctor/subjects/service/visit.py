@@ -10,12 +10,10 @@ import httpx
 from streamdoctor.model import limits
 from streamdoctor.model.services import Relayed
 from streamdoctor.model.trace import Ending, Script
-from streamdoctor.net.matching import Choice, Matcher
+from streamdoctor.net.matching import Choice
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call, StandIn
-from streamdoctor.scenarios.scenario import Scenario
-from streamdoctor.subjects import served
-from streamdoctor.subjects.improvised import Improvised
+from streamdoctor.subjects.providers import Provider
 from streamdoctor.subjects.service.pauses import Pause
 
 _POLL_SECONDS = 0.005
@@ -23,21 +21,20 @@ _MOST_BYTES = 64 * limits.MIB
 
 
 class Visit:
-    """`choose` runs in the stand-in's thread. The first script that `pausing` suits is paused."""
+    """`choose` runs in the stand-in's thread. The first reply that `pausing` suits is paused."""
 
     def __init__(
         self,
-        scenario: Scenario | Improvised,
+        provider: Provider,
         server: StandIn,
         marker: str,
-        pausing: Callable[[Script], Pause | None],
+        pausing: Callable[[Choice], Pause | None],
     ) -> None:
-        self.scenario, self.marker = scenario, marker
+        self.provider, self.marker = provider, marker
         self.pause: Pause | None = None
         self.ending: Ending | None = None
-        answers = served.answers_of(scenario)
-        self._choose = Matcher(answers, "loose").choose if isinstance(answers, list) else answers
         self._server, self._first_call = server, len(server.calls)
+        self._first_export = len(server.otlp)
         self._pausing = pausing
         self._requests: list[Incoming] = []
         self._unpaused: Script | None = None
@@ -47,12 +44,12 @@ class Visit:
 
     def choose(self, request: Incoming) -> Choice:
         self._requests.append(request)
-        choice = self._choose(request)
-        if self.pause is None and (pause := self._pausing(choice.script)):
+        choice = self.provider.choose(request)
+        if self.pause is None and (pause := self._pausing(choice)):
             self.pause, self._unpaused = pause, choice.script
-            return Choice(pause.script)
+            return Choice(pause.script, key=choice.key)
         # The request is streamdoctor's own, so it is no matter that a recording's was another.
-        return Choice(choice.script)
+        return Choice(choice.script, key=choice.key)
 
     @property
     def calls(self) -> list[Call]:
@@ -70,6 +67,11 @@ class Visit:
     @property
     def is_at_bound(self) -> bool:
         return any(call.reached_bound for call in self.calls)
+
+    @property
+    def exports(self) -> tuple[tuple[str, bytes], ...]:
+        """The spans that have come over OTLP since it began."""
+        return tuple(self._server.otlp[self._first_export :])
 
     def calls_as_run(self) -> list[Call]:
         """Numbered from 1 and with the scenario's own scripts, as in a program's run."""
@@ -142,5 +144,5 @@ class Visit:
             self.ending = "client-left"
 
 
-def never(script: Script) -> None:
+def never(choice: Choice) -> None:
     """For a visit with no pause."""

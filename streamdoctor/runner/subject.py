@@ -1,0 +1,62 @@
+"""What the loop needs of a subject, and what passes between the two."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from streamdoctor.model.observation import Observation
+from streamdoctor.model.records import Finding, Record
+from streamdoctor.subjects.providers import Provider
+
+T = TypeVar("T")
+RunScenario = Callable[[Provider], Observation]
+
+
+class Tried(NamedTuple):
+    """One run: what it was sent, and what it did."""
+
+    provider: Provider
+    seen: Observation
+
+
+@dataclass(frozen=True)
+class Judged:
+    records: Sequence[Record]
+    # With all the facts that it was judged by. None if the records are of no run.
+    tried: Tried | None = None
+
+    def findings(self) -> list[Finding]:
+        return [each for each in self.records if isinstance(each, Finding) and not each.is_gap]
+
+
+@dataclass(frozen=True)
+class Task(Generic[T]):
+    """One run, and what is made of it. It may be done more than once."""
+
+    do: Callable[[RunScenario], T]
+    # It is likely to spend its time waiting, so it starts first.
+    waits: bool = False
+    # Its run was fresh and alone, so its findings need no second one.
+    is_confirmed: bool = False
+
+
+class Subject(Protocol):
+    """A command or a target (`Pool`), or a service (`ProfiledService`)."""
+
+    def run(self, provider: Provider) -> Observation:
+        """Make one run, fresh and alone."""
+
+    def first(self, provider: Provider) -> Observation:
+        """Make such a run, and learn from it how to make the others."""
+
+    def stops(self, first: Observation) -> tuple[tuple[str, ...], int | None]:
+        """Return the ways to stop it early, and the question to stop it in if that matters."""
+
+    def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
+        """Get ready for this many more runs."""
+
+    def each(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
+        """Yield the results in the order of the tasks."""
+
+    def confirmed(self, tasks: Sequence[Task[Judged]]) -> Iterator[Judged]:
+        """The same, but stop before a result whose finding came only of how it was run."""

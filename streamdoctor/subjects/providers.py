@@ -1,0 +1,188 @@
+"""What answers the calls of one run: recordings, or answers that are made up by a plan."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol, Self
+
+from streamdoctor.dialects.registry import DIALECTS, dialect_at
+from streamdoctor.dialects.side_calls import side_reply
+from streamdoctor.model import jsonio
+from streamdoctor.model.ask import Ask
+from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.model.exchanges import CallKey, Shaped
+from streamdoctor.model.settings import Match
+from streamdoctor.net.matching import Choice, Matcher, Miss
+from streamdoctor.net.server import Incoming
+from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
+from streamdoctor.scenarios.made_up.keys import KeyedRequest, Keys, Question
+from streamdoctor.scenarios.scenario import Scenario, Turn
+from streamdoctor.scenarios.shapes.catalogue import shaped_as
+from streamdoctor.scenarios.shapes.sending import unstreamed
+
+
+class Provider(Protocol):
+    """It does no I/O, and serves one run."""
+
+    @property
+    def vendors(self) -> Collection[str | None]:
+        """The providers that it stands for, if that is known before the requests come."""
+
+    def choose(self, request: Incoming) -> Choice:
+        """Return the reply, with the key of its call. Raises Miss."""
+
+    def scenario(self) -> Scenario:
+        """Return what has been sent, and what it means."""
+
+    def again(self) -> Self:
+        """Return a provider for another run of the same scenario."""
+
+    def rerun_words(self, paths: Sequence[str]) -> list[str]:
+        """Return the command and the options that send this again. `paths` are as given."""
+
+
+class RecordedProvider:
+    """A call's question is the number of its recording."""
+
+    def __init__(self, scenario: Scenario, match: Match = "loose") -> None:
+        self._scenario, self._match = scenario, match
+        scripts = [turn.script for turn in scenario.turns]
+        only_for_retries = {id(script.on_retry) for script in scripts}
+        self._matcher = Matcher([s for s in scripts if id(s) not in only_for_retries], match)
+        self._whole_answers = Counter[int]()
+
+    @property
+    def vendors(self) -> Collection[str | None]:
+        return {turn.reading.dialect.provider for turn in self._scenario.turns}
+
+    def choose(self, request: Incoming) -> Choice:
+        choice, turns = self._matcher.choose(request), self._scenario.turns
+        turn = next(each for each in turns if each.script is choice.script)
+        places = [(each.script.trace.source, each.script.trace.index) for each in turns]
+        number = places.index(places[turns.index(turn)])
+        # One recording may answer several calls.
+        key = CallKey(number + len(set(places)) * self._whole_answers[number])
+        self._whole_answers[number] += not turn.is_broken
+        return replace(choice, key=key)
+
+    def scenario(self) -> Scenario:
+        return self._scenario
+
+    def again(self) -> Self:
+        return type(self)(self._scenario, self._match)
+
+    def rerun_words(self, paths: Sequence[str]) -> list[str]:
+        scenario = self._scenario
+        words = ["replay", *(paths or [scenario.stream.trace.source])]
+        if scenario.name:
+            words += ["--scenario" if scenario.shaped else "--fault", scenario.name]
+        return words
+
+
+class Substitute(NamedTuple):
+    """A turn to send in place of a made-up one, as `shrink` does."""
+
+    turn: Turn
+    # The shape that it stands for, whose `turn` is its place. With none, that is the first stream.
+    shaped: Shaped | None
+
+
+class MadeUpProvider:
+    vendors: Collection[str | None] = ()
+
+    def __init__(self, plan: Plan, substitute: Substitute | None = None) -> None:
+        self.plan = plan
+        self.requests: list[KeyedRequest] = []
+        self._substitute = substitute
+        self._substituted_key: CallKey | None = None
+        self._keys = Keys(plan.questions)
+        self._improviser = Improviser(plan)
+        self._turns: list[Turn] = []
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        return tuple(self._keys.questions.values())
+
+    @property
+    def was_shaped(self) -> bool:
+        return bool(self._improviser.shaped)
+
+    @property
+    def tools_left_out(self) -> list[str]:
+        return self.plan.tools.left_out(request.ask for request in self.requests)
+
+    def choose(self, request: Incoming) -> Choice:
+        dialect, ask = dialect_at(request.path), ask_of(request)
+        if not dialect or not ask:
+            self._turns.append(side_turn(request))
+            return Choice(self._turns[-1].script)
+        keyed = self._keys.keyed(dialect, ask, request.body, request.json)
+        self.requests.append(keyed)
+        turn = self._turn_for(keyed)
+        self._keys.note_answer(keyed, request.body, turn.answer, is_broken=turn.is_broken)
+        if turn not in self._turns:
+            self._turns.append(turn)
+        return Choice(turn.script, key=keyed.key)
+
+    def scenario(self) -> Scenario:
+        """It is reported under the first turn that had the plan's shape."""
+        turns = tuple(self._turns) or (unstreamed({}, None),)
+        if self._substitute and self._substitute.turn in turns:
+            turn, shaped = self._substitute
+            return Scenario(turn.reading, turn.fault, turn.event, turns, turns.index(turn), shaped)
+        streams = [turn for turn in turns if turn.script.trace.streamed]
+        struck = (self._improviser.shaped or streams or turns)[0]
+        shaped = Shaped(name=self.plan.name)
+        if self.was_shaped:
+            shaped = shaped_as(self._improviser.shapes, struck.script.trace.dialect)
+        answers = [turn for turn in turns if turn.script.trace.dialect]
+        shaped = shaped.replace(
+            seed=self.plan.seed,
+            tools=self.plan.tools.named,
+            turn=(*answers, struck).index(struck),
+            index=self.plan.index,
+        )
+        return Scenario(
+            struck.reading, struck.fault, struck.event, turns, turns.index(struck), shaped
+        )
+
+    def again(self) -> Self:
+        plan = replace(self.plan, questions=self.plan.questions or self.questions)
+        return type(self)(plan, self._substitute)
+
+    def rerun_words(self, paths: Sequence[str]) -> list[str]:
+        words = ["check"]
+        for name, given in self.plan.tools.named.items():
+            words += ["--tool", f"{name}={jsonio.dumps(given).decode()}" if given else name]
+        words += ["--scenario", self.plan.name]
+        if self.plan.seed:
+            words += ["--seed", str(self.plan.seed)]
+        return words
+
+    def _turn_for(self, request: KeyedRequest) -> Turn:
+        if self._substitute:
+            turn, shaped = self._substitute
+            is_due = request.ask.stream and len(self.requests) > (shaped.turn if shaped else 0)
+            if is_due and self._substituted_key in (None, request.key):
+                self._substituted_key = request.key
+                return turn
+        try:
+            return self._improviser.reply(request)
+        except DoesNotApply as cause:
+            raise Miss(str(cause)) from None
+
+
+def ask_of(request: Incoming) -> Ask | None:
+    """Return what a request asks of a model's API, or None if it is not to one."""
+    dialect = dialect_at(request.path)
+    if request.method != "POST" or not dialect or not dialect.requests:
+        return None
+    return dialect.requests.read(request.target, request.json)
+
+
+def side_turn(request: Incoming) -> Turn:
+    """Return the reply to a call that asks for no answer. Raises Miss."""
+    if (reply := side_reply(request.method, request.path, request.json)) is not None:
+        return unstreamed(reply, None)
+    paths = (each.api.usual_path for each in DIALECTS if each.api and each.requests)
+    raise Miss(f"no answer can be made up for {request.path}, only for {', '.join(paths)}")
