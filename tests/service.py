@@ -40,6 +40,19 @@ def chunks(body):
         leaked.append(response) if "leaks" in BUGS else response.close()
 
 
+def export_span(*, has_error):
+    span = {
+        "traceId": os.urandom(16).hex(),
+        "spanId": os.urandom(8).hex(),
+        "name": "chat m",
+        "attributes": [{"key": "gen_ai.request.model", "value": {"stringValue": "m"}}],
+        "status": {"code": 2 if has_error else 0},
+    }
+    export = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}).encode()
+    url = os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] + "/v1/traces"
+    urlopen(Request(url, export, {"content-type": "application/json"}), timeout=30).close()
+
+
 def own_frames(body):
     frames, finish = FORMATS[FORMAT], None
     request = {"model": "m", "stream": True, "messages": body["messages"]}
@@ -54,6 +67,8 @@ def own_frames(body):
         os._exit(3)
     if not finish:
         failures.append(body)
+    if "exports" in BUGS:
+        export_span(has_error=not finish and "hides" not in BUGS)
     yield frames["done" if finish or "swallows" in BUGS else "error"]
 
 

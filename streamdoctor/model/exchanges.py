@@ -76,6 +76,8 @@ class Habits(Fact, what="habits"):
     has_failed: bool | None = None
     # The API, model and tools of each question that it asked in a check's first run.
     questions: tuple[str, ...] = ()
+    # How many of those differ in more than a number or an id. None outside a check.
+    kinds_of_call: int | None = None
 
     @property
     def shows_whole_text(self) -> bool:

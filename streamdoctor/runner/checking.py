@@ -102,7 +102,8 @@ class _MadeUp:
         if not seen.all(Served):
             why = f"under `{seen.ran.fault}` {why_not_called_again(seen)}"
             return Judged([Problem(source=CHECK, message=why)])
-        more: list[Fact] = [profile]
+        kinds = {question.kind for question in self._planner.first.questions}
+        more: list[Fact] = [profile.replace(kinds_of_call=len(kinds))]
         if split := split_character_in(seen.ran, self._plain.ran, profile):
             more.append(split)
         if not provider.was_shaped and provider.plan.name != CONCURRENT:

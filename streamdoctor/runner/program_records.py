@@ -53,7 +53,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         containment=contained.by if contained else None,
         written=masking.masked(contained.written) if contained else (),
         removed=masking.masked(contained.removed) if contained else (),
-        kinds_of_call=(len(profile.questions) or None) if profile else None,
+        kinds_of_call=profile.kinds_of_call if profile else None,
         tools_called=_tools_called(observation),
     )
     for finding in findings:

@@ -193,3 +193,17 @@ def test_bad_options_get_one_message(cli, options, message):
     ran = cli("check", *options.replace("{free}", str(free_port())).split())
     assert ran.code == 2
     assert message in ran.err
+
+
+def test_a_finding_of_a_service_is_shrunk(check, cli, tmp_path):
+    check("sse strips", "prefix-delta", "-o", "runs")
+    (saved,) = (tmp_path / "runs").iterdir()
+    options = ["--rule=answer-corrupted", "-o", "small.jsonl", "--through=/chat"]
+    ran = cli("shrink", saved, *options, "--", *SERVICE, "sse", "strips")
+    assert ran.code == 0, ran.err
+    assert (tmp_path / "small.jsonl").stat().st_size < saved.stat().st_size / 2
+
+
+@pytest.mark.parametrize("bug, rules", [("", set()), ("hides", {("error", "span-hides-failure")})])
+def test_the_spans_that_a_service_exports_are_judged(check, bug, rules):
+    assert found(check(f"sse exports {bug}", "plain,error")) == rules

@@ -69,7 +69,7 @@ def _questions_in(facts: Observation) -> tuple[str, ...]:
             if exchange.answer and exchange.answer.calls:
                 words.append(f"with the tool {exchange.answer.calls[0].name}")
             described.setdefault(exchange.key.question, ", ".join(words))
-    return tuple(described.values())
+    return tuple(described[number] for number in sorted(described))
 
 
 def says_anything_new(facts: Observation, *, on_stderr_too: bool = True) -> bool:
