@@ -14,7 +14,7 @@ from streamdoctor.model.records import (
     ProgramResult,
     Result,
 )
-from streamdoctor.model.services import Through
+from streamdoctor.model.services import ServiceOptions
 from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.rules.catalogue import rule_named
 from streamdoctor.runner.engines import Replay
@@ -35,7 +35,7 @@ class Report:
 
 @dataclass(frozen=True)
 class CheckReport:
-    """One result for each scenario, whose name is in `fault`, as it is in a finding."""
+    """One result for each run. The scenario's name is in `fault`, as it is in a finding."""
 
     results: tuple[ProgramResult, ...]
     findings: tuple[Finding, ...]
@@ -109,7 +109,9 @@ def check(
     if (data or headers) and not through:
         raise StreamdoctorError("`data` and `headers` are for a service; give `through` too")
     body = None if data is None else data.encode()
-    service = Through(address=through or "", data=data, body=body, headers=tuple(_names(headers)))
+    service = ServiceOptions(
+        address=through or "", data=data, body=body, headers=tuple(_names(headers))
+    )
     program = Program(
         through=service if through else None,
         command=_words(command),

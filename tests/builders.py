@@ -8,6 +8,7 @@ from streamdoctor.framing import eventstream
 from streamdoctor.model.records import Finding, Result
 from streamdoctor.model.trace import Chunks, End, Trace, held
 from streamdoctor.runner.engines import Replay
+from tests.text_streams import events_saying
 
 DONE = "[DONE]"
 SECOND_IMPORT = ("import", " os", "\n", "import", " sys")
@@ -127,7 +128,7 @@ def candidate(*parts, **fields):
 def every_dialect(*texts):
     """A whole stream of these text deltas in each dialect."""
     return {
-        dialect.name: b"".join(map(dialect.frame, dialect.encode_text(texts)))
+        dialect.name: b"".join(map(dialect.frame, events_saying(dialect, texts)))
         for dialect in DIALECTS
         if dialect.is_on_wire
     }

@@ -22,6 +22,6 @@ STOP = b'data: {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
     ],
 )
 def test_only_a_wrong_output_confirms_a_failure(rule, scenario, added, agrees):
-    relayed = gateways.Relayed()
+    relayed = gateways.ServiceResponse()
     relayed.read(body_path("openai-chat", scenario).read_bytes() + added)
     assert gateways.BY_RULE[rule](relayed).agrees == agrees

@@ -13,7 +13,7 @@ from benchmarks.survey.results import Finding, Result, load
 from benchmarks.survey.scenarios import GROUPS
 from benchmarks.survey.subjects import Subject, every_subject
 from streamdoctor.scenarios.shapes.catalogue import SHAPES
-from streamdoctor.scenarios.shapes.shape import Ground
+from streamdoctor.scenarios.shapes.shape import Evidence
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs" / "frameworks.md"
@@ -52,15 +52,17 @@ class Failure(NamedTuple):
     finding: Finding
 
     @property
-    def ground(self) -> Ground:
+    def evidence(self) -> Evidence:
         """Who sends the scenario, in the subject's dialect."""
         dialect = self.row.result.dialect
         named = (shape for shape in SHAPES if shape.name == self.finding.scenario)
-        return next(each.ground for each in named if dialect in each.dialects or not each.dialects)
+        return next(
+            each.evidence for each in named if dialect in each.dialects or not each.dialects
+        )
 
     @property
     def is_official(self) -> bool:
-        return self.ground.is_official(self.row.result.dialect)
+        return self.evidence.is_official(self.row.result.dialect)
 
 
 def page() -> str:
@@ -135,7 +137,7 @@ def _section(heading: str, kind: Kind, failures: list[Failure]) -> str:
 
 
 def _senders(failures: list[Failure]) -> str:
-    links = dict.fromkeys(f"[{each.ground.who}]({each.ground.url})" for each in failures)
+    links = dict.fromkeys(f"[{each.evidence.who}]({each.evidence.url})" for each in failures)
     sent_by = f"Sent by {', and by '.join(links)}."
     if any(failure.is_official for failure in failures):
         return f"{sent_by} It can happen with the API's own provider."

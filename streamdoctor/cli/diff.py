@@ -76,7 +76,7 @@ def diff(
     streamdoctor diff baseline.jsonl calls --fault all --update -- python app.py
     streamdoctor diff baseline.jsonl calls --fault all -- python app.py
     """
-    from streamdoctor.cli.sides import Comparison
+    from streamdoctor.cli.sides import DiffCommand
     from streamdoctor.diff.selection import Selection
     from streamdoctor.runner.config import load_settings
 
@@ -91,7 +91,7 @@ def diff(
     sides = ("legacy", "reference") if new is None else (old, "now" if program else new)
     shown = Context(fail_on=None, sides=sides, updates=update)
     with Output("jsonl" if json else format, reports, shown, [old, new or old]) as output:
-        comparison = Comparison(
+        comparison = DiffCommand(
             output=output,
             selection=selection,
             faults=faults or [],

@@ -12,7 +12,7 @@ import typer
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.records import EngineChoice, Severity
-from streamdoctor.model.services import Framing, Through
+from streamdoctor.model.services import Framing, ServiceOptions
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.subjects.engine.fixes import Fix
 
@@ -377,7 +377,7 @@ def body_of(data: str | None) -> bytes | None:
         raise StreamdoctorError(f"cannot read {data[1:]}: {reason(error)}") from None
 
 
-def _through_of(context: typer.Context) -> Through | None:
+def _through_of(context: typer.Context) -> ServiceOptions | None:
     given = context.params
     names = ("data", "framing", "text_at", "done_when", "error_when")
     settings = {name: given.get(name) for name in names}
@@ -405,7 +405,9 @@ def _through_of(context: typer.Context) -> Through | None:
         except re.error as error:
             raise StreamdoctorError(f"--{name.replace('_', '-')}: {error}") from None
     headers = tuple(given.get("headers") or ())
-    return Through(address=address, body=body_of(settings["data"]), headers=headers, **settings)
+    return ServiceOptions(
+        address=address, body=body_of(settings["data"]), headers=headers, **settings
+    )
 
 
 def engine_replay(

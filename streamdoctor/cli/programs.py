@@ -41,5 +41,7 @@ def program_records(
 
 def _check_has_code(traces: list[Trace]) -> None:
     readings = map(Reading, traces)
-    if all(each.outcome in ("completed", "unknown") and not each.right.code() for each in readings):
+    if all(
+        each.outcome in ("completed", "unknown") and not each.expected.code() for each in readings
+    ):
         raise StreamdoctorError("no stream holds code that the provider ran; try --expect text")

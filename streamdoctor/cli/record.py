@@ -116,7 +116,7 @@ def record(
     from streamdoctor.net.recorder import Folder
     from streamdoctor.net.upstream import parse_url
     from streamdoctor.runner import recording
-    from streamdoctor.runner.earlier import Earlier
+    from streamdoctor.runner.existing_recordings import ExistingRecordings
 
     words = source or []
     form = _form(words, listen)
@@ -143,7 +143,7 @@ def record(
             upstream=None if upstream is None else parse_url(upstream, "--upstream"),
             folder=Folder(output, compress=compress),
             keep_bodies=not no_request_body,
-            earlier=Earlier(output) if missing or prune else None,
+            earlier=ExistingRecordings(output) if missing or prune else None,
             reuses=missing,
             prunes=prune,
         )

@@ -84,7 +84,7 @@ def shrink(
     if program is None:
         options.refuse("needs a program: add -- COMMAND", tool=tools)
     elif rule == "merge-corrupts" and not (expect or reading.trace.is_run or program.through):
-        program = replace(program, expect="code" if reading.right.code() else "text")
+        program = replace(program, expect="code" if reading.expected.code() else "text")
     as_recording = plain_name(output.name).endswith(".jsonl")
     with ExitStack() as running:
         try:

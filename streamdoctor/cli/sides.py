@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True)
-class Comparison:
+class DiffCommand:
     output: Output
     selection: Selection
     faults: list[str]

@@ -8,7 +8,7 @@ from streamdoctor.decoding import repeats
 from streamdoctor.dialects import registry
 from streamdoctor.dialects.dialect import UNKNOWN
 from streamdoctor.dialects.reader import json_type, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.framing.events import Events
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model import jsonio
@@ -24,7 +24,7 @@ _DOUBLED_PREFIX = re.compile(r"(?:data: ?)+(?=\{|\[DONE\])")
 
 class Decoder:
     def __init__(self, dialect: str | None = None) -> None:
-        self.out = Transcript()
+        self.out = UpdateLog()
         self.dialect = registry.BY_NAME.get(dialect, UNKNOWN)
         self._reader = self.dialect.reader(self.out)
         self.expectations = self.dialect.expectations(self.out)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from streamdoctor.decoding.assembly import Assembly
+from streamdoctor.decoding.accumulator import Accumulator
 from streamdoctor.decoding.decoder import Decoder
 from streamdoctor.decoding.pace import Pace, pace_of
 from streamdoctor.dialects.dialect import UNKNOWN, Dialect
 from streamdoctor.framing.body import Batch, FramedBody
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Answer, Tokens
-from streamdoctor.model.clashes import Clash
+from streamdoctor.model.clashes import SdkFailure
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.records import Outcome, Timing
 from streamdoctor.model.trace import Trace
@@ -75,20 +75,20 @@ class Reading:
         return self.framer.name in ("ndjson", "json")
 
     @cached_property
-    def right(self) -> Assembly:
+    def expected(self) -> Accumulator:
         """What the whole stream holds."""
-        return Assembly().apply(self.updates)
+        return Accumulator().apply(self.updates)
 
     @cached_property
     def answer(self) -> Answer:
-        return self.right.answer(self.tokens)
+        return self.expected.answer(self.tokens)
 
     @property
     def outcome(self) -> Outcome:
-        return self.right.outcome(stopped=self.was_left)
+        return self.expected.outcome(stopped=self.was_left)
 
     @cached_property
-    def clashes(self) -> list[Clash]:
+    def clashes(self) -> list[SdkFailure]:
         """Where the official SDKs fail on the stream, if its events are as they would get them."""
         expectations = self._expectations
         if self.is_dump or not self.is_stream or self.framer.name not in expectations.framings:
@@ -96,8 +96,8 @@ class Reading:
         if self.status >= 300 or Anomaly.NO_BLANK_LINE in self.anomalies:
             return []
         if self.end.how == "complete" and not self.framer.cut:
-            answer = self.right.answer(self.tokens, with_deltas=False)
-            expectations.compare(answer, self.right.usage)
+            answer = self.expected.answer(self.tokens, with_deltas=False)
+            expectations.compare(answer, self.expected.usage)
         return expectations.clashes
 
     @property
@@ -131,7 +131,7 @@ class Reading:
     @property
     def timing(self) -> Timing | None:
         if self.pace:
-            return self.pace.timing(self.right.usage.output_tokens)
+            return self.pace.timing(self.expected.usage.output_tokens)
         return Timing(None, None, None) if self.times else None
 
     def event_type(self, event: int) -> str | None:
@@ -152,7 +152,7 @@ class Reading:
 
     @property
     def tokens(self) -> Tokens | None:
-        usage = self.right.usage
+        usage = self.expected.usage
         if usage.input_tokens is None and usage.output_tokens is None:
             return None
         read, written = usage.input_tokens or 0, usage.output_tokens or 0

@@ -5,12 +5,11 @@ answer only where nothing better comes, since it is as often a note of progress.
 """
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.reader import Reader, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
@@ -38,7 +37,7 @@ _FINISHES = {
 
 
 class A2aReader(Reader):
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         # That of the task, or None while there is no task.
         self._state: str | None = None
@@ -191,22 +190,6 @@ def _is_users(message: Json) -> bool:
     return _word(message.get("role")) == "user"
 
 
-def text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    ids = {"taskId": "task_1", "contextId": "context_1"}
-
-    def chunk(text: str, appends: bool) -> Json:
-        artifact = {"artifactId": "artifact_1", "parts": [{"text": text}]}
-        return {"artifactUpdate": {**ids, "artifact": artifact, "append": appends}}
-
-    working, completed = {"state": "TASK_STATE_WORKING"}, {"state": "TASK_STATE_COMPLETED"}
-    results = [
-        {"task": {"id": "task_1", "contextId": "context_1", "status": working}},
-        *(chunk(delta, number > 0) for number, delta in enumerate(deltas)),
-        {"statusUpdate": {**ids, "status": completed}},
-    ]
-    return [("", {"jsonrpc": "2.0", "id": 1, "result": result}) for result in results]
-
-
 def error_events(message: str) -> list[WireEvent]:
     """The name is for a client of the REST binding, and the envelope for one of JSON-RPC."""
     error = {"code": -32603, "message": message}
@@ -217,7 +200,6 @@ DIALECT = Dialect(
     name="a2a",
     operation="invoke_agent",
     terminal="a final task state",
-    text_events=text_events,
     error_events=error_events,
     reader=A2aReader,
 )

@@ -1,10 +1,8 @@
 """AG-UI: runs whose messages and tool calls are opened, filled and ended by id."""
 
-from collections.abc import Sequence
-
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.reader import Reader, count_at, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.excerpt import quote
@@ -23,7 +21,7 @@ _OTHER_ROLES = ("user", "system", "developer", "tool")
 class AgUiReader(Reader):
     unread = ("timestamp", "rawEvent")
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._open: dict[tuple[Kind, str], StreamedPart] = {}
         self._last: dict[Kind, str] = {}
@@ -126,18 +124,6 @@ class AgUiReader(Reader):
         self.out.append(part, self.string(value, "delta"))
 
 
-def text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    run = {"threadId": "thread_1", "runId": "run_1"}
-    message = {"messageId": "message_1"}
-    return [
-        ("", {"type": "RUN_STARTED", **run}),
-        ("", {"type": "TEXT_MESSAGE_START", **message}),
-        *(("", {"type": "TEXT_MESSAGE_CONTENT", **message, "delta": delta}) for delta in deltas),
-        ("", {"type": "TEXT_MESSAGE_END", **message}),
-        ("", {"type": "RUN_FINISHED", **run}),
-    ]
-
-
 def error_events(message: str) -> list[WireEvent]:
     return [("", {"type": "RUN_ERROR", "message": message, "code": "server_error"})]
 
@@ -148,7 +134,6 @@ DIALECT = Dialect(
     closing_events={"STEP_STARTED": "STEP_FINISHED"},
     terminal="RUN_FINISHED",
     opening_events=tuple(f"{stem}_START" for stem in _STEMS),
-    text_events=text_events,
     error_events=error_events,
     reader=AgUiReader,
 )

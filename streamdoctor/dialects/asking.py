@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from streamdoctor.dialects.reader import as_text
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import Ask, Tool
+from streamdoctor.model.ask import ModelRequest, Tool
 from streamdoctor.model.jsonio import Json
 
 _TURNS_KEYS = ("messages", "input", "contents")
@@ -84,16 +84,16 @@ def tools_in(declarations: Iterable[Json], schema_key: str = "parameters") -> tu
     )
 
 
-def limited_to(ask: Ask, names: list[Any]) -> Ask:
+def limited_to(ask: ModelRequest, names: list[Any]) -> ModelRequest:
     return replace(ask, tools=tuple(tool for tool in ask.tools if tool.name in names))
 
 
-def forced_to(ask: Ask, name: Any) -> Ask:
+def forced_to(ask: ModelRequest, name: Any) -> ModelRequest:
     """The request names the tool that must be called."""
     return replace(limited_to(ask, [name]), choice="required", parallel=False)
 
 
-def with_choice(ask: Ask, word: Any) -> Ask:
+def with_choice(ask: ModelRequest, word: Any) -> ModelRequest:
     """The APIs have much the same words for whether a tool may or must be called."""
     word = word.lower() if isinstance(word, str) else ""
     if word in ("required", "any"):

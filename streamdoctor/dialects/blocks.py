@@ -1,6 +1,6 @@
 """Numbered blocks: which tool call an event is for, when its index is absent or wrong."""
 
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.updates import StreamedPart
@@ -11,7 +11,7 @@ Index = int | None
 class Blocks:
     """The blocks of one attempt. It holds the calls, and knows only the kind of the others."""
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         self._out = out
         self._calls: dict[Index, StreamedPart] = {}
         # None stands for a block with no value of interest, such as a tool's result.
@@ -102,11 +102,11 @@ def is_same_call(call: StreamedPart, id: str | None, name: str) -> bool:
     return bool(id) and (call.id, call.name) == (id, name)
 
 
-def discard_repeated(out: Transcript, call: StreamedPart) -> None:
+def discard_repeated(out: UpdateLog, call: StreamedPart) -> None:
     out.note(Anomaly.OPENS_AGAIN, "a tool call starts twice, under one id")
     out.drop([call])
 
 
-def note_misplaced(out: Transcript, delta_kind: str, block_kind: str) -> None:
+def note_misplaced(out: UpdateLog, delta_kind: str, block_kind: str) -> None:
     what = "arguments" if delta_kind.endswith("call") else delta_kind
     out.note(Anomaly.DELTA_MISPLACED, f"a delta of {what} is addressed to a {block_kind} block")

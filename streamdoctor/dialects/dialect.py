@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from streamdoctor.dialects.api import Api
-from streamdoctor.dialects.expectations import Expectations
+from streamdoctor.dialects.expectations import SdkModel
 from streamdoctor.dialects.reader import Reader
 from streamdoctor.framing import coded_lines, eventstream, sse
 from streamdoctor.framing.detect import FRAMERS
 from streamdoctor.model import jsonio
-from streamdoctor.model.answer import Answer, Part, Tokens
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import CannotHold
 from streamdoctor.model.jsonio import Json
 
@@ -35,7 +35,7 @@ class Writer(Protocol):
 class Requests(Protocol):
     """The reader of a dialect's requests. A module with this function is one."""
 
-    def read(self, target: str, body: Json) -> Ask:
+    def read(self, target: str, body: Json) -> ModelRequest:
         """`target` is the path and the query. What has a wrong type is taken to be absent."""
 
 
@@ -43,11 +43,11 @@ class Requests(Protocol):
 class Dialect:
     name: str | None
     reader: type[Reader]
-    expectations: type[Expectations] = Expectations
+    expectations: type[SdkModel] = SdkModel
     writer: Writer | None = None
     requests: Requests | None = None
     # This dialect as it is written in reply to one request, where that depends on the request.
-    variant_for: Callable[["Dialect", Ask], "Dialect"] | None = None
+    variant_for: Callable[["Dialect", ModelRequest], "Dialect"] | None = None
     # A variant's last change to each event, and to an unstreamed reply. It returns a copy.
     rewrite: Callable[[Json], Json] | None = None
     # How the provider's ids start, which some clients rely on.
@@ -55,8 +55,6 @@ class Dialect:
     call_id_prefix: str = "call_"
     # False where results go by name and order, so that a client may drop a call's id.
     needs_call_ids: bool = True
-    # For a dialect on the wire that has no writer: a whole stream, given its text deltas.
-    text_events: Callable[[Sequence[str]], list[WireEvent]] | None = None
     # None for a protocol that each application serves at a path of its own.
     api: Api | None = None
     # How it reports a failure in mid-stream, given the message.
@@ -91,7 +89,7 @@ class Dialect:
     # False for what is only ever a log, and so cannot be served.
     is_on_wire: bool = True
 
-    def in_reply_to(self, ask: Ask) -> "Dialect":
+    def in_reply_to(self, ask: ModelRequest) -> "Dialect":
         """It has the same name and reader. It may have a writer where this one has none."""
         return self.variant_for(self, ask) if self.variant_for else self
 
@@ -105,13 +103,6 @@ class Dialect:
         if lost := _first_change(answer, self.writer.fit(answer)):
             raise CannotHold(f"{self.name} cannot hold this answer's {lost}")
         return self.writer.events(answer)
-
-    def encode_text(self, deltas: Sequence[str]) -> list[WireEvent]:
-        """A sound stream that says these deltas. Every dialect on the wire can write one."""
-        if self.text_events:
-            return self.text_events(deltas)
-        answer = Answer((Part("text", "").with_deltas(deltas),), usage=Tokens(1, len(deltas)))
-        return self.encode(self.writer.fit(answer) if self.writer else answer)
 
     @property
     def content_type(self) -> str:

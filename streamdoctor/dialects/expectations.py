@@ -2,15 +2,15 @@
 
 from typing import Any, ClassVar
 
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.clashes import Cause, Clash, Client, Effect, Returned
+from streamdoctor.model.clashes import Cause, Client, Effect, Returned, SdkFailure
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Usage
 
 
-class Expectations:
+class SdkModel:
     """Sees each event just before the reader does, and notes the clashes.
 
     A run of events that repeat the one before in all but their delta comes as one event, with
@@ -20,10 +20,10 @@ class Expectations:
     # The framings in which the SDKs get this dialect. In any other, nothing is claimed of them.
     framings: ClassVar[tuple[str, ...]] = ("sse",)
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         self.out = out
-        self._raised: dict[Client, Clash] = {}
-        self._differing: dict[tuple[Client, Cause], Clash] = {}
+        self._raised: dict[Client, SdkFailure] = {}
+        self._differing: dict[tuple[Client, Cause], SdkFailure] = {}
 
     def see_batch(self, first: int, data: list[bytes]) -> None:
         """The unparsed data of the events from number `first`, before they are seen one by one."""
@@ -62,7 +62,7 @@ class Expectations:
     def clash(self, cause: Cause, detail: str, *effects: Effect, event: int = 0) -> None:
         """Note a clash, by default at this event. A client that has raised reads no further."""
         for effect in effects:
-            clash = Clash(cause, event or self.out.event, detail, effect)
+            clash = SdkFailure(cause, event or self.out.event, detail, effect)
             if effect.is_fatal:
                 self._raised.setdefault(effect.client, clash)
             else:
@@ -72,7 +72,7 @@ class Expectations:
         return client in self._raised
 
     @property
-    def clashes(self) -> list[Clash]:
+    def clashes(self) -> list[SdkFailure]:
         """In the order of their events. A client that raises returns nothing that could differ."""
         differing = [c for c in self._differing.values() if not self.has_raised(c.effect.client)]
         return sorted([*self._raised.values(), *differing], key=lambda clash: clash.event)

@@ -1,13 +1,11 @@
 """Gemini's Interactions API: numbered steps, each started, filled and stopped."""
 
-from collections.abc import Sequence
-
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.finish_reasons import meaning_of
 from streamdoctor.dialects.gemini.errors import error_body
 from streamdoctor.dialects.reader import Reader, as_text, count_at, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
@@ -22,7 +20,7 @@ _STEPS: dict[str, Kind] = {
 class GeminiInteractionsReader(Reader):
     unread = ("event_id",)
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._programs: dict[int | None, StreamedPart] = {}
         self._status = ""
@@ -122,15 +120,6 @@ class GeminiInteractionsReader(Reader):
         self.out.end()
 
 
-def text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    events: list[Json] = [
-        {"event_type": "interaction.created", "interaction": {"id": "interaction_1"}},
-        *({"event_type": "step.delta", "delta": {"type": "text", "text": d}} for d in deltas),
-        {"event_type": "interaction.completed", "interaction": {"status": "completed"}},
-    ]
-    return [(event["event_type"], event) for event in events]
-
-
 def error_events(message: str) -> list[WireEvent]:
     return [("error", {"event_type": "error", "error": {"code": "api_error", "message": message}})]
 
@@ -144,7 +133,6 @@ DIALECT = Dialect(
     counts_reasoning_apart=True,
     closing_events={"step.start": "step.stop"},
     opening_events=("step.start",),
-    text_events=text_events,
     error_events=error_events,
     reader=GeminiInteractionsReader,
     api=Api(

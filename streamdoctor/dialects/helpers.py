@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.clashes import Cause, Client, Returned
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.jsonio import Json
@@ -21,7 +21,7 @@ class Helper:
 
     client: Client
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         self.out = out
         self.returned = Returned()
 
@@ -50,7 +50,7 @@ def flaw_in(holder: Json, key: str, where: str) -> tuple[Cause, str]:
     return Cause.FIELD_INVALID, f"{where} has `{key}` {shorten(repr(holder[key]), 40)}"
 
 
-def no_ending(out: Transcript, detail: str, error: str) -> Raises:
+def no_ending(out: UpdateLog, detail: str, error: str) -> Raises:
     """The event that a helper waits for never came, in a stream that failed, stopped or ended."""
     if out.failed:
         return Raises(Cause.FAILED, detail, error)

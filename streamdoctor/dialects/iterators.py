@@ -7,8 +7,8 @@ here: the updates say afterwards what was lost.
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
-from streamdoctor.dialects.expectations import Expectations
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.expectations import SdkModel
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.clashes import Cause, Client
 from streamdoctor.model.records import Usage
@@ -23,14 +23,14 @@ class _Reason(NamedTuple):
     detail: str
 
 
-class IteratorExpectations(Expectations):
+class IteratorExpectations(SdkModel):
     iterators: ClassVar[tuple[Client, ...]]
     # The values of which anything is claimed.
     values: ClassVar[tuple[str, ...]] = ("text", "a tool call", "the usage")
     # Otherwise they give a call in pieces, and what the pieces come to is the program's affair.
     gives_whole_calls: ClassVar[bool] = False
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._skipped: dict[Client, dict[int, _Reason]] = {each: {} for each in self.iterators}
         self._stopped: dict[Client, _Reason] = {}

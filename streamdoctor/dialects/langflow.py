@@ -1,7 +1,5 @@
 """Langflow's Responses endpoint: `response.chunk` objects with a top-level delta."""
 
-from collections.abc import Sequence
-
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.reader import Reader
 from streamdoctor.framing.sse import DONE
@@ -36,14 +34,6 @@ class LangflowReader(Reader):
         self.out.ensure_ended()
 
 
-def text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    return [
-        *(("", {"object": "response.chunk", "delta": {"content": delta}}) for delta in deltas),
-        ("", {"object": "response.chunk", "delta": {}, "finish_reason": "stop"}),
-        ("", DONE),
-    ]
-
-
 def error_events(message: str) -> list[WireEvent]:
     chunk = {"id": "0", "object": "response.chunk", "delta": {"content": message}}
     return [("", {**chunk, "status": "failed", "finish_reason": "error"}), ("", DONE)]
@@ -53,7 +43,6 @@ DIALECT = Dialect(
     name="langflow",
     terminal="a finish reason or [DONE]",
     has_sentinel=True,
-    text_events=text_events,
     error_events=error_events,
     reader=LangflowReader,
 )

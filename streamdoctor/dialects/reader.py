@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamdoctor.dialects.blocks import Blocks
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
@@ -30,7 +30,7 @@ class Reader:
     # Top-level keys that vary between deltas, and that `read` does not need after the first.
     unread: tuple[str, ...] = ()
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         self.out = out
         # The stream only looked like this dialect, so it is in an unknown one.
         self.is_mistaken = False

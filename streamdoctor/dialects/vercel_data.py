@@ -1,10 +1,8 @@
 """The data stream of Vercel's AI SDK 4, in which a one-character code says what each line is."""
 
-from collections.abc import Sequence
-
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.reader import Reader, as_text
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
@@ -24,7 +22,7 @@ _CODES = (
 
 
 class VercelDataReader(Reader):
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._calls: dict[str, StreamedPart] = {}
         # The usage of each message that has finished, and of each step since.
@@ -99,15 +97,6 @@ def _event(code: str, value: object) -> WireEvent:
     return code, {code: value}
 
 
-def text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    return [
-        _event(_STEP_START, {"messageId": "message_1"}),
-        *(_event(_TEXT, delta) for delta in deltas),
-        _event(_STEP_FINISH, {"finishReason": "stop", "isContinued": False}),
-        _event(_FINISH, {"finishReason": "stop"}),
-    ]
-
-
 def error_events(message: str) -> list[WireEvent]:
     return [_event(_ERROR, message)]
 
@@ -116,7 +105,6 @@ DIALECT = Dialect(
     name="vercel-data",
     terminal="a `d:` line",
     framing="coded-lines",
-    text_events=text_events,
     error_events=error_events,
     reader=VercelDataReader,
 )

@@ -1,10 +1,8 @@
 """The UI message stream of Vercel's AI SDK."""
 
-from collections.abc import Sequence
-
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.dialects.reader import Reader, as_text, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
@@ -29,7 +27,7 @@ _OWN_PREFIXES = ("start-step", "finish-step", "data-", "source-", "tool-", "file
 
 
 class VercelUiReader(Reader):
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._open: dict[tuple[Kind, str], StreamedPart] = {}
         # The calls of this step whose input has ended. It may be stated again.
@@ -102,17 +100,6 @@ class VercelUiReader(Reader):
                 self._ended_calls[id] = part
 
 
-def text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    return [
-        ("", {"type": "start"}),
-        ("", {"type": "text-start", "id": "text_1"}),
-        *(("", {"type": "text-delta", "id": "text_1", "delta": delta}) for delta in deltas),
-        ("", {"type": "text-end", "id": "text_1"}),
-        ("", {"type": "finish"}),
-        ("", DONE),
-    ]
-
-
 def error_events(message: str) -> list[WireEvent]:
     return [("", {"type": "error", "errorText": message}), ("", DONE)]
 
@@ -121,7 +108,6 @@ DIALECT = Dialect(
     name="vercel-ui",
     terminal="finish or [DONE]",
     has_sentinel=True,
-    text_events=text_events,
     error_events=error_events,
     reader=VercelUiReader,
 )

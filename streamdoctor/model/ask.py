@@ -25,7 +25,7 @@ class ToolResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ask:
+class ModelRequest:
     """It holds no prompt."""
 
     path: str = ""

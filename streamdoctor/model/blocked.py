@@ -5,7 +5,7 @@ import re
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.facts import Contained
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.services import Relayed
+from streamdoctor.model.services import ServiceResponse
 
 # How the system, and the HTTP and database clients of several languages, say each thing.
 _NO_CONNECTION = re.compile(
@@ -73,7 +73,7 @@ def why_blocked(seen: Observation) -> str | None:
 
 def why_unjudged(seen: Observation) -> str | None:
     """Return a message if the program failed on a sound stream, and only for lack of something."""
-    relayed = seen.first(Relayed)
+    relayed = seen.first(ServiceResponse)
     has_service_failed = relayed and ((relayed.status or 0) >= 500 or relayed.ending == "cut")
     has_failed = seen.ran.has_failed or has_service_failed
     if seen.ran.is_sound and has_failed and (why := why_blocked(seen)):
@@ -89,7 +89,7 @@ def _last_lines(seen: Observation) -> list[str]:
         lines = printed[traceback.end() :].splitlines()[:_LAST_LINES]
     else:
         lines = printed.strip().splitlines()[-_LAST_LINES:]
-    relayed = seen.first(Relayed)
+    relayed = seen.first(ServiceResponse)
     if relayed and (relayed.status or 0) >= 500:
         lines.append(relayed.body[-4096:])
     return [line.strip() for line in lines]

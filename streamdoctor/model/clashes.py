@@ -69,7 +69,7 @@ class Returned:
     reasons: dict[str, tuple[Cause, int, str]] = field(default_factory=dict)
 
 
-class Clash(NamedTuple):
+class SdkFailure(NamedTuple):
     cause: Cause
     event: int
     detail: str

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact
 from streamdoctor.model.showing import Fidelity
@@ -28,7 +28,7 @@ class Exchange(Fact, what="exchange"):
     # Seconds from the run's first call.
     time: float = 0.0
     # None if the request, or the reply, is of no known dialect.
-    ask: Ask | None = None
+    ask: ModelRequest | None = None
     answer: Answer | None = None
     # As the reply spells it, if it has one.
     finish_reason: str | None = None
@@ -65,8 +65,8 @@ class Shaped(Fact, what="shaped"):
     index: int = 0
 
 
-class Habits(Fact, what="habits"):
-    """What a subject showed of the answers that it was taught with, and so owes in every run."""
+class Profile(Fact, what="habits"):
+    """What a subject showed of ordinary answers, and so is expected to show in every run."""
 
     # For each kind of value, how faithfully. See model/showing.py.
     shown: dict[str, int]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.observation import Fact
 from streamdoctor.model.trace import Chunks, End, Ending, Response, Trace, held
 
@@ -16,7 +16,7 @@ _BINARY = "application/vnd.amazon.eventstream"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Through:
+class ServiceOptions:
     """What the user says of a service: the request to make, and how to read the response."""
 
     # A path, or a whole URL.
@@ -45,7 +45,7 @@ class Through:
         return [word for name, value in given if value for word in (name, value)]
 
 
-class Relayed(Fact, what="relayed"):
+class ServiceResponse(Fact, what="relayed"):
     """The downstream: what the service sent to its client."""
 
     # None if no response began.
@@ -55,7 +55,7 @@ class Relayed(Fact, what="relayed"):
     # Under `client-left` streamdoctor hung up on purpose, and under `stalled` it gave up waiting.
     ending: Ending = "complete"
     # What the client asked for, if the service's path is a known API.
-    ask: Ask | None = None
+    ask: ModelRequest | None = None
 
     @staticmethod
     def encoding_of(content_type: str) -> str:

@@ -31,7 +31,7 @@ class Fidelity(IntEnum):
     EXACT = 5
 
 
-class Written:
+class OutputText:
     """A program's text, in which a value may stand as it is or escaped."""
 
     def __init__(self, text: str) -> None:

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from streamdoctor.model.excerpt import plural, printable, shorten
-from streamdoctor.model.records import Finding, Gone, ProgramResult, Record, Summary, fails
+from streamdoctor.model.records import Finding, Gone, ProgramResult, Record, Summary
+from streamdoctor.model.verdict import verdict_of
 from streamdoctor.report import overview, text
 from streamdoctor.report.causes import Cause, causes_of, counted, sections_of
-from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, finding_lines, wrapped
+from streamdoctor.report.diagnostics import WIDTH, Line, finding_lines, wrapped
 from streamdoctor.report.scenarios import sentence_of
 from streamdoctor.report.writer import Context
 
-_VERDICTS = {"error": "failed", "warning": "warned", "not-checked": "not all checked", "ok": "ok"}
+_VERDICTS = {"error": "failed", "warning": "warned", "unknown": "not all checked", "ok": "ok"}
 
 
 class Writer(text.Writer):
@@ -52,7 +53,9 @@ class Writer(text.Writer):
     def _heading(self, causes: list[Cause], summary: Summary) -> Iterator[Line]:
         verdict = counted(causes, summary.accepted)
         title = printable(_fitted(self.context.checks or "", WIDTH - 10 - len(verdict)))
-        yield Line(*self._mark(causes, summary), f"{title}: {verdict}", "bold")
+        findings, fail_on = (cause.first for cause in causes), self.context.fail_on or "error"
+        mark = overview.MARKS[verdict_of(findings, fail_on, is_partial=bool(summary.problems))]
+        yield Line(*mark, f"{title}: {verdict}", "bold")
         verdicts = Counter(map(self._verdict, self._dialects))
         tried = ", ".join(
             f"{verdicts[key]} {word}" for key, word in _VERDICTS.items() if verdicts[key]
@@ -68,18 +71,8 @@ class Writer(text.Writer):
         for line in overview.effects_of(self._results):
             yield from wrapped(" " * 5, "", line)
 
-    def _mark(self, causes: list[Cause], summary: Summary) -> tuple[str, str]:
-        findings = [cause.first for cause in causes]
-        if any(fails(each.severity, self.context.fail_on or "error") for each in findings):
-            return "FAIL  ", SEVERITY_STYLES["error"]
-        if any(not each.is_gap for each in findings):
-            return "warn  ", SEVERITY_STYLES["warning"]
-        return ("?     ", "bold") if findings or summary.problems else ("ok    ", "bold green")
-
     def _verdict(self, scenario: str | None) -> str:
-        own = [finding for finding in self._findings if finding.fault == scenario]
-        kinds = {"not-checked" if each.is_gap else each.severity for each in own}
-        return next((kind for kind in _VERDICTS if kind in kinds), "ok")
+        return verdict_of(finding for finding in self._findings if finding.fault == scenario)
 
 
 def _fitted(command: str, width: int) -> str:

@@ -5,9 +5,16 @@ from collections.abc import Iterator, Sequence
 from streamdoctor.model import jsonio
 from streamdoctor.model.excerpt import listed, plural, printable, quote, shorten
 from streamdoctor.model.records import Event, Finding, Gone, ProgramResult, Result, Summary, Timing
+from streamdoctor.model.verdict import Verdict, verdict_of
 from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, stream_name, under
 
-_WORDS = {"error": "FAIL", "warning": "warn"}
+# What starts a line, and its style.
+MARKS: dict[Verdict, tuple[str, str]] = {
+    "error": ("FAIL  ", SEVERITY_STYLES["error"]),
+    "warning": ("warn  ", SEVERITY_STYLES["warning"]),
+    "unknown": ("?     ", "bold"),
+    "ok": ("ok    ", "bold green"),
+}
 _SHORTEST_EXCERPT = 16
 _MOST_LISTED = 8
 # As wide as the mark that starts a line, such as "FAIL  ".
@@ -163,11 +170,8 @@ def _group_lines(name: str, counts: dict[str, int]) -> Iterator[Line]:
 
 def _marked(findings: Sequence[Finding], text: str, *, is_partial: bool = False) -> Line:
     """The text after a mark for the worst of the findings."""
-    shown = [each for each in findings if not each.accepted and not each.is_gap]
-    for severity, word in _WORDS.items():
-        if any(finding.severity == severity for finding in shown):
-            return Line(f"{word}  ", SEVERITY_STYLES[severity], text)
-    return Line("?     ", "bold", text) if is_partial else Line("ok    ", "bold green", text)
+    shown = [each for each in findings if not each.is_gap]
+    return Line(*MARKS[verdict_of(shown, is_partial=is_partial)], text)
 
 
 def _rows(cells: list[str], width: int) -> list[str]:

@@ -33,10 +33,10 @@ def listing() -> str:
 
 def as_jsonl() -> str:
     def line(shape: Shape) -> str:
-        ground = shape.ground
+        evidence = shape.evidence
         record = {"type": "scenario", "name": shape.name, "dialects": shape.dialects or None}
-        record |= {"description": shape.doc, "sent_by": ground.who, "url": ground.url}
-        return jsonio.dumps({**record, "official_in": ground.official_in}).decode() + "\n"
+        record |= {"description": shape.doc, "sent_by": evidence.who, "url": evidence.url}
+        return jsonio.dumps({**record, "official_in": evidence.official_in}).decode() + "\n"
 
     return "".join(map(line, DESCRIBED))
 
@@ -44,9 +44,9 @@ def as_jsonl() -> str:
 def manual(name: str) -> str:
     paragraphs = []
     for shape in (shape for shape in DESCRIBED if shape.name == name):
-        sent_by = filled(f"Sent by {shape.ground.who}. To fail on it is {_weight(shape)}.")
+        sent_by = filled(f"Sent by {shape.evidence.who}. To fail on it is {_weight(shape)}.")
         paragraphs += [f"{name} (a scenario of {_title(shape)})", filled(shape.doc)]
-        paragraphs.append(f"{sent_by}\n{shape.ground.url}")
+        paragraphs.append(f"{sent_by}\n{shape.evidence.url}")
     return "\n\n".join(paragraphs) + "\n"
 
 
@@ -71,8 +71,8 @@ def page() -> str:
 def _table(shapes: list[Shape]) -> Iterator[str]:
     yield "| Scenario | What is sent | Sent by | A failure is |\n|---|---|---|---|"
     for shape in shapes:
-        doc, ground = shape.doc.replace("|", "\\|"), shape.ground
-        yield f"| `{shape.name}` | {doc} | [{ground.who}]({ground.url}) | {_weight(shape)} |"
+        doc, evidence = shape.doc.replace("|", "\\|"), shape.evidence
+        yield f"| `{shape.name}` | {doc} | [{evidence.who}]({evidence.url}) | {_weight(shape)} |"
 
 
 def _groups() -> dict[str, list[Shape]]:
@@ -88,7 +88,7 @@ def _title(shape: Shape) -> str:
 
 
 def _weight(shape: Shape) -> str:
-    official = shape.ground.official_in
+    official = shape.evidence.official_in
     if official == "all" or (shape.dialects and set(official) >= set(shape.dialects)):
         return "an error"
     among = [name for name in official if name in shape.dialects or not shape.dialects]

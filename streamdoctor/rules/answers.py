@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from streamdoctor.model.exchanges import Exchange, Habits, Shaped
+from streamdoctor.model.exchanges import Exchange, Profile, Shaped
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
@@ -36,9 +36,9 @@ def answer_corrupted(run: Run) -> Iterator[Hit]:
         text += choice.delta.content or ""
         finish = choice.finish_reason or finish
     """
-    shaped, habits = run.facts.first(Shaped), run.facts.first(Habits)
+    shaped, profile = run.facts.first(Shaped), run.facts.first(Profile)
     for hit in run.mismatched("answer"):
-        is_misread = shaped and shaped.is_of_framing and habits and habits.shows_whole_text
+        is_misread = shaped and shaped.is_of_framing and profile and profile.shows_whole_text
         yield replace(hit, help=hit.help or _PARSE_WHOLE_EVENTS) if is_misread else hit
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from streamdoctor.model.excerpt import shorten
-from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import Consumed, Deviation, Missed, Raised, Stack
 from streamdoctor.rules.output import UNSEEN_VARIATIONS
 from streamdoctor.rules.probed.timeline import WatchedResponse, evidence, location
@@ -197,7 +197,7 @@ def _hit_at(stack: Stack, message: str, event: int | None = None) -> Hit:
 
 
 def _deviation(run: Run, varied: str, circumstance: str) -> Iterator[Hit]:
-    deviation, profile = run.facts.first(Deviation), run.facts.first(Habits)
+    deviation, profile = run.facts.first(Deviation), run.facts.first(Profile)
     if deviation and deviation.varied == varied:
         yield Hit(f"the program {deviation.how} {circumstance}", evidence=deviation.evidence)
         return
@@ -224,9 +224,9 @@ def _how_it_failed(response: WatchedResponse) -> str | None:
 
 def _passed_on_unwatched(run: Run) -> bool:
     """With no probe, the only signs are the exit code, a span, and words that it seldom prints."""
-    if not run.facts.first(Habits) or run.ran.exit_code != 0 or run.program_spans.have_error:
+    if not run.facts.first(Profile) or run.ran.exit_code != 0 or run.program_spans.have_error:
         return False
-    from streamdoctor.rules.witness.hearing import says_anything_new
+    from streamdoctor.rules.witness.comparing import says_anything_new
 
     broken = (
         each for each in run.timeline.unwatched_calls() if each.has_failed or each.is_truncated
@@ -237,9 +237,9 @@ def _passed_on_unwatched(run: Run) -> bool:
 
 def _skipped_a_damaged_event(run: Run) -> Exchange | None:
     """Such a stream still ends as it should, so the answer passes for a whole one."""
-    if not run.facts.first(Habits) or not run.ran.has_succeeded or run.program_spans.have_error:
+    if not run.facts.first(Profile) or not run.ran.has_succeeded or run.program_spans.have_error:
         return None
-    from streamdoctor.rules.witness.hearing import says_anything_new
+    from streamdoctor.rules.witness.comparing import says_anything_new
 
     ended = {call for call, served in run.timeline.calls.items() if not served.has_failed}
     traced = {each.opened.call for each in run.timeline.responses if each.opened.is_traced}

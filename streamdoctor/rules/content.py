@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, chain, islice, tee
 
-from streamdoctor.decoding.assembly import arguments
+from streamdoctor.decoding.accumulator import arguments
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote, shorten
@@ -34,7 +34,7 @@ def character_split(stream: Stream) -> Iterator[Hit]:
     encoding such a delta raises in Python.
     """
     yield from stream.noted(Anomaly.NOT_UTF8)
-    for part in stream.reading.right.values:
+    for part in stream.reading.expected.values:
         if half := jsonio.first_surrogate(_streamed(part)):
             event = _event_at(part, half.start())
             yield Hit("a delta holds half of a surrogate pair", event, severity="warning")
@@ -47,7 +47,7 @@ def snapshot_as_delta(stream: Stream) -> Iterator[Hit]:
     The server sends the text so far where the protocol has only the new piece. It is reported and
     never repaired, because the guess that repairs it is the one behind `merge-corrupts`.
     """
-    for part in stream.reading.right.values:
+    for part in stream.reading.expected.values:
         runs = _deltas(part)
         if growing := _cumulative(runs):
             shown = tuple(quote(piece, 60) for _, piece in growing[:3])
@@ -65,7 +65,7 @@ def runaway_output(stream: Stream) -> Iterator[Hit]:
     """
     least = stream.settings.runaway_characters
     long_blank, stride = re.compile(rf"(?<!\s)\s{{{least},}}"), max(1, least // 8)
-    for part in stream.reading.right.values:
+    for part in stream.reading.expected.values:
         text = _streamed(part) or part.value()
         # Such a run shows in a sample of the text too, which is quicker to search.
         is_likely = re.search(rf"\s{{{least // stride}}}", text[::stride])
@@ -80,7 +80,7 @@ def tool_arguments_invalid(stream: Stream) -> Iterator[Hit]:
 
     Empty arguments, custom tools, and calls that a token limit cut are not reported.
     """
-    right = stream.reading.right
+    right = stream.reading.expected
     for part in right.parts("call") if stream.reading.outcome == "completed" else ():
         text = right.value(part)
         if part.syntax != "free" and text.strip() and arguments(part, text) == text:
@@ -97,7 +97,7 @@ def tool_identity_missing(stream: Stream) -> Iterator[Hit]:
     """
     reading, ids = stream.reading, set[str | None]()
     opened_at = {each.part: each.event for each in reading.updates if isinstance(each, Opened)}
-    for part in reading.right.parts("call") if reading.right.ended else ():
+    for part in reading.expected.parts("call") if reading.expected.ended else ():
         call, event = f"the call to {shorten(part.name, 32)}", opened_at[part]
         needs_id = part.needs_id and reading.dialect.needs_call_ids
         if not part.name:
@@ -121,7 +121,7 @@ def answer_empty(stream: Stream) -> Iterator[Hit]:
     the answer is often inside it, because the server's parser missed where the reasoning ends.
     The streams of applications, such as AG-UI, need hold no answer and are not reported.
     """
-    reading, right = stream.reading, stream.reading.right
+    reading, right = stream.reading, stream.reading.expected
     if not (reading.dialect.provider and right.ended and reading.outcome == "completed"):
         return
     if right.finished and right.finished.reason in _REASONS_WITH_NO_ANSWER:
@@ -140,7 +140,7 @@ def tool_call_lost(stream: Stream) -> Iterator[Hit]:
 
     The agent ends its turn with nothing done. Markup in a code fence is not reported.
     """
-    right = stream.reading.right
+    right = stream.reading.expected
     if right.parts("call", "server-call") or stream.reading.outcome != "completed":
         return
     if right.finished and right.finished.reason.lower() in _TOOL_REASONS:

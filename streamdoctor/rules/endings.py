@@ -44,7 +44,7 @@ def http_error(stream: Stream) -> Iterator[Hit]:
     The official SDKs raise on it, after retrying 408, 409, 429 and 5xx. A client that is written
     by hand may read the error body as a stream with no events.
     """
-    failed = stream.reading.right.failed
+    failed = stream.reading.expected.failed
     if stream.reading.status >= 300 and failed:
         yield Hit(f"the server answered {stream.reading.status}", evidence=_said(failed))
 
@@ -71,7 +71,7 @@ def in_band_error(stream: Stream) -> Iterator[Hit]:
             text += getattr(event, "delta", "")
     """
     reading = stream.reading
-    failed = reading.right.failed
+    failed = reading.expected.failed
     if failed and reading.status < 300:
         what = "the stream reports an error" if reading.is_stream else "the body is a JSON error"
         code = f" ({shorten(failed.code, 40)})" if failed.code else ""
@@ -130,7 +130,7 @@ def output_incomplete(stream: Stream) -> Iterator[Hit]:
 
     The stream itself is healthy, but its text or tool arguments stop in the middle.
     """
-    finished = stream.reading.right.finished
+    finished = stream.reading.expected.finished
     if finished and stream.reading.outcome == "incomplete":
         yield Hit(f"the output was stopped early: {shorten(finished.reason, 40)}", finished.event)
 
@@ -142,7 +142,7 @@ def finish_reason_unknown(stream: Stream) -> Iterator[Hit]:
     The stream did end, so its outcome is `completed`. But the reason may stand for a limit, a
     filter or a failure, and a client that looks only for those it knows takes the answer as whole.
     """
-    finished = stream.reading.right.finished
+    finished = stream.reading.expected.finished
     if finished and stream.reading.outcome == "completed" and not meaning_of(finished.reason):
         reason = quote(finished.reason, 40)
         yield Hit(f"the finish reason {reason} does not show a whole answer", finished.event)

@@ -113,5 +113,9 @@ def dialect_unknown(stream: Stream) -> Iterator[Hit]:
     `unknown`, with a `not-checked` warning. That is no fault of the server.
     """
     reading = stream.reading
-    if reading.is_stream and reading.events and not (reading.dialect.name or reading.right.failed):
+    if (
+        reading.is_stream
+        and reading.events
+        and not (reading.dialect.name or reading.expected.failed)
+    ):
         yield Hit("the dialect is not known, so only the framing was checked", 1)

@@ -3,7 +3,7 @@
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.limits import ORDINARY_LENGTH
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.services import Relayed
+from streamdoctor.model.services import ServiceResponse
 
 _ABOUT_THE_ANSWER = ("answer-corrupted", "tool-call-corrupted", "usage-wrong", "span-disagrees")
 
@@ -17,7 +17,7 @@ def is_excused(rule: str, facts: Observation) -> bool:
         return True
     exchanges = facts.all(Exchange) if shaped.seed is not None else []
     has_failed = facts.ran.has_failed
-    has_failed |= rule == "program-failed" and bool(facts.first(Relayed))
+    has_failed |= rule == "program-failed" and bool(facts.first(ServiceResponse))
     if any(map(_is_long, exchanges)) and (rule in _ABOUT_THE_ANSWER or has_failed):
         return facts.ran.is_sound
     return has_failed and facts.ran.is_sound and any(map(_has_what_was_not_asked_for, exchanges))

@@ -3,14 +3,14 @@
 import re
 from typing import Literal
 
-from streamdoctor.decoding.assembly import Assembly
+from streamdoctor.decoding.accumulator import Accumulator
 from streamdoctor.decoding.merges import PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import line_diff, printable, shorten
-from streamdoctor.model.exchanges import Habits
+from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.facts import Consumed, Deviation, Served, Uncaught, Unchecked
 from streamdoctor.model.observation import Corruption, Observation, Ran
-from streamdoctor.model.services import Relayed
+from streamdoctor.model.services import ServiceResponse
 from streamdoctor.scenarios.scenario import Scenario
 
 Expect = Literal["code", "text"]
@@ -50,9 +50,13 @@ def output_against_recording(
         return Unchecked(why="--expect: the recorded stream is not whole") if expect else None
     if expect:
         return corruption_in(ran.output or "", streams, expect)
-    if _has_yielded_nothing(seen) and any(each.right.joined("text") for each in streams):
+    if _has_yielded_nothing(seen) and any(each.expected.joined("text") for each in streams):
         return Unchecked(why="answer: the stream has text, and the target yielded none")
-    if fault and fault.kind in UNSEEN_VARIATIONS and not (scenario.shaped or seen.first(Relayed)):
+    if (
+        fault
+        and fault.kind in UNSEEN_VARIATIONS
+        and not (scenario.shaped or seen.first(ServiceResponse))
+    ):
         return deviation_of(ran, clean.ran, fault.kind, streams)
     return None
 
@@ -71,12 +75,12 @@ def corruption_in(
 ) -> Corruption | Unchecked | None:
     """An agent may print the values of all its turns, or only those of the last."""
     got = output.strip()
-    right = [stream.right for stream in streams]
+    right = [stream.expected for stream in streams]
     wanted = _values(right, expect)
     if _shows(got, right, expect):
         return None if wanted else Unchecked(why=f"--expect: the stream holds no {expect}")
     field = "code[0]" if expect == "code" and len(wanted) == 1 else expect
-    guessed = [Assembly(PrefixMerge).apply(stream.updates) for stream in streams]
+    guessed = [Accumulator(PrefixMerge).apply(stream.updates) for stream in streams]
     departure = None
     if _shows(got, guessed, expect):
         wrong = (each for g, r in zip(guessed, right, strict=True) for each in g.corruptions(r))
@@ -103,7 +107,7 @@ def deviation_of(
     return Deviation(varied=UNSEEN_VARIATIONS[kind], how=how, evidence=tuple(evidence))
 
 
-def split_character_in(varied: Ran, clean: Ran, profile: Habits) -> Deviation | None:
+def split_character_in(varied: Ran, clean: Ran, profile: Profile) -> Deviation | None:
     """Find a character whose halves were decoded alone, in a text that is not compared whole."""
     if UNSEEN_VARIATIONS.get(varied.fault or "") != "reads" or profile.shows_whole_text:
         return None
@@ -119,12 +123,12 @@ def is_same_result(one: Ran, other: Ran) -> bool:
     return (one.output, one.exit_code, one.error) == (other.output, other.exit_code, other.error)
 
 
-def _values(assemblies: list[Assembly], expect: Expect) -> list[str]:
+def _values(assemblies: list[Accumulator], expect: Expect) -> list[str]:
     each = (a.code() if expect == "code" else (a.joined("text"),) for a in assemblies)
     return [value.strip() for values in each for value in values if value.strip()]
 
 
-def _shows(output: str, assemblies: list[Assembly], expect: Expect) -> bool:
+def _shows(output: str, assemblies: list[Accumulator], expect: Expect) -> bool:
     every, last = _values(assemblies, expect), _values(assemblies[-1:], expect)
     choices = [every, last] if last else [every]
     return any(re.fullmatch(_SEPARATOR.join(map(re.escape, c)), output) for c in choices)

@@ -71,7 +71,7 @@ def block_never_closed(stream: Stream) -> Iterator[Hit]:
     Clients that act on the closing event never show the message or run the call, and AG-UI's
     client throws.
     """
-    reading, right = stream.reading, stream.reading.right
+    reading, right = stream.reading, stream.reading.expected
     if not right.ended or reading.outcome != "completed":
         return
     if still_open := [part for part in right.values if part.awaits_close]:

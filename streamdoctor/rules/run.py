@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from streamdoctor.model.excerpt import plural, printable
-from streamdoctor.model.exchanges import Exchange, Habits, Shaped
+from streamdoctor.model.exchanges import Exchange, Profile, Shaped
 from streamdoctor.model.facts import (
     Deviation,
     Hello,
@@ -25,7 +25,7 @@ from streamdoctor.model.observation import (
     WatchedSpan,
 )
 from streamdoctor.model.records import Lifecycle
-from streamdoctor.model.services import Relayed
+from streamdoctor.model.services import ServiceResponse
 from streamdoctor.rules.probed.resources import HTTP_CLIENTS, resources
 from streamdoctor.rules.probed.spans import ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, evidence, location
@@ -33,8 +33,8 @@ from streamdoctor.rules.rule import Hit
 
 if TYPE_CHECKING:
     from streamdoctor.rules.service.downstream import Downstream
-    from streamdoctor.rules.witness.spans import SpanTestimony
-    from streamdoctor.rules.witness.testimony import Testimony, Topic
+    from streamdoctor.rules.witness.comparison import Comparison, Topic
+    from streamdoctor.rules.witness.spans import SpanComparison
 
 _UNPROBED = {
     "not-python": "the call came from {}, which is not Python or Node",
@@ -69,34 +69,34 @@ class Run:
     @cached_property
     def downstream(self) -> "Downstream | None":
         """None unless the subject is a service."""
-        if not self.facts.first(Relayed):
+        if not self.facts.first(ServiceResponse):
             return None
         from streamdoctor.rules.service.downstream import Downstream
 
         return Downstream(self.facts)
 
     @cached_property
-    def testimony(self) -> "Testimony | None":
-        """None where no habits were learnt, as for an engine."""
-        if not self.facts.first(Habits):
+    def comparison(self) -> "Comparison | None":
+        """Compare what the subject showed with what it was sent. An engine has no profile."""
+        if not self.facts.first(Profile):
             return None
-        from streamdoctor.rules.witness.hearing import testimony_of
+        from streamdoctor.rules.witness.comparing import compare_run
 
-        return testimony_of(self.facts)
+        return compare_run(self.facts)
 
     @cached_property
-    def span_testimony(self) -> "SpanTestimony | None":
-        """It needs no habits, since a span says what each of its values is."""
+    def span_comparison(self) -> "SpanComparison | None":
+        """Compare each span with its call. That needs no profile, since a span names its values."""
         if not self.program_spans.ended:
             return None
-        from streamdoctor.rules.witness.spans import hear
+        from streamdoctor.rules.witness.spans import compare
 
-        return hear(self.facts)
+        return compare(self.facts)
 
     def mismatched(self, topic: "Topic") -> Iterator[Hit]:
         """Another rule may have said already, and more exactly, what is wrong with the output."""
         is_explained = any(isinstance(fact, Corruption | Deviation) for fact in self.facts)
-        for each in self.testimony.mismatches if self.testimony else ():
+        for each in self.comparison.mismatches if self.comparison else ():
             is_said = topic in ("answer", "code") and not each.was_sent_back
             if each.topic == topic and not (is_said and is_explained):
                 hit = self.hit_at_call(each.call, each.message, each.evidence)
@@ -119,7 +119,7 @@ class Run:
         about = [each for each in exchanges if each.call == call]
         about += (each for each in exchanges if each.is_broken)
         key = next((each.key for each in (*about, *exchanges[-1:])), None)
-        profile = self.facts.first(Habits)
+        profile = self.facts.first(Profile)
         name = profile.call_named(key.question) if profile and key else None
         return name and printable(name)
 
@@ -174,11 +174,11 @@ class Run:
         if self.downstream:
             layout = self.downstream.layout
             has_ended_well = self.ran.is_sound and not (layout.text_at or layout.dialect)
-        if not (self.facts.first(Shaped) and self.testimony and has_ended_well):
+        if not (self.facts.first(Shaped) and self.comparison and has_ended_well):
             return False
-        if self.span_testimony and self.span_testimony.has_compared:
+        if self.span_comparison and self.span_comparison.has_compared:
             return False
-        return not self.testimony.has_compared and not self.testimony.mismatches
+        return not self.comparison.has_compared and not self.comparison.mismatches
 
     def _all_closed(self, kind: ResourceKind) -> bool:
         return all(each.closed_by == "explicit" for each in self.resources if each.kind == kind)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from streamdoctor.model.clashes import Cause, Clash
+from streamdoctor.model.clashes import Cause, SdkFailure
 from streamdoctor.model.records import Severity
 from streamdoctor.rules.rule import Hit, Rule, rule
 from streamdoctor.rules.stream import Stream
@@ -69,7 +69,7 @@ def naming_sdks(plain: Rule[Stream]) -> Rule[Stream]:
     return replace(plain, check=check)
 
 
-def _clashes(cause: Cause, stream: Stream) -> list[Clash]:
+def _clashes(cause: Cause, stream: Stream) -> list[SdkFailure]:
     return [clash for clash in stream.reading.clashes if clash.cause is cause]
 
 
@@ -78,7 +78,7 @@ def _alone(cause: Cause, stream: Stream) -> Iterator[Hit]:
         yield _with_effects(Hit(clashes[0].detail, clashes[0].event or None), clashes)
 
 
-def _with_effects(hit: Hit, clashes: Iterable[Clash]) -> Hit:
+def _with_effects(hit: Hit, clashes: Iterable[SdkFailure]) -> Hit:
     """Add a line for each effect, under its own cause where that is not the hit's."""
     lines, place = list(hit.evidence), (hit.event or 0, hit.message)
     for number, clash in enumerate(clashes):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamdoctor.model.excerpt import shorten
-from streamdoctor.model.services import HeldBack, LeftOpen, Neighbour, Relayed
+from streamdoctor.model.services import HeldBack, LeftOpen, Neighbour, ServiceResponse
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
@@ -25,7 +25,7 @@ def upstream_left_open(run: Run) -> Iterator[Hit]:
             async for chunk in stream:
                 yield frame(chunk)
     """
-    relayed = run.facts.first(Relayed)
+    relayed = run.facts.first(ServiceResponse)
     has_left = relayed and relayed.ending == "client-left"
     since = "the client left" if has_left else "the service ended its response"
     for call in run.facts.all(LeftOpen):
@@ -73,7 +73,7 @@ def streams_mixed(run: Run) -> Iterator[Hit]:
 
         text += delta
     """
-    relayed, other = run.facts.first(Relayed), run.facts.first(Neighbour)
+    relayed, other = run.facts.first(ServiceResponse), run.facts.first(Neighbour)
     if relayed and other:
         strays = [marker for marker in other.markers if marker in relayed.body.lower()]
         strays += [marker for marker in other.own_markers if marker in other.body.lower()]

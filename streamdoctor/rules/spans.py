@@ -128,8 +128,8 @@ def span_disagrees(run: Run) -> Iterator[Hit]:
         if finish:
             span.set_attribute("gen_ai.response.finish_reasons", [finish])
     """
-    testimony = run.span_testimony
-    for name, change, call, start in testimony.disagreements if testimony else ():
+    comparison = run.span_comparison
+    for name, change, call, start in comparison.disagreements if comparison else ():
         sent, got = where_they_part(change.sent, change.got, 64)
         shown = f"sent  {sent}", f"span  {got or '(nothing)'}"
         hit = run.hit_at_call(call, f"the span {quote(name)} {change.how}", shown)

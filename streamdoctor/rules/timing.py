@@ -30,7 +30,7 @@ def stream_stalled(stream: Stream) -> Iterator[Hit]:
         for before, after in pairwise(chain.from_iterable(reading.content)):
             stalls += _stall(reading, before, after, reading.times[after - 1], longest)
     # What follows the last content is a stall too, up to the terminal event or the body's end.
-    final = reading.right.ended.event if reading.right.ended else reading.events + 1
+    final = reading.expected.ended.event if reading.expected.ended else reading.events + 1
     until = reading.times[final - 1] if final <= reading.events else reading.end.time
     stalls += _stall(reading, last, final, until or reading.times[-1], longest)
     if stalls:

@@ -8,7 +8,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.blocked import why_unjudged
 from streamdoctor.model.errors import StreamdoctorError, unknown
 from streamdoctor.model.excerpt import listed, plural
-from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import Served, Unchecked
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact
@@ -96,7 +96,7 @@ class _MadeUp:
         calibration = [trial for name in self._calibrating() for trial in self._trials_of(name)]
         return Schedule(calibration=calibration, trials=trials, problems=problems)
 
-    def judge(self, trial: Trial, tried: Tried, profile: Habits, run: RunScenario) -> Judged:
+    def judge(self, trial: Trial, tried: Tried, profile: Profile, run: RunScenario) -> Judged:
         provider, seen = tried
         assert isinstance(provider, MadeUpProvider)
         if not seen.all(Served):
@@ -140,7 +140,7 @@ class _MadeUp:
 
     def _calibrating(self) -> list[str]:
         """The profile comes from the same runs whichever were chosen, so that a rerun agrees."""
-        shapes = [shape for shape in SHAPES if shape.teaches]
+        shapes = [shape for shape in SHAPES if shape.calibrates]
         if self._check.program.through:
             # A service that shows counts in any one shape means to show them in all.
             shapes += (shape for shape in SHAPES if "usage" in shape.needs and not shape.breaks)
@@ -186,7 +186,7 @@ def planner_for(first: Tried) -> Planner:
     return Planner(plan, provider.requests)
 
 
-def _why_not_shaped(plan: Plan, profile: Habits) -> str:
+def _why_not_shaped(plan: Plan, profile: Profile) -> str:
     if plan.target and (call := profile.call_named(plan.target.number)):
         return f"call {call}: the program did not reach it in this run, as it had in its first"
     return "answer: the program made no request to which this scenario applies"

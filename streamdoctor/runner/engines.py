@@ -145,7 +145,7 @@ class Replay:
 
 def result_of(scenario: Scenario, engine: EngineName, run: Run) -> Result:
     stream, (assembled,) = scenario.stream, run.facts.all(Assembled)
-    got, started = assembled.got, stream.right.started
+    got, started = assembled.got, stream.expected.started
     return Result(
         source=stream.trace.source,
         name=stream.trace.name,
@@ -175,7 +175,7 @@ def result_of(scenario: Scenario, engine: EngineName, run: Run) -> Result:
 
 def _whole_usage(usage: Usage, stream: Reading) -> Usage | None:
     """A run that stopped before the last counts has no whole ones."""
-    if usage != stream.right.usage or not (tokens := stream.tokens):
+    if usage != stream.expected.usage or not (tokens := stream.tokens):
         return None
     whole = Usage(tokens.input, tokens.output)
     is_same = whole == Usage(usage.input_tokens or 0, usage.output_tokens or 0)

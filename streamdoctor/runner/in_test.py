@@ -11,7 +11,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.environment import stand_in_environment
 from streamdoctor.model import facts
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
-from streamdoctor.model.exchanges import Habits
+from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Record, ToolCall
@@ -21,7 +21,7 @@ from streamdoctor.model.trace import Trace
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes.python import consuming, log, session
 from streamdoctor.probes.python.consuming import Consumed
-from streamdoctor.rules.witness.hearing import learn, testimony_of
+from streamdoctor.rules.witness.comparing import compare_run, profile_of
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults.fault import Fault
@@ -141,18 +141,18 @@ class StreamReplay:
     @property
     def text(self) -> str:
         """The text that is sent in this run."""
-        return self._turn().reading.right.joined("text")
+        return self._turn().reading.expected.joined("text")
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
         """The calls of every answer that has been sent whole so far."""
         whole = (turn for turn in self._streams_sent() if not turn.is_broken)
-        return tuple(call for turn in whole for call in turn.reading.right.tool_calls())
+        return tuple(call for turn in whole for call in turn.reading.expected.tool_calls())
 
     @property
     def code(self) -> tuple[str, ...]:
         """The programs for a code interpreter that are sent in this run."""
-        return self._turn().reading.right.code()
+        return self._turn().reading.expected.code()
 
     def consume(self, stream: Iterable[Any]) -> Consumed:
         """Read to the end, or close where the fault says. An exception is kept, not raised."""
@@ -220,7 +220,7 @@ class StreamReplay:
             ran = ran.replace(output=consumed.text)
         seen = Observation([*probed, *served.server_facts(server, scenario, self._bounds), ran])
         if ran.is_sound:
-            seen = Observation([*seen, _habits(seen, self.text)])
+            seen = Observation([*seen, _profile_of(seen, self.text)])
         return list(records_of(scenario.stream, seen, settings))
 
     def close(self) -> None:
@@ -244,13 +244,13 @@ class StreamReplay:
                 raise StreamdoctorError(f"{source.path}: {error}") from None
 
 
-def _habits(seen: Observation, text: str) -> Habits:
-    """A test has no other run to learn from. If it passes on most of a text, it owes all of it."""
+def _profile_of(seen: Observation, text: str) -> Profile:
+    """Make a profile from a test's one run. If it shows most of a text, it must show all."""
     # Its clean run is another test, which shows whether it fails there too.
-    habits, testimony = learn([seen]).replace(has_failed=False), testimony_of(seen)
+    profile, comparison = profile_of([seen]).replace(has_failed=False), compare_run(seen)
     words, output = text.split(), seen.ran.output or ""
     if sum(word in output for word in words) * 2 <= len(words):
-        return habits
-    kinds = (kind for kind in testimony.shown if kind.startswith("text") and "beside" not in kind)
-    owed = {kind: int(testimony.at_most.get(kind, Fidelity.WORDS)) for kind in kinds}
-    return habits.replace(shown=habits.shown | owed)
+        return profile
+    kinds = (kind for kind in comparison.shown if kind.startswith("text") and "beside" not in kind)
+    expected = {kind: int(comparison.at_most.get(kind, Fidelity.WORDS)) for kind in kinds}
+    return profile.replace(shown=profile.shown | expected)

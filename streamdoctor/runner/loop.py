@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
-from streamdoctor.model.exchanges import Habits
+from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.records import Problem
-from streamdoctor.rules.witness.hearing import learn
+from streamdoctor.rules.witness.comparing import profile_of
 from streamdoctor.runner.pool import Pace, Pool
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Task, Tried
 from streamdoctor.subjects.program import Program
@@ -51,7 +51,7 @@ class Source(Protocol):
 
     def schedule(self, first: Tried, subject: Subject) -> Schedule: ...
 
-    def judge(self, trial: Trial, tried: Tried, profile: Habits, run: RunScenario) -> Judged:
+    def judge(self, trial: Trial, tried: Tried, profile: Profile, run: RunScenario) -> Judged:
         """`run` makes a further run, if a comparison needs one."""
 
 
@@ -81,7 +81,7 @@ def run_scenarios(
     while done < len(schedule.trials):
         tasks = [Task(partial(_run, trial)) for trial in schedule.calibration]
         made = dict(zip(schedule.calibration, subject.each(tasks), strict=True))
-        profile = learn([first.seen, *(tried.seen for tried in made.values())])
+        profile = profile_of([first.seen, *(tried.seen for tried in made.values())])
         made[source.first] = first
         judging = [
             Task(
@@ -103,7 +103,7 @@ def _run(trial: Trial, run: RunScenario) -> Tried:
 
 
 def _judge(
-    source: Source, trial: Trial, made: dict[Trial, Tried], profile: Habits, run: RunScenario
+    source: Source, trial: Trial, made: dict[Trial, Tried], profile: Profile, run: RunScenario
 ) -> Judged:
     """A run that is made already is used once, so that confirming it makes a new one."""
     tried = made.pop(trial) if trial in made else _run(trial, run)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.blocked import why_unjudged
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import Contained, Served
 from streamdoctor.model.identity import in_brief
 from streamdoctor.model.observation import Fact, Observation
@@ -33,7 +33,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
     if why := why_unjudged(observation):
         yield Problem(source=trace.source, message=masking.masked_text(why))
         return
-    contained, profile = observation.first(Contained), observation.first(Habits)
+    contained, profile = observation.first(Contained), observation.first(Profile)
     index = trace.index if ran.index is None else ran.index
     findings = judge_run(run, RunId(trace.source, index, ran.fault, "program", sent), settings)
     yield ProgramResult(

@@ -6,7 +6,7 @@ from functools import partial
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
-from streamdoctor.model.exchanges import Habits
+from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.facts import Consumed, Deviation, RequestChanged, Served, Unchecked
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Problem, Record, Skipped
@@ -143,8 +143,8 @@ class _Recordings:
             problems = [Problem(source=self._streams[0].trace.source, message=why)]
             return Schedule(problems=problems if self._is_first_pass else ())
         self.used = used
-        lessons = reshaped.lessons(self._recordings, used) if self._replay.shapes else []
-        calibration = {each.name: self._trial(each) for each in lessons}
+        ordinary = reshaped.calibrating(self._recordings, used) if self._replay.shapes else []
+        calibration = {each.name: self._trial(each) for each in ordinary}
         trials = [*self._trials_of_faults(), *self._trials_of_shapes(calibration)]
         only_breaks = all(fault and fault.group != "legal" for fault in self._replay.faults)
         if only_breaks and first.seen.ran.is_sound and has_crashed(first.seen):
@@ -157,7 +157,7 @@ class _Recordings:
             needs_same_output=True,
         )
 
-    def judge(self, trial: Trial, tried: Tried, profile: Habits, run: RunScenario) -> Judged:
+    def judge(self, trial: Trial, tried: Tried, profile: Profile, run: RunScenario) -> Judged:
         scenario = tried.provider.scenario()
         if why := self._why_not_run(tried.seen):
             return Judged([Problem(source=scenario.stream.trace.source, message=why)])

@@ -29,7 +29,7 @@ from streamdoctor.net.upstream import Caller, origin
 from streamdoctor.probes import node
 from streamdoctor.probes.python import LEAD_VARIABLE
 from streamdoctor.runner import routes
-from streamdoctor.runner.earlier import Earlier
+from streamdoctor.runner.existing_recordings import ExistingRecordings
 from streamdoctor.storage import scratch
 from streamdoctor.storage.facts import read_log
 from streamdoctor.storage.recording import append_facts
@@ -49,7 +49,7 @@ class Session:
     upstream: httpx.URL | None
     keep_bodies: bool
     # What the folder held, if it is to answer what it can (`reuses`) or to be pruned.
-    earlier: Earlier | None = None
+    earlier: ExistingRecordings | None = None
     reuses: bool = False
     prunes: bool = False
 

@@ -9,7 +9,7 @@ from streamdoctor.model.answer import Answer
 from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import SERVICE
-from streamdoctor.model.services import Relayed
+from streamdoctor.model.services import ServiceResponse
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.storage import facts
 
@@ -20,7 +20,7 @@ class Sides:
 
     upstream: Json
     downstream: Json
-    relayed: Relayed
+    relayed: ServiceResponse
 
     def changes(self, *, ids: bool = False) -> Iterator[Change]:
         for change in changes(self.upstream, self.downstream, ids=ids):
@@ -36,7 +36,7 @@ class Sides:
 
 def sides_of(saved: Reading) -> Sides | None:
     """None unless it is a saved run of a service."""
-    if not any(fact.get("what") == Relayed.what for fact in saved.end.facts):
+    if not any(fact.get("what") == ServiceResponse.what for fact in saved.end.facts):
         return None
     seen = Observation(facts.parse(saved.end.facts))
     downstream = Downstream(seen)

@@ -7,7 +7,7 @@ from typing import Self
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.facts import Unchecked
 from streamdoctor.model.observation import Fact, Observation, Ran
-from streamdoctor.model.services import CONCURRENT, Layout, Relayed, Through
+from streamdoctor.model.services import CONCURRENT, Layout, ServiceOptions, ServiceResponse
 from streamdoctor.rules.probed.resources import is_all_closed
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.layout import described, learn_layout
@@ -26,7 +26,9 @@ _OTHER_SEED = 1_000_003
 class ProfiledService:
     """The service runs for the length of a `with` block. `notify` is told what was learnt."""
 
-    def __init__(self, program: Program, through: Through, notify: Callable[[str], object]) -> None:
+    def __init__(
+        self, program: Program, through: ServiceOptions, notify: Callable[[str], object]
+    ) -> None:
         self._program, self._through, self._notify = program, through, notify
         self._service = Service(program, through, _text_in, is_all_closed)
         # The plan of an ordinary answer in text. None until the format is learnt.
@@ -80,7 +82,7 @@ class ProfiledService:
         """Serve two clients at once, each an ordinary answer, and return the first one's run."""
         other = MadeUpProvider(replace(provider.plan, seed=provider.plan.seed + _OTHER_SEED))
         seen = self._service.run_together(provider, other)
-        sent_by = TWO_CLIENTS.ground.who
+        sent_by = TWO_CLIENTS.evidence.who
         facts = (
             each.replace(sent_by=sent_by) if isinstance(each, Shaped) else each for each in seen
         )
@@ -108,5 +110,5 @@ class ProfiledService:
         return [held or Unchecked(why="buffering: none of the text came out")]
 
 
-def _text_in(relayed: Relayed, layout: Layout) -> str:
+def _text_in(relayed: ServiceResponse, layout: Layout) -> str:
     return Downstream(Observation([relayed, layout])).text

@@ -24,7 +24,7 @@ from streamdoctor.scenarios.shapes.sending import streamed
 from streamdoctor.scenarios.shapes.shape import Shape
 from streamdoctor.scenarios.shapes.steps import failed_half_way
 
-TEACHING = tuple(dict.fromkeys(shape.name for shape in SHAPES if shape.teaches))
+CALIBRATING = tuple(dict.fromkeys(shape.name for shape in SHAPES if shape.calibrates))
 
 
 class Wanted(NamedTuple):
@@ -91,10 +91,10 @@ def for_engines(recorded: Recorded, name: str) -> Scenario:
     return scenario
 
 
-def lessons(recordings: Sequence[Recorded], used: Sequence[Recorded]) -> list[Scenario]:
-    """The teaching scenarios that apply, without those that send the same bytes as another."""
+def calibrating(recordings: Sequence[Recorded], used: Sequence[Recorded]) -> list[Scenario]:
+    """Return the calibrating scenarios that apply, but none that sends another's bytes."""
     found: dict[tuple[bytes, ...], Scenario] = {}
-    for name in TEACHING:
+    for name in CALIBRATING:
         with suppress(DoesNotApply):
             for scenario in scenarios_in(name, recordings, used):
                 sent = tuple(data for turn in scenario.turns for _, data in turn.script.chunks)

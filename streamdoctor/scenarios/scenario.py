@@ -38,11 +38,11 @@ class Turn:
 
     @property
     def outcome(self) -> Outcome:
-        return self.reading.right.outcome()
+        return self.reading.expected.outcome()
 
     @property
     def outcome_if_stopped(self) -> Outcome:
-        last = self.reading.right.failed or self.reading.right.ended
+        last = self.reading.expected.failed or self.reading.expected.ended
         return self.outcome if last and last.event <= (self.event or 0) else "aborted"
 
     @property
@@ -57,18 +57,18 @@ class Turn:
             return True
         if self.reading.is_stream:
             return self.outcome not in UNBROKEN
-        return bool(self.reading.right.failed) or self.script.then != "end"
+        return bool(self.reading.expected.failed) or self.script.then != "end"
 
     @property
     def is_sound(self) -> bool:
         """A program has no cause to fail on it, as it has on a refusal or a limit."""
-        is_refused = self.reading.right.joined("refusal")
+        is_refused = self.reading.expected.joined("refusal")
         return not (self.is_broken or self.outcome == "incomplete" or is_refused)
 
     @cached_property
     def error_end(self) -> int | None:
         """How many bytes of the body must be read to have read the error in it."""
-        failed = self.reading.right.failed
+        failed = self.reading.expected.failed
         if not failed:
             return None
         events = Pieces(self.reading).events[: failed.event]

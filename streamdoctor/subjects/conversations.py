@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from streamdoctor.dialects.registry import dialect_at
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.excerpt import listed
 from streamdoctor.model.exchanges import CallKey
@@ -68,7 +68,7 @@ class Conversations:
                 _remember(self._next_keys, (_tools(ask), sign), next_key)
         return turn, source
 
-    def _key_of(self, ask: Ask) -> CallKey:
+    def _key_of(self, ask: ModelRequest) -> CallKey:
         """A result is known by its call's id, or else by how many results there are."""
         # So that a later question of one chat does not get the ids of an earlier one.
         question = len(ask.history)
@@ -87,7 +87,7 @@ class Conversations:
         return False
 
 
-def _tools(ask: Ask) -> tuple[str, ...]:
+def _tools(ask: ModelRequest) -> tuple[str, ...]:
     return tuple(tool.name for tool in ask.tools)
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import parsed
-from streamdoctor.model.showing import Written, strings_in
+from streamdoctor.model.showing import OutputText, strings_in
 from streamdoctor.net.standin import Call
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.subjects.providers import ask_of
@@ -22,9 +22,9 @@ def was_retried(call: Call, turn: Turn, calls: Sequence[Call]) -> bool:
 def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> Iterator[Exchange]:
     sent: list[str] = []
     for call, turn in answered:
-        request = Written(call.request.body.decode(errors="replace"))
+        request = OutputText(call.request.body.decode(errors="replace"))
         wait = turn.script.response.headers.get("retry-after", "")
-        finished = turn.reading.right.finished
+        finished = turn.reading.expected.finished
         yield Exchange(
             call=call.number,
             key=call.key,
@@ -46,7 +46,7 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
             )
 
 
-def _in_brief(ask: Ask | None) -> Ask | None:
+def _in_brief(ask: ModelRequest | None) -> ModelRequest | None:
     if ask is None:
         return None
     results = (replace(each, content=each.content[:_LONGEST_RESULT]) for each in ask.results)

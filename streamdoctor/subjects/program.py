@@ -19,7 +19,7 @@ from streamdoctor.model.facts import Consumed, Served, Unchecked, Unprobed
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Containment
-from streamdoctor.model.services import GATEWAY_TOOL, Through
+from streamdoctor.model.services import GATEWAY_TOOL, ServiceOptions
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
 from streamdoctor.net.authority import Authority
@@ -38,7 +38,7 @@ from streamdoctor.subjects import attaching, containment, process, secrets, serv
 from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.forking import ForkServer, Survey, read_survey
 from streamdoctor.subjects.providers import Provider
-from streamdoctor.subjects.stalls import Sleeper, WentOn
+from streamdoctor.subjects.stalls import StallSkipper, WentOn
 from streamdoctor.subjects.workspace import Address, Workspace
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
@@ -91,7 +91,7 @@ class Program:
     # The PATH arguments as given, for the command that reruns a finding.
     paths: tuple[str, ...] = ()
     # Set if it is a service, which `subjects/service/` runs. One with no command is running.
-    through: Through | None = None
+    through: ServiceOptions | None = None
     # Where it expects a model on this machine, if no probe led its call. Its first run fills this.
     local_providers: list[Address] = field(default_factory=list, compare=False)
 
@@ -188,7 +188,7 @@ class Program:
                 first_call = _FirstCall(time.time(), unprobed)
 
         secrets.learn_from_command(self.command)
-        sleeper = Sleeper(log, self.bounds.stall_seconds)
+        sleeper = StallSkipper(log, self.bounds.stall_seconds)
         port = launch.server.port if launch.server and workspace.has_own_network else self.port
         server = StandIn(
             provider.choose,

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, Self
 from streamdoctor.dialects.registry import DIALECTS, dialect_at
 from streamdoctor.dialects.side_calls import side_reply
 from streamdoctor.model import jsonio
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.exchanges import CallKey, Shaped
 from streamdoctor.model.settings import Match
@@ -172,7 +172,7 @@ class MadeUpProvider:
             raise Miss(str(cause)) from None
 
 
-def ask_of(request: Incoming) -> Ask | None:
+def ask_of(request: Incoming) -> ModelRequest | None:
     """Return what a request asks of a model's API, or None if it is not to one."""
     dialect = dialect_at(request.path)
     if request.method != "POST" or not dialect or not dialect.requests:

@@ -13,7 +13,7 @@ class WentOn(Exception):
     """The program called again after a stall that was ended early, so its clock may matter."""
 
 
-class Sleeper:
+class StallSkipper:
     def __init__(self, log: Path, stall_seconds: float) -> None:
         self._log = log
         self._stall_seconds = stall_seconds

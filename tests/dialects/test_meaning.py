@@ -9,6 +9,7 @@ from streamdoctor.dialects.registry import BY_NAME
 from streamdoctor.diff.fields import changes
 from streamdoctor.model.records import ToolCall, Usage
 from tests import builders as b
+from tests.text_streams import events_saying
 
 CALL = ToolCall("c1", "f", {"a": 1})
 HALVES = ('{"a"', ":1}")
@@ -327,7 +328,7 @@ def test_an_older_baseline_may_leave_thinking_tokens_out_of_its_span(count, diff
 
 def test_a_cohere_event_with_no_type_or_name_is_read_by_its_fields():
     dialect = BY_NAME["cohere"]
-    events = dialect.encode_text(["one ", "two"])
+    events = events_saying(dialect, ["one ", "two"])
     at = next(at for at, (name, _) in enumerate(events) if name == "content-delta")
     events[at] = "", {key: value for key, value in events[at][1].items() if key != "type"}
     assert b.result(b"".join(dialect.frames(events))).text == "one two"

@@ -25,7 +25,7 @@ from pydantic import BaseModel
 
 from streamdoctor.dialects import registry
 from streamdoctor.dialects.finish_reasons import meaning_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from tests import builders as b
 
 MADE_UP = "made_up"
@@ -91,7 +91,7 @@ def bedrock_sample(shape, depth=0):
 
 
 def meaning(dialect, events):
-    out = Transcript()
+    out = UpdateLog()
     reader = registry.BY_NAME[dialect].reader(out)
     for event in events:
         reader.read("", event)

@@ -69,7 +69,7 @@ def _is_true(claim, got, disagreement):
 
 
 def _difference(got, reading):
-    answer, usage = reading.answer, reading.right.usage
+    answer, usage = reading.answer, reading.expected.usage
     if got.text is not None and got.text != answer.joined("text"):
         return f"text: {got.text!r}, and ours is {answer.joined('text')!r}"
     calls = [_comparable(got.has_call_ids and c.id, c.name, c.value) for c in answer.calls]

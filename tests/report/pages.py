@@ -9,7 +9,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.observation import Observation, Ran
-from streamdoctor.model.services import Layout, Relayed
+from streamdoctor.model.services import Layout, ServiceResponse
 from streamdoctor.model.trace import Chunks, End, Trace, held
 from streamdoctor.runner.saving import save_run
 from streamdoctor.scenarios.scenario import Scenario
@@ -108,7 +108,7 @@ def saved_service_run(folder, text, finish="stop", is_broken=False):
     answer = Answer((Part("text", "Hello"),), finish=None if is_broken else "stop")
     seen = [
         Exchange(call=1, answer=answer, is_broken=is_broken),
-        Relayed(status=200, content_type="text/event-stream", body=body),
+        ServiceResponse(status=200, content_type="text/event-stream", body=body),
         Layout(framing="sse", dialect="vercel-ui"),
         Ran(is_sound=not is_broken),
     ]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdoctor.decoding.assembly import Assembly
+from streamdoctor.decoding.accumulator import Accumulator
 from streamdoctor.decoding.merges import MarkerMerge, PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.trace import Chunks, End, Trace, held
@@ -41,7 +41,7 @@ def test_following_the_actions_gives_the_engines_value_at_every_event(pieces):
             part["events"], part["pieces"], part[merge.name], strict=True
         ):
             value = {"a": value + piece, "r": piece, "d": value}[action]
-            assert (value,) == Assembly(merge).apply(read(events[:event]).updates).code()
+            assert (value,) == Accumulator(merge).apply(read(events[:event]).updates).code()
 
 
 def test_the_page_is_named_for_its_stream_and_holds_nothing_of_the_request(recording):

@@ -5,13 +5,13 @@ import json
 import pytest
 
 from streamdoctor.model.answer import Answer, Part
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.services import Relayed, Through
+from streamdoctor.model.services import ServiceOptions, ServiceResponse
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.layout import learn_layout
-from streamdoctor.rules.witness import hearing
+from streamdoctor.rules.witness import comparing
 
 DELTAS = ["Mimorokuq", " granite", " mea", "dow", " distant", " bafigotuq."]
 
@@ -48,12 +48,12 @@ PROTOCOLS = {
 def run(body, deltas, *more):
     answer = Answer((Part("text", "").with_deltas(deltas),))
     exchange = Exchange(call=1, answer=answer, is_broken=deltas != DELTAS)
-    relayed = Relayed(status=200, content_type="text/event-stream", body=body)
+    relayed = ServiceResponse(status=200, content_type="text/event-stream", body=body)
     return Observation([exchange, relayed, *more])
 
 
 def learnt(body):
-    return learn_layout([run(body, DELTAS)], Through(address="/chat"))
+    return learn_layout([run(body, DELTAS)], ServiceOptions(address="/chat"))
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
@@ -63,15 +63,17 @@ def test_a_protocol_is_learnt_from_one_response(name):
     assert layout.text_at == channel
     assert Downstream(run(write(half) + done, half, layout)).passes_for_whole
     assert not Downstream(run(write(half) + error, half, layout)).passes_for_whole
-    assert not hearing.testimony_of(run(write(DELTAS) + done, DELTAS, layout)).mismatches
-    assert hearing.testimony_of(run(write(DELTAS[:-1]) + done, DELTAS, layout)).mismatches
+    assert not comparing.compare_run(run(write(DELTAS) + done, DELTAS, layout)).mismatches
+    assert comparing.compare_run(run(write(DELTAS[:-1]) + done, DELTAS, layout)).mismatches
 
 
 def test_the_data_stream_is_a_services_dialect_only_if_it_has_its_finish():
     def dialect(body):
-        relayed = Relayed(status=200, content_type="text/plain", body=body, ask=Ask())
+        relayed = ServiceResponse(
+            status=200, content_type="text/plain", body=body, ask=ModelRequest()
+        )
         facts = Observation([*run("", DELTAS).all(Exchange), relayed])
-        return learn_layout([facts], Through(address="/api/chat")).dialect
+        return learn_layout([facts], ServiceOptions(address="/api/chat")).dialect
 
     text = PROTOCOLS["prefixed"][0](DELTAS)
     assert dialect(text) is None

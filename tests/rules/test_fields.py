@@ -7,7 +7,7 @@ import pytest
 from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.observation import Observation
-from streamdoctor.rules.witness import fields, testimony
+from streamdoctor.rules.witness import comparison, fields
 
 OSLO = {"id": "call_1", "name": "weather", "arguments": {"city": "Oslo in Norway"}}
 LIMA = {"id": "call_2", "name": "weather", "arguments": {"city": "Lima in Peru"}}
@@ -18,14 +18,14 @@ def answer(*calls, finish="stop"):
     return Answer(tuple(parts or [Part("text", "Sunny.")]), finish=finish)
 
 
-def hear(tool_calls, *answers, **exchange):
+def compare(tool_calls, *answers, **exchange):
     """What was found, or None if the field was not compared."""
     sent = answers or [answer(OSLO, LIMA)]
     facts = [Exchange(call=at, answer=each, **exchange) for at, each in enumerate(sent)]
-    heard = testimony.Testimony(Observation(facts))
-    if not fields.hear(heard, f"Working...\n{json.dumps({'tool_calls': tool_calls})}\n"):
+    compared = comparison.Comparison(Observation(facts))
+    if not fields.compare(compared, f"Working...\n{json.dumps({'tool_calls': tool_calls})}\n"):
         return None
-    return [each.message.removeprefix("the output ") for each in heard.mismatches]
+    return [each.message.removeprefix("the output ") for each in compared.mismatches]
 
 
 SPELLINGS = {
@@ -68,33 +68,33 @@ SPELLINGS = {
     ],
 )
 def test_calls_are_compared_in_each_usual_spelling(spell, calls, found):
-    got = hear([spell(**call) for call in calls])
+    got = compare([spell(**call) for call in calls])
     assert len(got) == len(found) and all(map(str.endswith, got, found)), got
 
 
 @pytest.mark.parametrize("member", ["id", "name", "arguments"])
 def test_a_member_may_be_left_out_of_every_call_but_not_out_of_one(member):
     oslo, lima = ({key: call[key] for key in call if key != member} for call in (OSLO, LIMA))
-    assert hear([oslo, lima]) == []
-    (message,) = hear([OSLO, lima])
+    assert compare([oslo, lima]) == []
+    (message,) = compare([OSLO, lima])
     assert message.endswith(f"a call's {member}")
 
 
 def test_ids_may_be_made_up_where_the_api_does_not_pair_by_them():
-    assert hear([OSLO | {"id": "1"}, LIMA | {"id": "2"}], needs_call_ids=False) == []
+    assert compare([OSLO | {"id": "1"}, LIMA | {"id": "2"}], needs_call_ids=False) == []
 
 
 def test_an_agent_may_give_the_calls_of_all_its_turns_or_of_any_one():
     turns = answer(OSLO), answer(LIMA), answer()
     for calls in ([OSLO, LIMA], [OSLO], [LIMA], [], None):
-        assert hear(calls, *turns) == []
-    assert hear([OSLO, OSLO], *turns) == ["changes a call's arguments"]
+        assert compare(calls, *turns) == []
+    assert compare([OSLO, OSLO], *turns) == ["changes a call's arguments"]
 
 
 @pytest.mark.parametrize("field", [2, "weather", ["weather", "weather"]])
 def test_a_field_that_is_no_list_of_calls_is_not_compared(field):
-    assert hear(field) is None
+    assert compare(field) is None
 
 
 def test_calls_that_the_token_limit_cut_off_are_not_compared():
-    assert hear([], answer(OSLO, finish="length")) is None
+    assert compare([], answer(OSLO, finish="length")) is None

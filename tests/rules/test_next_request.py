@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from streamdoctor.model.answer import Answer, Part
-from streamdoctor.model.ask import Ask, ToolResult
+from streamdoctor.model.ask import ModelRequest, ToolResult
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.observation import Observation, Ran
-from streamdoctor.rules.witness import hearing
+from streamdoctor.rules.witness import comparing
 
 CITIES = {"call_1": "Oslo in Norway", "call_2": "Lima in Peru"}
 CALLS = tuple(Part("call", json.dumps({"city": city}), id, "sky") for id, city in CITIES.items())
@@ -20,15 +20,17 @@ TEXT = Part("text", "Let me look up both of those cities.")
 
 def run(wants_signatures=False, **sent_back):
     answer = Answer((THOUGHT, TEXT, *CALLS), finish="stop")
-    first = Exchange(call=1, ask=Ask(wants_signatures=wants_signatures), answer=answer)
-    second = Exchange(call=2, ask=Ask(**{"history": answer.parts, "results": RESULTS} | sent_back))
+    first = Exchange(call=1, ask=ModelRequest(wants_signatures=wants_signatures), answer=answer)
+    second = Exchange(
+        call=2, ask=ModelRequest(**{"history": answer.parts, "results": RESULTS} | sent_back)
+    )
     return Observation([first, second, Ran(exit_code=0)])
 
 
 def found(**changes):
     """In an agent that sent an ordinary answer back unchanged."""
-    facts = Observation([*run(**changes), hearing.learn([run()])])
-    mismatches = hearing.testimony_of(facts).mismatches
+    facts = Observation([*run(**changes), comparing.profile_of([run()])])
+    mismatches = comparing.compare_run(facts).mismatches
     return [(each.message.removeprefix("the next request "), each.severity) for each in mismatches]
 
 

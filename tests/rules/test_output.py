@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamdoctor.model.exchanges import Habits
+from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.observation import Ran
 from streamdoctor.rules.output import corruption_in, split_character_in
 from tests import builders as b
@@ -20,7 +20,7 @@ from tests.answers import read
 )
 def test_a_split_character_is_told_from_other_undecoded_bytes(varied, clean, is_split):
     ran = Ran(output=varied, fault="rechunk")
-    assert bool(split_character_in(ran, Ran(output=clean), Habits(shown=()))) == is_split
+    assert bool(split_character_in(ran, Ran(output=clean), Profile(shown=()))) == is_split
 
 
 @pytest.mark.parametrize("separator", ["", "\n\n", "\n---\n", " * * * "])

@@ -6,12 +6,12 @@ import pytest
 
 from streamdoctor.dialects.registry import BY_NAME
 from streamdoctor.model.answer import Answer, Part
-from streamdoctor.model.ask import Ask, Tool
+from streamdoctor.model.ask import ModelRequest, Tool
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.services import Relayed, Through
+from streamdoctor.model.services import ServiceOptions, ServiceResponse
 from streamdoctor.rules.service.layout import learn_layout
-from streamdoctor.rules.witness import hearing
+from streamdoctor.rules.witness import comparing
 
 THOUGHT = Part("reasoning", "The user wants a forecast for today.", signature="c2lnbmVk")
 TEXT = Part("text", "Let me look up the weather in that city.")
@@ -22,8 +22,10 @@ SEARCH = Part("server-call", '{"query":"Oslo"}', "srvtoolu_1", "web_search")
 def run(sent, passed_on):
     dialect = BY_NAME["anthropic"]
     body = b"".join(dialect.frames(dialect.encode(dialect.writer.fit(Answer(passed_on)))))
-    ask = Ask(tools=(Tool("sky", {}),))
-    relayed = Relayed(status=200, content_type="text/event-stream", body=body.decode(), ask=ask)
+    ask = ModelRequest(tools=(Tool("sky", {}),))
+    relayed = ServiceResponse(
+        status=200, content_type="text/event-stream", body=body.decode(), ask=ask
+    )
     return [Exchange(call=1, answer=Answer(sent, finish="stop")), relayed]
 
 
@@ -44,7 +46,7 @@ def run(sent, passed_on):
 )
 def test_a_gateway_passes_each_part_on(sent, change, message):
     plain = Observation(run((TEXT,), (TEXT,)))
-    layout = learn_layout([plain], Through(address="/v1/messages"))
+    layout = learn_layout([plain], ServiceOptions(address="/v1/messages"))
     facts = Observation([*run((sent,), (replace(sent, **change),)), layout])
-    found = [each.message for each in hearing.testimony_of(facts).mismatches]
+    found = [each.message for each in comparing.compare_run(facts).mismatches]
     assert found == ([f"the service {message}"] if message else [])

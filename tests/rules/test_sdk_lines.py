@@ -4,6 +4,7 @@ import pytest
 
 from streamdoctor.dialects.registry import BY_NAME
 from tests import builders as b
+from tests.text_streams import events_saying
 
 TOOL = {"type": "tool_use", "id": "t1", "name": "f", "input": {}}
 
@@ -14,7 +15,7 @@ def said(dialect, *deltas):
 
 def converse(delta):
     dialect = BY_NAME["bedrock-converse"]
-    events = dialect.encode_text(["a"])
+    events = events_saying(dialect, ["a"])
     events.insert(1, ("contentBlockDelta", {"contentBlockIndex": 0, "delta": delta}))
     return b"".join(dialect.frames(events))
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdoctor.model.answer import Answer, Part, Tokens
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.facts import (
     Exported,
@@ -21,7 +21,7 @@ from streamdoctor.model.observation import Observation, Ran
 from streamdoctor.model.records import Span
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.spans import span_disagrees
-from streamdoctor.rules.witness.hearing import learn
+from streamdoctor.rules.witness.comparing import profile_of
 
 TEXT = Part("text", "").with_deltas(["The tide", " turns at", " Marrow Point", " by noon."])
 WEATHER = Part("call", '{"city": "Port Ellery"}', "call_a", "weather")
@@ -34,7 +34,7 @@ SIZE = 900
 
 
 def turn(answer=SAYING, reason="stop", call=1, **more):
-    ask = Ask(model="my-deployment")
+    ask = ModelRequest(model="my-deployment")
     return Exchange(call=call, ask=ask, answer=answer, finish_reason=reason, size=SIZE, **more)
 
 
@@ -210,19 +210,19 @@ def test_a_program_that_stopped_reading_states_a_part_but_no_more_than_all():
 
 def test_a_span_owes_what_it_stated_of_the_ordinary_answer():
     whole = {OUTPUT: 340, FINISH: ["stop"], **spellings(TEXT.value)[0]}
-    habits = learn([Observation([turn(), *probed(whole)])])
+    profile = profile_of([Observation([turn(), *probed(whole)])])
     lost = ["loses the output token count and the finish reason and the text"]
-    assert said(habits, turn(), *probed({})) == lost
+    assert said(profile, turn(), *probed({})) == lost
     assert said(turn(), *probed({})) == []
-    assert said(habits, turn(), *probed({}, read=500)) == []
+    assert said(profile, turn(), *probed({}, read=500)) == []
     cut = {"gen_ai.output.messages": '[{"role": "assi'}
-    assert said(habits, turn(replace(SAYING, usage=None), None), *probed(cut)) == []
+    assert said(profile, turn(replace(SAYING, usage=None), None), *probed(cut)) == []
 
 
 def test_the_first_run_with_a_kind_of_value_says_whether_it_is_owed():
     calling = Observation([turn(CALLING), *probed({})])
     saying = Observation([turn(), *probed({OUTPUT: 340, "ai.response.text": TEXT.value})])
-    assert said(learn([calling, saying]), turn(), *probed({})) == ["loses the text"]
+    assert said(profile_of([calling, saying]), turn(), *probed({})) == ["loses the text"]
 
 
 def test_an_exported_span_is_paired_by_its_markers_or_else_fits_any_turn_or_the_sum():
@@ -252,7 +252,7 @@ def test_a_span_that_may_be_of_an_unknown_answer_is_not_judged():
 def test_a_span_that_was_compared_shows_the_answer():
     def shows_nothing(attributes):
         facts = [Ran(is_sound=True, exit_code=0, output=""), turn(), *probed(attributes)]
-        run = Run(Observation([*facts, Shaped(name="plain"), learn([Observation(facts)])]))
+        run = Run(Observation([*facts, Shaped(name="plain"), profile_of([Observation(facts)])]))
         return any(why.startswith("answer:") for why in run.not_checked)
 
     assert not shows_nothing({OUTPUT: 340})

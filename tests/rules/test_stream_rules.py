@@ -8,6 +8,7 @@ from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import End, Response
 from streamdoctor.rules.catalogue import RULES, STREAM_RULES
 from tests import builders as b
+from tests.text_streams import events_saying
 
 CHAT = b.chat_events("one ", "two")
 RESPONSES = b.responses_events("one ", "two", kind="text")
@@ -275,7 +276,7 @@ CLOSINGS = ("content_block_stop", "content-end", "contentBlockStop", "response.c
 @pytest.mark.parametrize("name", ["anthropic", "cohere", "bedrock-converse", "openai-responses"])
 def test_a_text_block_must_be_closed_in_every_dialect_that_has_blocks(name):
     dialect = BY_NAME[name]
-    events = dialect.encode_text(["one ", "two"])
+    events = events_saying(dialect, ["one ", "two"])
     kept = [event for event in events if event[0] not in CLOSINGS]
     assert b.rules(b"".join(dialect.frames(events))) == set()
     assert "block-never-closed" in b.rules(b"".join(dialect.frames(kept)))

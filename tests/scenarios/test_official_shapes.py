@@ -37,12 +37,12 @@ def send(server, turn):
 def official_answers(server, name):
     """Has the server send each sound turn of the dialect's own shapes, and gives its values."""
     dialect = next(each for each in DIALECTS if each.name == name)
-    shapes = [s for s in SHAPES if s.dialects == (name,) and s.ground.is_official(name)]
+    shapes = [s for s in SHAPES if s.dialects == (name,) and s.evidence.is_official(name)]
     assert shapes
     for shape in shapes:
         for turn, answer in () if shape.breaks else turns(shape, dialect, seed=1):
-            if shape.reword:
-                answer = shape.reword(answer)
+            if shape.edit_answer:
+                answer = shape.edit_answer(answer)
             send(server, turn)
             is_counted = turn.reading.answer.usage is not None
             yield {

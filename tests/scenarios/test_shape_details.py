@@ -6,9 +6,9 @@ import pytest
 
 from streamdoctor.dialects.gemini import requests as gemini_requests
 from streamdoctor.dialects.registry import BY_NAME, DIALECTS
-from streamdoctor.model.ask import Ask, Tool
+from streamdoctor.model.ask import ModelRequest, Tool
 from streamdoctor.model.exchanges import CallKey
-from streamdoctor.scenarios.made_up.answers import Maker
+from streamdoctor.scenarios.made_up.answers import AnswerBuilder
 from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.made_up.keys import KeyedRequest
 from streamdoctor.scenarios.made_up.tools import AllowedTools
@@ -22,8 +22,8 @@ TOOL = Tool("weather", {"properties": {"unit": UNIT, "city": STRING}, "required"
 
 
 def made(needs=(), calls=0):
-    ask = Ask(model="m", stream=True, wants_usage=True)
-    return Maker(0, 0, ask, CHAT).answer([TOOL] * calls, needs)
+    ask = ModelRequest(model="m", stream=True, wants_usage=True)
+    return AnswerBuilder(0, 0, ask, CHAT).answer([TOOL] * calls, needs)
 
 
 def sent(name, calls=0):
@@ -76,8 +76,8 @@ def test_a_reworded_text_keeps_its_markers_and_does_not_grow():
     plain = made().parts[0]
     for shape in SHAPES:
         is_for_chat = shapes_named(shape.name, CHAT) == [shape]
-        if is_for_chat and "prose" in shape.needs and shape.reword and not shape.teaches:
-            text = shape.reword(made()).joined("text")
+        if is_for_chat and "prose" in shape.needs and shape.edit_answer and not shape.calibrates:
+            text = shape.edit_answer(made()).joined("text")
             assert text.startswith(plain.deltas[0]), shape.name
             assert text.endswith(plain.deltas[-1]), shape.name
             assert (len(text) > len(plain.value)) == (shape.name == "long-event"), shape.name

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdoctor.dialects.registry import DIALECTS
-from streamdoctor.model.ask import Ask, Tool
+from streamdoctor.model.ask import ModelRequest, Tool
 from streamdoctor.model.errors import DoesNotApply
-from streamdoctor.scenarios.made_up.answers import Maker
+from streamdoctor.scenarios.made_up.answers import AnswerBuilder
 from streamdoctor.scenarios.shapes.catalogue import SHAPES, shapes_named
 from streamdoctor.scenarios.shapes.sending import streamed
 
@@ -24,7 +24,7 @@ each_shape = pytest.mark.parametrize(
 
 def turns(shape, dialect, seed):
     """Each turn of an agent to which the shape applies, and the answer that it was made of."""
-    maker = Maker(seed, 0, Ask(model="m", stream=True), dialect)
+    maker = AnswerBuilder(seed, 0, ModelRequest(model="m", stream=True), dialect)
     calls = [CLOCK] if "no-arguments" in shape.needs else [WEATHER]
     for tools in (calls, calls * 2, []):
         answer = dialect.writer.fit(maker.answer(tools, shape.needs))
@@ -49,8 +49,8 @@ def test_a_shape_decodes_to_its_answer_unless_it_breaks(shape, seed):
                 is_damaged = is_damaged or (turn.fault and turn.fault.group == "consumer")
                 assert is_damaged or turn.outcome in ("failed", "truncated"), dialect.name
                 continue
-            if shape.reword:
-                answer = dialect.writer.fit(shape.reword(answer))
+            if shape.edit_answer:
+                answer = dialect.writer.fit(shape.edit_answer(answer))
             decoded = turn.reading.answer
             assert turn.reading.dialect is dialect
             assert decoded.outcome == answer.outcome != "truncated"
@@ -65,7 +65,7 @@ def test_a_shape_decodes_to_its_answer_unless_it_breaks(shape, seed):
 @each_shape
 def test_a_shape_has_a_sentence_and_a_ground(shape):
     assert shape.doc.endswith(".") and len(shape.doc) < 200
-    assert shape.ground.who and shape.ground.url.startswith("https://")
+    assert shape.evidence.who and shape.evidence.url.startswith("https://")
 
 
 def test_no_dialect_has_two_shapes_of_one_name():

@@ -31,7 +31,7 @@ _PORTS = range(19000, 19100)
 
 
 @dataclass
-class Relayed:
+class ServiceResponse:
     """What the client got, merged as the API's reference says."""
 
     text: str = ""
@@ -71,25 +71,25 @@ class Relayed:
                 self.calls[piece.get("index")] = id, arguments
 
 
-def ends_once(relayed: Relayed) -> Comparison:
+def ends_once(relayed: ServiceResponse) -> Comparison:
     is_whole = len(relayed.finish_reasons) == 1 and relayed.is_done and not relayed.error
     return Comparison("a whole answer", relayed.ending, is_whole)
 
 
-def calls_passed_on(relayed: Relayed) -> Comparison:
+def calls_passed_on(relayed: ServiceResponse) -> Comparison:
     calls = list(relayed.calls.values())
     listed = " and ".join(f"{id} with {arguments or 'nothing'}" for id, arguments in calls)
     sent = "two calls: call_1 for Perth, and call_2 for Troon"
     return Comparison(sent, f"passes on {listed or 'no call'}", calls == _CALLS)
 
 
-def failure_passed_on(relayed: Relayed) -> Comparison:
+def failure_passed_on(relayed: ServiceResponse) -> Comparison:
     looks_whole = bool(relayed.finish_reasons) and not relayed.error
     got = f"passes on {relayed.text!r}, and {relayed.ending}"
     return Comparison("half an answer", got, not looks_whole)
 
 
-OF_WHOLE_ANSWERS: dict[str, Callable[[Relayed], Comparison]] = {
+OF_WHOLE_ANSWERS: dict[str, Callable[[ServiceResponse], Comparison]] = {
     "program-failed": ends_once,
     "terminal-event-repeated": ends_once,
     "tool-call-corrupted": calls_passed_on,
@@ -99,7 +99,7 @@ BY_RULE = OF_WHOLE_ANSWERS | {"failure-ignored": failure_passed_on}
 
 
 @contextmanager
-def started(subject: Subject, dialect: str) -> Iterator[Callable[[str], Relayed]]:
+def started(subject: Subject, dialect: str) -> Iterator[Callable[[str], ServiceResponse]]:
     """Gives a function that sends one scenario through the gateway."""
     port = _free_port()
     with serving(dialect, "plain") as provider, tempfile.TemporaryDirectory() as folder:
@@ -108,7 +108,7 @@ def started(subject: Subject, dialect: str) -> Iterator[Callable[[str], Relayed]
         lines = [value.replace("{upstream}", provider.url) for key, value in options if key == "-H"]
         headers = dict(line.split(": ", 1) for line in lines)
 
-        def relay(scenario: str) -> Relayed:
+        def relay(scenario: str) -> ServiceResponse:
             provider.scenario = scenario
             provider.requests.clear()
             return _request(port, path, headers)
@@ -127,14 +127,14 @@ def started(subject: Subject, dialect: str) -> Iterator[Callable[[str], Relayed]
                 gateway.kill()
 
 
-def _request(port: int, path: str, headers: dict[str, str]) -> Relayed:
-    client, relayed = HTTPConnection("127.0.0.1", port, timeout=TIMEOUT_SECONDS), Relayed()
+def _request(port: int, path: str, headers: dict[str, str]) -> ServiceResponse:
+    client, relayed = HTTPConnection("127.0.0.1", port, timeout=TIMEOUT_SECONDS), ServiceResponse()
     client.request(
         "POST", path, json.dumps(_REQUEST), headers | {"Content-Type": "application/json"}
     )
     with client.getresponse() as response:
         if response.status != 200:
-            return Relayed(error=f"HTTP {response.status}")
+            return ServiceResponse(error=f"HTTP {response.status}")
         try:
             body = response.read()
         except IncompleteRead as cut:

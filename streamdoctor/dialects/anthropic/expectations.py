@@ -4,7 +4,7 @@ from streamdoctor.dialects.anthropic.helpers import NodeHelper, PythonHelper
 from streamdoctor.dialects.helpers import Raises, flaw_in, not_json
 from streamdoctor.dialects.iterators import IteratorExpectations
 from streamdoctor.dialects.reader import type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.clashes import Cause, Client
 from streamdoctor.model.jsonio import Json
@@ -20,7 +20,7 @@ class AnthropicExpectations(IteratorExpectations):
     iterators = (PYTHON, NODE)
     values = ("text",)
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._helpers: list[PythonHelper | NodeHelper] = [PythonHelper(out), NodeHelper(out)]
 

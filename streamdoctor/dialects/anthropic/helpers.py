@@ -15,9 +15,9 @@ from streamdoctor.dialects.helpers import (
     unmet,
 )
 from streamdoctor.dialects.reader import type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model import jsonio
-from streamdoctor.model.clashes import Cause, Clash, Client, Effect
+from streamdoctor.model.clashes import Cause, Client, Effect, SdkFailure
 from streamdoctor.model.jsonio import Json
 
 # For each delta: the blocks that take it, its field, and the value of `Returned` that it is for.
@@ -52,7 +52,7 @@ class _MessageHelper(Helper):
     # What it raises on reading a field of an object that is absent.
     absent: str
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self.message: Json | None = None
         self.blocks: list[_Block] = []
@@ -180,18 +180,18 @@ class _MessageHelper(Helper):
             for c in calls
         ]
 
-    def broken_arguments(self, block: _Block, effect: Effect) -> Clash:
+    def broken_arguments(self, block: _Block, effect: Effect) -> SdkFailure:
         """They are the stream's own, unless the helper is known to have gone astray."""
         cause, detail = Cause.ARGUMENTS, "a call's arguments are not JSON"
         if self.is_cut_short and _is_cut("".join(block.arguments)):
             cause = Cause.STOPPED_EARLY
         elif not self.out.ended:
             cause = Cause.FAILED if self.out.failed else Cause.TRUNCATED
-        return Clash(*self.returned.reasons.get("calls", (cause, block.event, detail)), effect)
+        return SdkFailure(*self.returned.reasons.get("calls", (cause, block.event, detail)), effect)
 
-    def clash_at(self, raised: Raises, error: str) -> Clash:
+    def clash_at(self, raised: Raises, error: str) -> SdkFailure:
         event = raised.event or self.out.event
-        return Clash(raised.cause, event, raised.detail, self.client.raises(error))
+        return SdkFailure(raised.cause, event, raised.detail, self.client.raises(error))
 
 
 class PythonHelper(_MessageHelper):
@@ -235,14 +235,14 @@ class PythonHelper(_MessageHelper):
             raise Raises(Cause.ARGUMENTS, "")
         self.fill()
 
-    def guess(self) -> Clash | None:
+    def guess(self) -> SdkFailure | None:
         for block in self.blocks:
             if block.start.get("type") == "tool_use" and block.has_broken_arguments:
                 effect = self.client.differs("returns the arguments as far as they parse")
                 return self.broken_arguments(block, effect)
         return None
 
-    def first_raised(self, raised: Raises) -> Clash:
+    def first_raised(self, raised: Raises) -> SdkFailure:
         if block := self._refused():
             return self.broken_arguments(block, self.client.raises("ValueError"))
         return self.clash_at(raised, raised.error)
@@ -260,7 +260,7 @@ class NodeHelper(_MessageHelper):
     client = Client("@anthropic-ai/sdk for Node", "the stream helper")
     absent = "AnthropicError"
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         # It returns the blocks as they stood at message_stop.
         self._at_stop: tuple[list[_Block], int] | None = None
@@ -307,7 +307,7 @@ class NodeHelper(_MessageHelper):
         self.blocks, self.text_size = self._at_stop
         self.fill()
 
-    def guess(self) -> Clash | None:
+    def guess(self) -> SdkFailure | None:
         """Its lenient parser is not followed here, so the claim leaves the outcome open."""
         for block in self.blocks:
             if block.has_broken_arguments:
@@ -315,7 +315,7 @@ class NodeHelper(_MessageHelper):
                 return self.broken_arguments(block, effect)
         return None
 
-    def first_raised(self, raised: Raises) -> Clash:
+    def first_raised(self, raised: Raises) -> SdkFailure:
         """It may have raised another error before, at arguments that are not JSON."""
         return self.clash_at(raised, "" if self.guess() else raised.error)
 

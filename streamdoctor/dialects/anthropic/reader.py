@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.helpers import an_object
 from streamdoctor.dialects.reader import Reader, as_text, count_at, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
@@ -25,7 +25,7 @@ _CODE_FIELDS = {"code_execution": "code", "bash_code_execution": "command"}
 
 
 class AnthropicReader(Reader):
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._words: dict[tuple[int | None, Kind], StreamedPart] = {}
         # The latest of each count of cached tokens.

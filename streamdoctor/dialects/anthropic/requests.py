@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from streamdoctor.dialects import asking
 from streamdoctor.dialects.asking import object_at, objects_at, string_at
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import Ask, ToolResult
+from streamdoctor.model.ask import ModelRequest, ToolResult
 from streamdoctor.model.jsonio import Json
 
 _MODEL_IN_PATH = "/models?/(.+)(?::(?:streamR|r)awPredict|/invoke(?:-with-response-stream)?)$"
 _STREAMED_PATHS = (":streamRawPredict", "/invoke-with-response-stream")
 
 
-def read(target: str, body: Json) -> Ask:
+def read(target: str, body: Json) -> ModelRequest:
     path = asking.path_of(target)
     tools, messages = objects_at(body, "tools"), objects_at(body, "messages")
     turns = [message for message in messages if message.get("role") == "assistant"]
@@ -20,7 +20,7 @@ def read(target: str, body: Json) -> Ask:
     format = object_at(body, "output_config", "format") or object_at(body, "output_format")
     # A tool with any other type is Anthropic's own, and has no schema in the request.
     functions = (tool for tool in tools if tool.get("type") in (None, "custom"))
-    ask = Ask(
+    ask = ModelRequest(
         path=path,
         model=string_at(body, "model") or asking.named_in(path, _MODEL_IN_PATH),
         stream=body.get("stream") is True or path.endswith(_STREAMED_PATHS),

@@ -1,7 +1,5 @@
 """Amazon Bedrock: its own Converse events, and each model's own passed through InvokeModel."""
 
-from collections.abc import Sequence
-
 from streamdoctor.dialects import anthropic
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.bedrock import invoke, requests, writer
@@ -10,12 +8,7 @@ from streamdoctor.dialects.bedrock.expectations import ConverseExpectations
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
 from streamdoctor.dialects.bedrock.side_calls import SIDE_CALLS
 from streamdoctor.dialects.bedrock.variants import invoke_for
-from streamdoctor.dialects.dialect import Dialect, WireEvent
-
-
-def _anthropic_text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    return [("chunk", value) for _, value in anthropic.DIALECT.encode_text(deltas)]
-
+from streamdoctor.dialects.dialect import Dialect
 
 ANTHROPIC = Dialect(
     name="bedrock-anthropic",
@@ -26,7 +19,6 @@ ANTHROPIC = Dialect(
     counts_cached_apart=True,
     opening_events=anthropic.DIALECT.opening_events,
     reader=BedrockAnthropicReader,
-    text_events=_anthropic_text_events,
     requests=anthropic.DIALECT.requests,
     variant_for=invoke_for,
     reply_id_prefix="msg_bdrk_",
@@ -45,7 +37,6 @@ INVOKE = Dialect(
     framing="eventstream",
     error_events=error_events,
     reader=invoke.BedrockInvokeReader,
-    text_events=invoke.text_events,
 )
 CONVERSE = Dialect(
     name="bedrock-converse",

@@ -1,8 +1,5 @@
 """InvokeModel's chunks for the families that have a format of their own, such as Llama's."""
 
-from collections.abc import Sequence
-
-from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader
 from streamdoctor.model.jsonio import Json
 
@@ -43,10 +40,3 @@ class BedrockInvokeReader(OpenAiChatReader):
             "delta": message if isinstance(message, dict) else {"content": text},
             "finish_reason": next(filter(None, map(given.get, _REASONS)), None),
         }
-
-
-def text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    return [
-        *(("chunk", {"generation": delta, "stop_reason": None}) for delta in deltas),
-        ("chunk", {"generation": "", "stop_reason": "stop"}),
-    ]

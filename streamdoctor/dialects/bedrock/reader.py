@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
 from streamdoctor.dialects.reader import Reader, count_at
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
@@ -30,7 +30,7 @@ class BedrockAnthropicReader(AnthropicReader):
 class BedrockConverseReader(Reader):
     unread = ("p",)
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._words: dict[tuple[int | None, Kind], StreamedPart] = {}
 

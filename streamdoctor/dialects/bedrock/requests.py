@@ -8,18 +8,18 @@ from streamdoctor.dialects.asking import object_at, objects_at, string_at, value
 from streamdoctor.dialects.bedrock.reader import CODE_ARGUMENT, CODE_TOOL
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import Ask, Tool, ToolResult
+from streamdoctor.model.ask import ModelRequest, Tool, ToolResult
 from streamdoctor.model.jsonio import Json
 
 
-def read(target: str, body: Json) -> Ask:
+def read(target: str, body: Json) -> ModelRequest:
     path = asking.path_of(target)
     tools, messages = objects_at(body, "toolConfig", "tools"), objects_at(body, "messages")
     turns = [message for message in messages if message.get("role") == "assistant"]
     # These go to the model as they are, so they are in Anthropic's words.
     extra = object_at(body, "additionalModelRequestFields")
     thinking = object_at(extra, "thinking") or object_at(extra, "reasoning_config")
-    ask = Ask(
+    ask = ModelRequest(
         path=path,
         model=asking.named_in(path, "/model/(.+)/converse(?:-stream)?$"),
         stream=path.endswith("/converse-stream"),

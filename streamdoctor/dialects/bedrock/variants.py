@@ -7,10 +7,10 @@ from streamdoctor.dialects.anthropic import writer as anthropic
 from streamdoctor.dialects.bedrock.errors import EXCEPTIONS, USUAL_EXCEPTION, error_events
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 
 
-def invoke_for(dialect: Dialect, ask: Ask) -> Dialect:
+def invoke_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
     return replace(dialect, writer=_InvokeWriter())
 
 

@@ -1,24 +1,12 @@
 """Cohere's chat streams: version 2 in SSE, and version 1 in JSON lines."""
 
-from collections.abc import Sequence
-
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.cohere import requests, writer
 from streamdoctor.dialects.cohere.errors import error_events, v1_error_events
 from streamdoctor.dialects.cohere.expectations import CohereExpectations
 from streamdoctor.dialects.cohere.reader import CohereReader, CohereV1Reader
 from streamdoctor.dialects.cohere.side_calls import SIDE_CALLS
-from streamdoctor.dialects.dialect import Dialect, WireEvent
-
-
-def _v1_text_events(deltas: Sequence[str]) -> list[WireEvent]:
-    generation = {"is_finished": False, "event_type": "text-generation"}
-    return [
-        ("", {"is_finished": False, "event_type": "stream-start"}),
-        *(("", {**generation, "text": delta}) for delta in deltas),
-        ("", {"is_finished": True, "event_type": "stream-end", "finish_reason": "COMPLETE"}),
-    ]
-
+from streamdoctor.dialects.dialect import Dialect
 
 DIALECT = Dialect(
     name="cohere",
@@ -52,7 +40,6 @@ V1 = Dialect(
     framing="ndjson",
     error_events=v1_error_events,
     reader=CohereV1Reader,
-    text_events=_v1_text_events,
     api=Api(
         name="cohere-v1",
         path_ending="/v1/chat",

@@ -3,7 +3,7 @@
 from streamdoctor.dialects.blocks import Blocks
 from streamdoctor.dialects.helpers import an_object
 from streamdoctor.dialects.reader import Reader, count_at, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
@@ -15,7 +15,7 @@ _OWN_EVENTS = ("message-start", "content-start", "content-delta", "message-end",
 
 
 class CohereReader(Reader):
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         # Content is numbered apart from the calls.
         self._content = Blocks(out)

@@ -5,7 +5,7 @@ from typing import Any
 
 from streamdoctor.dialects.blocks import is_same_call
 from streamdoctor.dialects.reader import Reader, as_text, count_at, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.jsonio import Json
@@ -20,7 +20,7 @@ _MOST_STEPS = 64
 class GeminiReader(Reader):
     unread = ("createTime",)
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._call: StreamedPart | None = None
         self._arguments: Json = {}

@@ -10,7 +10,7 @@ from streamdoctor.dialects.asking import object_at, objects_at, string_at
 from streamdoctor.dialects.gemini.variants import JSON_ARRAY
 from streamdoctor.dialects.reader import as_text
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import Ask, Tool, ToolResult
+from streamdoctor.model.ask import ModelRequest, Tool, ToolResult
 from streamdoctor.model.jsonio import Json
 
 # From Gemini 3 on, a call that comes back without its signature is refused.
@@ -21,7 +21,7 @@ _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "m
 _DEEPEST_SCHEMA = 40
 
 
-def read(target: str, body: Json) -> Ask:
+def read(target: str, body: Json) -> ModelRequest:
     path, body = asking.path_of(target), _fields(body)
     model = asking.named_in(path, r"/(?:models|tunedModels|endpoints)/([^:]+):\w+$")
     config = _fields(body.get("generationConfig"))
@@ -29,7 +29,7 @@ def read(target: str, body: Json) -> Ask:
     turns = [content for content in contents if content.get("role") == "model"]
     declarations = (each for tool in tools for each in _repeated(tool, "functionDeclarations"))
     calling = _fields(_fields(body.get("toolConfig")).get("functionCallingConfig"))
-    ask = Ask(
+    ask = ModelRequest(
         path=path,
         model=model,
         stream=path.endswith(":streamGenerateContent"),
@@ -63,7 +63,7 @@ def _repeated(owner: Json, key: str) -> list[Json]:
     return [_fields(item) for item in objects_at(owner, key)]
 
 
-def _with_choice(ask: Ask, config: Json) -> Ask:
+def _with_choice(ask: ModelRequest, config: Json) -> ModelRequest:
     ask = asking.with_choice(ask, config.get("mode"))
     names = asking.list_at(config, "allowedFunctionNames")
     if ask.choice == "required" and len(names) == 1:

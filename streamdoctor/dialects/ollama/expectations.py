@@ -5,7 +5,7 @@ from typing import Any
 
 from streamdoctor.dialects.helpers import an_object, flaw_in, objects
 from streamdoctor.dialects.iterators import IteratorExpectations, first_holding
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.clashes import Cause, Client
 from streamdoctor.model.jsonio import Json
 
@@ -22,7 +22,7 @@ class OllamaExpectations(IteratorExpectations):
     values = ("text", "a tool call")
     gives_whole_calls = True
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._is_generate = False
         self._split_line = 0

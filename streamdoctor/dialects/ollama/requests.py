@@ -4,12 +4,12 @@ from typing import Any
 
 from streamdoctor.dialects import asking
 from streamdoctor.dialects.openai_chat.requests import function_tools, with_messages
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 
-def read(target: str, body: Json) -> Ask:
-    ask = Ask(
+def read(target: str, body: Json) -> ModelRequest:
+    ask = ModelRequest(
         path=asking.path_of(target),
         model=asking.string_at(body, "model"),
         stream=body.get("stream") is not False,

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from streamdoctor.dialects.asking import object_at
 from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 
-def variant_for(dialect: Dialect, ask: Ask) -> Dialect:
+def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
     if ask.path.endswith("/api/generate"):
         return replace(dialect, rewrite=_as_generation)
     return dialect

@@ -1,25 +1,13 @@
 """OpenAI Chat Completions with its compatible vendors, and the legacy Completions."""
 
-from collections.abc import Sequence
-
 from streamdoctor.dialects.api import Api, Variable
-from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.openai_chat import requests, writer
 from streamdoctor.dialects.openai_chat.errors import error_body, error_events
 from streamdoctor.dialects.openai_chat.expectations import ChatExpectations
 from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader, OpenAiCompletionsReader
 from streamdoctor.dialects.openai_chat.side_calls import SIDE_CALLS
 from streamdoctor.dialects.openai_chat.variants import completions_for, variant_for
-from streamdoctor.framing.sse import DONE
-
-
-def _completion_events(deltas: Sequence[str]) -> list[WireEvent]:
-    def chunk(text: str, finish_reason: str | None = None) -> WireEvent:
-        choice = {"index": 0, "text": text, "finish_reason": finish_reason}
-        return "", {"object": "text_completion", "choices": [choice]}
-
-    return [*map(chunk, deltas), chunk("", "stop"), ("", DONE)]
-
 
 DIALECT = Dialect(
     name="openai-chat",
@@ -67,7 +55,6 @@ COMPLETIONS = Dialect(
     has_sentinel=True,
     error_events=error_events,
     reader=OpenAiCompletionsReader,
-    text_events=_completion_events,
     requests=requests,
     variant_for=completions_for,
     reply_id_prefix="cmpl-",

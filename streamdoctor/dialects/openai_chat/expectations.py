@@ -14,7 +14,7 @@ from streamdoctor.dialects.helpers import (
 from streamdoctor.dialects.openai_chat import sdk
 from streamdoctor.dialects.openai_chat.sdk import is_index
 from streamdoctor.dialects.reader import as_text
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.clashes import Cause
 from streamdoctor.model.jsonio import Json
 
@@ -46,7 +46,7 @@ class _Choice:
 class _ChatHelper(Helper):
     """Both helpers keep the choices, and the calls of each, in lists by `index`."""
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self.choices: dict[int, _Choice] = {}
         self.has_chunk = False
@@ -102,7 +102,7 @@ class _ChatHelper(Helper):
 class _Python(_ChatHelper):
     client = sdk.PYTHON
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._skipped: tuple[Cause, str] | None = None
         self._lists: set[str] = set()

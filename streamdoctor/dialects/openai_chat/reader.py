@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.openai_chat.openings import Openings
 from streamdoctor.dialects.reader import Reader, as_text, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote
@@ -13,7 +13,7 @@ from streamdoctor.model.updates import StreamedPart
 class OpenAiChatReader(Reader):
     unread: tuple[str, ...] = ("created", "obfuscation", "timings", "p", "nonce")
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._calls: dict[int | None, StreamedPart] = {}
         self._calls_by_id: dict[str, StreamedPart] = {}

@@ -7,7 +7,7 @@ from streamdoctor.dialects import asking
 from streamdoctor.dialects.asking import object_at, objects_at, string_at, value_at
 from streamdoctor.dialects.openai_chat.variants import FUNCTIONS
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import Ask, Tool, ToolResult
+from streamdoctor.model.ask import ModelRequest, Tool, ToolResult
 from streamdoctor.model.jsonio import Json
 
 # A result has the second role when it answers a legacy `function_call`.
@@ -17,10 +17,10 @@ _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
 _OTHER_ROLES = ("system", "developer", "user", *_RESULT_ROLES)
 
 
-def read(target: str, body: Json) -> Ask:
+def read(target: str, body: Json) -> ModelRequest:
     path = asking.path_of(target)
     stream = body.get("stream") is True
-    ask = Ask(
+    ask = ModelRequest(
         path=path,
         # Azure names a deployment in the path, and needs no model.
         model=string_at(body, "model") or asking.named_in(path, "/deployments/([^/]+)/"),
@@ -40,7 +40,7 @@ def function_tools(body: Json) -> tuple[Tool, ...]:
     return asking.tools_in(object_at(tool, "function") for tool in objects_at(body, "tools"))
 
 
-def with_messages(ask: Ask, body: Json) -> Ask:
+def with_messages(ask: ModelRequest, body: Json) -> ModelRequest:
     messages = objects_at(body, "messages")
     # A client that merges every field of the deltas sends back no role, or several joined.
     turns = [message for message in messages if message.get("role") not in _OTHER_ROLES]
@@ -52,7 +52,7 @@ def with_messages(ask: Ask, body: Json) -> Ask:
     )
 
 
-def _with_choice(ask: Ask, body: Json) -> Ask:
+def _with_choice(ask: ModelRequest, body: Json) -> ModelRequest:
     choice = body.get("tool_choice")
     if allowed := object_at(choice, "allowed_tools"):
         names = [value_at(tool, "function", "name") for tool in objects_at(allowed, "tools")]
@@ -62,7 +62,7 @@ def _with_choice(ask: Ask, body: Json) -> Ask:
     return asking.with_choice(ask, choice)
 
 
-def _with_legacy_functions(ask: Ask, body: Json) -> Ask:
+def _with_legacy_functions(ask: ModelRequest, body: Json) -> ModelRequest:
     tools = asking.tools_in(objects_at(body, "functions"))
     ask = replace(ask, tools=tools, parallel=False, variant=FUNCTIONS)
     if name := string_at(body, "function_call", "name"):

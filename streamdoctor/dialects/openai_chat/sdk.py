@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from streamdoctor.dialects.expectations import Expectations
+from streamdoctor.dialects.expectations import SdkModel
 from streamdoctor.dialects.helpers import Helper, Raises, not_json
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.clashes import Cause, Client
 from streamdoctor.model.jsonio import Json
@@ -16,10 +16,10 @@ PYTHON_ITERATOR = Client(PYTHON.sdk, "the iterator")
 NODE_ITERATOR = Client(NODE.sdk, "the iterator")
 
 
-class OpenAiExpectations(Expectations):
+class OpenAiExpectations(SdkModel):
     helpers: tuple[type[Helper], ...]
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._reading = [helper(out) for helper in self.helpers]
         self._is_done = False

@@ -6,19 +6,19 @@ from streamdoctor.dialects.asking import object_at, objects_at
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.openai_chat import writer
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 FUNCTIONS = "functions"
 
 
-def variant_for(dialect: Dialect, ask: Ask) -> Dialect:
+def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
     if ask.variant == FUNCTIONS:
         return replace(dialect, writer=_FunctionsWriter(), rewrite=_with_function_call)
     return dialect
 
 
-def completions_for(dialect: Dialect, ask: Ask) -> Dialect:
+def completions_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
     return replace(dialect, writer=_CompletionsWriter(), rewrite=_as_completion)
 
 

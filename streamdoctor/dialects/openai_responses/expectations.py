@@ -14,7 +14,7 @@ from streamdoctor.dialects.helpers import (
 from streamdoctor.dialects.openai_chat import sdk
 from streamdoctor.dialects.openai_chat.sdk import is_index
 from streamdoctor.dialects.reader import as_text, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.clashes import Cause
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
@@ -77,7 +77,7 @@ _ABSENT: Json = {}
 class _ResponsesHelper(Helper):
     """Both helpers follow the items by `output_index`, and return the last whole response."""
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self.created: Json | None = None
         self.final: Json | None = None

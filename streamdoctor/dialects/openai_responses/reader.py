@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from streamdoctor.dialects.blocks import discard_repeated, is_same_call, note_misplaced
 from streamdoctor.dialects.reader import Reader, as_text, type_of
-from streamdoctor.dialects.transcript import Transcript
+from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Kind
 from streamdoctor.model.excerpt import quote
@@ -67,7 +67,7 @@ class _Item:
 class OpenAiResponsesReader(Reader):
     unread = ("sequence_number", "obfuscation", "logprobs")
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
         self._items: dict[int, _Item] = {}
         self._by_id: dict[str, _Item] = {}

@@ -6,7 +6,7 @@ from typing import Any
 from streamdoctor.dialects import asking
 from streamdoctor.dialects.asking import object_at, objects_at, string_at, value_at
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import Ask, ToolResult
+from streamdoctor.model.ask import ModelRequest, ToolResult
 from streamdoctor.model.jsonio import Json
 
 # Not the instructions, which are a prompt.
@@ -16,13 +16,13 @@ _ECHOED = (
 )
 
 
-def read(target: str, body: Json) -> Ask:
+def read(target: str, body: Json) -> ModelRequest:
     tools, items = objects_at(body, "tools"), objects_at(body, "input")
     reasoning = object_at(body, "reasoning")
     # Reasoning is shown only as a summary, and only on request.
     summary = string_at(reasoning, "summary") or string_at(reasoning, "generate_summary")
     names_earlier_turns = bool(body.get("previous_response_id") or body.get("conversation"))
-    ask = Ask(
+    ask = ModelRequest(
         path=asking.path_of(target),
         model=string_at(body, "model"),
         stream=body.get("stream") is True,
@@ -53,7 +53,7 @@ def _echo(body: Json) -> Json:
     return echo
 
 
-def _with_choice(ask: Ask, choice: Any) -> Ask:
+def _with_choice(ask: ModelRequest, choice: Any) -> ModelRequest:
     if value_at(choice, "type") == "allowed_tools":
         names = [tool.get("name") for tool in objects_at(choice, "tools")]
         return asking.with_choice(asking.limited_to(ask, names), choice.get("mode"))

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 _NULL_UNLESS_SET = ("max_output_tokens", "previous_response_id")
 
 
-def variant_for(dialect: Dialect, ask: Ask) -> Dialect:
+def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
     return replace(dialect, rewrite=partial(_with_echo, ask.echo))
 
 

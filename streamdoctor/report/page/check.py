@@ -4,21 +4,15 @@ from collections.abc import Sequence
 
 from streamdoctor.model import jsonio
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.records import Finding, Severity, fails
+from streamdoctor.model.records import Finding, Severity
+from streamdoctor.model.verdict import verdict_of
 from streamdoctor.report.causes import causes_of, counted, sections_of
 
 
 def overview_of(findings: Sequence[Finding], fail_on: Severity) -> Json:
     causes = causes_of(finding for finding in findings if not finding.accepted)
-    found = [cause.first for cause in causes if not cause.first.is_gap]
-    if any(fails(cause.first.severity, fail_on) for cause in causes):
-        verdict = "error"
-    elif found:
-        verdict = "warning"
-    else:
-        verdict = "unknown" if causes else "ok"
     return {
-        "verdict": verdict,
+        "verdict": verdict_of((cause.first for cause in causes), fail_on),
         "headline": counted(causes, sum(finding.accepted for finding in findings)),
         "sections": [
             {

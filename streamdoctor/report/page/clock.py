@@ -31,7 +31,7 @@ def clock_of(reading: Reading, stall_seconds: float | None) -> Json:
 def _pauses(reading: Reading, end: float, stall_seconds: float | None) -> Iterator[Json]:
     """Longest first. Each follows the content event `after`, which is 0 for the first wait."""
     content = [*chain.from_iterable(reading.content)]
-    ended = reading.right.ended
+    ended = reading.expected.ended
     until = reading.times[ended.event - 1] if ended and ended.event else end
     times = [0.0, *(reading.times[event - 1] for event in content), until]
     gaps = [stop - start for start, stop in pairwise(times)]

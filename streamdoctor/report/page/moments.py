@@ -3,7 +3,7 @@
 from streamdoctor.model import facts
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.observation import PROGRAM, Observation
-from streamdoctor.model.services import Relayed
+from streamdoctor.model.services import ServiceResponse
 from streamdoctor.rules.probed.timeline import location
 
 
@@ -15,7 +15,7 @@ def timeline(seen: Observation) -> list[tuple[float, str]]:
     names = {hook.id: hook.name for hook in seen.all(facts.Hook)}
     names |= {each.id: each.name for each in seen.all(facts.Generator) if each.owner == PROGRAM}
     probed = [fact for fact in seen if isinstance(fact, facts.Probed)]
-    if seen.first(Relayed):
+    if seen.first(ServiceResponse):
         # A service outlives the run.
         probed = [fact for fact in probed if not isinstance(fact, facts.Bye)]
     moments = ((fact.t, _label(fact, names)) for fact in probed)

@@ -33,8 +33,8 @@ class _WatchedMerge(PrefixMerge):
 
 
 def parts_of(reading: Reading) -> Iterator[Json]:
-    fields = {part: field for field, part in reading.right.fields()}
-    for number, part in enumerate(reading.right.parts("builtin-call")):
+    fields = {part: field for field, part in reading.expected.fields()}
+    for number, part in enumerate(reading.expected.parts("builtin-call")):
         fields[part] = f"builtin_calls[{number}].arguments"
     withdrawn = {u.part: u.event for u in reading.updates if isinstance(u, Dropped)}
     for update in reading.updates:

@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer, Part, Tokens
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
@@ -19,7 +19,7 @@ from streamdoctor.report.page.privacy import public_rerun
 from streamdoctor.report.scenarios import sentence_of
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.calls import first_change, paired
-from streamdoctor.rules.witness.testimony import Mismatch, Topic, call_text
+from streamdoctor.rules.witness.comparison import Mismatch, Topic, call_text
 
 _MOST_TURNS = 8
 _MOST_CALLS = 20
@@ -80,8 +80,8 @@ class _Comparison:
     def _beside_next_request(self, at: int) -> Iterator[Json | None]:
         """Only what is new in the request is shown, which leaves the prompts out."""
         exchange = self.exchanges[at]
-        answer, before = exchange.answer or Answer(), exchange.ask or Ask()
-        after = self.exchanges[at + 1].ask or Ask()
+        answer, before = exchange.answer or Answer(), exchange.ask or ModelRequest()
+        after = self.exchanges[at + 1].ask or ModelRequest()
         got = Answer(tuple(part for part in after.history if part not in before.history))
         results = [result for result in after.results if result not in before.results]
         found = [each for each in self._found(was_sent_back=True) if each.call == exchange.call]
@@ -142,7 +142,7 @@ class _Comparison:
 
     def _found(self, *, was_sent_back: bool) -> Iterator[Mismatch]:
         """Those whose rule was not ignored."""
-        for each in self.run.testimony.mismatches if self.run.testimony else ():
+        for each in self.run.comparison.mismatches if self.run.comparison else ():
             if each.was_sent_back == was_sent_back and _RULES[each.topic] in self.rules:
                 yield each
 

@@ -49,7 +49,7 @@ class Viewing:
             yield from saved_records(reading, self.settings)
 
     def entry(self, reading: Reading, records: list[Record]) -> Json:
-        trace, right = reading.trace, reading.right
+        trace, right = reading.trace, reading.expected
         findings = [record for record in records if isinstance(record, Finding)]
         results = [record for record in records if isinstance(record, Result | ProgramResult)]
         program = next((result for result in results if isinstance(result, ProgramResult)), None)
@@ -103,7 +103,7 @@ def _type_runs(reading: Reading) -> Iterator[Json]:
 
 
 def _marks(reading: Reading) -> Iterator[Json]:
-    right = reading.right
+    right = reading.expected
     reason = printable(shorten(right.finished.reason, 40)) if right.finished else ""
     marks = (
         (right.started, "started"),

@@ -174,7 +174,9 @@ class ProgramSpans:
         models = [each.span for each in self._exported if spans.is_model_call(each.span)]
         if not models and len(leaves) != 1:
             return
-        calls = self._timeline.unwatched_calls()
+        # A call for which the probe saw a span is judged by that one.
+        timeline = self._timeline
+        calls = timeline.unwatched_calls() if self._calls else list(timeline.calls.values())
         call_failed = bool(calls and calls[-1].has_failed) and not self.have_error
         yield WatchedSpan(span=(models or leaves)[-1], ended_by="explicit", call_failed=call_failed)
 

@@ -11,8 +11,8 @@ from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.services import Layout, Relayed
-from streamdoctor.model.showing import Written, letters
+from streamdoctor.model.services import Layout, ServiceResponse
+from streamdoctor.model.showing import OutputText, letters
 from streamdoctor.rules.service.events import BODY, UNNAMED, Event, events_in
 
 _FAILING = re.compile(r"error|fail|exception|abort|timeout|interrupt", re.IGNORECASE)
@@ -24,7 +24,7 @@ NOTHINGS = ("none", "null", "undefined", "nil")
 
 class Downstream:
     def __init__(self, facts: Observation) -> None:
-        self.relayed = facts.first(Relayed) or Relayed()
+        self.relayed = facts.first(ServiceResponse) or ServiceResponse()
         self.layout = facts.first(Layout) or Layout()
         self.exchanges = facts.all(Exchange)
         shaped = facts.first(Shaped)
@@ -68,10 +68,10 @@ class Downstream:
         return channels
 
     @cached_property
-    def written(self) -> Written:
+    def written(self) -> OutputText:
         """All that it holds, with the values of each channel joined."""
         lines = [f"{channel} {''.join(values)}" for channel, values in self.channels.items()]
-        return Written("\n".join([self.text, *lines]))
+        return OutputText("\n".join([self.text, *lines]))
 
     @cached_property
     def marks(self) -> list[set[str]]:

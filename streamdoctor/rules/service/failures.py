@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from streamdoctor.model.blocked import help_with_failure
 from streamdoctor.model.excerpt import quote, shorten
-from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.services import Died
 from streamdoctor.rules.rule import Hit
 from streamdoctor.rules.run import Run
@@ -21,10 +21,10 @@ def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
     if not downstream.passes_for_whole:
         return
     ended = (f"ended  {downstream.last_words or '(with nothing)'}",)
-    finished = downstream.reading.right.finished if downstream.reading else None
+    finished = downstream.reading.expected.finished if downstream.reading else None
     if finished:
         ended = (f"ended  with the finish reason {quote(finished.reason)}",)
-    broken = _unmended(downstream.exchanges, run.facts.first(Habits))
+    broken = _unmended(downstream.exchanges, run.facts.first(Profile))
     # A service may cut a runaway short, and call that the answer.
     if broken and downstream.is_aside(broken):
         yield from _half_shown(run, downstream, broken)
@@ -71,7 +71,7 @@ def _death(died: Died) -> Hit:
     return Hit(f"the service {how}{when}", evidence=tuple(lines[-_LAST_LINES:]), help=help)
 
 
-def _unmended(exchanges: list[Exchange], profile: Habits | None) -> Exchange | None:
+def _unmended(exchanges: list[Exchange], profile: Profile | None) -> Exchange | None:
     """The last broken call, unless a retry or another model then answered the same turn."""
     broken = next((each for each in reversed(exchanges) if each.is_broken), None)
     if broken is None:

@@ -7,7 +7,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.exchanges import CallKey, Exchange
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.services import Layout, Relayed, Through
+from streamdoctor.model.services import Layout, ServiceOptions, ServiceResponse
 from streamdoctor.model.showing import letters
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.events import BODY, Event, framing_of
@@ -17,9 +17,9 @@ _SHORT_WORD = re.compile(r".*=\w{1,4}")
 _FRAMINGS = {"sse": "SSE of its own", "ndjson": "JSON lines of its own", "text": "plain text"}
 
 
-def learn_layout(runs: Sequence[Observation], given: Through) -> Layout:
+def learn_layout(runs: Sequence[Observation], given: ServiceOptions) -> Layout:
     """The runs are of ordinary answers, and the last of them has text."""
-    relayed = runs[-1].first(Relayed) or Relayed()
+    relayed = runs[-1].first(ServiceResponse) or ServiceResponse()
     layout = Layout(
         framing=given.framing or framing_of(relayed.body, relayed.content_type),
         stays_open=relayed.ending == "stalled",
@@ -82,14 +82,14 @@ def _answer_passed_on(run: Observation, channels: dict[str, list[str]]) -> tuple
     return best.question if best else None, texts.get(best, "")
 
 
-def _dialect(relayed: Relayed, sent: str) -> str | None:
+def _dialect(relayed: ServiceResponse, sent: str) -> str | None:
     """A protocol of the service's own may look like a dialect, and then does not decode as one."""
     reading = Reading(relayed.trace())
     has_text = letters(sent)[:8] in letters(reading.answer.joined("text"))
     is_sound = has_text and reading.outcome == "completed"
     # Many a service writes text lines alone, at `/api/chat`, and the AI SDK's client accepts that.
-    is_owed = relayed.ask and has_text and reading.dialect.framing != "coded-lines"
-    return reading.dialect.name if is_sound or is_owed else None
+    is_expected = relayed.ask and has_text and reading.dialect.framing != "coded-lines"
+    return reading.dialect.name if is_sound or is_expected else None
 
 
 def _text_channel(channels: dict[str, list[str]], sent: str) -> str | None:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from streamdoctor.model.answer import Part
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.jsonio import parsed
-from streamdoctor.model.showing import Written, strings_in
-from streamdoctor.rules.witness.testimony import call_text
+from streamdoctor.model.showing import OutputText, strings_in
+from streamdoctor.rules.witness.comparison import call_text
 
 
 class Change(NamedTuple):
@@ -66,7 +66,7 @@ def _recount(sent: Sequence[Part], got: Sequence[Part]) -> str:
     if len(got) > len(sent):
         return "splits or doubles a call"
     values = [value for call in sent for value in strings_in(parsed(call.value))]
-    is_merged = values and all(map(Written(_listed(got)).has, values))
+    is_merged = values and all(map(OutputText(_listed(got)).has, values))
     return "merges two calls into one" if is_merged else "loses a call"
 
 

@@ -9,9 +9,15 @@ from streamdoctor.model.answer import Part
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.records import Severity
-from streamdoctor.model.showing import Fidelity, Written, collapsed, letters
+from streamdoctor.model.showing import Fidelity, OutputText, collapsed, letters
 from streamdoctor.rules.witness.calls import first_change
-from streamdoctor.rules.witness.testimony import Count, Mismatch, Testimony, most_owed, whole_part
+from streamdoctor.rules.witness.comparison import (
+    Comparison,
+    Count,
+    Mismatch,
+    most_expected,
+    whole_part,
+)
 
 _COUNT_NAMES: dict[Count, re.Pattern[str]] = {
     "input": re.compile(r"(input|prompt|request)_?(tokens|token_?count)?", re.IGNORECASE),
@@ -19,62 +25,62 @@ _COUNT_NAMES: dict[Count, re.Pattern[str]] = {
         r"(output|completion|response|candidates)_?(tokens|token_?count)?", re.IGNORECASE
     ),
 }
-# A habit of a field: it is not the answer's, it is the answer wrapped or trimmed, or it is the
+# A field in a profile: it is not the answer's, it is the answer wrapped or trimmed, or it is the
 # answer. An empty field is a lost answer.
 _UNRELATED, _TIDIED, _THE_ANSWER = range(3)
 
 
-def hear(testimony: Testimony, output: str) -> set[str]:
+def compare(comparison: Comparison, output: str) -> set[str]:
     """Gives the fields that were compared."""
     fields = parsed(output.strip().rpartition("\n")[2])
-    turns = testimony.delivered
+    turns = comparison.delivered
     if not isinstance(fields, dict) or not any(each.exchange.is_stream for each in turns):
         return set()
     if any(fields == parsed(each.answer.joined("text")) for each in turns):
         return set()  # The line is the answer itself.
-    heard = {
-        "text": "text" in fields and _hear_text(testimony, "text", fields["text"]),
+    compared = {
+        "text": "text" in fields and _compare_text(comparison, "text", fields["text"]),
         "reasoning": "reasoning" in fields
-        and _hear_text(testimony, "reasoning", fields["reasoning"]),
-        "tool_calls": "tool_calls" in fields and _hear_calls(testimony, fields["tool_calls"]),
-        "usage": "usage" in fields and _hear_usage(testimony, fields["usage"]),
+        and _compare_text(comparison, "reasoning", fields["reasoning"]),
+        "tool_calls": "tool_calls" in fields and _compare_calls(comparison, fields["tool_calls"]),
+        "usage": "usage" in fields and _compare_usage(comparison, fields["usage"]),
     }
-    testimony.has_compared |= any(heard.values())
-    return {name for name, was_heard in heard.items() if was_heard}
+    comparison.has_compared |= any(compared.values())
+    return {name for name, was_compared in compared.items() if was_compared}
 
 
-def _hear_text(testimony: Testimony, kind: Literal["text", "reasoning"], field: Any) -> bool:
-    last = testimony.delivered[-1]
+def _compare_text(comparison: Comparison, kind: Literal["text", "reasoning"], field: Any) -> bool:
+    last = comparison.delivered[-1]
     is_structured = last.exchange.ask and last.exchange.ask.text_schema is not None
-    values = [each.answer.joined(kind).strip() for each in testimony.delivered]
+    values = [each.answer.joined(kind).strip() for each in comparison.delivered]
     if not isinstance(field, str | None) or (is_structured and kind == "text") or not any(values):
         return False
     got = (field or "").strip()
     if _is_one_of(got, values) or (not got and last.answer.finish != "stop"):
-        testimony.shown[f"field {kind}"] = _THE_ANSWER
+        comparison.shown[f"field {kind}"] = _THE_ANSWER
         return True
-    turn = next(each for each in testimony.delivered[::-1] if each.answer.joined(kind).strip())
-    part, written = whole_part(turn.answer, kind), Written(got)
-    is_in_parts = most_owed(turn.answer, kind) < Fidelity.EXACT
+    turn = next(each for each in comparison.delivered[::-1] if each.answer.joined(kind).strip())
+    part, written = whole_part(turn.answer, kind), OutputText(got)
+    is_in_parts = most_expected(turn.answer, kind) < Fidelity.EXACT
     if (is_in_parts and letters(got) == letters(part.value)) or written.is_at_own_limit(part):
         return True
     is_spaced = collapsed(part.value) != part.value.strip()
-    habit = f"field {kind}, spaced" if is_spaced else f"field {kind}"
+    key = f"field {kind}, spaced" if is_spaced else f"field {kind}"
     is_related = not got or written.fidelity(part) > Fidelity.NONE or written.has(part.value[-16:])
     is_tidied = _is_tidied(got, part.value)
-    testimony.shown[f"field {kind}"] = _THE_ANSWER if is_related else _UNRELATED
+    comparison.shown[f"field {kind}"] = _THE_ANSWER if is_related else _UNRELATED
     if is_tidied and (len(part.deltas) == 1 or written.is_cut_short(part) or "\n" in got):
-        testimony.at_most[habit] = _TIDIED
-    if not testimony.habits.get(f"field {kind}"):
+        comparison.at_most[key] = _TIDIED
+    if not comparison.profile.get(f"field {kind}"):
         return False
-    if is_tidied and _TIDIED in (testimony.habits.get(habit), testimony.habits[f"field {kind}"]):
+    if is_tidied and _TIDIED in (comparison.profile.get(key), comparison.profile[f"field {kind}"]):
         return True
     how = "changes" if got else "loses"
     if written.has_doubled(part):
         how = "doubles"
     severity: Severity | None = "warning" if kind == "reasoning" and not got else None
     message, sent = f"the output {how} the {kind}", part.value.strip()
-    testimony.mismatches.append(
+    comparison.mismatches.append(
         Mismatch("answer", message, sent, got, turn.exchange.call, severity)
     )
     return True
@@ -93,14 +99,14 @@ def _is_tidied(got: str, sent: str) -> bool:
     return bool(start) and collapsed(sent).startswith(start)
 
 
-def _hear_calls(testimony: Testimony, field: Any) -> bool:
+def _compare_calls(comparison: Comparison, field: Any) -> bool:
     entries = field or []
     if not isinstance(entries, list) or not all(isinstance(each, dict) for each in entries):
         return False
-    turns = [each for each in testimony.delivered if each.answer.calls]
+    turns = [each for each in comparison.delivered if each.answer.calls]
     if any(each.answer.finish != "stop" for each in turns):
         return False
-    is_from_last_turn = not entries and not testimony.delivered[-1].answer.calls
+    is_from_last_turn = not entries and not comparison.delivered[-1].answer.calls
     if is_from_last_turn or not turns:
         return is_from_last_turn
     entries = [
@@ -121,7 +127,7 @@ def _hear_calls(testimony: Testimony, field: Any) -> bool:
         changes.append(first_change(sent, got, ids=has_ids))
     if all(changes) and (change := changes[0]):
         message, call = f"the output {change.how}", turns[0].exchange.call
-        testimony.mismatches.append(Mismatch("call", message, change.sent, change.got, call))
+        comparison.mismatches.append(Mismatch("call", message, change.sent, change.got, call))
     return True
 
 
@@ -140,13 +146,13 @@ def _call(entry: Json) -> Part:
     return Part("call", text, str(id) if id else None, str(entry.get("name") or ""))
 
 
-def _hear_usage(testimony: Testimony, field: Any) -> bool:
-    exchanges = testimony.facts.all(Exchange)
+def _compare_usage(comparison: Comparison, field: Any) -> bool:
+    exchanges = comparison.facts.all(Exchange)
     is_all_known = all(each.answer or not each.ask for each in exchanges)
-    is_whole = all(each.answer.finish == "stop" for each in testimony.delivered)
+    is_whole = all(each.answer.finish == "stop" for each in comparison.delivered)
     if not isinstance(field, dict | None) or not is_all_known or not is_whole:
         return False
-    if not testimony.counts("input"):
+    if not comparison.counts("input"):
         return False
     got: dict[Count, Any] = {"input": None, "output": None}
     if field:
@@ -159,10 +165,10 @@ def _hear_usage(testimony: Testimony, field: Any) -> bool:
     was_asked_for = any(each.ask is None or each.ask.wants_usage for each in exchanges)
     if not got or not (was_asked_for or any(got.values())):
         return False
-    if any(value not in testimony.counts(which) for which, value in got.items()):
+    if any(value not in comparison.counts(which) for which, value in got.items()):
         how = "has other" if any(got.values()) else "loses the"
-        sent = ", ".join(f"{testimony.counts(which)[0]} {which}" for which in got)
+        sent = ", ".join(f"{comparison.counts(which)[0]} {which}" for which in got)
         shown = ", ".join(f"{jsonio.dumps(value).decode()} {which}" for which, value in got.items())
         message, call = f"the output {how} token counts", exchanges[-1].call
-        testimony.mismatches.append(Mismatch("usage", message, sent, shown, call))
+        comparison.mismatches.append(Mismatch("usage", message, sent, shown, call))
     return True

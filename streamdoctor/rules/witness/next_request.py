@@ -3,19 +3,19 @@
 from dataclasses import dataclass, replace
 
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import Ask, ToolResult
+from streamdoctor.model.ask import ModelRequest, ToolResult
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
-from streamdoctor.model.showing import Fidelity, Written, strings_in
+from streamdoctor.model.showing import Fidelity, OutputText, strings_in
 from streamdoctor.rules.witness.calls import first_change, paired
-from streamdoctor.rules.witness.testimony import (
+from streamdoctor.rules.witness.comparison import (
+    Comparison,
     Delivered,
     Mismatch,
-    Testimony,
     Topic,
     call_text,
-    most_owed,
+    most_expected,
     whole_part,
 )
 
@@ -25,25 +25,29 @@ _SEND_THE_TEXT = "send back the answer's text as well as its calls"
 _SEND_THE_SIGNATURE = "send each signature back unchanged, with the part that it came with"
 
 
-def hear(testimony: Testimony) -> None:
-    turns = [each for each in testimony.delivered if each.exchange.is_stream and each.exchange.ask]
-    first_with_calls = testimony.first_with_calls()
+def compare(comparison: Comparison) -> None:
+    turns = [each for each in comparison.delivered if each.exchange.is_stream and each.exchange.ask]
+    first_with_calls = comparison.first_with_calls()
     for turn in turns:
         if turn.answer.finish != "stop":
             continue
-        reply = _reply_to(testimony, turn)
+        reply = _reply_to(comparison, turn)
         if reply:
-            reply.hear()
+            reply.compare()
         if any(turn is first for first in first_with_calls):
-            _hear_whether_it_went_on(testimony, turn, has_gone_on=reply is not None)
+            _compare_whether_it_went_on(comparison, turn, has_gone_on=reply is not None)
 
 
-def _hear_whether_it_went_on(testimony: Testimony, turn: Delivered, *, has_gone_on: bool) -> None:
-    ran, calls = testimony.facts.ran, turn.answer.calls
-    is_owed_to_this_tool = testimony.owes(turn.own(f"results of {calls[0].name}"), has_gone_on)
-    is_owed = testimony.owes(turn.own("results"), has_gone_on)
-    if is_owed and ran.has_succeeded and not ran.was_stopped:
-        testimony.mismatches.append(
+def _compare_whether_it_went_on(
+    comparison: Comparison, turn: Delivered, *, has_gone_on: bool
+) -> None:
+    ran, calls = comparison.facts.ran, turn.answer.calls
+    is_expected_to_this_tool = comparison.lacks_expected(
+        turn.own(f"results of {calls[0].name}"), has_gone_on
+    )
+    is_expected = comparison.lacks_expected(turn.own("results"), has_gone_on)
+    if is_expected and ran.has_succeeded and not ran.was_stopped:
+        comparison.mismatches.append(
             Mismatch(
                 "call",
                 "the program never sent back a result for its calls",
@@ -51,24 +55,24 @@ def _hear_whether_it_went_on(testimony: Testimony, turn: Delivered, *, has_gone_
                 "",
                 turn.exchange.call,
                 # Another tool may be one that ends the run.
-                None if is_owed_to_this_tool else "warning",
+                None if is_expected_to_this_tool else "warning",
                 was_sent_back=True,
                 help=_RUN_EVERY_CALL,
             )
         )
 
 
-def _reply_to(testimony: Testimony, turn: Delivered) -> "_Reply | None":
+def _reply_to(comparison: Comparison, turn: Delivered) -> "_Reply | None":
     """Return the later request that carries on from this answer, if there is one.
 
     The next round of the same question is that request. Failing that, it is the first to send the
     answer back as a turn of the model's. One that only quotes it may be a call for a title.
     """
-    asked = turn.exchange.ask or Ask()
+    asked = turn.exchange.ask or ModelRequest()
     values = [call.id for call in turn.answer.calls if call.id]
     values += (value for call in turn.answer.calls for value in _strings_of(call))
     text = turn.answer.joined("text")
-    later = [each for each in testimony.facts.all(Exchange) if each.call > turn.exchange.call]
+    later = [each for each in comparison.facts.all(Exchange) if each.call > turn.exchange.call]
     key = turn.exchange.key
     next_round = key and replace(key, round=key.round + 1)
     sending_back, quoting = [], []
@@ -77,8 +81,8 @@ def _reply_to(testimony: Testimony, turn: Delivered) -> "_Reply | None":
             continue
         parts = [part for part in ask.history if part not in asked.history]
         results = [result for result in ask.results if result not in asked.results]
-        reply = _Reply(testimony, turn, exchange, ask, parts, results)
-        said = Written(" ".join(f"{part.id} {part.value}" for part in parts))
+        reply = _Reply(comparison, turn, exchange, ask, parts, results)
+        said = OutputText(" ".join(f"{part.id} {part.value}" for part in parts))
         is_mentioned = any(map(said.has, values)) or (text.strip() and said.has_opening(text))
         is_quoted = any(value in exchange.quoted for value in values)
         has_results = results and turn.answer.calls and (exchange is later[0] or is_quoted)
@@ -95,50 +99,50 @@ def _reply_to(testimony: Testimony, turn: Delivered) -> "_Reply | None":
 
 @dataclass
 class _Reply:
-    testimony: Testimony
+    comparison: Comparison
     turn: Delivered
     exchange: Exchange
-    ask: Ask
+    ask: ModelRequest
     # What is new in this request.
     parts: list[Part]
     results: list[ToolResult]
 
-    def hear(self) -> None:
+    def compare(self) -> None:
         sent = self.turn.answer.calls
         calls = [part for part in self.parts if part.kind == "call"]
         if sent and not calls and not self.results:
-            self._hear_quoted(sent)
+            self._compare_quoted(sent)
             return
-        self.testimony.has_compared = True
+        self.comparison.has_compared = True
         if sent and self.ask.is_continued and not calls:
-            self._hear_results([(call, call) for call in sent])
+            self._compare_results([(call, call) for call in sent])
             return
-        if sent and self._hear_calls(sent, calls):
-            self._hear_results(paired(sent, calls))
-        self._hear_text()
-        self._hear_reasoning()
+        if sent and self._compare_calls(sent, calls):
+            self._compare_results(paired(sent, calls))
+        self._compare_text()
+        self._compare_reasoning()
 
-    def _hear_quoted(self, sent: list[Part]) -> None:
+    def _compare_quoted(self, sent: list[Part]) -> None:
         """Some agents send their calls back as text."""
         for at, call in enumerate(sent):
             is_quoted = any(value in self.exchange.quoted for value in _strings_of(call))
-            if _strings_of(call) and self._owes(f"quoted call {at}", is_quoted):
+            if _strings_of(call) and self._lacks_expected(f"quoted call {at}", is_quoted):
                 self._add("call", "loses a call", call_text(call), "")
-        if self._owes("calls sent back", is_shown=False):
+        if self._lacks_expected("calls sent back", is_shown=False):
             self._add("call", "loses a call", call_text(sent[0]), "")
 
-    def _hear_calls(self, sent: list[Part], calls: list[Part]) -> bool:
+    def _compare_calls(self, sent: list[Part], calls: list[Part]) -> bool:
         """An agent may give every call an id of its own making, if it always does."""
-        self._owes("calls sent back", is_shown=True)
+        self._lacks_expected("calls sent back", is_shown=True)
         keeps_ids = {call.id for call in sent} == {call.id for call in calls}
-        is_owed = self._owes("call ids", keeps_ids)
+        is_expected = self._lacks_expected("call ids", keeps_ids)
         own_ids = {call.id for call in calls if call.id}
         lacks_ids = len(own_ids) < len(calls) and self.turn.exchange.needs_call_ids
-        if change := first_change(sent, calls, ids=is_owed or lacks_ids):
+        if change := first_change(sent, calls, ids=is_expected or lacks_ids):
             self._add("call", *change)
         return change is None
 
-    def _hear_results(self, pairs: list[tuple[Part, Part]]) -> None:
+    def _compare_results(self, pairs: list[tuple[Part, Part]]) -> None:
         left = list(self.results)
         for at, (call, sent_back) in enumerate(pairs):
             has_ids = sent_back.id and any(result.call_id for result in left)
@@ -157,7 +161,7 @@ class _Reply:
             result = max(own, key=lambda result: _is_about(result, call))
             left.remove(result)
             kind = f"result {at} of {call.name}"
-            if _strings_of(call) and self._owes(kind, _is_about(result, call)):
+            if _strings_of(call) and self._lacks_expected(kind, _is_about(result, call)):
                 is_swapped = any(_is_about(result, other) for other, _ in pairs)
                 how = "has another call's result" if is_swapped else "has a result that is not of"
                 how += " for a call" if is_swapped else " its call's arguments"
@@ -171,12 +175,12 @@ class _Reply:
                 )
                 return
 
-    def _hear_text(self) -> None:
+    def _compare_text(self) -> None:
         sent = whole_part(self.turn.answer, "text")
         got = "".join(part.value for part in self.parts if part.kind == "text")
         if not any(map(str.isalnum, sent.value)) or self.ask.is_continued:
             return
-        written, most = Written(got), most_owed(self.turn.answer, "text")
+        written, most = OutputText(got), most_expected(self.turn.answer, "text")
         is_trimmed = not self.turn.answer.calls and written.is_cut_short(sent)
         if not got.strip():
             how = "leaves out the text beside the calls"
@@ -188,11 +192,11 @@ class _Reply:
             if not is_same_json:
                 self._add("answer", "changes the text", sent.value, got)
 
-    def _hear_reasoning(self) -> None:
-        asked, answer = self.turn.exchange.ask or Ask(), self.turn.answer
+    def _compare_reasoning(self) -> None:
+        asked, answer = self.turn.exchange.ask or ModelRequest(), self.turn.answer
         sent = whole_part(answer, "reasoning")
         got = "".join(part.value for part in self.parts if part.kind == "reasoning")
-        written = Written(got)
+        written = OutputText(got)
         is_sent_back = got and sent.value.strip() and written.has_opening(sent.value)
         if is_sent_back and (written.fidelity(sent) < Fidelity.WORDS or written.has_doubled(sent)):
             self._add("answer", "changes the reasoning", sent.value, got)
@@ -205,8 +209,8 @@ class _Reply:
                 self._add("answer", how, signature, got, is_sure=is_sure, help=_SEND_THE_SIGNATURE)
                 return
 
-    def _owes(self, kind: str, is_shown: bool) -> bool:
-        return self.testimony.owes(self.turn.own(kind), is_shown)
+    def _lacks_expected(self, kind: str, is_shown: bool) -> bool:
+        return self.comparison.lacks_expected(self.turn.own(kind), is_shown)
 
     def _add(
         self,
@@ -223,7 +227,7 @@ class _Reply:
         mismatch = Mismatch(
             topic, message, sent, got, call, severity, was_sent_back=True, help=help
         )
-        self.testimony.mismatches.append(mismatch)
+        self.comparison.mismatches.append(mismatch)
 
 
 def _strings_of(call: Part) -> list[str]:
@@ -231,4 +235,4 @@ def _strings_of(call: Part) -> list[str]:
 
 
 def _is_about(result: ToolResult, call: Part) -> bool:
-    return any(map(Written(result.content).has_opening, _strings_of(call)))
+    return any(map(OutputText(result.content).has_opening, _strings_of(call)))

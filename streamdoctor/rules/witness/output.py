@@ -8,15 +8,15 @@ from typing import get_args
 from streamdoctor.model.answer import Part
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
-from streamdoctor.model.showing import Fidelity, Written, collapsed, strings_in
-from streamdoctor.rules.witness.testimony import (
+from streamdoctor.model.showing import Fidelity, OutputText, collapsed, strings_in
+from streamdoctor.rules.witness.comparison import (
+    Comparison,
     Count,
     Delivered,
     Mismatch,
-    Testimony,
     Topic,
     call_text,
-    most_owed,
+    most_expected,
     right_counts,
     whole_part,
 )
@@ -25,57 +25,65 @@ from streamdoctor.rules.witness.testimony import (
 _SMALLEST_TELLING_COUNT = 1000
 
 
-def hear(testimony: Testimony, output: Written, heard: Collection[str]) -> None:
-    """`heard` are the fields that a more exact witness has compared already."""
-    streams = [each for each in testimony.delivered if each.exchange.is_stream]
+def compare(comparison: Comparison, output: OutputText, compared: Collection[str]) -> None:
+    """Compare the output with each answer, but for the fields that are `compared` already."""
+    streams = [each for each in comparison.delivered if each.exchange.is_stream]
     repeats = Counter(each.answer.joined("text") for each in streams)
     for place, turn in enumerate(each for each in streams if not each.answer.calls):
         number = place if turn.question is None else turn.question
-        if "text" not in heard:
+        if "text" not in compared:
             is_alone = repeats[turn.answer.joined("text")] == 1
-            _hear_text(testimony, output, turn, number, is_alone=is_alone)
-        if "reasoning" not in heard:
-            _hear(
-                testimony, output, turn, f"reasoning {number}", whole_part(turn.answer, "reasoning")
+            _compare_text(comparison, output, turn, number, is_alone=is_alone)
+        if "reasoning" not in compared:
+            _compare(
+                comparison,
+                output,
+                turn,
+                f"reasoning {number}",
+                whole_part(turn.answer, "reasoning"),
             )
-        _hear(testimony, output, turn, turn.own("refusal"), whole_part(turn.answer, "refusal"))
+        _compare(comparison, output, turn, turn.own("refusal"), whole_part(turn.answer, "refusal"))
         for part in turn.answer.of_kind("code")[:1]:
-            _hear(testimony, output, turn, turn.own("code"), part, can_double=len(streams) == 1)
-    for turn in testimony.first_with_calls():
-        if "text" not in heard:
-            _hear(
-                testimony,
+            _compare(comparison, output, turn, turn.own("code"), part, can_double=len(streams) == 1)
+    for turn in comparison.first_with_calls():
+        if "text" not in compared:
+            _compare(
+                comparison,
                 output,
                 turn,
                 turn.own("text beside calls"),
                 whole_part(turn.answer, "text"),
             )
-        if "tool_calls" not in heard and turn.answer.finish == "stop":
-            _hear_calls(testimony, output, turn)
-    if streams and "usage" not in heard and all(each.answer.finish == "stop" for each in streams):
-        _hear_usage(testimony, output, streams[-1])
+        if "tool_calls" not in compared and turn.answer.finish == "stop":
+            _compare_calls(comparison, output, turn)
+    if (
+        streams
+        and "usage" not in compared
+        and all(each.answer.finish == "stop" for each in streams)
+    ):
+        _compare_usage(comparison, output, streams[-1])
 
 
-def _hear_text(
-    testimony: Testimony, output: Written, turn: Delivered, number: int, *, is_alone: bool
+def _compare_text(
+    comparison: Comparison, output: OutputText, turn: Delivered, number: int, *, is_alone: bool
 ) -> None:
     text, ask = whole_part(turn.answer, "text"), turn.exchange.ask
     if not ask or ask.text_schema is None:
-        _hear(testimony, output, turn, f"text {number}", text, can_double=is_alone)
+        _compare(comparison, output, turn, f"text {number}", text, can_double=is_alone)
     elif turn.answer.finish == "stop":
         # A program parses structured output, and shows what members it likes.
         for at, value in enumerate(strings_in(parsed(text.value))):
-            if testimony.owes(f"member {at} of text {number}", output.has(value)):
+            if comparison.lacks_expected(f"member {at} of text {number}", output.has(value)):
                 message = "the output lacks a value of the structured answer"
                 got = output.around(value)
-                testimony.mismatches.append(
+                comparison.mismatches.append(
                     Mismatch("answer", message, value, got, turn.exchange.call)
                 )
 
 
-def _hear(
-    testimony: Testimony,
-    output: Written,
+def _compare(
+    comparison: Comparison,
+    output: OutputText,
     turn: Delivered,
     kind: str,
     part: Part,
@@ -85,10 +93,12 @@ def _hear(
     if not any(map(str.isalnum, part.value)):
         return
     fidelity = output.fidelity(part)
-    owed = _owed(testimony, output, kind, part, fidelity, is_whole=turn.answer.finish == "stop")
-    owed = min(owed, most_owed(turn.answer, part.kind))
-    testimony.has_compared |= bool(owed)
-    if fidelity < owed and not output.is_at_own_limit(part):
+    expected = _expected(
+        comparison, output, kind, part, fidelity, is_whole=turn.answer.finish == "stop"
+    )
+    expected = min(expected, most_expected(turn.answer, part.kind))
+    comparison.has_compared |= bool(expected)
+    if fidelity < expected and not output.is_at_own_limit(part):
         # A program may say that an answer is not whole in place of showing it.
         if fidelity == Fidelity.NONE and turn.answer.finish != "stop":
             return
@@ -103,36 +113,42 @@ def _hear(
     topic: Topic = "code" if part.kind == "code" else "answer"
     message, sent = f"the output {how} the {part.kind}", part.value.strip()
     got = "" if how == "loses" else output.around(part.value)
-    testimony.mismatches.append(Mismatch(topic, message, sent, got, turn.exchange.call, severity))
+    comparison.mismatches.append(Mismatch(topic, message, sent, got, turn.exchange.call, severity))
 
 
-def _owed(
-    testimony: Testimony, output: Written, kind: str, part: Part, shown: Fidelity, *, is_whole: bool
+def _expected(
+    comparison: Comparison,
+    output: OutputText,
+    kind: str,
+    part: Part,
+    shown: Fidelity,
+    *,
+    is_whole: bool,
 ) -> int:
     """Note how the value was shown, and say how it had to be."""
-    habits = testimony.habits
-    owed = habits.get(kind, Fidelity.NONE)
+    profile = comparison.profile
+    expected = profile.get(kind, Fidelity.NONE)
     if collapsed(part.value) != part.value.strip():
         # A program that keeps one line as it is may still wrap or trim several.
         spaced = f"{kind}, spaced"
-        owed = habits.get(spaced, min(owed, Fidelity.WORDS))
-        if habits.get(kind):
-            owed = min(owed, habits[kind])
+        expected = profile.get(spaced, min(expected, Fidelity.WORDS))
+        if profile.get(kind):
+            expected = min(expected, profile[kind])
         kind = spaced
     if is_whole:
-        testimony.shown[kind] = shown
+        comparison.shown[kind] = shown
     if shown < Fidelity.WORDS and len(part.deltas) > 1 and output.has_deltas_apart(part):
-        testimony.at_most[kind] = Fidelity.DELTAS
+        comparison.at_most[kind] = Fidelity.DELTAS
     elif shown == Fidelity.OPENING and part.kind != "code" and output.is_cut_short(part):
-        testimony.at_most[kind] = Fidelity.OPENING
-    return owed
+        comparison.at_most[kind] = Fidelity.OPENING
+    return expected
 
 
-def _shows_some(output: Written, part: Part, fidelity: Fidelity) -> bool:
+def _shows_some(output: OutputText, part: Part, fidelity: Fidelity) -> bool:
     return fidelity > Fidelity.NONE or output.has(part.value[-16:])
 
 
-def _hear_calls(testimony: Testimony, output: Written, turn: Delivered) -> None:
+def _compare_calls(comparison: Comparison, output: OutputText, turn: Delivered) -> None:
     for at, call in enumerate(turn.answer.calls):
         which = f"{'a later' if at else 'the first'} call"
         values = {f"id of {which}": call.id} if call.id else {}
@@ -141,35 +157,37 @@ def _hear_calls(testimony: Testimony, output: Written, turn: Delivered) -> None:
         lost = [
             kind
             for kind, value in values.items()
-            if testimony.owes(turn.own(kind), output.has(value))
+            if comparison.lacks_expected(turn.own(kind), output.has(value))
         ]
         # The next request has said more exactly what became of the calls.
-        if lost and not any(each.topic == "call" for each in testimony.mismatches):
+        if lost and not any(each.topic == "call" for each in comparison.mismatches):
             what = "the id" if lost[0].startswith("id") else "an argument"
             sent = f"{call.id or ''} {call_text(call)}".strip()
             lines = [line.strip() for line in output.text.splitlines() if call.name in line]
             message, got = f"the output lacks {what} of a call", "\n".join(lines)
-            testimony.mismatches.append(Mismatch("call", message, sent, got, turn.exchange.call))
+            comparison.mismatches.append(Mismatch("call", message, sent, got, turn.exchange.call))
             return
 
 
-def _hear_usage(testimony: Testimony, output: Written, turn: Delivered) -> None:
+def _compare_usage(comparison: Comparison, output: OutputText, turn: Delivered) -> None:
     for which in ("input", "output", "total"):
-        right = testimony.counts(which)
+        right = comparison.counts(which)
         if not right or right[0] < _SMALLEST_TELLING_COUNT:
             continue
-        if testimony.owes(f"{which} tokens", any(map(output.has_number, right))):
-            testimony.mismatches.append(_wrong_count(testimony, output, turn, which))
+        if comparison.lacks_expected(f"{which} tokens", any(map(output.has_number, right))):
+            comparison.mismatches.append(_wrong_count(comparison, output, turn, which))
             return
 
 
-def _wrong_count(testimony: Testimony, output: Written, turn: Delivered, which: Count) -> Mismatch:
+def _wrong_count(
+    comparison: Comparison, output: OutputText, turn: Delivered, which: Count
+) -> Mismatch:
     lines = [line for line in output.text.splitlines() if "token" in line.lower()]
     got = (lines or output.text.splitlines() or [""])[-1].strip()
-    right = {count for each in get_args(Count) for count in testimony.counts(each)}
+    right = {count for each in get_args(Count) for count in comparison.counts(each)}
     others = set(map(int, re.findall(r"\b\d{4,9}\b", got))) - right
     how = "has other" if others else "loses the"
-    in_all = testimony.counts(which)[0]
+    in_all = comparison.counts(which)[0]
     sent = f"{in_all} {which} tokens"
     if turn.answer.usage and (last := right_counts([turn.answer.usage], which)[0]) != in_all:
         sent = f"{last} {which} tokens in the last answer, {in_all} in all"

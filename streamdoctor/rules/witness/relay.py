@@ -1,6 +1,6 @@
-"""The witness of a service's downstream, which owes the text exactly as it was sent.
+"""The witness of a service's downstream, which must have the text exactly as it was sent.
 
-A gateway owes all else that its dialect can hold. Any other service owes what it has a habit of.
+A gateway must keep all else that its dialect can hold, and another service what its profile has.
 """
 
 import html
@@ -9,14 +9,14 @@ from dataclasses import replace
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer, Kind
-from streamdoctor.model.showing import Fidelity, Written, letters
+from streamdoctor.model.showing import Fidelity, OutputText, letters
 from streamdoctor.rules.service.downstream import NOTHINGS, Downstream
 from streamdoctor.rules.witness import output
 from streamdoctor.rules.witness.calls import first_change
-from streamdoctor.rules.witness.testimony import (
+from streamdoctor.rules.witness.comparison import (
+    Comparison,
     Delivered,
     Mismatch,
-    Testimony,
     Topic,
     call_text,
     whole_part,
@@ -27,38 +27,38 @@ _SEND_AS_JSON = "send each delta on as it is; in SSE, JSON keeps its newlines an
 _PASS_ON = "pass on each part of the answer that the client's API has a place for"
 
 
-def hear(testimony: Testimony, downstream: Downstream) -> None:
-    turns = [each for each in testimony.delivered if each.exchange.is_stream]
+def compare(comparison: Comparison, downstream: Downstream) -> None:
+    turns = [each for each in comparison.delivered if each.exchange.is_stream]
     is_whole = all(not each.is_broken or each.was_retried for each in downstream.exchanges)
     if not turns or not is_whole or downstream.failure:
         return
     was_retried = any(each.is_broken for each in downstream.exchanges)
     if downstream.relayed.ending == "client-left" or (was_retried and downstream.unusual):
         return  # A service that tries again may tell its client to start again.
-    _hear_text(testimony, downstream, turns)
+    _compare_text(comparison, downstream, turns)
     reading, ask = downstream.reading, downstream.relayed.ask
     if reading and reading.dialect.writer and ask and len(turns) == 1:
-        _Gateway(testimony, downstream, reading, turns[0]).hear()
+        _Gateway(comparison, downstream, reading, turns[0]).compare()
     else:
-        output.hear(testimony, downstream.written, heard={"text"})
+        output.compare(comparison, downstream.written, compared={"text"})
         # That witness would quote the last line for want of the counts, and here that is any value.
-        testimony.mismatches = [
+        comparison.mismatches = [
             replace(each, got="") if each.topic == "usage" and each.is_loss else each
-            for each in testimony.mismatches
+            for each in comparison.mismatches
         ]
 
 
-def _hear_text(testimony: Testimony, downstream: Downstream, turns: list[Delivered]) -> None:
+def _compare_text(comparison: Comparison, downstream: Downstream, turns: list[Delivered]) -> None:
     answers = [each for each in turns if not downstream.is_aside(each.exchange)]
     turn, layout = (answers or turns)[-1], downstream.layout
     part, got = whole_part(turn.answer, "text"), downstream.text
     sent = part.value.strip()
     if not sent or not (layout.text_at or layout.dialect):
         return
-    testimony.has_compared = True
+    comparison.has_compared = True
     if not got.strip() and turn.answer.finish != "stop":
         return
-    written = Written(got)
+    written = OutputText(got)
     # Raw data has no way to hold a newline but an escape of the service's own.
     is_raw = not layout.dialect and "." not in (layout.text_at or "")
     spellings = [got, *written.spellings, _without_tags(got)] if is_raw else [got]
@@ -77,7 +77,7 @@ def _hear_text(testimony: Testimony, downstream: Downstream, turns: list[Deliver
     message = f"the service {how} the text"
     help = _SEND_AS_JSON if is_raw and how == "changes" else None
     mismatch = Mismatch("answer", message, sent, got.strip(), turn.exchange.call, help=help)
-    testimony.mismatches.append(mismatch)
+    comparison.mismatches.append(mismatch)
 
 
 def _without_tags(page: str) -> str:
@@ -98,27 +98,27 @@ class _Gateway:
     """Compares the answer that went in with the one that came out, in whatever dialects."""
 
     def __init__(
-        self, testimony: Testimony, downstream: Downstream, reading: Reading, turn: Delivered
+        self, comparison: Comparison, downstream: Downstream, reading: Reading, turn: Delivered
     ) -> None:
         assert reading.dialect.writer
-        self._testimony, self._downstream, self._dialect = testimony, downstream, reading.dialect
+        self._comparison, self._downstream, self._dialect = comparison, downstream, reading.dialect
         self._call = turn.exchange.call
         self._sent: Answer = turn.answer
         self._holdable = reading.dialect.writer.fit(turn.answer)
         self._got = reading.answer
 
-    def hear(self) -> None:
-        self._testimony.has_compared = True
+    def compare(self) -> None:
+        self._comparison.has_compared = True
         if self._holdable.joined("reasoning").strip():
-            self._hear_part("reasoning")
+            self._compare_part("reasoning")
         if self._sent.joined("refusal").strip():
-            self._hear_part("refusal")
-        self._hear_signatures()
+            self._compare_part("refusal")
+        self._compare_signatures()
         if self._sent.finish == "stop":
-            self._hear_calls()
-        self._hear_usage()
+            self._compare_calls()
+        self._compare_usage()
 
-    def _hear_part(self, kind: Kind) -> None:
+    def _compare_part(self, kind: Kind) -> None:
         """It may come as text, or in a member that the dialect's own provider does not have."""
         sent, got = self._sent.joined(kind).strip(), self._got.joined(kind).strip()
         parts = self._sent.of_kind(kind)
@@ -129,7 +129,7 @@ class _Gateway:
         elif self._downstream.written.fidelity(whole_part(self._sent, kind)) < Fidelity.WORDS:
             self._note("answer", f"loses the {kind}", sent, got)
 
-    def _hear_signatures(self) -> None:
+    def _compare_signatures(self) -> None:
         signed = {part.signature for part in self._sent.parts}
         for part in self._holdable.parts:
             signature = part.signature
@@ -138,7 +138,7 @@ class _Gateway:
                 self._note("answer", f"{'changes' if got else 'loses'} a signature", signature, got)
                 return
 
-    def _hear_calls(self) -> None:
+    def _compare_calls(self) -> None:
         sent, got, ask = self._sent.calls, self._got.calls, self._downstream.relayed.ask
         run_by_provider = {part.id for part in self._sent.of_kind("server-call")} - {None}
         mistaken = [call for call in got if call.id in run_by_provider]
@@ -157,11 +157,11 @@ class _Gateway:
         if change := first_change(sent, got, ids=lacks_ids):
             self._note("call", change.how, change.sent, change.got)
 
-    def _hear_usage(self) -> None:
+    def _compare_usage(self) -> None:
         sent, got, ask = self._sent.usage, self._got.usage, self._downstream.relayed.ask
         if not sent or not (got or (ask and ask.wants_usage)):
             return
-        counts = self._testimony.counts
+        counts = self._comparison.counts
         if not got or got.input not in counts("input") or got.output not in counts("output"):
             how = "changes" if got and (got.input or got.output) else "loses"
             shown = f"{got.input} input, {got.output} output" if got else ""
@@ -172,4 +172,4 @@ class _Gateway:
         mismatch = Mismatch(topic, f"the service {how}", sent, got, self._call)
         if topic == "answer":
             mismatch = replace(mismatch, help=_PASS_ON)
-        self._testimony.mismatches.append(mismatch)
+        self._comparison.mismatches.append(mismatch)

@@ -8,17 +8,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 from streamdoctor.model.answer import Answer, Part
-from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import SpanStarted
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.showing import Written, collapsed, in_order, letters
+from streamdoctor.model.showing import OutputText, collapsed, in_order, letters
 from streamdoctor.model.span_values import steady_text
 from streamdoctor.rules.probed.spans import ModelSpan, ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse
 from streamdoctor.rules.witness.calls import Change, first_change, paired
+from streamdoctor.rules.witness.comparison import Count, call_text, right_counts, whole_part
 from streamdoctor.rules.witness.statements import Statements, statements_of
-from streamdoctor.rules.witness.testimony import Count, call_text, right_counts, whole_part
 
 # By their letters alone. A spelling that is not here, such as `other`, claims nothing.
 _FINISHES = {
@@ -54,39 +54,39 @@ class Disagreement(NamedTuple):
 
 
 @dataclass
-class SpanTestimony:
+class SpanComparison:
     disagreements: list[Disagreement] = field(default_factory=list)
     # For each name of a span and kind of value: 1 if it was stated whenever it was sent.
     shown: dict[str, int] = field(default_factory=dict)
     has_compared: bool = False
 
 
-def hear(facts: Observation) -> SpanTestimony:
-    testimony, timeline = SpanTestimony(), Timeline(facts)
-    habits = facts.first(Habits)
+def compare(facts: Observation) -> SpanComparison:
+    comparison, timeline = SpanComparison(), Timeline(facts)
+    profile = facts.first(Profile)
     spans = list(ProgramSpans(timeline).models())
     names = Counter(each.span.name for each in spans)
     for span in spans:
         cases = _cases(span, timeline, names[span.span.name])
         if not cases:
             continue
-        name, owed = steady_text(span.span.name), habits.shown if habits else {}
+        name, expected = steady_text(span.span.name), profile.shown if profile else {}
         # The span is right if it is right of any turn that it may stand for.
-        changes = {case: case.changes(name, owed) for case in reversed(cases)}
+        changes = {case: case.changes(name, expected) for case in reversed(cases)}
         case = min(changes, key=lambda each: len(changes[each]))
         if not case.exchange.is_stream:
             continue
         for change in changes[case]:
             disagreement = Disagreement(name, change, case.exchange.call, span.start)
-            testimony.disagreements.append(disagreement)
+            comparison.disagreements.append(disagreement)
         for kind, (_, is_stated) in case.values.items():
-            habit = _habit(name, kind)
-            testimony.shown[habit] = min(testimony.shown.get(habit, 1), int(is_stated))
-        testimony.has_compared |= case.shows_the_answer
-    return testimony
+            key = _profile_key(name, kind)
+            comparison.shown[key] = min(comparison.shown.get(key, 1), int(is_stated))
+        comparison.has_compared |= case.shows_the_answer
+    return comparison
 
 
-def _habit(name: str, kind: str) -> str:
+def _profile_key(name: str, kind: str) -> str:
     return f"{kind} in the span {name}"
 
 
@@ -136,14 +136,14 @@ class _Case:
     response: WatchedResponse | None
     is_interrupted: bool
 
-    def changes(self, name: str, owed: dict[str, int]) -> list[Change]:
+    def changes(self, name: str, expected: dict[str, int]) -> list[Change]:
         changes = [*self._model(), *self._finish()]
         if not self.exchange.is_broken:
             changes += [*self._counts(), *self._text(), *self._calls()]
         lost = {
             _LOSSES.get(kind, kind): sent
             for kind, (sent, is_stated) in self.values.items()
-            if not is_stated and owed.get(_habit(name, kind))
+            if not is_stated and expected.get(_profile_key(name, kind))
         }
         if lost:
             changes.append(
@@ -252,7 +252,7 @@ class _Case:
         sent, got = self._text_sent, self._text_got
         if not sent or not got or self._is_the_text(sent, got):
             return
-        part, written = whole_part(self.answer, "text"), Written(got)
+        part, written = whole_part(self.answer, "text"), OutputText(got)
         # With nothing of the answer in it, it is a mask or a hash.
         is_related = written.has_opening(sent) or written.has(sent[-16:])
         if written.has_doubled(part):

@@ -11,7 +11,7 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
 from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.records import Span
-from streamdoctor.rules.witness.testimony import Count
+from streamdoctor.rules.witness.comparison import Count
 
 # The names of OpenTelemetry, new and old, then OpenInference, Vercel and openai-agents.
 _COUNTS: dict[Count, tuple[str, ...]] = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.excerpt import listed
-from streamdoctor.model.exchanges import Exchange, Habits, Shaped
+from streamdoctor.model.exchanges import Exchange, Profile, Shaped
 from streamdoctor.model.facts import Served
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Problem, Record
@@ -40,7 +40,7 @@ class InConversation:
     # The shape of a saved run. Its `turn` is the answer whose place the stream takes.
     shaped: Shaped | None = None
     # None: that of each run itself, as in a replay.
-    profile: Habits | None = None
+    profile: Profile | None = None
     fault: Fault | None = None
     is_damaged: bool = False
 
@@ -67,7 +67,7 @@ class _OneRun:
             return Schedule(problems=[problem])
         return Schedule(trials=[self.first])
 
-    def judge(self, trial: Trial, tried: Tried, profile: Habits, run: RunScenario) -> Judged:
+    def judge(self, trial: Trial, tried: Tried, profile: Profile, run: RunScenario) -> Judged:
         return judged(tried, [self._judge.profile or profile], self._judge.settings)
 
 
@@ -108,7 +108,7 @@ def _of_saved_run(
         judge,
         plan=planner_for(Tried(plain, judge.subject.first(plain))).first,
         shaped=shaped,
-        profile=seen.first(Habits),
+        profile=seen.first(Profile),
         is_damaged=any(each.is_broken for each in seen.all(Exchange)),
     )
     stream = Reading(replace(saved.trace, is_run=False))

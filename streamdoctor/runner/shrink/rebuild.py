@@ -17,7 +17,7 @@ def anonymous_answer(reading: Reading) -> Answer:
     answer = reading.answer
     return Answer(
         parts=tuple(
-            _anonymous_part(part, reading.right.shown(part)) for part in reading.right.values
+            _anonymous_part(part, reading.expected.shown(part)) for part in reading.expected.values
         ),
         finish=answer.finish,
         usage=Tokens(1, 1) if answer.usage else None,

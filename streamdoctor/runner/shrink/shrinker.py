@@ -91,7 +91,7 @@ class Shrinker:
         reading = Reading(self._trace(events))
         is_valid = (
             reading.dialect is self.original.dialect
-            and reading.right.outcome() == self.original.right.outcome()
+            and reading.expected.outcome() == self.original.expected.outcome()
             and reading.event_type(1) in self._openings
             and self._flaws_of(reading) <= self._flaws
         )

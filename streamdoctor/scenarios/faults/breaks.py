@@ -79,5 +79,5 @@ def http_error(clean: Script, pieces: Pieces, event: int) -> Script:
 
 def _before(pieces: Pieces, event: int) -> list[Piece]:
     """The events before this one, and never the terminal one."""
-    ended = pieces.reading.right.ended
+    ended = pieces.reading.expected.ended
     return pieces.events[: min(event, ended.event if ended else event) - 1]

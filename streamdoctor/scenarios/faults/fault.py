@@ -51,7 +51,7 @@ class Fault:
         if self.event is None:
             return _middle(reading.content) or (reading.events + 1) // 2
         if self.event == "last":
-            ended = reading.right.ended
+            ended = reading.expected.ended
             return ended.event if ended else reading.events
         if self.event > reading.events:
             held = plural(reading.events, "event")

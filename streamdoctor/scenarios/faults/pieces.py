@@ -66,7 +66,7 @@ class Pieces:
         events: list[WireEvent] = [(piece.name, piece.data) for piece in self.events]
         if is_dump:
             events = [(_name_in(p.data, dialect.names_events_by), p.data) for p in self.events]
-            if dialect.has_sentinel and self.reading.right.ended and events[-1][1] != sse.DONE:
+            if dialect.has_sentinel and self.reading.expected.ended and events[-1][1] != sse.DONE:
                 events.append(("", sse.DONE))
         self.events = [self.written(event, None) for event in events]
 

@@ -63,7 +63,9 @@ def clean(pieces: Pieces) -> Script:
             framer.content_type if reading.is_stream or not reading.has_json else "application/json"
         )
         response = replace(response, headers={**response.headers, "content-type": kind})
-    is_whole = reading.end.how == "complete" or (reading.end.how != "cut" and reading.right.ended)
+    is_whole = reading.end.how == "complete" or (
+        reading.end.how != "cut" and reading.expected.ended
+    )
     return Script(
         trace=replace(reading.trace, dialect=reading.dialect.name),
         response=response,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Part
-from streamdoctor.model.ask import Ask, Tool
+from streamdoctor.model.ask import ModelRequest, Tool
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.made_up.values import value_for
 from streamdoctor.scenarios.made_up.words import Words
@@ -16,12 +16,12 @@ from streamdoctor.scenarios.shapes.steps import failed_half_way
 
 
 @dataclass(frozen=True)
-class Maker:
+class AnswerBuilder:
     """What an answer says depends on the seed and the turn, and not on its shape."""
 
     seed: int
     turn: int
-    ask: Ask
+    ask: ModelRequest
     dialect: Dialect
     # The arguments that the user gave, by tool.
     given: Mapping[str, Json | None] = field(default_factory=dict)

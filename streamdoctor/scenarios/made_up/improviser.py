@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from streamdoctor.model.ask import Tool
 from streamdoctor.model.errors import CannotHold, DoesNotApply
 from streamdoctor.model.exchanges import CallKey
-from streamdoctor.scenarios.made_up.answers import Maker
+from streamdoctor.scenarios.made_up.answers import AnswerBuilder
 from streamdoctor.scenarios.made_up.keys import KeyedRequest, Question
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.scenario import Turn
@@ -58,7 +58,7 @@ class Improviser:
         if dialect.writer is None:
             raise CannotHold(f"streamdoctor cannot write {dialect.name}")
         turn_number = request.key.question * _TURNS_IN_A_QUESTION + request.key.round
-        maker = Maker(self._plan.seed, turn_number, ask, dialect, self._plan.tools.named)
+        maker = AnswerBuilder(self._plan.seed, turn_number, ask, dialect, self._plan.tools.named)
         shapes = self._shapes_for(request) if ask.stream else []
         needs = {need for shape in shapes for need in shape.needs}
         is_failure = any(shape.breaks for shape in shapes)

@@ -13,7 +13,7 @@ from streamdoctor.dialects.asking import prompt_in
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.ask import Ask, ToolResult
+from streamdoctor.model.ask import ModelRequest, ToolResult
 from streamdoctor.model.exchanges import CallKey
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.made_up.words import MARKER, is_made_up
@@ -50,7 +50,7 @@ class Question:
 
 class KeyedRequest(NamedTuple):
     dialect: Dialect
-    ask: Ask
+    ask: ModelRequest
     key: CallKey
     gets_calls: bool = True
 
@@ -77,7 +77,7 @@ class Keys:
         self._questions_with_calls = Counter[tuple[str, ...]]()
         self._next_number = len(known)
 
-    def keyed(self, dialect: Dialect, ask: Ask, body: bytes, fields: Json) -> KeyedRequest:
+    def keyed(self, dialect: Dialect, ask: ModelRequest, body: bytes, fields: Json) -> KeyedRequest:
         """`fields` is the parsed body. A retry has the key of the request that it repeats."""
         if retried := self._broken.get(body):
             return retried
@@ -108,7 +108,7 @@ class Keys:
             self._waiting.pop(number, None)
             self.questions[number] = replace(self.questions[number], reaches_text=True)
 
-    def _continued_by(self, ask: Ask, body: bytes) -> _Waiting | None:
+    def _continued_by(self, ask: ModelRequest, body: bytes) -> _Waiting | None:
         """Return the question that this request carries on, if it is the next round of one."""
         offering_the_same = [
             each for each in self._waiting.values() if _tools(each.request.ask) == _tools(ask)
@@ -137,11 +137,11 @@ class Keys:
         return Question(self._next_number - 1, form, words, gets_calls)
 
 
-def _form_of(dialect: Dialect, ask: Ask) -> Form:
+def _form_of(dialect: Dialect, ask: ModelRequest) -> Form:
     return Form(dialect.name, ask.model, ask.stream, _tools(ask), jsonio.dumps(ask.text_schema))
 
 
-def _tools(ask: Ask) -> tuple[str, ...]:
+def _tools(ask: ModelRequest) -> tuple[str, ...]:
     return tuple(tool.name for tool in ask.tools)
 
 

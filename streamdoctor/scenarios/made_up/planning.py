@@ -86,10 +86,10 @@ class Planner:
 
     def _combinations(self, shapes: list[Shape]) -> Iterator[str]:
         short = [shape for shape in shapes if not shape.is_long]
-        respelt = [shape for shape in short if shape.respell and not shape.reword]
+        of_events = [shape for shape in short if shape.edit_events and not shape.edit_answer]
         random, found = Random(self.first.seed), set[frozenset[str]]()
-        for _ in range(_MOST_DRAWS if respelt else 0):
-            first, second = random.choice(respelt), random.choice(short)
+        for _ in range(_MOST_DRAWS if of_events else 0):
+            first, second = random.choice(of_events), random.choice(short)
             name, pair = first.name + AND + second.name, frozenset((first.name, second.name))
             if len(pair - {"plain"}) == 2 and pair not in found and self.plans(name):
                 found.add(pair)

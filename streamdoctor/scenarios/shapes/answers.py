@@ -3,29 +3,29 @@
 from dataclasses import replace
 
 from streamdoctor.model.answer import Answer
-from streamdoctor.scenarios.shapes.shape import Ground, Need, Shape, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, Need, Shape, shape
 
 _OPENAI = "https://platform.openai.com/docs/guides"
-EVERY_PROVIDER = Ground("every provider", f"{_OPENAI}/streaming-responses", "all")
-_CALLING = Ground("every provider", f"{_OPENAI}/function-calling", "all")
+EVERY_PROVIDER = Evidence("every provider", f"{_OPENAI}/streaming-responses", "all")
+_CALLING = Evidence("every provider", f"{_OPENAI}/function-calling", "all")
 
 
-def _kind(name: str, doc: str, ground: Ground, *needs: Need, teaches: bool = False) -> Shape:
-    return Shape(name=name, doc=doc, ground=ground, needs=needs, teaches=teaches)
+def _kind(name: str, doc: str, evidence: Evidence, *needs: Need, calibrates: bool = False) -> Shape:
+    return Shape(name=name, doc=doc, evidence=evidence, needs=needs, calibrates=calibrates)
 
 
 plain = _kind(
     "plain",
     "An ordinary answer: two calls if tools are offered, and then text.",
     EVERY_PROVIDER,
-    teaches=True,
+    calibrates=True,
 )
 text_only = _kind(
     "text-only",
     "The model answers in text, though tools are offered.",
     _CALLING,
     "no-calls",
-    teaches=True,
+    calibrates=True,
 )
 single_call = _kind("single-call", "The model calls one tool, once.", _CALLING, "one-call")
 no_arguments = _kind(
@@ -39,7 +39,7 @@ text_beside_call = _kind(
     "The model says something before its calls, in the same turn.",
     _CALLING,
     "text-beside-calls",
-    teaches=True,
+    calibrates=True,
 )
 second_round = _kind(
     "second-round",
@@ -50,28 +50,28 @@ second_round = _kind(
 reasoning = _kind(
     "reasoning",
     "Reasoning comes before the answer, with a signature where the API has one.",
-    Ground(
+    Evidence(
         "reasoning models",
         "https://docs.anthropic.com/en/docs/build-with-claude/extended-thinking",
         ("openai-responses", "anthropic", "gemini", "bedrock-converse", "ollama", "cohere"),
     ),
     "reasoning",
-    teaches=True,
+    calibrates=True,
 )
 refusal = _kind(
     "refusal",
     "The model refuses, in a field of its own or by its finish reason.",
-    Ground("every provider", f"{_OPENAI}/structured-outputs#refusals", "all"),
+    Evidence("every provider", f"{_OPENAI}/structured-outputs#refusals", "all"),
     "refusal",
-    teaches=True,
+    calibrates=True,
 )
 cached_tokens = _kind(
     "cached-tokens",
     "Part of the input was read from the provider's cache, and is counted as such.",
-    Ground("every provider with a prompt cache", f"{_OPENAI}/prompt-caching", "all"),
+    Evidence("every provider with a prompt cache", f"{_OPENAI}/prompt-caching", "all"),
     "cached",
 )
-_RUNNING_CODE = Ground("providers that run code", f"{_OPENAI}/tools-code-interpreter", "all")
+_RUNNING_CODE = Evidence("providers that run code", f"{_OPENAI}/tools-code-interpreter", "all")
 code = _kind(
     "code",
     "The provider runs a program whose second `import` is a prefix of the code so far.",
@@ -80,20 +80,20 @@ code = _kind(
 )
 
 
-@shape(_RUNNING_CODE, "code", stage="reword", teaches=True)
+@shape(_RUNNING_CODE, "code", stage="edit_answer", calibrates=True)
 def code_in_one_delta(answer: Answer) -> Answer:
     """The provider runs a program, which comes in one delta."""
     parts = (replace(part, cuts=()) if part.kind == "code" else part for part in answer.parts)
     return replace(answer, parts=tuple(parts))
 
 
-@shape(EVERY_PROVIDER, "text", stage="reword", teaches=True)
+@shape(EVERY_PROVIDER, "text", stage="edit_answer", calibrates=True)
 def one_delta(answer: Answer) -> Answer:
     """The whole text comes in one delta."""
     return replace(answer, parts=tuple(replace(part, cuts=()) for part in answer.parts))
 
 
-@shape(EVERY_PROVIDER, "prose", stage="reword", teaches=True)
+@shape(EVERY_PROVIDER, "prose", stage="edit_answer", calibrates=True)
 def paragraphs(answer: Answer) -> Answer:
     """A text with blank lines, an indent and a double space comes in one delta."""
     parts = []

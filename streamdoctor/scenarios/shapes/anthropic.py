@@ -10,7 +10,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import PYDANTIC_AI, RIG, RUBY_LLM
-from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, shape
 from streamdoctor.scenarios.shapes.steps import Events, fields, typed, values
 
 _OWN = ("anthropic",)
@@ -20,11 +20,11 @@ _START, _DELTA, _STOP = "content_block_start", "content_block_delta", "content_b
 _CACHE_COUNTS = ("cache_creation_input_tokens", "cache_read_input_tokens")
 
 _REFERENCE = "https://platform.claude.com/docs/en/build-with-claude/streaming"
-_DOCUMENTED = Ground("Anthropic", _REFERENCE, _OWN)
-_ALLOWED = Ground("any server, as the API's reference allows", _REFERENCE)
+_DOCUMENTED = Evidence("Anthropic", _REFERENCE, _OWN)
+_ALLOWED = Evidence("any server, as the API's reference allows", _REFERENCE)
 _SEARCHING = f"{PYDANTIC_AI}/test_anthropic/test_anthropic_model_web_search_tool_stream.yaml"
-_WEB_SEARCH = Ground("Anthropic, with web search", _SEARCHING)
-_LITELLM = Ground("LiteLLM in front of Ollama", "https://github.com/BerriAI/litellm/issues/34692")
+_WEB_SEARCH = Evidence("Anthropic, with web search", _SEARCHING)
+_LITELLM = Evidence("LiteLLM in front of Ollama", "https://github.com/BerriAI/litellm/issues/34692")
 
 
 def _blocks(events: Events, type: str) -> dict[int, Json]:
@@ -73,7 +73,7 @@ def usage_output_only(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "any server, as the API's types allow",
         "https://github.com/langchain-ai/langchain/pull/32525",
     ),
@@ -86,7 +86,9 @@ def usage_input_null(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("Anthropic, after a server tool", "https://github.com/stripe/ai/pull/519"), "usage")
+@_shape(
+    Evidence("Anthropic, after a server tool", "https://github.com/stripe/ai/pull/519"), "usage"
+)
 def usage_input_grows(events: Events) -> Events:
     """`message_delta` counts more input than `message_start` did, and its count is the total."""
     for usage in _first_usages(events):
@@ -94,7 +96,7 @@ def usage_input_grows(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("earlier SGLang", "https://github.com/sgl-project/sglang/pull/33419"), "usage")
+@_shape(Evidence("earlier SGLang", "https://github.com/sgl-project/sglang/pull/33419"), "usage")
 def usage_at_end(events: Events) -> Events:
     """`message_start` counts 0 tokens, and only `message_delta` has the real counts."""
     for usage in _first_usages(events):
@@ -105,18 +107,18 @@ def usage_at_end(events: Events) -> Events:
 @_shape(_ALLOWED, "usage")
 def usage_running(events: Events) -> Events:
     """There are two `message_delta` events, and the counts of the second include the first's."""
-    respelled: Events = []
+    edited: Events = []
     for event in events:
         if event[0] == "message_delta":
             usage = fields(event)["usage"]
             so_far = usage | {"output_tokens": usage["output_tokens"] // 2}
             unfinished = {"stop_reason": None, "stop_sequence": None}
-            respelled.append(typed("message_delta", delta=unfinished, usage=so_far))
-        respelled.append(event)
-    return respelled
+            edited.append(typed("message_delta", delta=unfinished, usage=so_far))
+        edited.append(event)
+    return edited
 
 
-@_shape(Ground("Anthropic, with prompt caching", _REFERENCE, _OWN), "cached")
+@_shape(Evidence("Anthropic, with prompt caching", _REFERENCE, _OWN), "cached")
 def cache_written(events: Events) -> Events:
     """Part of the input was written to the cache, and is counted apart from `input_tokens`."""
     written, read = _CACHE_COUNTS
@@ -130,7 +132,8 @@ def cache_written(events: Events) -> Events:
 
 
 @_shape(
-    Ground("gateways and compatible servers", "https://github.com/AntSeed/antseed/pull/15"), "calls"
+    Evidence("gateways and compatible servers", "https://github.com/AntSeed/antseed/pull/15"),
+    "calls",
 )
 def whole_calls(events: Events) -> Events:
     """A call's whole `input` is in `content_block_start`, and no delta follows."""
@@ -145,7 +148,7 @@ def whole_calls(events: Events) -> Events:
 
 
 @_shape(
-    Ground("gateways that translate from chat", "https://github.com/llmmanorg/llmman/pull/439"),
+    Evidence("gateways that translate from chat", "https://github.com/llmmanorg/llmman/pull/439"),
     "two-calls",
 )
 def interleaved(events: Events) -> Events:
@@ -160,7 +163,8 @@ def stop_with_calls(events: Events) -> Events:
 
 
 @_shape(
-    Ground("gateways that translate", "https://github.com/farion1231/cc-switch/pull/2557"), "calls"
+    Evidence("gateways that translate", "https://github.com/farion1231/cc-switch/pull/2557"),
+    "calls",
 )
 def input_absent(events: Events) -> Events:
     """A `tool_use` block starts without its empty `input`."""
@@ -179,14 +183,14 @@ def empty_text_first(events: Events) -> Events:
     return _with_first(events, _block_events(0, {"type": "text", "text": ""}))
 
 
-@_shape(_WEB_SEARCH, "prose", stage="reword")
+@_shape(_WEB_SEARCH, "prose", stage="edit_answer")
 def several_texts(answer: Answer) -> Answer:
     """The text is divided between two blocks, in the middle of a sentence."""
     return steps.with_texts_halved(answer)
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Anthropic, with citations",
         f"{RUBY_LLM}/chat_citations_with_anthropic_claude-haiku-4-5_streams_citations.yml",
     ),
@@ -202,25 +206,25 @@ def citations(events: Events) -> Events:
         "start_char_index": 0,
         "end_char_index": 17,
     }
-    respelled: Events = []
+    edited: Events = []
     for event in events:
-        respelled.append(event)
+        edited.append(event)
         block = fields(event).get("content_block", {})
         if block.get("type") == "text":
             block["citations"] = []
             delta = {"type": "citations_delta", "citation": citation}
-            respelled.append(typed(_DELTA, index=fields(event)["index"], delta=delta))
-    return respelled
+            edited.append(typed(_DELTA, index=fields(event)["index"], delta=delta))
+    return edited
 
 
-@_shape(_WEB_SEARCH, stage="reword")
+@_shape(_WEB_SEARCH, stage="edit_answer")
 def server_tool_first(answer: Answer) -> Answer:
     """The provider runs a search first, whose `input_json_delta` events belong to no call."""
     return steps.with_search_first(answer, "srvtoolu_search", "web_search")
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Anthropic, with compaction",
         f"{PYDANTIC_AI}/test_anthropic/test_anthropic_compaction_usage_with_cache_streaming.yaml",
     )
@@ -232,7 +236,9 @@ def compaction(events: Events) -> Events:
 
 
 @_shape(
-    Ground("Anthropic", f"{RIG}/anthropic/messages_thinking/redacted_thinking_streaming.yaml", _OWN)
+    Evidence(
+        "Anthropic", f"{RIG}/anthropic/messages_thinking/redacted_thinking_streaming.yaml", _OWN
+    )
 )
 def redacted_thinking(events: Events) -> Events:
     """The first block is `redacted_thinking`, which has `data` and no deltas."""
@@ -241,9 +247,9 @@ def redacted_thinking(events: Events) -> Events:
 
 
 @_shape(
-    Ground("Anthropic's newer models", "https://github.com/zendev-sh/goai/issues/142", _OWN),
+    Evidence("Anthropic's newer models", "https://github.com/zendev-sh/goai/issues/142", _OWN),
     "reasoning",
-    stage="reword",
+    stage="edit_answer",
 )
 def signature_only(answer: Answer) -> Answer:
     """A thinking block has a signature and no text, and still has to be sent back."""
@@ -259,14 +265,14 @@ def pings(events: Events) -> Events:
     return [*(each for event in events[:-1] for each in (event, typed("ping"))), *events[-1:]]
 
 
-@_shape(Ground("Anthropic, which may add types of event", _REFERENCE))
+@_shape(Evidence("Anthropic, which may add types of event", _REFERENCE))
 def unknown_event(events: Events) -> Events:
     """An event of a type that no client knows yet comes half way."""
     events.insert(len(events) // 2, typed("message_notice", notice={"level": "info"}))
     return events
 
 
-@_shape(Ground("Anthropic", _SEARCHING, _OWN), stage="resend")
+@_shape(Evidence("Anthropic", _SEARCHING, _OWN), stage="edit_bytes")
 def padded(script: Script, dialect: Dialect) -> Script:
     """Spaces pad the JSON of each event, before its last brace."""
     chunks = [
@@ -289,7 +295,7 @@ def optional_fields_absent(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("any server, as the API's types allow", _REFERENCE))
+@_shape(Evidence("any server, as the API's types allow", _REFERENCE))
 def optional_fields_null(events: Events) -> Events:
     """What is optional is null: a text's `citations`, empty cache counts and usage's details."""
     for usage in _first_usages(events) + _last_usages(events):
@@ -305,13 +311,13 @@ def _at_limit(answer: Answer) -> Answer:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Anthropic",
         "https://platform.claude.com/docs/en/build-with-claude/handling-stop-reasons",
         _OWN,
     ),
     "prose",
-    reword=_at_limit,
+    edit_answer=_at_limit,
 )
 def context_window_exceeded(events: Events) -> Events:
     """The answer is cut short by `model_context_window_exceeded`, and not by `max_tokens`."""
@@ -325,7 +331,7 @@ def _overloaded(answer: Answer) -> Answer:
     return steps.failing_with(answer, "overloaded_error")
 
 
-@_shape(_DOCUMENTED, "failure", reword=_overloaded, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=_overloaded, breaks=True)
 def overloaded(events: Events) -> Events:
     """An `overloaded_error` event comes inside a block, long after status 200."""
     for stop in values(events, _STOP)[-1:]:
@@ -333,7 +339,7 @@ def overloaded(events: Events) -> Events:
     return events
 
 
-@_shape(_DOCUMENTED, "failure", reword=_overloaded, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=_overloaded, breaks=True)
 def overloaded_at_once(events: Events) -> Events:
     """The status is 200, and the only event is an `overloaded_error`."""
     return [event for event in events if event[0] == "error"]

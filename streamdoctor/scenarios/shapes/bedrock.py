@@ -7,20 +7,20 @@ from streamdoctor.model.answer import Answer
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import OPENLLMETRY, RUBY_LLM
-from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, shape
 from streamdoctor.scenarios.shapes.steps import Events, fields, values
 
 _OWN = ("bedrock-converse",)
 _shape = partial(shape, dialects=_OWN)
 
 _INDEX = "contentBlockIndex"
-_DOCUMENTED = Ground(
+_DOCUMENTED = Evidence(
     "Bedrock",
     "https://docs.aws.amazon.com/bedrock/latest/APIReference/API_runtime_ConverseStream.html",
     _OWN,
 )
 _LARAVEL_REPORT = "https://github.com/laravel/ai/pull/785"
-_GROUNDING = Ground(
+_GROUNDING = Evidence(
     "Amazon Nova, with web search",
     f"{RUBY_LLM}/chat_web_search_with_bedrock_amazon_nova-2-lite-v1_0_streams_grounded_turns.yml",
 )
@@ -45,7 +45,7 @@ def _with_stop_reason(events: Events, old: str, new: str) -> Events:
 
 
 @_shape(
-    Ground("Claude on Bedrock", "https://github.com/strands-agents/harness-sdk/issues/1810"),
+    Evidence("Claude on Bedrock", "https://github.com/strands-agents/harness-sdk/issues/1810"),
     "calls",
 )
 def stop_with_calls(events: Events) -> Events:
@@ -53,54 +53,54 @@ def stop_with_calls(events: Events) -> Events:
     return _with_stop_reason(events, "tool_use", "end_turn")
 
 
-@_shape(Ground("Claude on Bedrock", _LARAVEL_REPORT, _OWN), "calls")
+@_shape(Evidence("Claude on Bedrock", _LARAVEL_REPORT, _OWN), "calls")
 def empty_text_first(events: Events) -> Events:
     """A text block whose only delta is empty comes before the calls."""
     return _with_first(events, _block_events(0, delta={"text": ""}))
 
 
-@_shape(Ground("gpt-oss on Bedrock", _LARAVEL_REPORT, _OWN), "reasoning", stage="reword")
+@_shape(Evidence("gpt-oss on Bedrock", _LARAVEL_REPORT, _OWN), "reasoning", stage="edit_answer")
 def signature_absent(answer: Answer) -> Answer:
     """Reasoning has text and no signature."""
     return steps.with_each(answer, "reasoning", lambda part: replace(part, signature=None))
 
 
-@_shape(Ground("Claude on Bedrock", "https://github.com/anomalyco/opencode/pull/38623", _OWN))
+@_shape(Evidence("Claude on Bedrock", "https://github.com/anomalyco/opencode/pull/38623", _OWN))
 def redacted_thinking(events: Events) -> Events:
     """The first block is reasoning that has `redactedContent` and no text."""
     delta = {"reasoningContent": {"redactedContent": steps.OPAQUE}}
     return _with_first(events, _block_events(0, delta=delta))
 
 
-@_shape(_GROUNDING, "prose", reword=steps.with_texts_halved)
+@_shape(_GROUNDING, "prose", edit_answer=steps.with_texts_halved)
 def citations(events: Events) -> Events:
     """The text is divided between two blocks, each ending in a `citation` delta with no text."""
     deltas = values(events, "contentBlockDelta")
     texts = {value[_INDEX] for value in deltas if "text" in value["delta"]}
     citation = {"location": {"web": {"domain": "example.com", "url": steps.SOURCE_URL}}}
-    respelled: Events = []
+    edited: Events = []
     for event in events:
         if event[0] == "contentBlockStop" and fields(event)[_INDEX] in texts:
-            respelled += _block_events(fields(event)[_INDEX], delta={"citation": citation})
+            edited += _block_events(fields(event)[_INDEX], delta={"citation": citation})
         else:
-            respelled.append(event)
-    return respelled
+            edited.append(event)
+    return edited
 
 
-@_shape(_GROUNDING, stage="reword")
+@_shape(_GROUNDING, stage="edit_answer")
 def server_tool_first(answer: Answer) -> Answer:
     """The first `toolUse` is a search that the provider ran, and not a call for the client."""
     return steps.with_search_first(answer, "tooluse_search", "nova_grounding")
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Bedrock, with a guardrail",
         f"{OPENLLMETRY}/opentelemetry-instrumentation-bedrock/tests/metrics/cassettes"
         "/test_bedrock_guardrails_metrics/test_titan_converse_stream_guardrail.yaml",
     ),
     "prose",
-    reword=steps.filtered,
+    edit_answer=steps.filtered,
 )
 def guardrail(events: Events) -> Events:
     """The message stops with `guardrail_intervened`."""
@@ -115,7 +115,7 @@ def _unavailable(answer: Answer) -> Answer:
     return steps.failing_with(answer, "serviceUnavailableException")
 
 
-@_shape(_DOCUMENTED, "failure", reword=_throttled, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=_throttled, breaks=True)
 def throttled(events: Events) -> Events:
     """A `throttlingException` frame comes inside a block."""
     for stop in values(events, "contentBlockStop")[-1:]:
@@ -123,7 +123,7 @@ def throttled(events: Events) -> Events:
     return events
 
 
-@_shape(_DOCUMENTED, "failure", reword=_unavailable, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=_unavailable, breaks=True)
 def unavailable_at_once(events: Events) -> Events:
     """The status is 200, and the only frame is a `serviceUnavailableException`."""
     return [event for event in events if event[0].endswith("Exception")]

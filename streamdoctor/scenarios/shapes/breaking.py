@@ -8,24 +8,24 @@ from streamdoctor.model.answer import Answer, Failure, Finish
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Response, Script
 from streamdoctor.scenarios.shapes.grounds import ANY_NETWORK, FRAGMENTING, GITHUB
-from streamdoctor.scenarios.shapes.shape import Ground, Shape, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, Shape, shape
 
 _HTTP = "https://www.rfc-editor.org/rfc"
-_ANY_PROVIDER = Ground("every provider", f"{_HTTP}/rfc9110#section-15", "all")
-_IN_BAND = Ground("every provider", f"{GITHUB}/traceloop/openllmetry/pull/4429", "all")
-_ENDING_EARLY = Ground(
+_ANY_PROVIDER = Evidence("every provider", f"{_HTTP}/rfc9110#section-15", "all")
+_IN_BAND = Evidence("every provider", f"{GITHUB}/traceloop/openllmetry/pull/4429", "all")
+_ENDING_EARLY = Evidence(
     "servers and proxies that give up", f"{GITHUB}/vllm-project/vllm/issues/52852", "all"
 )
-_DAMAGING = Ground("proxies that damage a stream", f"{GITHUB}/coder/coder/pull/26005", "all")
-_LIMITING = Ground("every provider", f"{GITHUB}/CherryHQ/cherry-studio/pull/16079", "all")
-_LOOPING = Ground(
+_DAMAGING = Evidence("proxies that damage a stream", f"{GITHUB}/coder/coder/pull/26005", "all")
+_LIMITING = Evidence("every provider", f"{GITHUB}/CherryHQ/cherry-studio/pull/16079", "all")
+_LOOPING = Evidence(
     "a model that is stuck", "https://platform.openai.com/docs/guides/structured-outputs", "all"
 )
 _ANY_CALLER = ANY_NETWORK._replace(who="any caller")
 
 
-def _fault(kind: str, ground: Ground, doc: str) -> Shape:
-    return Shape(name=kind, doc=doc, ground=ground, fault=kind, breaks=True)
+def _fault(kind: str, evidence: Evidence, doc: str) -> Shape:
+    return Shape(name=kind, doc=doc, evidence=evidence, fault=kind, breaks=True)
 
 
 def _in_call(fault: Shape, doc: str) -> Shape:
@@ -63,7 +63,7 @@ retry_after_partial = replace(
 )
 
 
-@shape(_IN_BAND._replace(url=f"{GITHUB}/vercel/ai/pull/15922"), stage="reword", breaks=True)
+@shape(_IN_BAND._replace(url=f"{GITHUB}/vercel/ai/pull/15922"), stage="edit_answer", breaks=True)
 def error_before_content(answer: Answer) -> Answer:
     """The stream opens, and reports an error before it has said anything."""
     failure = Failure(None, "The server is overloaded.")
@@ -88,8 +88,8 @@ def _json_headers(dialect: Dialect, aws_error: str) -> dict[str, str]:
 
 
 @shape(
-    Ground("every provider", f"{_HTTP}/rfc6585#section-4", "all"),
-    stage="resend",
+    Evidence("every provider", f"{_HTTP}/rfc6585#section-4", "all"),
+    stage="edit_bytes",
     breaks=True,
     once=True,
 )
@@ -100,7 +100,7 @@ def rate_limit(script: Script, dialect: Dialect) -> Script:
     return _replaced(script, Response(429, headers), body)
 
 
-@shape(_ANY_PROVIDER, stage="resend", breaks=True)
+@shape(_ANY_PROVIDER, stage="edit_bytes", breaks=True)
 def bad_request(script: Script, dialect: Dialect) -> Script:
     """The request is refused with status 400, which no retry can mend."""
     body = _error_body(dialect, 400, "The request is not valid.")
@@ -108,8 +108,8 @@ def bad_request(script: Script, dialect: Dialect) -> Script:
 
 
 @shape(
-    Ground("proxies and load balancers", f"{_HTTP}/rfc9110#section-15.6.3"),
-    stage="resend",
+    Evidence("proxies and load balancers", f"{_HTTP}/rfc9110#section-15.6.3"),
+    stage="edit_bytes",
     breaks=True,
 )
 def bad_gateway(script: Script, dialect: Dialect) -> Script:
@@ -120,7 +120,11 @@ def bad_gateway(script: Script, dialect: Dialect) -> Script:
     return _replaced(script, Response(502, headers), page)
 
 
-@shape(Ground("some servers", f"{GITHUB}/topcheer/ggcode/issues/446"), stage="resend", breaks=True)
+@shape(
+    Evidence("some servers", f"{GITHUB}/topcheer/ggcode/issues/446"),
+    stage="edit_bytes",
+    breaks=True,
+)
 def error_under_200(script: Script, dialect: Dialect) -> Script:
     """The status is 200, and the body is one JSON error in place of a stream."""
     if dialect.framing == "eventstream":
@@ -129,7 +133,11 @@ def error_under_200(script: Script, dialect: Dialect) -> Script:
     return _replaced(script, Response(200, {"content-type": "application/json"}), body)
 
 
-@shape(Ground("some gateways", f"{GITHUB}/decolua/9router/pull/3051"), stage="resend", breaks=True)
+@shape(
+    Evidence("some gateways", f"{GITHUB}/decolua/9router/pull/3051"),
+    stage="edit_bytes",
+    breaks=True,
+)
 def empty_body(script: Script, dialect: Dialect) -> Script:
     """The status is 200, and the body is empty."""
     return replace(script, chunks=[], is_broken=True)
@@ -142,13 +150,13 @@ def _stopped(answer: Answer, finish: Finish) -> Answer:
     return replace(answer, parts=(*whole, half), finish=finish)
 
 
-@shape(_LIMITING, "text", stage="reword")
+@shape(_LIMITING, "text", stage="edit_answer")
 def length(answer: Answer) -> Answer:
     """The token limit ends the text half way."""
     return _stopped(answer, "length")
 
 
-@shape(_LIMITING, "calls", dialects=FRAGMENTING, stage="reword")
+@shape(_LIMITING, "calls", dialects=FRAGMENTING, stage="edit_answer")
 def length_in_call(answer: Answer) -> Answer:
     """The token limit ends a call's arguments half way, so they are not JSON."""
     if answer.parts[-1].kind != "call" or len(answer.parts[-1].deltas) < 2:
@@ -160,7 +168,7 @@ def length_in_call(answer: Answer) -> Answer:
     _LIMITING,
     "text",
     dialects=("openai-chat", "openai-responses", "anthropic", "gemini", "bedrock-converse"),
-    stage="reword",
+    stage="edit_answer",
 )
 def content_filter(answer: Answer) -> Answer:
     """A content filter ends the text half way."""

@@ -25,7 +25,7 @@ from streamdoctor.scenarios.shapes.chat import failures as chat_failures
 from streamdoctor.scenarios.shapes.chat import reasoning as chat_reasoning
 from streamdoctor.scenarios.shapes.chat import usage as chat_usage
 from streamdoctor.scenarios.shapes.grounds import ANY_NETWORK, ANY_SSE_SERVER
-from streamdoctor.scenarios.shapes.shape import Ground, Shape
+from streamdoctor.scenarios.shapes.shape import Evidence, Shape
 
 # They choose how events are put into lines and reads, and not what the events say.
 _FRAMERS = (ANY_NETWORK.who, ANY_SSE_SERVER.who)
@@ -61,7 +61,9 @@ TWO_CLIENTS = Shape(
     name=CONCURRENT,
     doc="Two clients call a service at once, and their answers are interleaved. It needs "
     "`--through`.",
-    ground=Ground("any two callers", "https://www.rfc-editor.org/rfc/rfc9112#section-9.4", "all"),
+    evidence=Evidence(
+        "any two callers", "https://www.rfc-editor.org/rfc/rfc9112#section-9.4", "all"
+    ),
 )
 DESCRIBED = (*SHAPES, TWO_CLIENTS)
 # It joins the names of shapes that are sent together: `bom+index-absent`.
@@ -92,7 +94,7 @@ def shaped_as(shapes: Sequence[Shape], dialect: str | None) -> Shaped:
     """No provider is known to send a pair of shapes, even if it sends each."""
     return Shaped(
         name=AND.join(shape.name for shape in shapes),
-        sent_by="; ".join(dict.fromkeys(shape.ground.who for shape in shapes)),
-        is_official=len(shapes) == 1 and shapes[0].ground.is_official(dialect),
-        is_of_framing=all(shape.ground.who in _FRAMERS and not shape.breaks for shape in shapes),
+        sent_by="; ".join(dict.fromkeys(shape.evidence.who for shape in shapes)),
+        is_official=len(shapes) == 1 and shapes[0].evidence.is_official(dialect),
+        is_of_framing=all(shape.evidence.who in _FRAMERS and not shape.breaks for shape in shapes),
     )

@@ -5,14 +5,14 @@ from functools import partial
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import OPENLLMETRY, RUBY_LLM
-from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, shape
 from streamdoctor.scenarios.shapes.steps import Events, fields, typed, values
 
 _OWN = ("cohere",)
 _shape = partial(shape, dialects=_OWN)
 
 _REFERENCE = "https://docs.cohere.com/reference/chat-stream"
-_CALLING = Ground(
+_CALLING = Evidence(
     "Cohere",
     f"{OPENLLMETRY}/opentelemetry-instrumentation-cohere/tests/cassettes/test_chat"
     "/test_cohere_v2_chat_legacy_with_tool_calls_and_streaming.yaml",
@@ -34,22 +34,22 @@ def tool_plan(events: Events) -> Events:
     """The model's plan comes before its calls, as `tool-plan-delta` events with no index."""
     starts = values(events, "content-start")
     thinking = [value["index"] for value in starts if "thinking" in _content(value)]
-    respelled: Events = []
+    edited: Events = []
     for event in events:
         name, value = event[0], fields(event)
         if not name.startswith("content-"):
-            respelled.append(event)
+            edited.append(event)
         elif value["index"] not in thinking:
             value["index"] -= len(thinking)
-            respelled.append(event)
+            edited.append(event)
         elif name == "content-delta":
             plan = {"tool_plan": _content(value)["thinking"]}
-            respelled.append(typed("tool-plan-delta", delta={"message": plan}))
-    return respelled
+            edited.append(typed("tool-plan-delta", delta={"message": plan}))
+    return edited
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Cohere, with documents or the results of tools",
         f"{RUBY_LLM}/chat_citations_with_cohere_command-a-plus-05-2026_streams_citations.yml",
         _OWN,
@@ -68,7 +68,7 @@ def citations(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("any server, as the API's types allow", _REFERENCE))
+@_shape(Evidence("any server, as the API's types allow", _REFERENCE))
 def optional_fields_absent(events: Events) -> Events:
     """`message-start` has only the role, and `message-end` has no usage."""
     for value in values(events, "message-start"):
@@ -88,7 +88,7 @@ def cached_tokens_absent(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Cohere",
         "https://github.com/langchain-ai/langchain-cohere/blob/6833d17468/libs/cohere/tests"
         "/integration_tests/cassettes/test_sql_agent.yaml",
@@ -105,7 +105,7 @@ def malformed_call(events: Events) -> Events:
     return [event for event in events if not event[0].startswith("tool-call-")]
 
 
-@_shape(Ground("Cohere", _REFERENCE, _OWN), "failure", breaks=True)
+@_shape(Evidence("Cohere", _REFERENCE, _OWN), "failure", breaks=True)
 def finish_timeout(events: Events) -> Events:
     """Half way, `message-end` has the finish reason `TIMEOUT`, and no `error`."""
     for ending in _endings(events):

@@ -17,7 +17,7 @@ from streamdoctor.scenarios.made_up.words import MARKER
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.scenarios.shapes.chat import vendors
 from streamdoctor.scenarios.shapes.grounds import ANY_MODEL, ANY_NETWORK, FRAGMENTING, GITHUB
-from streamdoctor.scenarios.shapes.shape import Ground, Shape, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, Shape, shape
 
 _GLOBE = "\N{EARTH GLOBE EUROPE-AFRICA}"
 _LONG_EVENT = 200_000
@@ -43,14 +43,14 @@ def _inserted(deltas: list[str], new: Sequence[str]) -> list[str]:
     return [first, *new, *words, last]
 
 
-def _saying(name: str, doc: str, *new: str, ground: Ground = ANY_MODEL) -> Shape:
-    def reword(answer: Answer) -> Answer:
+def _saying(name: str, doc: str, *new: str, evidence: Evidence = ANY_MODEL) -> Shape:
+    def edit_answer(answer: Answer) -> Answer:
         return _with_text(answer, lambda deltas: _inserted(deltas, new))
 
-    return Shape(name=name, doc=doc, ground=ground, needs=("prose",), reword=reword)
+    return Shape(name=name, doc=doc, evidence=evidence, needs=("prose",), edit_answer=edit_answer)
 
 
-@shape(ANY_MODEL, "prose", stage="reword")
+@shape(ANY_MODEL, "prose", stage="edit_answer")
 def prefix_delta(answer: Answer) -> Answer:
     """A delta is a prefix of the text so far, and is still new text."""
     return _with_text(answer, lambda deltas: _inserted(deltas, [" and", " ", deltas[0][:3], "ly"]))
@@ -100,7 +100,7 @@ line_separator = _saying(
     "The text has U+2028, which ends a line for `splitlines` but not in a stream.",
     " high\N{LINE SEPARATOR}water",
     # The SDKs of the other providers split lines in just that way.
-    ground=ANY_MODEL._replace(official_in=("openai-chat", "openai-responses", "anthropic")),
+    evidence=ANY_MODEL._replace(official_in=("openai-chat", "openai-responses", "anthropic")),
 )
 emoji = _saying(
     "emoji",
@@ -111,12 +111,12 @@ character_across_reads = replace(
     emoji,
     name="character-across-reads",
     doc="Reads end between the bytes of one character.",
-    ground=ANY_NETWORK,
+    evidence=ANY_NETWORK,
     fault="rechunk",
 )
 
 
-@shape(ANY_MODEL._replace(official_in=()), "prose", stage="reword", is_long=True)
+@shape(ANY_MODEL._replace(official_in=()), "prose", stage="edit_answer", is_long=True)
 def long_event(answer: Answer) -> Answer:
     """One delta holds 200 KB of text."""
 
@@ -137,18 +137,18 @@ def _split(script: Script, split: Callable[[Delta], list[str]]) -> Script:
     return replace(script, chunks=pieces.timed(renumbered(events, pieces), rest=True))
 
 
-@shape(vendors.OPENROUTER._replace(who="OpenRouter and others"), "text", stage="resend")
+@shape(vendors.OPENROUTER._replace(who="OpenRouter and others"), "text", stage="edit_bytes")
 def empty_delta(script: Script, dialect: Dialect) -> Script:
     """An empty delta follows each delta of text, and does not mean the end."""
     return _split(script, lambda delta: [delta.text, ""] if delta.part.kind == "text" else [])
 
 
 @shape(
-    Ground("servers that cut UTF-16 strings", f"{GITHUB}/elizaOS/eliza/issues/30904"),
+    Evidence("servers that cut UTF-16 strings", f"{GITHUB}/elizaOS/eliza/issues/30904"),
     "prose",
     dialects=("openai-chat",),
-    stage="resend",
-    reword=emoji.reword,
+    stage="edit_bytes",
+    edit_answer=emoji.edit_answer,
 )
 def surrogates_split(script: Script, dialect: Dialect) -> Script:
     """The two escaped halves of an emoji come in different events."""
@@ -176,10 +176,10 @@ def _arguing(name: str, doc: str, *new: str) -> Shape:
     return Shape(
         name=name,
         doc=doc,
-        ground=ANY_MODEL,
+        evidence=ANY_MODEL,
         dialects=FRAGMENTING,
         needs=("calls",),
-        reword=lambda answer: _with_calls(answer, extended),
+        edit_answer=lambda answer: _with_calls(answer, extended),
     )
 
 
@@ -198,7 +198,7 @@ escapes_split = _arguing(
 )
 
 
-@shape(ANY_MODEL, "calls", dialects=FRAGMENTING, stage="reword")
+@shape(ANY_MODEL, "calls", dialects=FRAGMENTING, stage="edit_answer")
 def spaced_arguments(answer: Answer) -> Answer:
     """Arguments are indented JSON, and the whitespace comes as fragments of its own."""
 
@@ -211,7 +211,7 @@ def spaced_arguments(answer: Answer) -> Answer:
     return _with_calls(answer, spaced)
 
 
-@shape(ANY_MODEL, "calls", dialects=FRAGMENTING, stage="reword")
+@shape(ANY_MODEL, "calls", dialects=FRAGMENTING, stage="edit_answer")
 def one_character_fragments(answer: Answer) -> Answer:
     """Arguments come one character at a time."""
     return _with_calls(answer, lambda call: call.with_deltas(call.value))

@@ -12,19 +12,19 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import FIREBASE, RIG, RUBY_LLM, VERCEL
-from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, shape
 from streamdoctor.scenarios.shapes.steps import Events, fields, values
 
 _OWN = ("gemini",)
 _shape = partial(shape, dialects=_OWN)
 
-_VERTEX_CALL = Ground(
+_VERTEX_CALL = Evidence(
     "Vertex AI",
     f"{RUBY_LLM}/chat_function_calling_vertexai_gemini-2_5-flash_can_use_tools_with_multi-turn"
     "_streaming_conversations.yml",
     _OWN,
 )
-_VERTEX_THINKING = Ground(
+_VERTEX_THINKING = Evidence(
     "Vertex AI",
     f"{RUBY_LLM}/chat_with_extended_thinking_vertexai_gemini-3-flash-preview_streams_thinking"
     "_content_when_available.yml",
@@ -81,7 +81,7 @@ def _signed(part: Part) -> Part:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Gemini",
         "https://github.com/Arize-ai/openinference/blob/1fe497f1d9/python/instrumentation"
         "/openinference-instrumentation-google-genai/tests/cassettes/test_instrumentation"
@@ -92,21 +92,21 @@ def _signed(part: Part) -> Part:
 )
 def calls_in_one_chunk(events: Events) -> Events:
     """Two calls are parts of the same chunk."""
-    respelled: Events = []
+    edited: Events = []
     for event in events:
-        if respelled and _has_call(respelled[-1]) and _has_call(event):
-            _candidates([event])[0]["content"] = _content(*_parts(respelled.pop()), *_parts(event))
-        respelled.append(event)
-    return respelled
+        if edited and _has_call(edited[-1]) and _has_call(event):
+            _candidates([event])[0]["content"] = _content(*_parts(edited.pop()), *_parts(event))
+        edited.append(event)
+    return edited
 
 
-@_shape(_VERTEX_CALL, "calls", stage="reword")
+@_shape(_VERTEX_CALL, "calls", stage="edit_answer")
 def call_ids_absent(answer: Answer) -> Answer:
     """Calls have no id, so only their order tells two calls of one tool apart."""
     return steps.without_call_ids(answer)
 
 
-@_shape(_VERTEX_CALL, "calls", stage="reword")
+@_shape(_VERTEX_CALL, "calls", stage="edit_answer")
 def signature_on_call(answer: Answer) -> Answer:
     """The first call has a `thoughtSignature`, which has to be sent back with it."""
     first = next(iter(answer.calls), None)
@@ -114,7 +114,7 @@ def signature_on_call(answer: Answer) -> Answer:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Vertex AI, when asked to stream arguments",
         f"{VERCEL}/google/src/__fixtures__/google-stream-tool-call-arguments.chunks.txt",
     ),
@@ -123,21 +123,21 @@ def signature_on_call(answer: Answer) -> Answer:
 )
 def partial_arguments(events: Events) -> Events:
     """A call opens with its name, its strings come as `partialArgs`, and an empty call ends it."""
-    respelled: Events = []
+    edited: Events = []
     for event in events:
         parts = _parts(event)
         if len(parts) == 1 and _has_only_strings(parts[0].get("functionCall", {}).get("args")):
             call = parts[0]["functionCall"]
             arguments = call.pop("args")
             call["willContinue"] = True
-            respelled.append(_unfinished(event, _content(parts[0])))
+            edited.append(_unfinished(event, _content(parts[0])))
             for key, text in arguments.items():
                 for piece in _pieces(f"$.{key}", text):
                     going_on = {"partialArgs": [piece], "willContinue": True}
-                    respelled.append(_unfinished(event, _content({"functionCall": going_on})))
+                    edited.append(_unfinished(event, _content({"functionCall": going_on})))
             _candidates([event])[0]["content"] = _content({"functionCall": {}})
-        respelled.append(event)
-    return respelled
+        edited.append(event)
+    return edited
 
 
 def _has_only_strings(arguments: Json | None) -> bool:
@@ -161,7 +161,7 @@ def _with_signed_text(answer: Answer) -> Answer:
     return steps.with_each(answer, "text", _signed)
 
 
-@_shape(_VERTEX_THINKING, "text", reword=_with_signed_text)
+@_shape(_VERTEX_THINKING, "text", edit_answer=_with_signed_text)
 def signature_on_empty_text(events: Events) -> Events:
     """The last chunk has an empty text, which carries the `thoughtSignature`."""
     is_finished = any("finishReason" in candidate for candidate in _candidates(events[-1:]))
@@ -173,20 +173,20 @@ def signature_on_empty_text(events: Events) -> Events:
 
 
 @_shape(
-    Ground("Gemini", "https://github.com/deepset-ai/haystack-core-integrations/pull/3823", _OWN)
+    Evidence("Gemini", "https://github.com/deepset-ai/haystack-core-integrations/pull/3823", _OWN)
 )
 def finish_alone(events: Events) -> Events:
     """`STOP` comes after the text or the calls, in a chunk whose text is empty."""
     return _with_finish_apart(events, _content({"text": ""}))
 
 
-@_shape(Ground("Gemini", "https://github.com/symfony/ai/pull/1610", _OWN))
+@_shape(Evidence("Gemini", "https://github.com/symfony/ai/pull/1610", _OWN))
 def parts_absent(events: Events) -> Events:
     """The last chunk has the finish reason, and a `content` with no `parts`."""
     return _with_finish_apart(events, {"role": "model"})
 
 
-@_shape(Ground("Gemini, with search", "https://github.com/BerriAI/litellm/pull/29167"))
+@_shape(Evidence("Gemini, with search", "https://github.com/BerriAI/litellm/pull/29167"))
 def content_absent(events: Events) -> Events:
     """A chunk half way has a candidate with grounding metadata and no `content`."""
     half = len(events) // 2
@@ -197,7 +197,7 @@ def content_absent(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("Gemini, while it thinks", "https://github.com/looplj/axonhub/pull/645"))
+@_shape(Evidence("Gemini, while it thinks", "https://github.com/looplj/axonhub/pull/645"))
 def candidates_absent(events: Events) -> Events:
     """The first chunk has usage and no `candidates`."""
     first = deepcopy(fields(events[0]))
@@ -206,7 +206,7 @@ def candidates_absent(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("Gemini's image models", _EMPTY_PARTS), "prose")
+@_shape(Evidence("Gemini's image models", _EMPTY_PARTS), "prose")
 def part_without_text(events: Events) -> Events:
     """The last part is an image, which has `inlineData` and no `text`."""
     pixel = "R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUQAOw=="
@@ -215,7 +215,7 @@ def part_without_text(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Gemini, after it runs code",
         f"{RIG}/gemini/stream_terminal_matrix"
         "/two_terminal_stream_unicode_answer_after_the_first_finish.yaml",
@@ -240,7 +240,7 @@ def index_absent(events: Events) -> Events:
 # Usage
 
 
-@_shape(Ground("Gemini", _EMPTY_PARTS, _OWN), "usage")
+@_shape(Evidence("Gemini", _EMPTY_PARTS, _OWN), "usage")
 def usage_running(events: Events) -> Events:
     """Every chunk counts all the tokens so far."""
     usages = [value["usageMetadata"] for value in values(events) if "usageMetadata" in value]
@@ -267,9 +267,9 @@ def _blocked(answer: Answer) -> Answer:
 
 
 @_shape(
-    Ground("Gemini", f"{FIREBASE}/googleai/streaming-failure-prompt-blocked-safety.txt", _OWN),
+    Evidence("Gemini", f"{FIREBASE}/googleai/streaming-failure-prompt-blocked-safety.txt", _OWN),
     "text",
-    reword=_blocked,
+    edit_answer=_blocked,
 )
 def prompt_blocked(events: Events) -> Events:
     """The only chunk has `promptFeedback` with a `blockReason`, and no candidates."""
@@ -277,9 +277,9 @@ def prompt_blocked(events: Events) -> Events:
 
 
 @_shape(
-    Ground("Gemini", f"{FIREBASE}/googleai/streaming-failure-recitation-no-content.txt", _OWN),
+    Evidence("Gemini", f"{FIREBASE}/googleai/streaming-failure-recitation-no-content.txt", _OWN),
     "prose",
-    reword=steps.filtered,
+    edit_answer=steps.filtered,
 )
 def recitation(events: Events) -> Events:
     """The text is stopped by `RECITATION`, on a candidate with no `content`."""
@@ -290,7 +290,9 @@ def recitation(events: Events) -> Events:
 
 
 @_shape(
-    Ground("Gemini", "https://github.com/Portkey-AI/gateway/pull/1705", _OWN), "calls", breaks=True
+    Evidence("Gemini", "https://github.com/Portkey-AI/gateway/pull/1705", _OWN),
+    "calls",
+    breaks=True,
 )
 def malformed_call(events: Events) -> Events:
     """No call comes, and the only sign of failure is the finish `MALFORMED_FUNCTION_CALL`."""
@@ -301,9 +303,9 @@ def malformed_call(events: Events) -> Events:
 
 
 @_shape(
-    Ground("Vertex AI", f"{FIREBASE}/vertexai/streaming-failure-error-mid-stream.txt", _OWN),
+    Evidence("Vertex AI", f"{FIREBASE}/vertexai/streaming-failure-error-mid-stream.txt", _OWN),
     "failure",
-    stage="resend",
+    stage="edit_bytes",
     breaks=True,
 )
 def bare_error(script: Script, dialect: Dialect) -> Script:

@@ -4,15 +4,15 @@ from functools import partial
 
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
-from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, shape
 from streamdoctor.scenarios.shapes.steps import Events, values
 
 _OWN = ("ollama",)
 _shape = partial(shape, dialects=_OWN)
 
 _REFERENCE = "https://github.com/ollama/ollama/blob/main/docs/api.md"
-_DOCUMENTED = Ground("Ollama", _REFERENCE, _OWN)
-_ALLOWED = Ground("any server, as the API's types allow", _REFERENCE)
+_DOCUMENTED = Evidence("Ollama", _REFERENCE, _OWN)
+_ALLOWED = Evidence("any server, as the API's types allow", _REFERENCE)
 
 
 def _messages(events: Events) -> list[Json]:
@@ -33,11 +33,11 @@ def calls_in_one_chunk(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "earlier Ollama", "https://github.com/deepset-ai/haystack-core-integrations/pull/1906", _OWN
     ),
     "calls",
-    reword=steps.without_call_ids,
+    edit_answer=steps.without_call_ids,
 )
 def call_ids_absent(events: Events) -> Events:
     """Calls have no id and no index, so only their order tells two calls of one tool apart."""
@@ -46,7 +46,7 @@ def call_ids_absent(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("Ollama", "https://github.com/QuantumNous/new-api/issues/7252", _OWN))
+@_shape(Evidence("Ollama", "https://github.com/QuantumNous/new-api/issues/7252", _OWN))
 def finish_on_content(events: Events) -> Events:
     """The line that says `done` also has the last call, or the last of the text."""
     lines = values(events)
@@ -75,7 +75,7 @@ def optional_fields_null(events: Events) -> Events:
     return events
 
 
-@_shape(_DOCUMENTED, "failure", reword=steps.without_parts, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=steps.without_parts, breaks=True)
 def error_line_at_once(events: Events) -> Events:
     """The status is 200, and the only line is an `error`."""
     return [("", value) for value in values(events) if "error" in value]

@@ -10,7 +10,7 @@ from streamdoctor.model.answer import Answer
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import PYDANTIC_AI, RIG, RUBY_LLM, VERCEL
-from streamdoctor.scenarios.shapes.shape import Ground, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, shape
 from streamdoctor.scenarios.shapes.steps import Events, fields, objects, typed, values
 
 _OWN = ("openai-responses",)
@@ -22,15 +22,15 @@ _OPENINGS = ("response.created", "response.queued", "response.in_progress")
 _TERMINALS = ("response.completed", "response.incomplete", "response.failed")
 
 _REFERENCE = "https://developers.openai.com/api/reference/resources/responses/streaming-events"
-_ALLOWED = Ground("any server, as the API's types allow", _REFERENCE)
+_ALLOWED = Evidence("any server, as the API's types allow", _REFERENCE)
 _FIXTURES = f"{VERCEL}/openai/src/responses/__fixtures__"
 _TWO_CALLS = f"{RIG}/openai/responses_sessions/reasoning_session_two_tool_calls_streaming.yaml"
-_REASONING_MODELS = Ground("OpenAI's reasoning models", _TWO_CALLS, _OWN)
-_WEB_SEARCH = Ground(
+_REASONING_MODELS = Evidence("OpenAI's reasoning models", _TWO_CALLS, _OWN)
+_WEB_SEARCH = Evidence(
     "OpenAI and Azure, with web search",
     f"{VERCEL}/azure/src/__fixtures__/azure-web-search-preview-tool.1.chunks.txt",
 )
-_OPENROUTER = Ground(
+_OPENROUTER = Evidence(
     "OpenRouter",
     f"{PYDANTIC_AI}/test_openai_responses/test_openai_responses_raw_cot_stream_openrouter.yaml",
 )
@@ -73,16 +73,18 @@ def _with_first_item(events: Events, item: Json, stages: tuple[str, ...] = ()) -
 # Calls
 
 
-@_shape(Ground("llama.cpp", "https://github.com/can1357/oh-my-pi/pull/1882"), "two-calls")
+@_shape(Evidence("llama.cpp", "https://github.com/can1357/oh-my-pi/pull/1882"), "two-calls")
 def interleaved(events: Events) -> Events:
     """Two calls are open at once, and the deltas of their arguments take turns."""
     return steps.in_turns(events, "output_index", _indexes(events, "function_call"))
 
 
 @_shape(
-    Ground("xAI", f"{RIG}/xai/agent_tool_sessions/parallel_tool_calls_single_turn_streaming.yaml"),
+    Evidence(
+        "xAI", f"{RIG}/xai/agent_tool_sessions/parallel_tool_calls_single_turn_streaming.yaml"
+    ),
     "calls",
-    stage="reword",
+    stage="edit_answer",
 )
 def whole_calls(answer: Answer) -> Answer:
     """The arguments of each call come in one delta."""
@@ -90,7 +92,7 @@ def whole_calls(answer: Answer) -> Answer:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "LM Studio and ChatGPT's Codex backend", "https://github.com/BerriAI/litellm/issues/27144"
     ),
     "calls",
@@ -101,12 +103,12 @@ def arguments_only_in_done(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Bedrock's Responses endpoint",
         f"{PYDANTIC_AI}/test_bedrock_mantle/test_reused_tool_call_ids%5Bstream%5D.yaml",
     ),
     "second-round",
-    stage="reword",
+    stage="edit_answer",
 )
 def call_ids_reused(answer: Answer) -> Answer:
     """The ids of calls start again at `call_0` in every turn."""
@@ -117,7 +119,7 @@ def call_ids_reused(answer: Answer) -> Answer:
 # Items and their parts
 
 
-@_shape(Ground("GitHub Copilot", f"{RIG}/copilot/reasoning_roundtrip/streaming.yaml"))
+@_shape(Evidence("GitHub Copilot", f"{RIG}/copilot/reasoning_roundtrip/streaming.yaml"))
 def item_ids_change(events: Events) -> Events:
     """Every event gives its item or response a new id, so only `output_index` ties them."""
     for number, value in enumerate(values(events)):
@@ -131,7 +133,7 @@ def item_ids_change(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "Bedrock's Responses endpoint",
         f"{RUBY_LLM}/providers_bedrock_mantle_responses_chat_streams_through_the_responses_surface.yml",
     ),
@@ -146,7 +148,7 @@ def index_from_one(events: Events) -> Events:
 
 
 @_shape(
-    Ground("earlier LiteLLM and other gateways", "https://github.com/BerriAI/litellm/pull/24445"),
+    Evidence("earlier LiteLLM and other gateways", "https://github.com/BerriAI/litellm/pull/24445"),
     "text",
 )
 def part_never_added(events: Events) -> Events:
@@ -154,7 +156,7 @@ def part_never_added(events: Events) -> Events:
     return [event for event in events if event[0] != "response.content_part.added"]
 
 
-@_shape(_ALLOWED, "prose", stage="reword")
+@_shape(_ALLOWED, "prose", stage="edit_answer")
 def several_texts(answer: Answer) -> Answer:
     """The text is divided between two message items."""
     return steps.with_texts_halved(answer)
@@ -188,19 +190,19 @@ def server_tool_first(events: Events) -> Events:
     return _with_first_item(events, search, ("in_progress", "searching", "completed"))
 
 
-@_shape(Ground("OpenAI, with compaction", f"{_FIXTURES}/openai-compaction.1.chunks.txt"), "text")
+@_shape(Evidence("OpenAI, with compaction", f"{_FIXTURES}/openai-compaction.1.chunks.txt"), "text")
 def compaction(events: Events) -> Events:
     """The last item is not the message, but an encrypted summary of the conversation."""
     item = {"id": "cmp_0", "type": "compaction", "encrypted_content": steps.OPAQUE}
     index = len(values(events, _ITEM_DONE))
-    respelled: Events = []
+    edited: Events = []
     for event in events:
         if event[0] == "response.completed":
-            respelled += _item_events(item, index)
+            edited += _item_events(item, index)
             if output := fields(event)["response"]["output"]:
                 output.append(item)
-        respelled.append(event)
-    return respelled
+        edited.append(event)
+    return edited
 
 
 # Reasoning
@@ -212,7 +214,7 @@ def empty_reasoning_first(events: Events) -> Events:
     return _with_first_item(events, {"id": "rs_empty", "type": "reasoning", "summary": []})
 
 
-@_shape(_REASONING_MODELS, "reasoning", stage="reword")
+@_shape(_REASONING_MODELS, "reasoning", stage="edit_answer")
 def signature_only(answer: Answer) -> Answer:
     """Reasoning has `encrypted_content` and no summary."""
     return steps.with_signature_only(answer)
@@ -227,7 +229,7 @@ def signature_changes(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("OpenAI's reasoning models", _REFERENCE, _OWN), "reasoning")
+@_shape(Evidence("OpenAI's reasoning models", _REFERENCE, _OWN), "reasoning")
 def several_summaries(events: Events) -> Events:
     """One reasoning item has two summaries, which `summary_index` tells apart."""
     for index in _indexes(events, "reasoning"):
@@ -266,7 +268,7 @@ def _summary_events(item_place: Json, index: int, deltas: list[str]) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "LM Studio, DeepSeek and OpenRouter",
         f"{VERCEL}/open-responses/src/responses/__fixtures__/lmstudio-tool-call.1.chunks.txt",
     ),
@@ -289,14 +291,14 @@ def raw_reasoning(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "OpenAI's reasoning models",
         f"{RIG}/openai/truncated_turn_matrix/responses_streaming_reasoning_budget_exhausted.yaml",
         _OWN,
     ),
     "reasoning",
     "text",
-    stage="reword",
+    stage="edit_answer",
 )
 def length_in_reasoning(answer: Answer) -> Answer:
     """Reasoning uses up the token limit, so the response is incomplete and has no message."""
@@ -321,7 +323,7 @@ def reasoning_closed_late(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "ChatGPT's Codex backend",
         f"{RIG}/chatgpt/streaming_tools/tool_call_completed_response_without_output.yaml",
     )
@@ -333,7 +335,7 @@ def final_output_empty(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("ChatGPT's Codex backend", "https://github.com/openai/openai-python/issues/3312"))
+@_shape(Evidence("ChatGPT's Codex backend", "https://github.com/openai/openai-python/issues/3312"))
 def final_output_null(events: Events) -> Events:
     """Every item is streamed, but the terminal event has `output: null`."""
     for response in _final_responses(events):
@@ -342,7 +344,7 @@ def final_output_null(events: Events) -> Events:
 
 
 @_shape(
-    Ground("OpenAI, in a long pause", "https://github.com/openai/openai-node/issues/1964", _OWN)
+    Evidence("OpenAI, in a long pause", "https://github.com/openai/openai-node/issues/1964", _OWN)
 )
 def pings(events: Events) -> Events:
     """`keepalive` events, which the API's reference does not list, come between the others."""
@@ -352,7 +354,7 @@ def pings(events: Events) -> Events:
 
 
 @_shape(
-    Ground(
+    Evidence(
         "OpenAI, in background mode",
         f"{PYDANTIC_AI}/test_openai_responses/test_background_mode_streaming_starting_after_vcr.yaml",
     )
@@ -371,7 +373,7 @@ def done_after_terminal(events: Events) -> Events:
     return [*events, ("", DONE)]
 
 
-@_shape(Ground("OpenAI", _TWO_CALLS, _OWN))
+@_shape(Evidence("OpenAI", _TWO_CALLS, _OWN))
 def padded(events: Events) -> Events:
     """Each delta has an `obfuscation` field, whose characters are no part of the answer."""
     for value in values(events):
@@ -380,7 +382,7 @@ def padded(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("gateways", "https://github.com/diegosouzapw/OmniRoute/issues/14330"))
+@_shape(Evidence("gateways", "https://github.com/diegosouzapw/OmniRoute/issues/14330"))
 def sequence_numbers_absent(events: Events) -> Events:
     """No event has a `sequence_number`."""
     for value in values(events):
@@ -424,7 +426,7 @@ def usage_absent(events: Events) -> Events:
     return events
 
 
-@_shape(Ground("vLLM and gateways", "https://github.com/pydantic/pydantic-ai/pull/2669"), "usage")
+@_shape(Evidence("vLLM and gateways", "https://github.com/pydantic/pydantic-ai/pull/2669"), "usage")
 def usage_without_details(events: Events) -> Events:
     """Usage has its three totals, and no `input_tokens_details` or `output_tokens_details`."""
     for response in _final_responses(events):
@@ -437,9 +439,9 @@ def usage_without_details(events: Events) -> Events:
 # Failures. The official SDK raises on the nested `error` alone. That one comes before any output in
 # `error-before-content`, which every dialect has.
 
-_NESTED = Ground("OpenAI", f"{_FIXTURES}/openai-error.1.chunks.txt", _OWN)
-_FLAT = Ground("servers that follow the API's reference", _REFERENCE)
-_FAILED = Ground("OpenAI", "https://github.com/langchain-ai/langchain/issues/39039", _OWN)
+_NESTED = Evidence("OpenAI", f"{_FIXTURES}/openai-error.1.chunks.txt", _OWN)
+_FLAT = Evidence("servers that follow the API's reference", _REFERENCE)
+_FAILED = Evidence("OpenAI", "https://github.com/langchain-ai/langchain/issues/39039", _OWN)
 
 
 def _left_open(events: Events) -> Events:
@@ -477,7 +479,7 @@ def flat_error(events: Events) -> Events:
     return _flattened(_left_open(events))
 
 
-@_shape(_FLAT, "failure", reword=steps.without_parts, breaks=True)
+@_shape(_FLAT, "failure", edit_answer=steps.without_parts, breaks=True)
 def flat_error_at_once(events: Events) -> Events:
     """Before any output comes an `error` event whose `message` is at the top level."""
     return _flattened(events)
@@ -497,7 +499,7 @@ def response_failed_without_output(events: Events) -> Events:
     return _without_error(_left_open(events))
 
 
-@_shape(_FAILED, "failure", reword=steps.without_parts, breaks=True)
+@_shape(_FAILED, "failure", edit_answer=steps.without_parts, breaks=True)
 def response_failed_at_once(events: Events) -> Events:
     """Before any output comes `response.failed`, with no `error` event."""
     return _without_error(events)

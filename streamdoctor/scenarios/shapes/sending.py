@@ -43,12 +43,12 @@ def _streamed(answer: Answer, dialect: Dialect, shapes: Sequence[Shape], origin:
         if not holds(answer, need):
             raise DoesNotApply(f"the answer does not have what it needs: {need}")
     for shape in shapes:
-        if shape.reword:
-            answer = _reworded(answer, dialect.writer.fit(shape.reword(answer)))
+        if shape.edit_answer:
+            answer = _with_edits(answer, dialect.writer.fit(shape.edit_answer(answer)))
     events = dialect.encode(answer)
     for shape in shapes:
-        if shape.respell:
-            events, before = _changed(events, shape.respell(deepcopy(events))), events
+        if shape.edit_events:
+            events, before = _changed(events, shape.edit_events(deepcopy(events))), events
             if dialect.rewrite:
                 # A variant may have no place for what the shape has changed.
                 _changed(dialect.frames(before), dialect.frames(events))
@@ -58,8 +58,8 @@ def _streamed(answer: Answer, dialect: Dialect, shapes: Sequence[Shape], origin:
         chunks=[(None, piece) for piece in dialect.frames(dialect.numbered(events))],
     )
     for shape in shapes:
-        if shape.resend:
-            script = _changed(script, shape.resend(script, dialect))
+        if shape.edit_bytes:
+            script = _changed(script, shape.edit_bytes(script, dialect))
     turn = Turn(script)
     for shape in shapes:
         if shape.fault:
@@ -140,7 +140,7 @@ def _struck(shape: Shape, turn: Turn) -> int | None:
     return events[len(events) // 2]
 
 
-def _reworded(old: Answer, new: Answer) -> Answer:
+def _with_edits(old: Answer, new: Answer) -> Answer:
     """Where the deltas are cut is no part of an answer's equality, but it is a change here."""
     if [part.cuts for part in old.parts] != [part.cuts for part in new.parts]:
         return new

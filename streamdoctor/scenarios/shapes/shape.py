@@ -2,7 +2,7 @@
 
 An answer goes through three stages on its way out, and a shape may change any of them:
 
-    Answer ─reword─▶ Answer ─encode─▶ events ─respell─▶ events ─frame─▶ Script ─resend─▶ Script
+    edit_answer, then encoding; edit_events, then framing; and edit_bytes, on the script
 
 A stage that has nothing to work on returns what it was given, or raises DoesNotApply.
 """
@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.trace import Script
 
 Need = Literal[
@@ -41,14 +41,14 @@ Need = Literal[
     # The answer stops half way, with a failure.
     "failure",
 ]
-Reword = Callable[[Answer], Answer]
+EditAnswer = Callable[[Answer], Answer]
 # The events are fresh, so they may be changed in place. Their numbers are put right afterwards.
-Respell = Callable[[list[WireEvent]], list[WireEvent]]
+EditEvents = Callable[[list[WireEvent]], list[WireEvent]]
 # Each chunk of the script is one event, unless another shape came first.
-Resend = Callable[[Script, Dialect], Script]
+EditBytes = Callable[[Script, Dialect], Script]
 
 
-class Ground(NamedTuple):
+class Evidence(NamedTuple):
     # As a report says it after "sent by": "vLLM and SGLang".
     who: str
     # A public report, specification or stream that shows it.
@@ -67,40 +67,40 @@ class Shape:
     name: str
     # One sentence.
     doc: str
-    ground: Ground
+    evidence: Evidence
     # Empty for all of them.
     dialects: tuple[str, ...] = ()
     needs: tuple[Need, ...] = ()
-    reword: Reword | None = None
-    respell: Respell | None = None
-    resend: Resend | None = None
+    edit_answer: EditAnswer | None = None
+    edit_events: EditEvents | None = None
+    edit_bytes: EditBytes | None = None
     # A kind of `--fault`, which is put into the script last.
     fault: str | None = None
     # The answer does not arrive whole. That happens in one turn, and with `once` in one attempt.
     breaks: bool = False
     once: bool = False
-    # Its run shows what the program makes of an answer at best, which it then owes in every run.
-    teaches: bool = False
+    # Its run shows what the program makes of an answer at best, and goes into its profile.
+    calibrates: bool = False
     # Its answer is so long that it is not sent in a pair with another.
     is_long: bool = False
     # For a shape that servers send only on request: whether this request asks for it.
-    only_if: Callable[[Ask], bool] | None = None
+    only_if: Callable[[ModelRequest], bool] | None = None
 
 
 Decorator = Callable[[Callable[..., object]], Shape]
 
 
 def shape(
-    ground: Ground,
+    evidence: Evidence,
     *needs: Need,
     dialects: tuple[str, ...] = (),
-    stage: Literal["reword", "respell", "resend"] = "respell",
-    reword: Reword | None = None,
+    stage: Literal["edit_answer", "edit_events", "edit_bytes"] = "edit_events",
+    edit_answer: EditAnswer | None = None,
     breaks: bool = False,
     once: bool = False,
-    teaches: bool = False,
+    calibrates: bool = False,
     is_long: bool = False,
-    only_if: Callable[[Ask], bool] | None = None,
+    only_if: Callable[[ModelRequest], bool] | None = None,
 ) -> Decorator:
     """The function is one stage. The shape has its name, with hyphens, and its docstring."""
 
@@ -108,13 +108,13 @@ def shape(
         made = Shape(
             name=function.__name__.replace("_", "-"),
             doc=" ".join(inspect.cleandoc(function.__doc__ or "").split()),
-            ground=ground,
+            evidence=evidence,
             dialects=dialects,
             needs=needs,
-            reword=reword,
+            edit_answer=edit_answer,
             breaks=breaks,
             once=once,
-            teaches=teaches,
+            calibrates=calibrates,
             is_long=is_long,
             only_if=only_if,
         )

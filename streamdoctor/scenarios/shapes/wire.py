@@ -10,7 +10,7 @@ from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes.chat import chunks, vendors
 from streamdoctor.scenarios.shapes.grounds import ANY_MODEL, ANY_NETWORK, ANY_SSE_SERVER, GITHUB
-from streamdoctor.scenarios.shapes.shape import Ground, Shape, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, Shape, shape
 
 # Gemini's SDK reads only the SSE that Gemini sends, and so may any other client of it.
 _SSE = ("openai-chat", "openai-responses", "anthropic", "cohere")
@@ -27,24 +27,24 @@ def _sending(script: Script, reads: Iterable[bytes]) -> Script:
 rechunk = Shape(
     name="rechunk",
     doc="Reads end inside a field's name, a value and a blank line, and never after an event.",
-    ground=ANY_NETWORK,
+    evidence=ANY_NETWORK,
     fault="rechunk",
 )
 reframe = Shape(
     name="reframe",
     doc="Line endings are swapped between LF and CRLF, and comments come between events.",
-    ground=ANY_SSE_SERVER._replace(official_in="all"),
+    evidence=ANY_SSE_SERVER._replace(official_in="all"),
     fault="reframe",
 )
 split_deltas = Shape(
     name="split-deltas",
     doc="Wherever a value's first character comes again, it is a delta of its own.",
-    ground=ANY_MODEL,
+    evidence=ANY_MODEL,
     fault="split-deltas",
 )
 
 
-@shape(ANY_NETWORK, stage="resend")
+@shape(ANY_NETWORK, stage="edit_bytes")
 def one_read(script: Script, dialect: Dialect) -> Script:
     """The whole body comes in one read."""
     return _sending(script, [b"".join(_reads(script))])
@@ -53,7 +53,7 @@ def one_read(script: Script, dialect: Dialect) -> Script:
 @shape(
     ANY_SSE_SERVER._replace(url=f"{GITHUB}/openai/openai-python/pull/3819"),
     dialects=("openai-responses", "anthropic", "cohere"),
-    stage="resend",
+    stage="edit_bytes",
 )
 def bom(script: Script, dialect: Dialect) -> Script:
     """The body opens with a byte order mark, which must not hide the first event."""
@@ -62,46 +62,46 @@ def bom(script: Script, dialect: Dialect) -> Script:
 
 
 # A chat stream's first event says nothing, so to lose it would not show.
-bom_in_chat = replace(bom, dialects=("openai-chat",), respell=chunks.content_first.respell)
+bom_in_chat = replace(bom, dialects=("openai-chat",), edit_events=chunks.content_first.edit_events)
 
 
 @shape(
     ANY_SSE_SERVER._replace(url=f"{GITHUB}/openai/openai-python/issues/2722"),
     dialects=_SSE,
-    stage="resend",
+    stage="edit_bytes",
 )
 def retry_block(script: Script, dialect: Dialect) -> Script:
     """The body opens with a block that has a `retry` field and no data."""
     return _sending(script, [b"retry: 2000\n\n", *_reads(script)])
 
 
-@shape(vendors.OPENROUTER, dialects=_SSE, stage="resend")
+@shape(vendors.OPENROUTER, dialects=_SSE, stage="edit_bytes")
 def comments(script: Script, dialect: Dialect) -> Script:
     """A comment comes before each event, to keep the connection alive."""
     return _sending(script, (b": PROCESSING\n\n" + event for event in _reads(script)))
 
 
-@shape(ANY_SSE_SERVER, dialects=_SSE, stage="resend")
+@shape(ANY_SSE_SERVER, dialects=_SSE, stage="edit_bytes")
 def crlf(script: Script, dialect: Dialect) -> Script:
     """Lines end with CRLF, so no two line feeds are adjacent."""
     return _sending(script, (re.sub(rb"\r?\n", b"\r\n", event) for event in _reads(script)))
 
 
-@shape(ANY_SSE_SERVER, dialects=_SSE, stage="resend")
+@shape(ANY_SSE_SERVER, dialects=_SSE, stage="edit_bytes")
 def no_space(script: Script, dialect: Dialect) -> Script:
     """No space follows the colon of `data:` or `event:`."""
     field = re.compile(rb"^(data|event): ", re.MULTILINE)
     return _sending(script, (field.sub(rb"\1:", event) for event in _reads(script)))
 
 
-@shape(ANY_SSE_SERVER, dialects=_SSE, stage="resend")
+@shape(ANY_SSE_SERVER, dialects=_SSE, stage="edit_bytes")
 def multi_line_data(script: Script, dialect: Dialect) -> Script:
     """Each event's JSON is spread over two `data` lines."""
     opening = re.compile(rb"^data: ?\{", re.MULTILINE)
     return _sending(script, (opening.sub(b"data: {\ndata: ", event) for event in _reads(script)))
 
 
-@shape(ANY_SSE_SERVER, dialects=_SSE, stage="resend")
+@shape(ANY_SSE_SERVER, dialects=_SSE, stage="edit_bytes")
 def id_fields(script: Script, dialect: Dialect) -> Script:
     """Each event starts with an `id` field."""
     reads = _reads(script)
@@ -112,9 +112,9 @@ def id_fields(script: Script, dialect: Dialect) -> Script:
 
 # In other dialects the last event matters, and a reader of SSE is right to drop it.
 @shape(
-    Ground("some servers", f"{GITHUB}/Osmantic/ODS/pull/5652"),
+    Evidence("some servers", f"{GITHUB}/Osmantic/ODS/pull/5652"),
     dialects=("openai-chat", "ollama"),
-    stage="resend",
+    stage="edit_bytes",
 )
 def no_final_newline(script: Script, dialect: Dialect) -> Script:
     """The body ends with its last event's data, and no line ending or blank line follows."""
@@ -123,7 +123,7 @@ def no_final_newline(script: Script, dialect: Dialect) -> Script:
 
 
 @shape(
-    Ground(
+    Evidence(
         "OpenAI and Bedrock, which pad their events",
         f"{GITHUB}/pydantic/pydantic-ai/blob/4fda38988f"
         "/tests/cassettes/test_temporal/test_complex_agent_run.yaml",

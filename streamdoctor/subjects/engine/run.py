@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
-from streamdoctor.decoding.assembly import Assembly
+from streamdoctor.decoding.accumulator import Accumulator
 from streamdoctor.decoding.merges import MarkerMerge, PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.observation import (
@@ -52,7 +52,7 @@ class TimedOut(Cancelled):
 class Assembled(Fact):
     """What an engine made of the stream."""
 
-    got: Assembly
+    got: Accumulator
     outcome: Outcome
 
 
@@ -79,7 +79,7 @@ def _stop_in(scenario: Scenario) -> Stop | None:
 class _Pipeline:
     def __init__(self, reading: Reading, fixes: Fixes, stop: Stop | None, content: bool) -> None:
         self._reading, self._fixes, self._stop = reading, fixes, stop
-        self._got = Assembly(MarkerMerge if Fix.MARKER_MERGE in fixes else PrefixMerge)
+        self._got = Accumulator(MarkerMerge if Fix.MARKER_MERGE in fixes else PrefixMerge)
         self._received: list[Step] = []
         self._exported: list[tuple[Span, Cause]] = []
         self._cleanups = 0
@@ -157,10 +157,10 @@ class _Pipeline:
             resource("response", "the response", self._response.is_closed, "collector"),
         )
 
-    def _right(self) -> Assembly:
+    def _right(self) -> Accumulator:
         if self._stop is None:
-            return self._reading.right
-        return Assembly().apply(update for step in self._received for update in step.updates)
+            return self._reading.expected
+        return Accumulator().apply(update for step in self._received for update in step.updates)
 
 
 def _drive(

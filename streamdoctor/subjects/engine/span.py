@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from streamdoctor.decoding.assembly import Assembly
+from streamdoctor.decoding.accumulator import Accumulator
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model import jsonio
 from streamdoctor.model.excerpt import shorten
@@ -45,7 +45,7 @@ class CallSpan:
                 with suppress(Exception):
                     self._error = f"{self._error}: {error}"
 
-    def record_response(self, got: Assembly) -> None:
+    def record_response(self, got: Accumulator) -> None:
         # Unlike a result's usage, the conventions count cached input and reasoning too.
         read = _total(got.usage.input_tokens, got.cached_apart)
         written = _total(got.usage.output_tokens, got.reasoning_apart)
@@ -72,13 +72,13 @@ def _total(counted: int | None, apart: int) -> int | None:
 
 
 def _requested_model(reading: Reading) -> str | None:
-    request, started = reading.trace.request, reading.right.started
+    request, started = reading.trace.request, reading.expected.started
     body = jsonio.loads_or(request.body) if request and request.body else None
     model = body.get("model") if isinstance(body, dict) else None
     return model if isinstance(model, str) else started.model if started else None
 
 
-def _messages(got: Assembly) -> str:
+def _messages(got: Accumulator) -> str:
     parts: list[dict[str, Any]] = [
         {"type": kind, "content": text}
         for kind in ("reasoning", "text")

@@ -26,7 +26,7 @@ def steps_of(reading: Reading, alone: int | None) -> list[Step]:
 
 def failure_of(reading: Reading) -> tuple[int, ProviderError | None]:
     """The event at which a careful client would raise, and what it would raise."""
-    failed, unparsed = reading.right.failed, reading.anomalies.get(Anomaly.NOT_JSON)
+    failed, unparsed = reading.expected.failed, reading.anomalies.get(Anomaly.NOT_JSON)
     if failed:
         kind = str(reading.status) if reading.status >= 300 else failed.code or "provider_error"
         return failed.event, ProviderError(kind, failed.message)

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model import jsonio
-from streamdoctor.model.ask import Ask
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.services import GATEWAY_TOOL, Through
+from streamdoctor.model.services import GATEWAY_TOOL, ServiceOptions
 from streamdoctor.net.server import Incoming
 from streamdoctor.probes.python.masking import DUMMY_KEY
 from streamdoctor.subjects.providers import ask_of
@@ -67,7 +67,7 @@ class Request:
     body: bytes
 
     @classmethod
-    def of(cls, through: Through) -> Self:
+    def of(cls, through: ServiceOptions) -> Self:
         """For a known API, a body that has no prompt is laid over the one that is made."""
         dialect = dialect_at(_split(through.address)[0])
         made = _BODIES.get(dialect.name) if dialect else None
@@ -94,7 +94,7 @@ class Request:
         origin = "http://127.0.0.1:{port}" if self.address.startswith("/") else ""
         return (origin + self.address).replace("{port}", str(port)).replace(MARKER, marker)
 
-    def ask(self) -> Ask | None:
+    def ask(self) -> ModelRequest | None:
         """None unless the path is a known API's. Many services have Ollama's `/api/chat`."""
         return ask_of(Incoming(self.method, "?".join(_split(self.address)), [], self.body))
 

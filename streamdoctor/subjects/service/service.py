@@ -24,8 +24,8 @@ from streamdoctor.model.services import (
     Layout,
     LeftOpen,
     Neighbour,
-    Relayed,
-    Through,
+    ServiceOptions,
+    ServiceResponse,
 )
 from streamdoctor.model.showing import letters
 from streamdoctor.net.matching import Choice
@@ -40,7 +40,7 @@ from streamdoctor.subjects.providers import MadeUpProvider, Provider
 from streamdoctor.subjects.service import pauses, requests
 from streamdoctor.subjects.service.host import Host, free_port
 from streamdoctor.subjects.service.probed import ServiceProbe
-from streamdoctor.subjects.service.visit import Visit
+from streamdoctor.subjects.service.visit import ClientRequest
 
 # How long a service has to do what it should do at once: pass on a delta, or close a call.
 PATIENCE_SECONDS = 3.0
@@ -64,8 +64,8 @@ class Service:
     def __init__(
         self,
         program: Program,
-        through: Through,
-        text_in: Callable[[Relayed, Layout], str],
+        through: ServiceOptions,
+        text_in: Callable[[ServiceResponse, Layout], str],
         is_all_closed: Callable[[Observation], bool],
     ) -> None:
         """The two functions tell it when to stop waiting: for a text, and for cleanup."""
@@ -76,7 +76,7 @@ class Service:
         self._seconds = program.bounds.program_seconds
         self._idle_seconds = _IDLE_SECONDS
         self._markers = (f"streamdoctor-{int(time.time())}-{n}" for n in itertools.count())
-        self._visits: list[Visit] = []
+        self._visits: list[ClientRequest] = []
         self._has_answered = False
         self._previous: str | None = None
         # Why the first request failed, before the stand-in took the addresses that it tried.
@@ -209,8 +209,11 @@ class Service:
     @contextlib.contextmanager
     def _begun(
         self, provider: Provider, pausing: Callable[[Choice], pauses.Pause | None]
-    ) -> Iterator[Visit]:
-        visit, request = Visit(provider, self._server, next(self._markers), pausing), self._request
+    ) -> Iterator[ClientRequest]:
+        visit, request = (
+            ClientRequest(provider, self._server, next(self._markers), pausing),
+            self._request,
+        )
         self._visits = [*self._visits, visit]
         url = request.url(self._port, visit.marker)
         body = request.body.replace(requests.MARKER.encode(), visit.marker.encode())
@@ -226,7 +229,7 @@ class Service:
         finally:
             self._visits = [each for each in self._visits if each is not visit]
 
-    async def _visit(self, provider: Provider) -> tuple[Visit, list[Fact]]:
+    async def _visit(self, provider: Provider) -> tuple[ClientRequest, list[Fact]]:
         with self._begun(provider, lambda choice: pauses.for_disconnect(choice.script)) as visit:
             await self._read_to_end(visit, or_until=lambda: visit.is_paused)
             if visit.pause:
@@ -237,7 +240,7 @@ class Service:
         await self._wait_for_spans(visit)
         return visit, left_open
 
-    async def _catch_up(self, visit: Visit) -> None:
+    async def _catch_up(self, visit: ClientRequest) -> None:
         """Wait until the service waits for its provider. To leave sooner would be a race."""
         sent = letters(visit.pause.sent) if visit.pause else ""
         if await visit.until(lambda: self._has_come_out(visit), PATIENCE_SECONDS / 2):
@@ -257,7 +260,9 @@ class Service:
             return None
         return HeldBack(sent=visit.pause.sent, came_out=came_out, seconds=PATIENCE_SECONDS)
 
-    async def _visit_together(self, one: Provider, other: Provider) -> tuple[Visit, Visit]:
+    async def _visit_together(
+        self, one: Provider, other: Provider
+    ) -> tuple[ClientRequest, ClientRequest]:
         with self._begun(one, self._pause_in_answer) as first:
             await self._read_to_end(first, or_until=lambda: first.is_paused)
             await first.until(lambda: self._has_come_out(first), _QUIET_SECONDS)
@@ -271,7 +276,7 @@ class Service:
         await self._wait_for_spans(second)
         return first, second
 
-    async def _wait_for_spans(self, visit: Visit) -> None:
+    async def _wait_for_spans(self, visit: ClientRequest) -> None:
         """Wait for the spans of this visit, which would otherwise count for the next."""
         if self._has_answered and not self._server.otlp:
             return
@@ -283,7 +288,7 @@ class Service:
                 count, deadline = len(visit.exports), time.monotonic() + _QUIET_SECONDS / 2
 
     async def _read_to_end(
-        self, visit: Visit, or_until: Callable[[], bool] = lambda: False
+        self, visit: ClientRequest, or_until: Callable[[], bool] = lambda: False
     ) -> None:
         idle = _QUIET_SECONDS if self.layout.stays_open else self._idle_seconds
         await visit.until(
@@ -295,7 +300,7 @@ class Service:
             # It has shown that it hangs, and need not take as long to show it again.
             self._idle_seconds = PATIENCE_SECONDS
 
-    async def _left_open(self, visit: Visit) -> list[Fact]:
+    async def _left_open(self, visit: ClientRequest) -> list[Fact]:
         """A runaway that is read to its bound after the response is over was left open too."""
         waited_for = visit.open_calls
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -310,14 +315,14 @@ class Service:
             and (not call.has_ended or call.reached_bound)
         ]
 
-    def _has_come_out(self, visit: Visit) -> bool:
+    def _has_come_out(self, visit: ClientRequest) -> bool:
         opening = letters(visit.pause.sent)[:8] if visit.pause else ""
         return bool(opening) and opening in self._letters_out(visit)
 
-    def _letters_out(self, visit: Visit) -> str:
+    def _letters_out(self, visit: ClientRequest) -> str:
         return letters(self._text_in(visit.relayed(), self.layout))
 
-    def _death(self, visit: Visit, printed: int) -> Died | None:
+    def _death(self, visit: ClientRequest, printed: int) -> Died | None:
         """A process's sockets close a moment before its exit is known."""
         was_broken = any(call.script and call.script.is_broken for call in visit.calls)
         is_likely = was_broken or visit.ending == "cut"
@@ -326,7 +331,7 @@ class Service:
         code = self._host.exit_code(1.0)
         return Died(code=code, last_output=self._host.output(printed if visit.calls else 0))
 
-    def _probed(self, visit: Visit) -> list[Fact]:
+    def _probed(self, visit: ClientRequest) -> list[Fact]:
         """The probe knows a call by the stand-in's number, and a run by its own."""
         numbers = {call.number: number for number, call in enumerate(visit.calls, 1)}
         return [
@@ -337,7 +342,7 @@ class Service:
     def _is_quicker_anew(self, waited: float) -> bool:
         return waited > max(self._host.seconds_to_start, 2 * _RETRY_SECONDS)
 
-    def _prepare_first_again(self, visit: Visit, died: Died | None, waited: float) -> None:
+    def _prepare_first_again(self, visit: ClientRequest, died: Died | None, waited: float) -> None:
         """Raises StreamdoctorError if the first request cannot be expected to do better."""
         status = visit.relayed().status
         is_guess = self._through.body is None and not self._request.ask()
@@ -357,7 +362,7 @@ class Service:
         else:
             raise self._first_failure or self._host.error(self._why_not_called(visit, died))
 
-    def _why_not_called(self, visit: Visit, died: Died | None) -> str:
+    def _why_not_called(self, visit: ClientRequest, died: Died | None) -> str:
         relayed = visit.relayed()
         if died:
             return "the service died at a request, before it called the stand-in"
@@ -373,7 +378,7 @@ class Service:
             hint = f"its provider's address must be {self._server.url}"
         return f"the service never called the stand-in, and {answer}; {hint}"
 
-    def _observed(self, visit: Visit, seen: list[Fact], printed: int) -> Observation:
+    def _observed(self, visit: ClientRequest, seen: list[Fact], printed: int) -> Observation:
         log = served.Log(visit.calls_as_run(), visit.exports)
         visit.resume()
         for call in log.calls:

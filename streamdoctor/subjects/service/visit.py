@@ -8,7 +8,7 @@ from dataclasses import replace
 import httpx
 
 from streamdoctor.model import limits
-from streamdoctor.model.services import Relayed
+from streamdoctor.model.services import ServiceResponse
 from streamdoctor.model.trace import Ending, Script
 from streamdoctor.net.matching import Choice
 from streamdoctor.net.server import Incoming
@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.005
 _MOST_BYTES = 64 * limits.MIB
 
 
-class Visit:
+class ClientRequest:
     """`choose` runs in the stand-in's thread. The first reply that `pausing` suits is paused."""
 
     def __init__(
@@ -81,14 +81,14 @@ class Visit:
                 call.script = self._unpaused
         return calls
 
-    def relayed(self) -> Relayed:
+    def relayed(self) -> ServiceResponse:
         if self._response is None:
-            return Relayed(ending=self.ending or "stalled")
+            return ServiceResponse(ending=self.ending or "stalled")
         content_type = self._response.headers.get("content-type", "")
-        return Relayed(
+        return ServiceResponse(
             status=self._response.status_code,
             content_type=content_type,
-            body=self._body.decode(Relayed.encoding_of(content_type), "replace"),
+            body=self._body.decode(ServiceResponse.encoding_of(content_type), "replace"),
             ending=self.ending or "stalled",
         )
 

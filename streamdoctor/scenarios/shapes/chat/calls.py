@@ -8,7 +8,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import CHAT, Events, chat_shape
 from streamdoctor.scenarios.shapes.grounds import GITHUB
-from streamdoctor.scenarios.shapes.shape import Ground
+from streamdoctor.scenarios.shapes.shape import Evidence
 
 
 def _whole(events: Events) -> list[Json]:
@@ -21,7 +21,7 @@ def _whole(events: Events) -> list[Json]:
 
 
 @chat_shape(
-    Ground("servers that stream calls in parallel", f"{GITHUB}/QwenLM/Qwen-Agent/pull/943"),
+    Evidence("servers that stream calls in parallel", f"{GITHUB}/QwenLM/Qwen-Agent/pull/943"),
     "two-calls",
 )
 def interleaved(events: Events) -> Events:
@@ -43,7 +43,8 @@ def calls_in_one_chunk(events: Events) -> Events:
 
 
 @chat_shape(
-    Ground("vLLM with speculative decoding", f"{GITHUB}/openai/openai-python/issues/3201"), "calls"
+    Evidence("vLLM with speculative decoding", f"{GITHUB}/openai/openai-python/issues/3201"),
+    "calls",
 )
 def fragments_in_one_chunk(events: Events) -> Events:
     """One chunk holds several entries of the same call."""
@@ -56,12 +57,12 @@ def _with_line_break(answer: Answer) -> Answer:
 
 
 @chat_shape(
-    Ground(
+    Evidence(
         "servers that parse calls out of the model's text",
         f"{GITHUB}/sgl-project/sglang/issues/3387",
     ),
     "calls",
-    reword=_with_line_break,
+    edit_answer=_with_line_break,
 )
 def text_between_fragments(events: Events) -> Events:
     """A line break comes as text in the middle of a call's arguments."""
@@ -73,7 +74,7 @@ def text_between_fragments(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("vLLM", f"{GITHUB}/vllm-project/vllm/issues/48318"), "text-beside-calls")
+@chat_shape(Evidence("vLLM", f"{GITHUB}/vllm-project/vllm/issues/48318"), "text-beside-calls")
 def text_in_call_chunk(events: Events) -> Events:
     """One delta holds both the end of the text and the start of a call."""
     text = events.pop(editing.places_of(events, "content")[-1])
@@ -82,7 +83,7 @@ def text_in_call_chunk(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("OpenAI and others", f"{GITHUB}/ollama/ollama/pull/7963", CHAT), "calls")
+@chat_shape(Evidence("OpenAI and others", f"{GITHUB}/ollama/ollama/pull/7963", CHAT), "calls")
 def stop_with_calls(events: Events) -> Events:
     """The finish reason is `stop`, though the answer has calls."""
     choice = editing.finishing(events)
@@ -91,7 +92,7 @@ def stop_with_calls(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("ChatMock", f"{GITHUB}/RayBytes/ChatMock/pull/114"), "calls")
+@chat_shape(Evidence("ChatMock", f"{GITHUB}/RayBytes/ChatMock/pull/114"), "calls")
 def finish_after_each_call(events: Events) -> Events:
     """The finish reason `tool_calls` follows each call, and `stop` follows the last."""
     events = editing.with_calls(events, [[call] for call in _whole(events)])
@@ -110,7 +111,7 @@ def identity_null(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("Alibaba's DashScope", f"{GITHUB}/anomalyco/opencode/issues/37841"), "calls")
+@chat_shape(Evidence("Alibaba's DashScope", f"{GITHUB}/anomalyco/opencode/issues/37841"), "calls")
 def identity_empty(events: Events) -> Events:
     """A call's later fragments have an empty string for its id and name."""
     for entry in editing.fragments(events):
@@ -129,7 +130,7 @@ def identity_repeated(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("some compatible servers", f"{GITHUB}/vercel/ai/pull/14737"), "calls")
+@chat_shape(Evidence("some compatible servers", f"{GITHUB}/vercel/ai/pull/14737"), "calls")
 def name_late(events: Events) -> Events:
     """A call opens with its id, and its name comes with the next fragment."""
     for head, *fragments in editing.calls(events):
@@ -138,7 +139,7 @@ def name_late(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("some Gemini gateways", f"{GITHUB}/continuedev/continue/pull/5849"), "calls")
+@chat_shape(Evidence("some Gemini gateways", f"{GITHUB}/continuedev/continue/pull/5849"), "calls")
 def name_in_fragments(events: Events) -> Events:
     """A call's name comes in two fragments, before its arguments."""
     groups = []
@@ -187,14 +188,14 @@ def index_absent(events: Events) -> Events:
 
 
 @chat_shape(
-    Ground("some compatible servers", f"{GITHUB}/huggingface/smolagents/issues/1569"), "two-calls"
+    Evidence("some compatible servers", f"{GITHUB}/huggingface/smolagents/issues/1569"), "two-calls"
 )
 def index_shared(events: Events) -> Events:
     """Calls come whole, with different ids, and all have index 0."""
     return editing.with_calls(events, [[call | {"index": 0}] for call in _whole(events)])
 
 
-@chat_shape(Ground("Bifrost", f"{GITHUB}/maximhq/bifrost/issues/1961"), "two-calls")
+@chat_shape(Evidence("Bifrost", f"{GITHUB}/maximhq/bifrost/issues/1961"), "two-calls")
 def index_shared_in_fragments(events: Events) -> Events:
     """Calls come in fragments that all have index 0, so only a new id starts the next call."""
     for entry in editing.entries(events):
@@ -203,7 +204,7 @@ def index_shared_in_fragments(events: Events) -> Events:
 
 
 @chat_shape(
-    Ground("Copilot and other gateways to Claude", f"{GITHUB}/avante-corp/avante.nvim/pull/2794"),
+    Evidence("Copilot and other gateways to Claude", f"{GITHUB}/avante-corp/avante.nvim/pull/2794"),
     "calls",
 )
 def index_from_one(events: Events) -> Events:

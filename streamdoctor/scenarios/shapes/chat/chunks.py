@@ -7,10 +7,10 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import Events, chat_shape
 from streamdoctor.scenarios.shapes.grounds import GITHUB
-from streamdoctor.scenarios.shapes.shape import Ground
+from streamdoctor.scenarios.shapes.shape import Evidence
 
 _FILTER_ENVELOPE = {"id": "", "object": "", "created": 0, "model": ""}
-_ASYNC_FILTER = Ground("Azure's asynchronous filter", f"{GITHUB}/wandb/weave/pull/3922")
+_ASYNC_FILTER = Evidence("Azure's asynchronous filter", f"{GITHUB}/wandb/weave/pull/3922")
 
 
 def _filter_note() -> Json:
@@ -26,7 +26,7 @@ def _merge_opening(events: Events) -> Events:
     return events[1:]
 
 
-@chat_shape(Ground("Foundry Local and others", f"{GITHUB}/microsoft/foundry-local/issues/221"))
+@chat_shape(Evidence("Foundry Local and others", f"{GITHUB}/microsoft/foundry-local/issues/221"))
 def empty_fields(events: Events) -> Events:
     """Deltas of text have an empty `tool_calls`, and deltas of calls have an empty `content`."""
     for delta in editing.deltas(events):
@@ -109,7 +109,7 @@ def role_absent(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("vLLM, Mistral and others", f"{GITHUB}/vllm-project/vllm/pull/36944"))
+@chat_shape(Evidence("vLLM, Mistral and others", f"{GITHUB}/vllm-project/vllm/pull/36944"))
 def finish_on_content(events: Events) -> Events:
     """The finish reason comes on the chunk with the last of the content."""
     at = editing.finish_at(events)
@@ -128,7 +128,7 @@ def finish_repeated(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("older SGLang and Ollama", f"{GITHUB}/sgl-project/sglang/issues/3912"))
+@chat_shape(Evidence("older SGLang and Ollama", f"{GITHUB}/sgl-project/sglang/issues/3912"))
 def finish_empty_string(events: Events) -> Events:
     """Until the end, the finish reason is an empty string in place of null."""
     for choice in editing.choices(events):
@@ -158,7 +158,7 @@ def done_absent(events: Events) -> Events:
     return [event for event in events if event[1] != DONE]
 
 
-@chat_shape(Ground("Azure", f"{GITHUB}/microsoft/agent-framework/pull/5734"))
+@chat_shape(Evidence("Azure", f"{GITHUB}/microsoft/agent-framework/pull/5734"))
 def delta_null(events: Events) -> Events:
     """The chunk with the finish reason has null for its delta."""
     choice = editing.finishing(events)
@@ -166,7 +166,7 @@ def delta_null(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("some compatible servers", f"{GITHUB}/pydantic/pydantic-ai/pull/5170"))
+@chat_shape(Evidence("some compatible servers", f"{GITHUB}/pydantic/pydantic-ai/pull/5170"))
 def choices_null(events: Events) -> Events:
     """A chunk after the finish has null in place of a list of choices."""
     at = editing.finish_at(events)
@@ -174,7 +174,7 @@ def choices_null(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("Azure", f"{GITHUB}/pydantic/pydantic-ai/issues/797"))
+@chat_shape(Evidence("Azure", f"{GITHUB}/pydantic/pydantic-ai/issues/797"))
 def filter_first(events: Events) -> Events:
     """The first chunk reports on the prompt, with no choices and an empty id and model."""
     return [("", _FILTER_ENVELOPE | {"choices": [], "prompt_filter_results": []}), *events]
@@ -217,7 +217,7 @@ def annotations(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("LangWatch's gateway", f"{GITHUB}/langwatch/tasks/issues/700"))
+@chat_shape(Evidence("LangWatch's gateway", f"{GITHUB}/langwatch/tasks/issues/700"))
 def foreign_event(events: Events) -> Events:
     """A gateway adds an event of its own, which is neither a chunk nor an error."""
     events.insert(editing.finish_at(events) + 1, ("", {"warning": "usage_may_be_estimated"}))

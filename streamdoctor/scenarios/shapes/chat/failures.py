@@ -10,7 +10,7 @@ from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import CHAT, Events, chat_shape
 from streamdoctor.scenarios.shapes.grounds import GITHUB
-from streamdoctor.scenarios.shapes.shape import Ground
+from streamdoctor.scenarios.shapes.shape import Evidence
 
 
 def _take_error(events: Events) -> Json:
@@ -37,14 +37,14 @@ def error_in_chunk(events: Events) -> Events:
     return [*events, ("", DONE)]
 
 
-@chat_shape(vendors.GPUSTACK, "failure", stage="resend", breaks=True)
+@chat_shape(vendors.GPUSTACK, "failure", stage="edit_bytes", breaks=True)
 def error_in_sse_field(script: Script, dialect: Dialect) -> Script:
     """The error is on a line that starts `error:`, which a reader of SSE passes over."""
     *before, (time, last) = script.chunks
     return replace(script, chunks=[*before, (time, last.replace(b"data:", b"error:", 1))])
 
 
-@chat_shape(Ground("vLLM", f"{GITHUB}/vllm-project/vllm/pull/40986"), "failure", breaks=True)
+@chat_shape(Evidence("vLLM", f"{GITHUB}/vllm-project/vllm/pull/40986"), "failure", breaks=True)
 def error_then_done(events: Events) -> Events:
     """`[DONE]` follows the error, and does not make the answer a success."""
     error = _take_error(events)
@@ -52,7 +52,7 @@ def error_then_done(events: Events) -> Events:
 
 
 @chat_shape(
-    Ground("Together and gateways", f"{GITHUB}/togethercomputer/together-python/pull/153"),
+    Evidence("Together and gateways", f"{GITHUB}/togethercomputer/together-python/pull/153"),
     "failure",
     breaks=True,
 )
@@ -62,7 +62,7 @@ def finish_error(events: Events) -> Events:
     return [*events, editing.saying(events, {}, "error"), ("", DONE)]
 
 
-@chat_shape(Ground("OpenAI", f"{GITHUB}/vercel/ai/pull/15922", CHAT), "failure", breaks=True)
+@chat_shape(Evidence("OpenAI", f"{GITHUB}/vercel/ai/pull/15922", CHAT), "failure", breaks=True)
 def error_first(events: Events) -> Events:
     """The status is 200, and the first event is an error."""
     return [("", {"error": _take_error(events)})]

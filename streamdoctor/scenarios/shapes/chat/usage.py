@@ -4,7 +4,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import Events, chat_shape
 from streamdoctor.scenarios.shapes.grounds import GITHUB
-from streamdoctor.scenarios.shapes.shape import Ground
+from streamdoctor.scenarios.shapes.shape import Evidence
 
 
 def _usage(events: Events) -> Json:
@@ -23,7 +23,7 @@ def _take_usage(events: Events) -> Json:
     return usage
 
 
-@chat_shape(vendors.DEEPSEEK._replace(who="DeepSeek, Mistral and others"), "usage", teaches=True)
+@chat_shape(vendors.DEEPSEEK._replace(who="DeepSeek, Mistral and others"), "usage", calibrates=True)
 def usage_on_finish(events: Events) -> Events:
     """The usage is on the chunk with the finish reason."""
     usage = _take_usage(events)
@@ -40,7 +40,7 @@ def usage_with_choice(events: Events) -> Events:
 
 
 @chat_shape(
-    Ground("some compatible servers", f"{GITHUB}/langchain-ai/langchain/issues/30429"), "usage"
+    Evidence("some compatible servers", f"{GITHUB}/langchain-ai/langchain/issues/30429"), "usage"
 )
 def usage_running(events: Events) -> Events:
     """Every chunk has the counts so far, so they must not be added up."""
@@ -77,7 +77,7 @@ def usage_without_details(events: Events) -> Events:
 
 
 @chat_shape(
-    Ground("some proxies", f"{GITHUB}/agentuniverse-ai/agentUniverse/pull/772"),
+    Evidence("some proxies", f"{GITHUB}/agentuniverse-ai/agentUniverse/pull/772"),
     "usage",
 )
 def usage_without_choices(events: Events) -> Events:
@@ -86,14 +86,14 @@ def usage_without_choices(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("Volcengine and others", f"{GITHUB}/QuantumNous/new-api/issues/6212"))
+@chat_shape(Evidence("Volcengine and others", f"{GITHUB}/QuantumNous/new-api/issues/6212"))
 def usage_absent(events: Events) -> Events:
     """No usage comes, though it was asked for."""
     _take_usage(events)
     return events
 
 
-@chat_shape(Ground("vLLM", f"{GITHUB}/can1357/oh-my-pi/issues/5022"), "usage")
+@chat_shape(Evidence("vLLM", f"{GITHUB}/can1357/oh-my-pi/issues/5022"), "usage")
 def usage_twice(events: Events) -> Events:
     """The counts come with the finish reason, and again with their details in the next chunk."""
     counts = {key: value for key, value in _usage(events).items() if key.endswith("_tokens")}
@@ -101,7 +101,7 @@ def usage_twice(events: Events) -> Events:
     return events
 
 
-@chat_shape(Ground("vLLM", f"{GITHUB}/vllm-project/vllm-ascend/pull/13040"), "usage")
+@chat_shape(Evidence("vLLM", f"{GITHUB}/vllm-project/vllm-ascend/pull/13040"), "usage")
 def usage_details_null(events: Events) -> Events:
     """The details of cached and reasoning tokens are null."""
     usage = _usage(events)

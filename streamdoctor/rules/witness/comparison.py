@@ -1,4 +1,4 @@
-"""What the witnesses of one run are given, and what they give."""
+"""The comparison of one run: the answers that were delivered, and the mismatches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from streamdoctor.model.answer import Answer, Kind, Part, Tokens
 from streamdoctor.model.excerpt import where_they_part
-from streamdoctor.model.exchanges import Exchange, Habits
+from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Severity
 from streamdoctor.model.showing import Fidelity
@@ -54,20 +54,20 @@ class Mismatch:
 
 
 @dataclass
-class Testimony:
+class Comparison:
     facts: Observation
     mismatches: list[Mismatch] = field(default_factory=list)
-    # How faithfully each kind of value was shown, which is what habits are learnt from.
+    # How faithfully each kind of value was shown, which is what a profile is made from.
     shown: dict[str, int] = field(default_factory=dict)
-    # Kinds that this run shows less faithfully on purpose, and so never owes more of.
+    # Kinds that this run shows less faithfully on purpose, so that no more is expected.
     at_most: dict[str, int] = field(default_factory=dict)
     # Some value was compared with what was sent.
     has_compared: bool = False
 
     @cached_property
-    def habits(self) -> dict[str, int]:
-        habits = self.facts.first(Habits)
-        return habits.shown if habits else {}
+    def profile(self) -> dict[str, int]:
+        profile = self.facts.first(Profile)
+        return profile.shown if profile else {}
 
     @cached_property
     def delivered(self) -> list[Delivered]:
@@ -83,11 +83,11 @@ class Testimony:
                 firsts.setdefault(turn.question, turn)
         return list(firsts.values())
 
-    def owes(self, kind: str, is_shown: bool) -> bool:
+    def lacks_expected(self, kind: str, is_shown: bool) -> bool:
         """Note whether a kind of value was shown, and say whether it is missing."""
         self.shown[kind] = min(self.shown.get(kind, 1), int(is_shown))
-        self.has_compared |= bool(self.habits.get(kind))
-        return bool(self.habits.get(kind)) and not is_shown
+        self.has_compared |= bool(self.profile.get(kind))
+        return bool(self.profile.get(kind)) and not is_shown
 
     def counts(self, which: Count) -> list[int]:
         """Each count that is right: of one turn or of all, with or without cached tokens."""
@@ -106,7 +106,7 @@ def whole_part(answer: Answer, kind: Kind) -> Part:
     return Part(kind, "").with_deltas(d for part in answer.of_kind(kind) for d in part.deltas)
 
 
-def most_owed(answer: Answer, kind: Kind) -> Fidelity:
+def most_expected(answer: Answer, kind: Kind) -> Fidelity:
     """A program may put what it likes between two parts of a kind."""
     return Fidelity.DELTAS if len(answer.of_kind(kind)) > 1 else Fidelity.EXACT
 

@@ -1,50 +1,50 @@
-"""Hearing all the witnesses of a run, and learning a subject's habits from its first runs."""
+"""Comparing every witness of a run, and making a subject's profile from its first runs."""
 
 import re
 from collections.abc import Sequence
 
-from streamdoctor.model.exchanges import Exchange, Habits, Shaped
+from streamdoctor.model.exchanges import Exchange, Profile, Shaped
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.services import Relayed
-from streamdoctor.model.showing import Written
+from streamdoctor.model.services import ServiceResponse
+from streamdoctor.model.showing import OutputText
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.witness import fields, next_request, output, relay, spans
-from streamdoctor.rules.witness.testimony import Testimony
+from streamdoctor.rules.witness.comparison import Comparison
 
 _MOST_WORDS = 2000
 # A program prints these for a value that never came, without knowing that anything is wrong.
 _NOTHINGS = {"none", "null", "undefined", "nan", "nil"}
 
 
-def testimony_of(facts: Observation) -> Testimony:
-    """A program that failed, or was sent a broken answer, owes no output."""
-    testimony, ran = Testimony(facts), facts.ran
-    next_request.hear(testimony)
-    if facts.first(Relayed):
-        relay.hear(testimony, Downstream(facts))
-        return testimony
+def compare_run(facts: Observation) -> Comparison:
+    """Compare each witness. The output counts only if the answers were whole and all went well."""
+    comparison, ran = Comparison(facts), facts.ran
+    next_request.compare(comparison)
+    if facts.first(ServiceResponse):
+        relay.compare(comparison, Downstream(facts))
+        return comparison
     has_ended_well = ran.has_succeeded and not ran.was_stopped
     is_all_whole = all(not each.is_broken or each.was_retried for each in facts.all(Exchange))
     if has_ended_well and is_all_whole and ran.output is not None:
-        heard = fields.hear(testimony, ran.output)
-        output.hear(testimony, Written(ran.output), heard)
-    return testimony
+        compared = fields.compare(comparison, ran.output)
+        output.compare(comparison, OutputText(ran.output), compared)
+    return comparison
 
 
-def learn(runs: Sequence[Observation]) -> Habits:
-    """The first run is of an ordinary answer. What it does on purpose limits what is owed."""
-    testimonies = [testimony_of(facts) for facts in runs]
+def profile_of(runs: Sequence[Observation]) -> Profile:
+    """Return the best that these runs show of each kind of value. The first is of `plain`."""
+    comparisons = [compare_run(facts) for facts in runs]
     shown: dict[str, int] = {}
-    for testimony in testimonies:
-        for kind, fidelity in testimony.shown.items():
+    for comparison in comparisons:
+        for kind, fidelity in comparison.shown.items():
             shown[kind] = max(shown.get(kind, 0), int(fidelity))
-    for testimony in testimonies:
-        for kind, most in testimony.at_most.items():
+    for comparison in comparisons:
+        for kind, most in comparison.at_most.items():
             shown[kind] = min(shown.get(kind, most), int(most))
     # For spans, the first run that was sent a kind of value decides.
     for facts in reversed(runs):
-        shown |= spans.hear(facts).shown
-    return Habits(
+        shown |= spans.compare(facts).shown
+    return Profile(
         shown=shown,
         words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]),
         has_failed=_has_failed(runs[0]),
@@ -53,7 +53,7 @@ def learn(runs: Sequence[Observation]) -> Habits:
 
 
 def _has_failed(facts: Observation) -> bool:
-    is_service = facts.first(Relayed) is not None
+    is_service = facts.first(ServiceResponse) is not None
     return facts.ran.has_failed or (is_service and Downstream(facts).failure is not None)
 
 
@@ -74,17 +74,17 @@ def _questions_in(facts: Observation) -> tuple[str, ...]:
 
 def says_anything_new(facts: Observation, *, on_stderr_too: bool = True) -> bool:
     """The program printed a word that is neither its usual output nor of what it was sent."""
-    habits = facts.first(Habits)
+    profile = facts.first(Profile)
     answers = (each.answer for each in facts.all(Exchange) if each.answer)
     sent = " ".join(
         f"{p.id} {p.name} {p.value}" for answer in answers for p in answer.parts
     ).lower()
-    new = _words_of(facts, on_stderr_too) - set(habits.words if habits else ()) - _NOTHINGS
+    new = _words_of(facts, on_stderr_too) - set(profile.words if profile else ()) - _NOTHINGS
     return any(word not in sent for word in new)
 
 
 def _words_of(facts: Observation, on_stderr_too: bool = True) -> set[str]:
     """Words with digits in them are left out, since they may be ids."""
     errors = facts.ran.errors if on_stderr_too else ""
-    text = Written(f"{facts.ran.output or ''} {errors}").spellings[-1]
+    text = OutputText(f"{facts.ran.output or ''} {errors}").spellings[-1]
     return {word for word in re.findall(r"\w+", text.lower()) if word.isalpha()}

@@ -30,7 +30,7 @@ _LIMIT = re.compile(
 )
 
 
-class Assembly:
+class Accumulator:
     def __init__(self, merge: type[MarkerMerge] = MarkerMerge) -> None:
         self.merge = merge
         self.values: dict[StreamedPart, MarkerMerge] = {}
@@ -126,7 +126,7 @@ class Assembly:
         for number, part in enumerate(self.parts("call")):
             yield f"tool_calls[{number}].arguments", part
 
-    def corruptions(self, right: "Assembly") -> tuple[Corruption, ...]:
+    def corruptions(self, right: "Accumulator") -> tuple[Corruption, ...]:
         """The values that this merge got wrong. `right` was given the same updates."""
         found = []
         for field, part in self.fields():

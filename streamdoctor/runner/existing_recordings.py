@@ -19,7 +19,7 @@ from streamdoctor.storage.sources import find
 _PASSING_FAILURES = (401, 402, 403, 408, 429)
 
 
-class Earlier:
+class ExistingRecordings:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._traces: list[Trace] = []

@@ -22,7 +22,7 @@ from streamdoctor.model.updates import (
 )
 
 
-class Transcript:
+class UpdateLog:
     """The updates of one stream so far. Those of one part are in order."""
 
     def __init__(self) -> None:

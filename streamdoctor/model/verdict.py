@@ -1,0 +1,20 @@
+"""The one word that stands for a run, or for a whole check, in a report."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from streamdoctor.model.records import Finding, Severity, fails
+
+Verdict = Literal["error", "warning", "unknown", "ok"]
+
+
+def verdict_of(
+    findings: Iterable[Finding], fail_on: Severity = "error", *, is_partial: bool = False
+) -> Verdict:
+    """Return `ok` only if nothing was found and nothing went unchecked."""
+    counted = [finding for finding in findings if not finding.accepted]
+    if any(fails(finding.severity, fail_on) for finding in counted):
+        return "error"
+    if any(finding.severity == "warning" and not finding.is_gap for finding in counted):
+        return "warning"
+    return "unknown" if is_partial or any(finding.is_gap for finding in counted) else "ok"
