@@ -109,7 +109,7 @@ def deviation_of(
 
 def split_character_in(varied: Ran, clean: Ran, profile: Profile) -> Deviation | None:
     """Find a character whose halves were decoded alone, in a text that is not compared whole."""
-    if UNSEEN_VARIATIONS.get(varied.fault or "") != "reads" or profile.shows_whole_text:
+    if profile.shows_whole_text:
         return None
     lines = (line for line in _text(varied).splitlines() if _TWO_HALVES in line)
     line = next((line for line in lines if not line.replace(_UNDECODED, "").isascii()), None)

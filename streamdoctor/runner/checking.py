@@ -104,7 +104,9 @@ class _MadeUp:
             return Judged([Problem(source=CHECK, message=why)])
         kinds = {question.kind for question in self._planner.first.questions}
         more: list[Fact] = [profile.replace(kinds_of_call=len(kinds))]
-        if split := split_character_in(seen.ran, self._plain.ran, profile):
+        fault = provider.scenario().fault
+        is_rechunked = fault and fault.kind == "rechunk"
+        if is_rechunked and (split := split_character_in(seen.ran, self._plain.ran, profile)):
             more.append(split)
         if not provider.was_shaped and provider.plan.name != CONCURRENT:
             more.append(Unchecked(why=_why_not_shaped(provider.plan, profile)))

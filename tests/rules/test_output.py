@@ -19,7 +19,7 @@ from tests.answers import read
     ],
 )
 def test_a_split_character_is_told_from_other_undecoded_bytes(varied, clean, is_split):
-    ran = Ran(output=varied, fault="rechunk")
+    ran = Ran(output=varied)
     assert bool(split_character_in(ran, Ran(output=clean), Profile(shown=()))) == is_split
 
 

@@ -16,6 +16,8 @@ from tests.shared.test_programs import CLI, SHARED
 
 AGENT = Path(__file__).parents[2] / "samples/programs/ai_sdk_agent.mjs"
 AI = AGENT.read_text().splitlines()[0].removeprefix("// pins: ")
+# A program that leaves early must be gone before the stall is cut, even on a busy machine.
+LONG_STALL = ("--fault=stall", "--stall-seconds=10")
 wide = pytest.mark.skipif(not os.environ.get("ALL_OBSERVED"), reason="`make test-wide` runs it")
 
 
@@ -63,14 +65,14 @@ def test_the_usual_loop_hides_an_error_event_and_a_damaged_one(tmp_path):
 
 def test_leaving_the_usual_loop_leaks_the_response(tmp_path):
     command = node(SHARED / "node/ai_plain.mjs", tmp_path)
-    found = findings(replay("ok", [*command, "break"], "--fault=stall"), "rule", "location")
+    found = findings(replay("ok", [*command, "break"], *LONG_STALL), "rule", "location")
     assert found == {("response-unclosed", place(command, "// opens"))}
 
 
 def test_a_loop_that_aborts_and_throws_error_parts_passes_a_replay(tmp_path):
     command = node(SHARED / "node/ai_clean.mjs", tmp_path)
     assert not findings(replay("error", command), "rule")
-    assert not findings(replay("ok", [*command, "break"], "--fault=stall"), "rule")
+    assert not findings(replay("ok", [*command, "break"], *LONG_STALL), "rule")
 
 
 @wide
