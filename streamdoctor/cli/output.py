@@ -14,7 +14,7 @@ from streamdoctor.cli.progress import clear_line
 from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError, reason, unknown
 from streamdoctor.model.excerpt import defused, plural, printable, printable_lines
-from streamdoctor.model.records import Problem, Record
+from streamdoctor.model.records import CHECK, Problem, Record
 from streamdoctor.report.tally import Tally
 from streamdoctor.report.writer import FORMATS, Context, writer_for
 from streamdoctor.storage.replacement import Replacement
@@ -40,6 +40,7 @@ class Output:
         self._tally = Tally(context.fail_on)
         self._files = ExitStack()
         self._on_terminal = sys.stdout.isatty()
+        self._context = context
         wanted = [_report(report) for report in reports or ()]
         if not context.checks and "html" in (format, *(name for name, _ in wanted)):
             raise StreamdoctorError("html is a format of `check`; use `streamdoctor view` here")
@@ -64,7 +65,9 @@ class Output:
         # The exception keeps the reports from replacing earlier ones.
         self._files.__exit__(kind, error, None)
         if kind is KeyboardInterrupt:
-            # The runs that did finish are still shown.
+            # The runs that did finish are still shown, but must not pass for a whole check.
+            if self._context.checks:
+                self.add(Problem(source=CHECK, message="interrupted before every scenario had run"))
             self._writers[0].finish(self._tally.summary())
 
     def add(self, record: Record) -> None:
@@ -75,7 +78,7 @@ class Output:
             clear_line()
         for writer in self._writers:
             writer.add(record)
-        if self._on_terminal:
+        if self._on_terminal or self._context.runs_program:
             sys.stdout.flush()
 
     def add_all(self, records: Iterable[Record]) -> None:

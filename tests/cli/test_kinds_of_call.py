@@ -99,7 +99,8 @@ def test_an_accepted_finding_that_spreads_to_ordinary_answers_fails(check):
     assert check(crash.format("not text"), "plain", *gate).code == 1
 
 
-def test_what_was_found_before_ctrl_c_is_printed(tmp_path):
+def test_what_was_found_before_ctrl_c_is_printed(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     slow_after_a_failure = """
     import time
     try:
@@ -122,4 +123,6 @@ def test_what_was_found_before_ctrl_c_is_printed(tmp_path):
         records = [json.loads(process.stdout.readline()) for _ in range(2)]
         assert process.poll() is None
         process.send_signal(signal.SIGINT)
+        summary = json.loads(process.stdout.readlines()[-1])
     assert records[1]["rule"] == "program-failed"
+    assert (summary["runs"], summary["problems"]) == (1, 1)
