@@ -68,7 +68,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if metafunc.definition.get_closest_marker("streamdoctor") is None:
         return
-    from streamdoctor.scenarios.recorded import faults_for
+    from streamdoctor.scenarios.faults import for_programs
 
     _use_fixture(metafunc.fixturenames)
     with _reported():
@@ -76,7 +76,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         specs, shapes = _listed(options.faults), _shapes(options)
         if specs and shapes:
             _refuse("give faults or scenarios, and not both; each fault of the wire is a scenario")
-        runs = faults_for(specs, can_stop=True) if specs else shapes
+        runs = for_programs(specs, can_stop=True) if specs else shapes
         if runs:
             ids = [str(run or "clean") for run in runs]
             metafunc.parametrize(_FIXTURE, runs, indirect=True, ids=ids)

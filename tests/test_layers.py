@@ -19,8 +19,7 @@ LAYERS = [
     {"storage"},
     {"net", "rules", "diff"},
     {"subjects"},
-    {"runner"},
-    {"report"},
+    {"runner", "report"},
     {"cli", "api", "pytest_plugin", "watching"},
     {"__init__", "__main__"},
 ]
@@ -88,3 +87,17 @@ def test_a_part_that_runs_in_another_process_needs_only_the_standard_library(par
 
 def test_subjects_import_no_rule():
     assert "rules" not in parts_used_by("subjects")
+
+
+def test_a_report_judges_nothing():
+    """It may describe a rule, and may neither apply one nor read a stream."""
+    assert parts_used_by("report") <= {
+        "model",
+        "probes",
+        "version",
+        "rules",
+        "scenarios",
+        "dialects",
+    }
+    from_rules = {name[-1] for name in imports("report") if name[:2] == ["streamdoctor", "rules"]}
+    assert from_rules <= {"Rule", "RULES", "RUN_RULES", "STREAM_RULES"}

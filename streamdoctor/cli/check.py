@@ -10,12 +10,13 @@ import typer
 from streamdoctor.cli import options
 from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output, note
+from streamdoctor.cli.program_options import program_of, with_program
 from streamdoctor.cli.progress import scenario_progress
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.settings import Bounds
 from streamdoctor.report.writer import Context
 
 
+@with_program
 def check(
     context: typer.Context,
     scenarios: options.Scenarios = None,
@@ -28,8 +29,6 @@ def check(
     fail_on: options.FailOn = None,
     accept: options.Accept = None,
     update: options.Update = False,
-    target: options.Target = None,
-    python: options.Python = None,
     save_to: Annotated[
         Path | None,
         typer.Option(
@@ -40,21 +39,6 @@ def check(
             rich_help_panel=options.PROGRAM,
         ),
     ] = None,
-    timeout: options.Timeout = Bounds.program_seconds,
-    stall_seconds: options.StallSeconds = Bounds.stall_seconds,
-    runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
-    reach: options.Reach = None,
-    writable: options.Writable = None,
-    allow_network: options.AllowNetwork = False,
-    no_sandbox: options.NoSandbox = False,
-    port: options.Port = None,
-    through: options.Address = None,
-    data: options.Data = None,
-    headers: options.Headers = None,
-    framing: options.ServiceFraming = None,
-    text_at: options.TextAt = None,
-    done_when: options.DoneWhen = None,
-    error_when: options.ErrorWhen = None,
     json: options.Json = False,
     format: options.Format = "text",
     reports: options.Reports = None,
@@ -83,7 +67,7 @@ def check(
     from streamdoctor.runner.pool import Pace
     from streamdoctor.runner.shards import Shard
 
-    program = options.program_of(context)
+    program = program_of(context)
     if program is None:
         raise StreamdoctorError("give a program to check, such as: check -- python app.py")
     job = Check(
@@ -98,8 +82,11 @@ def check(
     gated = gate(accept, update)
     shown = Context(fail_on=job.settings.fail_on, runs_program=True, checks=program.title)
     if format == "html" or any(report.startswith("html=") for report in reports or ()):
+        from streamdoctor.runner.views.streams import KeptRuns
+
         options.refuse("keeps the runs on other machines, so no page is made", scheduler=scheduler)
-        job = replace(job, kept=shown.runs)
+        kept = KeptRuns()
+        job, shown = replace(job, on_run=kept.keep), replace(shown, entry_of=kept.entry)
     with (
         Output("jsonl" if json else format, reports, shown, []) as output,
         scenario_progress() as progress,

@@ -7,11 +7,12 @@ import typer
 
 from streamdoctor.cli import options
 from streamdoctor.cli.output import Output
+from streamdoctor.cli.program_options import program_of, with_program
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.settings import Bounds
 from streamdoctor.report.writer import Context
 
 
+@with_program
 def diff(
     context: typer.Context,
     old: Annotated[
@@ -42,25 +43,8 @@ def diff(
     ] = False,
     engine: options.Engine = None,
     fixes: options.Fixes = None,
-    target: options.Target = None,
-    python: options.Python = None,
     expect: options.Expect = None,
-    timeout: options.Timeout = Bounds.program_seconds,
-    stall_seconds: options.StallSeconds = Bounds.stall_seconds,
-    runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
-    reach: options.Reach = None,
-    writable: options.Writable = None,
-    allow_network: options.AllowNetwork = False,
-    no_sandbox: options.NoSandbox = False,
     match: options.Matching = None,
-    port: options.Port = None,
-    through: options.Address = None,
-    data: options.Data = None,
-    headers: options.Headers = None,
-    framing: options.ServiceFraming = None,
-    text_at: options.TextAt = None,
-    done_when: options.DoneWhen = None,
-    error_when: options.ErrorWhen = None,
     json: options.Json = False,
     format: options.Format = "text",
     reports: options.Reports = None,
@@ -80,7 +64,7 @@ def diff(
     from streamdoctor.diff.selection import Selection
     from streamdoctor.runner.config import load_settings
 
-    program = options.program_of(context, str(new))
+    program = program_of(context, str(new))
     selection = Selection(options.names_in(only_field), options.names_in(ignore_field), ids)
     if new is None and (program or update):
         raise StreamdoctorError("give a baseline and then the streams: diff BASELINE PATH")

@@ -1,8 +1,5 @@
 """The options that several commands share."""
 
-import os
-import re
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,20 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from streamdoctor.model import jsonio
-from streamdoctor.model.errors import StreamdoctorError, reason
+from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.records import EngineChoice, Severity
-from streamdoctor.model.services import Framing, ServiceOptions
-from streamdoctor.model.settings import Bounds, Match
+from streamdoctor.model.settings import Match
 from streamdoctor.subjects.engine.fixes import Fix
 
 if TYPE_CHECKING:
     from streamdoctor.runner.engines import Replay
-    from streamdoctor.subjects.program import Program
 
 ENGINES = "The built-in engines"
 PROGRAM = "Your program"
-SANDBOX = "Its sandbox"
-SERVICE = "Your service"
 OUTPUT = "Output"
 SCALE = "Many streams"
 
@@ -41,9 +34,9 @@ def _complete_scenario(incomplete: str) -> list[str]:
 
 
 def _complete_fault(incomplete: str) -> list[str]:
-    from streamdoctor.scenarios.faults.fault import KINDS
+    from streamdoctor.scenarios.faults import FAULTS
 
-    return [name for name in ("all", *KINDS) if name.startswith(incomplete)]
+    return [name for name in ("all", *FAULTS) if name.startswith(incomplete)]
 
 
 Faults = Annotated[
@@ -115,28 +108,6 @@ Expect = Annotated[
         rich_help_panel=PROGRAM,
     ),
 ]
-Target = Annotated[
-    str | None,
-    typer.Option(
-        metavar="MODULE:FUNCTION",
-        help="Consume the iterator that this function returns.",
-        rich_help_panel=PROGRAM,
-    ),
-]
-Python = Annotated[
-    str | None,
-    typer.Option(
-        metavar="PATH",
-        help="The target's interpreter. By default, the active environment's.",
-        rich_help_panel=PROGRAM,
-    ),
-]
-Timeout = Annotated[
-    float,
-    typer.Option(
-        "--timeout", min=0.1, metavar="SECONDS", help="End a hung run.", rich_help_panel=PROGRAM
-    ),
-]
 StallSeconds = Annotated[
     float,
     typer.Option(min=0, metavar="SECONDS", help="How long a stall lasts.", rich_help_panel=PROGRAM),
@@ -153,32 +124,6 @@ Tools = Annotated[
         "Where there is no sandbox, no other tool is called.",
     ),
 ]
-Reach = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="HOST:PORT",
-        help="Let it reach this real server, or the Unix socket at this path.",
-        rich_help_panel=SANDBOX,
-    ),
-]
-Writable = Annotated[
-    list[str] | None,
-    typer.Option(metavar="PATH", help="Let it really write here.", rich_help_panel=SANDBOX),
-]
-AllowNetwork = Annotated[
-    bool,
-    typer.Option(
-        "--allow-network",
-        help="Give it the real network, and redirect no call to a fixed address.",
-        rich_help_panel=SANDBOX,
-    ),
-]
-NoSandbox = Annotated[
-    bool,
-    typer.Option(
-        "--no-sandbox", help="Run it on the real files and network.", rich_help_panel=SANDBOX
-    ),
-]
 Matching = Annotated[
     Match | None,
     typer.Option(
@@ -188,50 +133,6 @@ Matching = Annotated[
         rich_help_panel=PROGRAM,
     ),
 ]
-Port = Annotated[
-    int | None,
-    typer.Option(
-        "--port",
-        min=0,
-        max=65535,
-        metavar="PORT",
-        help="The stand-in's port. By default, any free one.",
-        rich_help_panel=PROGRAM,
-    ),
-]
-
-
-def _of_service(*names: str, metavar: str, help: str) -> object:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=SERVICE)
-
-
-Address = Annotated[
-    str | None,
-    _of_service("--through", metavar="PATH|URL", help="It is a service: request this of it."),
-]
-Data = Annotated[
-    str | None, _of_service("--data", "-d", metavar="BODY|@FILE", help="The request's body.")
-]
-Headers = Annotated[
-    list[str] | None,
-    _of_service("--header", "-H", metavar="HEADER", help="A header of the request."),
-]
-ServiceFraming = Annotated[
-    Framing | None,
-    _of_service("--framing", metavar="NAME", help="Read its response as sse, ndjson or text."),
-]
-TextAt = Annotated[
-    str | None,
-    _of_service("--text-at", metavar="EVENT.KEY", help="Where its response has the text."),
-]
-DoneWhen = Annotated[
-    str | None,
-    _of_service("--done-when", metavar="REGEX", help="What ends a response that went well."),
-]
-ErrorWhen = Annotated[
-    str | None, _of_service("--error-when", metavar="REGEX", help="What tells of a failure.")
-]
-
 Json = Annotated[
     bool, typer.Option("--json", help="Short for --format jsonl.", rich_help_panel=OUTPUT)
 ]
@@ -282,11 +183,6 @@ Scheduler = Annotated[
     typer.Option(metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=SCALE),
 ]
 
-_ONLY_FOR_A_PROGRAM = (
-    *("expect", "python", "speed", "match", "port", "timeout", "stall_seconds", "runaway_bytes"),
-    *("fresh", "reach", "writable", "allow_network", "no_sandbox"),
-)
-
 
 def names_in(given: Iterable[str] | None) -> tuple[str, ...]:
     """An option that may be repeated may also hold a list with commas."""
@@ -316,98 +212,6 @@ def refuse(reason: str, **options: object) -> None:
     for name, value in options.items():
         if value:
             raise StreamdoctorError(f"--{name.replace('_', '-')} {reason}")
-
-
-def program_of(context: typer.Context, *paths: str) -> "Program | None":
-    """The program that the options name, if they name one. A command may lack some options."""
-    given, command = context.params, command_of(context)
-    through = _through_of(context)
-    if not command and not given["target"] and not through:
-        options = {name: _is_given(context, name) for name in _ONLY_FOR_A_PROGRAM}
-        refuse("needs a program: add -- COMMAND", output=given.get("save_to"), **options)
-        return None
-    from streamdoctor.subjects.access import Access
-    from streamdoctor.subjects.program import Program
-
-    engine_options = {"engine": given.get("engine"), "events": given.get("events")}
-    refuse("is for the engines, and not a program", fix=given.get("fixes"), **engine_options)
-    if context.info_name != "check":
-        why = "is for the engines and for `check`; here a program runs on this machine"
-        refuse(why, scheduler=given.get("scheduler"))
-    if command:
-        refuse("and -- COMMAND are two ways to run a program; give one", target=given["target"])
-        refuse("is for --target; name the interpreter in the command", python=given["python"])
-    return Program(
-        command=command,
-        target=given["target"],
-        python=given["python"],
-        expect=given.get("expect"),
-        save_to=Path(given["save_to"]) if given.get("save_to") else None,
-        bounds=Bounds(
-            stall_seconds=given["stall_seconds"],
-            runaway_bytes=given.get("runaway_bytes", Bounds.runaway_bytes),
-            program_seconds=given["timeout"],
-        ),
-        speed=given.get("speed"),
-        access=Access(
-            no_sandbox=given["no_sandbox"],
-            allow_network=given.get("allow_network", False),
-            reach=tuple(given["reach"] or ()),
-            writable=tuple(given["writable"] or ()),
-        ),
-        match=given.get("match") or "loose",
-        port=given.get("port") or 0,
-        paths=paths,
-        through=through,
-    )
-
-
-def _is_given(context: typer.Context, name: str) -> bool:
-    source = context.get_parameter_source(name)
-    return source is not None and source.name == "COMMANDLINE"
-
-
-def body_of(data: str | None) -> bytes | None:
-    """What `-d` stands for."""
-    if data is None or not data.startswith("@"):
-        return None if data is None else os.fsencode(data)
-    try:
-        return sys.stdin.buffer.read() if data == "@-" else Path(data[1:]).read_bytes()
-    except OSError as error:
-        raise StreamdoctorError(f"cannot read {data[1:]}: {reason(error)}") from None
-
-
-def _through_of(context: typer.Context) -> ServiceOptions | None:
-    given = context.params
-    names = ("data", "framing", "text_at", "done_when", "error_when")
-    settings = {name: given.get(name) for name in names}
-    address = given.get("through")
-    if address is None:
-        refuse("is for a service: add --through PATH", header=given.get("headers"), **settings)
-        return None
-    others = {
-        name: given.get(name) for name in ("target", "python", "expect", "match", "scheduler")
-    }
-    refuse("does not go with --through", **others)
-    if not command_of(context):
-        refuse(
-            "is for a service that streamdoctor starts",
-            reach=given["reach"],
-            writable=given["writable"],
-        )
-        if address.startswith("/") or "{port}" in address:
-            raise StreamdoctorError("give the service's command after --, or its whole URL")
-        if not given.get("port"):
-            raise StreamdoctorError("give --port, where the running service looks for its provider")
-    for name in ("done_when", "error_when"):
-        try:
-            re.compile(settings[name] or "")
-        except re.error as error:
-            raise StreamdoctorError(f"--{name.replace('_', '-')}: {error}") from None
-    headers = tuple(given.get("headers") or ())
-    return ServiceOptions(
-        address=address, body=body_of(settings["data"]), headers=headers, **settings
-    )
 
 
 def engine_replay(

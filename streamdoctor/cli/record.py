@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from streamdoctor.cli.options import Force, body_of
+from streamdoctor.cli.options import Force
+from streamdoctor.cli.program_options import body_of
 from streamdoctor.model.errors import StreamdoctorError
 
 _ONE = "One request"

@@ -9,11 +9,12 @@ import typer
 from streamdoctor.cli import options
 from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output
+from streamdoctor.cli.program_options import program_of, with_program
 from streamdoctor.cli.progress import progress
-from streamdoctor.model.settings import Bounds
 from streamdoctor.report.writer import Context
 
 
+@with_program
 def replay(
     context: typer.Context,
     paths: Annotated[
@@ -30,8 +31,6 @@ def replay(
     fixes: options.Fixes = None,
     span_content: options.SpanContent = False,
     expect: options.Expect = None,
-    target: options.Target = None,
-    python: options.Python = None,
     save_to: Annotated[
         Path | None,
         typer.Option(
@@ -47,22 +46,7 @@ def replay(
             rich_help_panel=options.PROGRAM,
         ),
     ] = None,
-    timeout: options.Timeout = Bounds.program_seconds,
-    stall_seconds: options.StallSeconds = Bounds.stall_seconds,
-    runaway_bytes: options.RunawayBytes = Bounds.runaway_bytes,
-    reach: options.Reach = None,
-    writable: options.Writable = None,
-    allow_network: options.AllowNetwork = False,
-    no_sandbox: options.NoSandbox = False,
     match: options.Matching = None,
-    port: options.Port = None,
-    through: options.Address = None,
-    data: options.Data = None,
-    headers: options.Headers = None,
-    framing: options.ServiceFraming = None,
-    text_at: options.TextAt = None,
-    done_when: options.DoneWhen = None,
-    error_when: options.ErrorWhen = None,
     show: Annotated[
         bool,
         typer.Option(
@@ -90,7 +74,7 @@ def replay(
     """
     from streamdoctor.runner.config import load_settings
 
-    program = options.program_of(context, *paths)
+    program = program_of(context, *paths)
     settings = load_settings(Path.cwd(), ignore or (), fail_on)
     shown = Context(fail_on=settings.fail_on, show=show, runs_program=bool(program))
     gated, shapes = gate(accept, update), options.names_in(scenarios)

@@ -9,11 +9,12 @@ from typing import Annotated
 import typer
 
 from streamdoctor.cli import options
+from streamdoctor.cli.program_options import program_of, with_program
 from streamdoctor.model.errors import CannotContain, ServiceFailed, StreamdoctorError
 from streamdoctor.model.excerpt import plural, printable
-from streamdoctor.model.settings import Bounds
 
 
+@with_program
 def shrink(
     context: typer.Context,
     path: Annotated[str, typer.Argument(metavar="PATH [-- COMMAND...]", help="A file or -.")],
@@ -37,23 +38,7 @@ def shrink(
     force: options.Force = False,
     fixes: options.Fixes = None,
     expect: options.Expect = None,
-    target: options.Target = None,
-    python: options.Python = None,
-    timeout: options.Timeout = Bounds.program_seconds,
-    stall_seconds: options.StallSeconds = Bounds.stall_seconds,
     tools: options.Tools = None,
-    reach: options.Reach = None,
-    writable: options.Writable = None,
-    allow_network: options.AllowNetwork = False,
-    no_sandbox: options.NoSandbox = False,
-    port: options.Port = None,
-    through: options.Address = None,
-    data: options.Data = None,
-    headers: options.Headers = None,
-    framing: options.ServiceFraming = None,
-    text_at: options.TextAt = None,
-    done_when: options.DoneWhen = None,
-    error_when: options.ErrorWhen = None,
 ) -> None:
     """Reduce a stream to the least that still gives a rule, fit for a public bug report.
 
@@ -76,7 +61,7 @@ def shrink(
     from streamdoctor.runner.streams import only_stream
     from streamdoctor.storage.recording import lines_of
 
-    program, rule = options.program_of(context), rule_named(rule).name
+    program, rule = program_of(context), rule_named(rule).name
     settings = replace(load_settings(Path.cwd()), ignore=frozenset())
     source, reading = only_stream(path, index)
     path = source.path

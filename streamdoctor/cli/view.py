@@ -34,9 +34,9 @@ def view(
     from streamdoctor.cli.output import complain, destination
     from streamdoctor.cli.progress import progress
     from streamdoctor.report.page import Page, is_page
-    from streamdoctor.report.page.streams import Viewing
     from streamdoctor.runner.config import load_settings
     from streamdoctor.runner.fan_out import fan_out
+    from streamdoctor.runner.views.streams import Viewing
     from streamdoctor.storage.sources import find
 
     job = Viewing(load_settings(Path.cwd(), ignore or (), None))

@@ -1,11 +1,11 @@
 """Updates folded into what a consumer ends up with."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 from streamdoctor.decoding.merges import MarkerMerge
+from streamdoctor.dialects.finish_reasons import meaning_of
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Failure, Finish, Kind, Part, Tokens
 from streamdoctor.model.observation import Corruption
@@ -22,11 +22,6 @@ from streamdoctor.model.updates import (
     Started,
     StreamedPart,
     Update,
-)
-
-# The finish reasons that speak of a limit. Any other that cuts an answer short is a filter.
-_LIMIT = re.compile(
-    "length|token|limit|exceeded|incomplete|timeout|continu|too_many", re.IGNORECASE
 )
 
 
@@ -145,7 +140,7 @@ class Accumulator:
             return None
         if not self.finished or not self.finished.cut_short:
             return "stop"
-        return "length" if _LIMIT.search(self.finished.reason) else "filter"
+        return "filter" if meaning_of(self.finished.reason) == "filter" else "length"
 
     def _part(self, streamed: StreamedPart, with_deltas: bool) -> Part:
         value = self.shown(streamed)

@@ -7,8 +7,7 @@ from typing import Protocol
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.expectations import SdkModel
 from streamdoctor.dialects.reader import Reader
-from streamdoctor.framing import coded_lines, eventstream, sse
-from streamdoctor.framing.detect import FRAMERS
+from streamdoctor.framing.detect import FRAMERS, encode
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.ask import ModelRequest
@@ -108,12 +107,16 @@ class Dialect:
     def content_type(self) -> str:
         return FRAMERS[self.framing].content_type
 
-    def numbered(self, events: list[WireEvent]) -> list[WireEvent]:
+    def number_of(self, value: object) -> int | None:
+        """Return the number that an event gives itself, in a dialect whose events do."""
+        number = value.get(self.numbers_events_by) if isinstance(value, dict) else None
+        return number if isinstance(number, int) else None
+
+    def numbered(self, events: list[WireEvent], first: int = 0) -> list[WireEvent]:
         """Put the events' own numbers right, in place, after some were added or taken out."""
-        key = self.numbers_events_by
-        for number, (_, value) in enumerate(events):
-            if key and isinstance(value, dict) and isinstance(value.get(key), int):
-                value[key] = number
+        for number, (_, value) in enumerate(events, first):
+            if isinstance(value, dict) and self.number_of(value) is not None:
+                value[str(self.numbers_events_by)] = number
         return events
 
     def frame(self, event: WireEvent) -> bytes:
@@ -122,13 +125,7 @@ class Dialect:
         data = value if isinstance(value, bytes) else jsonio.dumps(self.rewritten(value))
         for character in self.escapes:
             data = data.replace(character.encode(), b"\\u%04x" % ord(character))
-        if self.framing == "eventstream":
-            return eventstream.encode(name, data)
-        if self.framing == "coded-lines":
-            return coded_lines.encode(data)
-        if self.framing in ("ndjson", "json-array"):
-            return data + self.line_end
-        return sse.encode(name, data).replace(b"\n", self.line_end)
+        return encode(self.framing, name, data, self.line_end)
 
     def frames(self, events: Sequence[WireEvent]) -> list[bytes]:
         """A whole body, in one piece for each event."""

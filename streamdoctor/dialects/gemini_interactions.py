@@ -2,8 +2,8 @@
 
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.dialect import Dialect, WireEvent
-from streamdoctor.dialects.finish_reasons import meaning_of
-from streamdoctor.dialects.gemini.errors import error_body
+from streamdoctor.dialects.finish_reasons import CUT_SHORT, meaning_of
+from streamdoctor.dialects.gemini.writer import error_body
 from streamdoctor.dialects.reader import Reader, as_text, count_at, type_of
 from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Kind
@@ -51,7 +51,7 @@ class GeminiInteractionsReader(Reader):
     def close(self) -> None:
         super().close()
         # A stream that a limit or a failure stops may say so in a status update alone.
-        if not self.out.ended and meaning_of(self._status) in ("cut-short", "failure"):
+        if not self.out.ended and meaning_of(self._status) in (*CUT_SHORT, "failure"):
             self.out.finish(self._status)
             self.out.end()
 

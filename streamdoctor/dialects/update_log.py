@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamdoctor.dialects.failures import inner_reason
-from streamdoctor.dialects.finish_reasons import meaning_of
+from streamdoctor.dialects.finish_reasons import CUT_SHORT, meaning_of
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly, Occurrence
 from streamdoctor.model.excerpt import where_they_part
@@ -152,7 +152,7 @@ class UpdateLog:
         if meaning == "failure" and not self.failed:
             self.fail({"code": reason, "message": "the model stopped with this finish reason"})
         if reason:
-            self._write(Finished(self.event, reason, cut_short or meaning == "cut-short"))
+            self._write(Finished(self.event, reason, cut_short or meaning in CUT_SHORT))
 
     def fail(self, error: Any) -> None:
         """`error` is a message, or an object in any provider's shape."""

@@ -1,6 +1,5 @@
 """Two results, as plain JSON, to the fields that differ. Times are no difference."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -15,11 +14,8 @@ FIELDS = (
     *("code", "text", "reasoning", "refusal", "tool_calls", "signatures", "usage", "outcome"),
     *("output", "exit_code", "span", "spans", "lifecycle", "findings", "calls", "builtin_calls"),
 )
-# Release 0.1 wrote none of these, so their absence on one side is no difference.
-_LATER_FIELDS = ("signatures", "findings", "calls", "builtin_calls")
-# In a program's spans, it dropped whatever looked like a port, and took more for a stack trace.
-_PORT_AT_FIRST = re.compile(r"(?<=[\w\]]):\d{4,5}\b")
-_TRACE_AT_FIRST = re.compile(r"(?<!\s)(?:[^\S\n]*+\n\s++at \S.*|\s*+<stack trace>)", re.DOTALL)
+# A result may lack these, and then they are not compared.
+_OPTIONAL = ("signatures", "findings", "calls", "builtin_calls")
 
 
 class Change(NamedTuple):
@@ -31,20 +27,10 @@ class Change(NamedTuple):
 def changes(old: Json, new: Json, *, ids: bool = False) -> Iterator[Change]:
     """Ids and signatures differ between any two live calls. Without `ids`, only a loss counts."""
     old, new = in_common_terms(old, new)
-    is_of_first_release = any("spans" in side and "findings" not in side for side in (old, new))
     for field in FIELDS:
         before, after = old.get(field), new.get(field)
-        if field in _LATER_FIELDS and (before is None or after is None):
+        if field in _OPTIONAL and (before is None or after is None):
             continue
-        if field == "outcome" and not (old.get("dialect") or new.get("dialect")):
-            # Release 0.1 called a clean end in an unknown dialect `completed`.
-            before, after = ("unknown" if each == "completed" else each for each in (before, after))
-        if field == "spans" and is_of_first_release and "exit_code" in old:
-            before, after = _as_at_first(before), _as_at_first(after)
-        if field == "span" and "builtin_calls" not in old:
-            after = _with_earlier_counts(old, new)
-        if field == "lifecycle" and "findings" not in old and "exit_code" in old:
-            after = _as_far_as_watched(before, after)
         if before == after and field != "tool_calls":
             continue
         match field, before, after:
@@ -118,39 +104,6 @@ def _by_place(findings: list[Json]) -> dict[str, dict[str, int]]:
             name += f" in {finding['file']}, {finding.get('function')}"
         found.setdefault(name, {})[str(finding.get("severity"))] = finding.get("count", 1)
     return found
-
-
-def _as_far_as_watched(old: Any, new: Any) -> Any:
-    """Release 0.1 had no probe for Node, so what it left null may have a value now."""
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return new
-    return {key: None if old.get(key) is None else value for key, value in new.items()}
-
-
-def _as_at_first(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_at_first(member) for key, member in value.items()}
-    if isinstance(value, list):
-        return list(map(_as_at_first, value))
-    if isinstance(value, str):
-        return _PORT_AT_FIRST.sub("", _TRACE_AT_FIRST.sub("<stack trace>", value))
-    return value
-
-
-def _with_earlier_counts(old: Json, new: Json) -> Any:
-    """The new span. Before `builtin_calls`, a span could leave out cached and thinking tokens."""
-    span = new.get("span")
-    if not (isinstance(span, dict) and isinstance(old.get("span"), dict)):
-        return span
-    attributes, earlier = dict(span.get("attributes") or {}), old["span"].get("attributes") or {}
-    usage, whole = new.get("usage"), new.get("whole_usage")
-    if isinstance(usage, dict) and isinstance(whole, dict):
-        for count in whole:
-            name = f"gen_ai.usage.{count}"
-            if (earlier.get(name), attributes.get(name)) == (usage.get(count), whole[count]):
-                attributes.pop(name, None)
-                attributes |= {name: earlier[name]} if name in earlier else {}
-    return span | {"attributes": attributes}
 
 
 def _span(field: str, old: Json, new: Json) -> Iterator[Change]:

@@ -1,7 +1,8 @@
-"""Choosing a framing from the first bytes of a body."""
+"""The framings: choosing one from the first bytes of a body, and writing an event in one."""
 
 import re
 
+from streamdoctor.framing import coded_lines, eventstream, sse
 from streamdoctor.framing.coded_lines import FIRST_LINE, CodedLines
 from streamdoctor.framing.events import Events, Framer
 from streamdoctor.framing.eventstream import EventStream, starts_frame
@@ -48,3 +49,14 @@ def choose(head: bytes) -> type[Framer]:
         return Sse
     # Gateways pad a slow start with whitespace.
     return Sse if not text and len(head) >= HEAD_BYTES else Opaque
+
+
+def encode(framing: str, name: str, data: bytes, line_end: bytes = b"\n") -> bytes:
+    """Return one event's bytes. In a JSON array they lack the comma or bracket before them."""
+    if framing == EventStream.name:
+        return eventstream.encode(name, data)
+    if framing == CodedLines.name:
+        return coded_lines.encode(data)
+    if framing == Sse.name:
+        return sse.encode(name, data).replace(b"\n", line_end)
+    return data + line_end

@@ -76,7 +76,7 @@ def why_unjudged(seen: Observation) -> str | None:
     relayed = seen.first(ServiceResponse)
     has_service_failed = relayed and ((relayed.status or 0) >= 500 or relayed.ending == "cut")
     has_failed = seen.ran.has_failed or has_service_failed
-    if seen.ran.is_sound and has_failed and (why := why_blocked(seen)):
+    if seen.ran.is_whole and has_failed and (why := why_blocked(seen)):
         return f"the program failed, since {why}"
     return None
 

@@ -123,3 +123,7 @@ def _opcodes(old: list[str], new: list[str]) -> list[Opcode]:
 
 def _common_start(first: Sequence[str], second: Sequence[str]) -> int:
     return next(compress(count(), map(ne, first, second)), min(len(first), len(second)))
+
+
+def stream_name(source: str, index: int) -> str:
+    return printable(source) + (f"#{index}" if index else "")

@@ -46,6 +46,11 @@ class Exchange(Fact, what="exchange"):
     # The strings of earlier calls' arguments that the request holds, in any place.
     quoted: tuple[str, ...] = ()
 
+    @property
+    def is_lost(self) -> bool:
+        """Its answer broke, and no retry brought it whole."""
+        return self.is_broken and not self.was_retried
+
 
 class Shaped(Fact, what="shaped"):
     """The shape that the run was sent. `seed` is None if the answer was a recorded one."""

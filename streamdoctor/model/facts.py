@@ -55,8 +55,6 @@ class Opened(Probed, what="open"):
     is_async: bool
     # Exceptions are being watched, which a debugger or coverage prevents.
     is_traced: bool
-    # Set only in runs that were saved by a probe which could not follow trio.
-    is_trio: bool = False
     # The function that gave the response, if the client is Python's own.
     opener: Literal["urlopen", "getresponse"] | None = None
     task: str | int | None = None

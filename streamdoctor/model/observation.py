@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, Self, TypeVar, cast, dataclass_transform
 
 from streamdoctor.model.records import Outcome, Span
+from streamdoctor.model.trace import Delivery
 
 # What closed or ended something. Only `explicit` is the subject's own doing.
 Cause = Literal[
@@ -34,14 +35,23 @@ class Fact:
 
     what: ClassVar[str]
     saved_kinds: ClassVar[dict[str, type["Fact"]]] = {}
+    _names: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls, what: str = "") -> None:
         cls.what = what
+        cls._names = cls._names.union(cls.__annotations__)
         if what:
             Fact.saved_kinds[what] = cls
 
     def __init__(self, **fields: object) -> None:
         vars(self).update(fields)
+        if unknown := fields.keys() - self._names:
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)}")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            getattr(self, name) == getattr(other, name) for name in self._names
+        )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({vars(self)})"
@@ -89,10 +99,8 @@ class Ran(Fact, what="run"):
     # How the stream ended for this subject, and the event at which it did.
     outcome: Outcome | None = None
     event: int | None = None
-    # The stream was sound, and no fault was put into it.
-    is_healthy: bool = False
-    # Every answer that the subject was sent was whole, so it had no cause to fail.
-    is_sound: bool = False
+    # The worst among the answers that the subject was sent. None if that is not known.
+    delivery: Delivery | None = None
     # streamdoctor consumed a target, and stopped early or caught this exception.
     was_stopped: bool = False
     error: str | None = None
@@ -103,6 +111,11 @@ class Ran(Fact, what="run"):
     # The limit at which the program was ended, with its unit: "60 s".
     hung: str | None = None
     rerun: str | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Every answer was whole, so the subject had no cause to fail."""
+        return self.delivery == "whole"
 
     @property
     def has_failed(self) -> bool:

@@ -18,9 +18,9 @@ Containment = Literal["sandbox", "probe", "none"]
 CHECK = "check"
 # The `subject` of a difference between what went into a service and what came out.
 SERVICE = "service"
+# A baseline stores results, and storage/upgrade.py reads those of earlier versions.
+RESULT_VERSION = 2
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
-
-
 # The outcomes of a stream that is not known to have broken.
 UNBROKEN: tuple[Outcome, ...] = ("completed", "incomplete", "unknown")
 
@@ -91,6 +91,7 @@ class Result:
     """What one engine made of one stream under one fault."""
 
     type: Literal["result"] = "result"
+    version: int = RESULT_VERSION
     source: str
     name: str
     index: int
@@ -129,6 +130,7 @@ class ProgramResult:
     """One run of the user's program. `dialect` and `outcome` describe the stream it was sent."""
 
     type: Literal["result"] = "result"
+    version: int = RESULT_VERSION
     source: str
     name: str
     index: int

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
@@ -37,6 +37,13 @@ class OutputText:
     def __init__(self, text: str) -> None:
         self.text = _TERMINAL_CODE.sub("", text)
 
+    @classmethod
+    def literal(cls, text: str, *other_spellings: str) -> Self:
+        """Return a text in which a value has to stand as it is."""
+        made = cls("")
+        made.text, made.spellings = text, [text, *other_spellings]
+        return made
+
     @cached_property
     def spellings(self) -> list[str]:
         once = _unescaped(self.text)
@@ -64,6 +71,9 @@ class OutputText:
 
     def has_opening(self, value: str) -> bool:
         return self.has(letters(value)[:_OPENING])
+
+    def has_some_of(self, part: Part) -> bool:
+        return self.has_opening(part.value) or self.has(part.value[-2 * _OPENING :])
 
     def has_deltas_apart(self, part: Part) -> bool:
         """Each delta is there as it came, with more than a space between them."""

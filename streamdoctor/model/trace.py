@@ -1,7 +1,8 @@
 """One streamed call, whatever file it came from."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from streamdoctor.model.anomalies import Anomaly
@@ -9,6 +10,8 @@ from streamdoctor.model.jsonio import Json
 
 # `torn` is a recording with no end line: its recorder was killed, or the file was cut.
 Ending = Literal["complete", "cut", "client-left", "interrupted", "torn", "stalled"]
+# What a consumer gets of an answer. One that a limit or a refusal cuts short still ends in order.
+Delivery = Literal["whole", "cut-short", "broken"]
 # Seconds from the request, if known, and the bytes.
 TimedChunk = tuple[float | None, bytes]
 
@@ -101,7 +104,20 @@ class Script:
     then: Literal["end", "cut", "stall", "runaway"] = "end"
     # What a runaway sends after `chunks`, for ever.
     endless: Callable[[], Iterable[bytes]] = tuple
-    # A fault broke it, which may change what its client asks next.
-    is_broken: bool = False
+    # It no longer says what was recorded, which may change what its client asks next.
+    is_edited: bool = False
     # What the same request gets when it comes again.
     on_retry: "Script | None" = None
+
+    def as_trace(self, endless_chunks: int = 0) -> Trace:
+        """Return what a recorder in front of the server would hold."""
+        endless = list(islice(self.endless(), endless_chunks))
+        data = [chunk for _, chunk in self.chunks] + endless
+        times = [time for time, _ in self.chunks if time is not None]
+        times += times[-1:] * len(endless)
+        endings: dict[str, Ending] = {"end": "complete", "cut": "cut"}
+        chunks = Chunks(data, times if len(times) == len(data) else None)
+        body = held(chunks, End(endings.get(self.then, "stalled")))
+        return replace(
+            self.trace, body=body, response=self.response, has_boundaries=True, line_offset=None
+        )

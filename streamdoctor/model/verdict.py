@@ -9,11 +9,11 @@ Verdict = Literal["error", "warning", "unknown", "ok"]
 
 
 def verdict_of(
-    findings: Iterable[Finding], fail_on: Severity = "error", *, is_partial: bool = False
+    findings: Iterable[Finding], fail_on: Severity | None = "error", *, is_partial: bool = False
 ) -> Verdict:
     """Return `ok` only if nothing was found and nothing went unchecked."""
     counted = [finding for finding in findings if not finding.accepted]
-    if any(fails(finding.severity, fail_on) for finding in counted):
+    if fail_on and any(finding.counted and fails(finding.severity, fail_on) for finding in counted):
         return "error"
     if any(finding.severity == "warning" and not finding.is_gap for finding in counted):
         return "warning"

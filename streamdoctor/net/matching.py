@@ -87,7 +87,7 @@ class Matcher:
 
     def __init__(self, scripts: list[Script], match: Match = "loose") -> None:
         self._match = match
-        self._has_served_broken = False
+        self._has_served_edited = False
         self._entries = [_Entry.of(script) for script in scripts]
         self._by_api: dict[str | None, list[_Entry]] = {}
         for entry in self._entries:
@@ -102,8 +102,8 @@ class Matcher:
             paths = ", ".join(dict.fromkeys(str(entry.path) for entry in self._entries))
             raise Miss(f"no recording is of {request.path}; the recordings are of {paths}")
         digest = _digest(request.body)
-        # After a broken answer, the fault may be why the program asks something else.
-        is_compared = not self._has_served_broken
+        # After an edited answer, the shape may be why the program asks something else.
+        is_compared = not self._has_served_edited
         is_strict = is_compared and self._match == "strict"
         earlier = self._answered.get((request.path, digest))
         if earlier and earlier.script.on_retry and not earlier.was_retried:
@@ -142,7 +142,7 @@ class Matcher:
     def _use(self, entry: _Entry, request: Incoming, digest: bytes) -> None:
         entry.uses += 1
         self._answered[request.path, digest] = entry
-        self._has_served_broken |= entry.script.is_broken
+        self._has_served_edited |= entry.script.is_edited
 
 
 def _for_retry(earlier: _Entry, entries: list[_Entry]) -> _Entry:

@@ -11,8 +11,8 @@ from streamdoctor.model.verdict import verdict_of
 from streamdoctor.report import overview, text
 from streamdoctor.report.causes import Cause, causes_of, counted, sections_of
 from streamdoctor.report.diagnostics import WIDTH, Line, finding_lines, wrapped
-from streamdoctor.report.scenarios import sentence_of
 from streamdoctor.report.writer import Context
+from streamdoctor.scenarios.shapes.catalogue import sentence_of
 
 _VERDICTS = {"error": "failed", "warning": "warned", "unknown": "not all checked", "ok": "ok"}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, TextIO
 
-from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.excerpt import printable, shorten, stream_name
 from streamdoctor.model.names import SUFFIXES
 from streamdoctor.model.records import (
     CHECK,
@@ -20,8 +20,9 @@ from streamdoctor.model.records import (
     Summary,
     fails,
 )
+from streamdoctor.model.verdict import Verdict, verdict_of
 from streamdoctor.report.causes import causes_of
-from streamdoctor.report.diagnostics import Faults, diagnostic_lines, distinct, stream_name
+from streamdoctor.report.diagnostics import Faults, diagnostic_lines, distinct
 from streamdoctor.report.overview import effects_of
 from streamdoctor.report.writer import BaseWriter, Context
 
@@ -145,6 +146,12 @@ class Checklist(BaseWriter):
 
     def write(self, summary: Summary) -> None:
         raise NotImplementedError
+
+    def verdict(self, check: Check) -> Verdict:
+        findings = [record for record in check.records if isinstance(record, Finding)]
+        if len(findings) < len(check.records):
+            return "error"  # It has a difference.
+        return verdict_of(findings, self.context.fail_on, is_partial=check.is_in_unknown_dialect)
 
     def remarks(self, checks: Iterable[Check]) -> list[Remark]:
         """Each once, with those that fail the run first."""

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from streamdoctor.model import jsonio
-from streamdoctor.model.excerpt import line_diff, printable, shorten, where_they_part
+from streamdoctor.model.excerpt import line_diff, printable, shorten, stream_name, where_they_part
 from streamdoctor.model.records import SERVICE, Difference, Finding
-from streamdoctor.scenarios.faults.fault import KINDS
+from streamdoctor.scenarios.faults import fault_of
 
 # The faults that gave a finding or a difference. None is the run with no fault.
 Faults = Sequence[str | None]
@@ -32,10 +32,6 @@ class Line(NamedTuple):
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}
 _DIFF_STYLES = {"- ": "red", "+ ": "green", "@@": "dim"}
-
-
-def stream_name(source: str, index: int) -> str:
-    return printable(source) + (f"#{index}" if index else "")
 
 
 def distinct(
@@ -137,7 +133,7 @@ def under(faults: Faults) -> str:
     if not named:
         return ""
     also = "with no fault and " if None in faults else ""
-    are_faults = all(str(name).partition("@")[0] in KINDS for name in named)
+    are_faults = all(map(fault_of, named))
     return f", {also}under {'--fault' if are_faults else '--scenario'} {', '.join(named)}"
 
 

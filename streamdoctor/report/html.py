@@ -2,12 +2,10 @@
 
 from typing import TextIO
 
+from streamdoctor.model.public import public_command
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Summary
-from streamdoctor.model.settings import Settings
 from streamdoctor.probes.python import masking
 from streamdoctor.report.page import Page
-from streamdoctor.report.page.privacy import public_command
-from streamdoctor.report.page.streams import Viewing
 from streamdoctor.report.writer import BaseWriter, Context
 
 
@@ -25,7 +23,7 @@ class Writer(BaseWriter):
             self._scenarios.setdefault((record.fault, record.index), []).append(record)
 
     def finish(self, summary: Summary) -> None:
-        viewing = Viewing(Settings())
+        assert self.context.entry_of
         for scenario, records in self._scenarios.items():
-            self._page.add(viewing.entry(self.context.runs[scenario], records))
+            self._page.add(self.context.entry_of(scenario, records))
         self.out.buffer.writelines(self._page.blocks())

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from streamdoctor.model.excerpt import plural, printable, shorten
+from streamdoctor.model.excerpt import plural, printable, shorten, stream_name
 from streamdoctor.model.records import Difference, Summary
 from streamdoctor.report.checklist import Check, Checklist, Remark, problem_text
-from streamdoctor.report.diagnostics import Line, change_lines, headline, stream_name, under
+from streamdoctor.report.diagnostics import Line, change_lines, headline, under
 from streamdoctor.report.overview import summary_lines
 
 # GitHub drops a job summary over 1 MiB. These also fit a comment, which holds 65,536 characters.
 _PROBLEM_BYTES, _FAILURE_BYTES, _NOTE_BYTES, _TABLE_BYTES = 6_000, 34_000, 10_000, 12_000
 _LONGEST_LINE = 400
+_MARKS = {"error": "**FAIL**", "warning": "warn", "unknown": "?", "ok": "ok"}
 
 
 class Writer(Checklist):
@@ -45,12 +46,8 @@ class Writer(Checklist):
         return "\n".join(["| | Stream | Found |", "|---|---|---|", *_within(_TABLE_BYTES, rows)])
 
     def _row(self, check: Check) -> str:
-        remarks = self.remarks([check])
-        has_failed = any(remark.level == "error" for remark in remarks)
-        found = [*dict.fromkeys(_code(remark.rule) for remark in remarks)]
-        has_gap = any(remark.rule == "not-checked" for remark in remarks)
-        passed = "?" if has_gap or check.is_in_unknown_dialect else "ok"
-        cells = "**FAIL**" if has_failed else passed, _code(check.name), ", ".join(found)
+        found = dict.fromkeys(_code(remark.rule) for remark in self.remarks([check]))
+        cells = _MARKS[self.verdict(check)], _code(check.name), ", ".join(found)
         return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from streamdoctor.model import jsonio
-from streamdoctor.model.excerpt import listed, plural, printable, quote, shorten
+from streamdoctor.model.excerpt import listed, plural, printable, quote, shorten, stream_name
 from streamdoctor.model.records import Event, Finding, Gone, ProgramResult, Result, Summary, Timing
 from streamdoctor.model.verdict import Verdict, verdict_of
-from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, stream_name, under
+from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, under
 
 # What starts a line, and its style.
 MARKS: dict[Verdict, tuple[str, str]] = {

@@ -2,22 +2,12 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.dialects.registry import BY_NAME
 from streamdoctor.model import jsonio
 from streamdoctor.report.reference import filled
-from streamdoctor.scenarios.shapes.catalogue import DESCRIBED, TWO_CLIENTS, shapes_named
+from streamdoctor.scenarios.shapes.catalogue import DESCRIBED
 from streamdoctor.scenarios.shapes.shape import Shape
 
 _EVERY_API = "every API"
-
-
-def sentence_of(scenario: str, dialect_name: str | None) -> str:
-    """What the scenario sends, which its name alone does not tell a newcomer."""
-    if scenario == TWO_CLIENTS.name:
-        return TWO_CLIENTS.doc
-    dialect = BY_NAME.get(dialect_name or "")
-    shapes = shapes_named(scenario, dialect) if dialect else None
-    return " ".join(shape.doc.partition("\n")[0] for shape in shapes or ())
 
 
 def listing() -> str:

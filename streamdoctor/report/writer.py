@@ -1,13 +1,12 @@
 """What an output format is, and the list of them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
+from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Record, Severity, Summary
-
-if TYPE_CHECKING:
-    from streamdoctor.decoding.reading import Reading
 
 # Each name is also a module here, with a class `Writer`.
 FORMATS = ("text", "jsonl", "junit", "github", "markdown", "sarif", "html")
@@ -29,8 +28,8 @@ class Context:
     updates: bool = False
     # Under `check`, what is checked: the command or the target.
     checks: str | None = None
-    # For `html`: each scenario's run, which is put here before its records come.
-    runs: "dict[tuple[str | None, int], Reading]" = field(default_factory=dict)
+    # For `html`: the page's data, given a run's scenario and index, and its records.
+    entry_of: Callable[[tuple[str | None, int], list[Record]], Json] | None = None
 
     @property
     def is_diff(self) -> bool:

@@ -84,7 +84,7 @@ def judge_run(run: Run, run_id: RunId, settings: Settings) -> list[Finding]:
 def _judge_downstream(run: Run, run_id: RunId, settings: Settings) -> Iterator[Finding]:
     """A service's output keeps the rules of its dialect, unless its input broke them too."""
     downstream = run.downstream
-    if not (downstream and downstream.reading and run.ran.is_sound) or downstream.failure:
+    if not (downstream and downstream.reading and run.ran.is_whole) or downstream.failure:
         return
     sent = judge_stream(run_id.reading, run_id, settings) if run_id.reading else []
     inherited = {finding.rule for finding in sent}

@@ -6,10 +6,10 @@ from dataclasses import replace
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import Consumed, Deviation, Missed, Raised, Stack
-from streamdoctor.rules.output import UNSEEN_VARIATIONS
 from streamdoctor.rules.probed.timeline import WatchedResponse, evidence, location
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
+from streamdoctor.scenarios.faults import fault_of
 
 _SHAPE_ERRORS = ("AttributeError", "IndexError", "KeyError", "TypeError")
 _HOW_TO_BOUND_IN_NODE = "pass `AbortSignal.timeout(ms)` as the call's signal, and limit its size"
@@ -165,7 +165,11 @@ def consumer_read_boundary(run: Run) -> Iterator[Hit]:
     return _deviation(run, "reads", "with the same bytes in other reads")
 
 
-@rule("error", "allow for events with no choices, no delta, no parts or empty arguments")
+@rule(
+    "error",
+    "allow for events with no choices, no delta, no parts or empty arguments",
+    gives_way_to=("consumer-framing", "consumer-read-boundary"),
+)
 def consumer_shape_assumed(run: Run) -> Iterator[Hit]:
     """The program died of a missing key, index or attribute while it read a healthy stream.
 
@@ -182,7 +186,8 @@ def consumer_shape_assumed(run: Run) -> Iterator[Hit]:
             text += choice.delta.content or ""
     """
     raised = run.facts.all(Raised)
-    if not (raised and run.ran.has_failed and run.ran.is_healthy):
+    is_as_recorded = run.ran.delivery == "cut-short" and not run.ran.fault
+    if not (raised and run.ran.has_failed and (run.ran.is_whole or is_as_recorded)):
         return
     # The last exception, where the program's own code raised it.
     own = next((fact for fact in reversed(raised) if not fact.out_of), None)
@@ -201,8 +206,9 @@ def _deviation(run: Run, varied: str, circumstance: str) -> Iterator[Hit]:
     if deviation and deviation.varied == varied:
         yield Hit(f"the program {deviation.how} {circumstance}", evidence=deviation.evidence)
         return
-    is_varied = UNSEEN_VARIATIONS.get(run.ran.fault or "") == varied
-    if not (is_varied and run.ran.is_sound and profile and profile.has_failed is False):
+    fault = fault_of(run.ran.fault)
+    is_varied = fault and fault.varies == varied
+    if not (is_varied and run.ran.is_whole and profile and profile.has_failed is False):
         return
     evidence = tuple(filter(None, [shorten(run.ran.last_error, 100)]))
     if run.downstream and run.downstream.failure:
@@ -232,7 +238,7 @@ def _passed_on_unwatched(run: Run) -> bool:
         each for each in run.timeline.unwatched_calls() if each.has_failed or each.is_truncated
     )
     is_unmended = any(not _was_asked_again(run, each.call) for each in broken)
-    return is_unmended and not run.ran.is_sound and not says_anything_new(run.facts)
+    return is_unmended and not run.ran.is_whole and not says_anything_new(run.facts)
 
 
 def _skipped_a_damaged_event(run: Run) -> Exchange | None:
@@ -244,8 +250,7 @@ def _skipped_a_damaged_event(run: Run) -> Exchange | None:
     ended = {call for call, served in run.timeline.calls.items() if not served.has_failed}
     traced = {each.opened.call for each in run.timeline.responses if each.opened.is_traced}
     for each in run.facts.all(Exchange):
-        is_damaged = each.is_broken and each.answer and each.answer.finish and each.call in ended
-        if not is_damaged or each.was_retried:
+        if not (each.is_lost and each.answer and each.answer.finish and each.call in ended):
             continue
         # If no exception reached the program, what stands on standard error is a library's log.
         may_have_seen_it = each.call not in traced or bool(run.facts.all(Raised))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate, chain, islice, tee
 
 from streamdoctor.decoding.accumulator import arguments
+from streamdoctor.dialects.finish_reasons import meaning_of
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote, shorten
@@ -13,7 +14,6 @@ from streamdoctor.model.updates import Deltas, Opened, StreamedPart
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.stream import Stream
 
-_TOOL_REASONS = ("tool_calls", "tool_use", "tool_call", "tool-calls", "function_call")
 _TOOL_MARKUP = re.compile(
     r"^[ \t]*(?:<tool_call>|<function[=_]|<function_calls>|<invoke name=|\[TOOL_CALLS\]"
     r"|<[|\uff5c]\W?(?:python_tag|tool.calls?.(?:section.)?begin)|<\w+:tool_call>)",
@@ -143,7 +143,7 @@ def tool_call_lost(stream: Stream) -> Iterator[Hit]:
     right = stream.reading.expected
     if right.parts("call", "server-call") or stream.reading.outcome != "completed":
         return
-    if right.finished and right.finished.reason.lower() in _TOOL_REASONS:
+    if right.finished and meaning_of(right.finished.reason) == "calls":
         message = f"the finish reason is {right.finished.reason}, but no call came"
         yield Hit(message, right.finished.event)
         return

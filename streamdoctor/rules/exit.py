@@ -46,7 +46,7 @@ def program_failed(run: Run) -> Iterator[Hit]:
 
         yield from failed(run, run.downstream)
         return
-    if not run.ran.is_sound:
+    if not run.ran.is_whole:
         return
     if run.ran.has_failed:
         yield _failed_exit(run)
@@ -115,7 +115,7 @@ def call_unanswered(run: Run) -> Iterator[Hit]:
     What it does with a real answer to that call is unknown, even if it carried on. After a
     broken stream a program may rightly turn to another model, so there the call is `not-checked`.
     """
-    if run.ran.is_sound:
+    if run.ran.is_whole:
         for missed in run.facts.all(Missed):
             call = f"{missed.method} {missed.path}"
             yield Hit(f"no recording answers {call}", evidence=(missed.why,), topic=call)

@@ -19,8 +19,8 @@ def is_excused(rule: str, facts: Observation) -> bool:
     has_failed = facts.ran.has_failed
     has_failed |= rule == "program-failed" and bool(facts.first(ServiceResponse))
     if any(map(_is_long, exchanges)) and (rule in _ABOUT_THE_ANSWER or has_failed):
-        return facts.ran.is_sound
-    return has_failed and facts.ran.is_sound and any(map(_has_what_was_not_asked_for, exchanges))
+        return facts.ran.is_whole
+    return has_failed and facts.ran.is_whole and any(map(_has_what_was_not_asked_for, exchanges))
 
 
 def _is_long(exchange: Exchange) -> bool:

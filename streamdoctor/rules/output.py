@@ -15,12 +15,6 @@ from streamdoctor.scenarios.scenario import Scenario
 
 Expect = Literal["code", "text"]
 
-# The legal variations that no program should be able to see. It can see `split-deltas`.
-UNSEEN_VARIATIONS: dict[str, Literal["framing", "reads"]] = {
-    "reframe": "framing",
-    "rechunk": "reads",
-}
-
 # What a program may print between two values: white space around at most eight marks. It can match
 # in one way only, or a wrong last value would take a time that is exponential in their number.
 _SEPARATOR = r"\s*+(?:\W{0,7}[^\w\s])?\s*+"
@@ -37,7 +31,7 @@ def output_against_recording(
 ) -> Corruption | Deviation | Unchecked | None:
     """Return how a replay's output departs from the right one, or why that cannot be told."""
     fault, ran = scenario.fault, seen.ran
-    is_broken = (fault and fault.group != "legal") or (scenario.shaped and scenario.turn.is_broken)
+    is_broken = (fault and fault.breaks) or (scenario.shaped and scenario.turn.is_broken)
     if is_broken or ran.hung:
         return None
     answered = dict.fromkeys(scenario.turns[fact.recording] for fact in seen.all(Served))
@@ -46,18 +40,14 @@ def output_against_recording(
     is_cut_short = any(turn.outcome == "truncated" for turn in turns)
     if is_cut_short and not (fault or scenario.shaped or expect) and has_crashed(seen):
         return Unchecked(why="exit: the program failed, but the recording itself ends early")
-    if not turns or not all(turn.is_healthy for turn in turns):
+    if not turns or any(turn.is_broken for turn in turns):
         return Unchecked(why="--expect: the recorded stream is not whole") if expect else None
     if expect:
         return corruption_in(ran.output or "", streams, expect)
     if _has_yielded_nothing(seen) and any(each.expected.joined("text") for each in streams):
         return Unchecked(why="answer: the stream has text, and the target yielded none")
-    if (
-        fault
-        and fault.kind in UNSEEN_VARIATIONS
-        and not (scenario.shaped or seen.first(ServiceResponse))
-    ):
-        return deviation_of(ran, clean.ran, fault.kind, streams)
+    if fault and fault.varies and not (scenario.shaped or seen.first(ServiceResponse)):
+        return deviation_of(ran, clean.ran, fault.varies, streams)
     return None
 
 
@@ -89,7 +79,7 @@ def corruption_in(
 
 
 def deviation_of(
-    varied: Ran, clean: Ran, kind: str, streams: list[Reading]
+    varied: Ran, clean: Ran, what: Literal["framing", "reads"], streams: list[Reading]
 ) -> Deviation | Unchecked | None:
     if varied.exit_code is None or is_same_result(varied, clean):
         return None
@@ -104,7 +94,7 @@ def deviation_of(
         return None
     else:
         return Unchecked(why="output: the program prints the stream's own framing, which varies")
-    return Deviation(varied=UNSEEN_VARIATIONS[kind], how=how, evidence=tuple(evidence))
+    return Deviation(varied=what, how=how, evidence=tuple(evidence))
 
 
 def split_character_in(varied: Ran, clean: Ran, profile: Profile) -> Deviation | None:

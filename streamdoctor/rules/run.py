@@ -33,7 +33,8 @@ from streamdoctor.rules.rule import Hit
 
 if TYPE_CHECKING:
     from streamdoctor.rules.service.downstream import Downstream
-    from streamdoctor.rules.witness.comparison import Comparison, Topic
+    from streamdoctor.rules.witness.comparison import Comparison
+    from streamdoctor.rules.witness.shown import Topic
     from streamdoctor.rules.witness.spans import SpanComparison
 
 _UNPROBED = {
@@ -99,10 +100,11 @@ class Run:
         for each in self.comparison.mismatches if self.comparison else ():
             is_said = topic in ("answer", "code") and not each.was_sent_back
             if each.topic == topic and not (is_said and is_explained):
-                hit = self.hit_at_call(each.call, each.message, each.evidence)
+                message = f"{each.place} {each.how}"
+                hit = self.hit_at_call(each.call, message, each.evidence)
                 blame = self._framework_of(each.call) if each.was_sent_back else None
                 yield replace(
-                    hit, severity=each.severity, help=each.help, blame=blame, topic=each.message
+                    hit, severity=each.severity, help=each.help, blame=blame, topic=message
                 )
 
     def hit_at_call(self, call: int, message: str, shown: tuple[str, ...] = ()) -> Hit:
@@ -151,7 +153,7 @@ class Run:
         if self.program_spans.hide_something_unknown():
             reasons.append(SPANS_UNRECORDED)
         # On a sound stream, `call-unanswered` reports these.
-        for missed in [] if self.ran.is_sound else self.facts.all(Missed):
+        for missed in [] if self.ran.is_whole else self.facts.all(Missed):
             reasons.append(f"{missed.method} {missed.path}: no recording answers it")
         # Beside an engine's run, the stream's own finding says this.
         if self.ran.outcome == "unknown" and not self._is_an_engine:
@@ -170,10 +172,10 @@ class Run:
 
     def _shows_nothing(self) -> bool:
         """A shape asks whether the answer came through, which a plain replay does not."""
-        has_ended_well = self.ran.is_sound and self.ran.has_succeeded
+        has_ended_well = self.ran.is_whole and self.ran.has_succeeded
         if self.downstream:
             layout = self.downstream.layout
-            has_ended_well = self.ran.is_sound and not (layout.text_at or layout.dialect)
+            has_ended_well = self.ran.is_whole and not (layout.text_at or layout.dialect)
         if not (self.facts.first(Shaped) and self.comparison and has_ended_well):
             return False
         if self.span_comparison and self.span_comparison.has_compared:
@@ -193,11 +195,9 @@ class Run:
             yield "the program was ended before it could clean up"
         elif self.facts.all(Unprobed) or not self.facts.all(Hello):
             yield _why_unprobed(self.facts.first(Unprobed))
-        elif any(response.opened.is_trio for response in timeline.responses):
-            yield "the probe that saved this run could not follow trio"
         elif self.facts.all(StillReading):
             yield "the service was still reading the response when the scenario ended"
-        elif not all(map(timeline.is_settled, leaked)):
+        elif not all(map(timeline.is_settled, leaked)) and not self.facts.all(Unwatched):
             yield "a process was killed before it could clean up"
         elif unwatched := timeline.unwatched_calls():
             yield f"{plural(len(unwatched), 'call')} came from a client that the probe cannot see"

@@ -1,10 +1,9 @@
 """`check`: sending a subject every shape that applies to it, with no recording."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.blocked import why_unjudged
 from streamdoctor.model.errors import StreamdoctorError, unknown
 from streamdoctor.model.excerpt import listed, plural
@@ -20,7 +19,7 @@ from streamdoctor.rules.output import split_character_in
 from streamdoctor.runner.loop import Progress, Schedule, Trial, run_scenarios, subject_of
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.program_records import judged
-from streamdoctor.runner.saving import as_saved, save_run
+from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.shards import WHOLE, Shard
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
 from streamdoctor.runner.uncalled import why_not_called, why_not_called_again
@@ -45,8 +44,8 @@ class Check:
     settings: Settings = field(default_factory=Settings)
     pace: Pace = field(default_factory=Pace)
     shard: Shard = WHOLE
-    # If given, it gets every run that is reported, by its scenario and its index.
-    kept: dict[tuple[str | None, int], Reading] | None = None
+    # It is given each run, before that run's records come.
+    on_run: Callable[[Tried], object] | None = None
 
     def __post_init__(self) -> None:
         for name in self.scenarios:
@@ -62,16 +61,11 @@ class Check:
         """Yield each run's result, followed by its findings."""
         with subject_of(self.program, self.pace) as subject:
             for result in run_scenarios(subject, _MadeUp(self), progress):
-                if result.tried:
-                    self._save(result.tried, has_findings=bool(result.findings()))
+                if result.tried and self.program.save_to and result.findings():
+                    save_run(result.tried, self.program.save_to)
+                if result.tried and self.on_run:
+                    self.on_run(result.tried)
                 yield from result.records
-
-    def _save(self, tried: Tried, *, has_findings: bool) -> None:
-        scenario, seen = tried.provider.scenario(), tried.seen
-        if self.program.save_to and has_findings:
-            save_run(scenario, seen, self.program.save_to)
-        if self.kept is not None:
-            self.kept[seen.ran.fault, seen.ran.index or 0] = Reading(as_saved(scenario, seen))
 
 
 class _MadeUp:
@@ -105,7 +99,7 @@ class _MadeUp:
         kinds = {question.kind for question in self._planner.first.questions}
         more: list[Fact] = [profile.replace(kinds_of_call=len(kinds))]
         fault = provider.scenario().fault
-        is_rechunked = fault and fault.kind == "rechunk"
+        is_rechunked = fault and fault.varies == "reads"
         if is_rechunked and (split := split_character_in(seen.ran, self._plain.ran, profile)):
             more.append(split)
         if not provider.was_shaped and provider.plan.name != CONCURRENT:

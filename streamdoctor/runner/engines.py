@@ -22,9 +22,10 @@ from streamdoctor.model.settings import Settings
 from streamdoctor.rules.catalogue import RunId, judge_run, judge_stream
 from streamdoctor.rules.run import Run
 from streamdoctor.runner.streams import readings
-from streamdoctor.scenarios.faults.fault import Fault, expand
+from streamdoctor.scenarios.faults import expand
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.scenarios.shapes.shape import Shape
 from streamdoctor.storage.sources import Source
 from streamdoctor.subjects.engine.fixes import ALL_FIXES, Fix, Fixes
 from streamdoctor.subjects.engine.run import Assembled, Engine
@@ -43,7 +44,7 @@ class Replay:
     engines: tuple[EngineName, ...] = ("reference", "legacy")
     # What is mended in the legacy engine.
     fixes: Fixes = frozenset()
-    faults: tuple[Fault | None, ...] = (None,)
+    faults: tuple[Shape | None, ...] = (None,)
     # What `--scenario` gave. Each is a run besides those of the faults.
     shapes: tuple[str, ...] = ()
     events: bool = False
@@ -84,7 +85,7 @@ class Replay:
     def records(self, reading: Reading) -> Iterator[Record]:
         # What a fault does to the stream is no finding. What the stream held already is reported
         # with the clean run, or else with the first that is meant to change nothing.
-        legal = (fault for fault in self.faults if fault and fault.group == "legal")
+        legal = (fault for fault in self.faults if fault and not fault.breaks)
         judged = None if None in self.faults else next(legal, None)
         is_judged = False
         for scenario in self.scenarios(reading):
@@ -103,7 +104,7 @@ class Replay:
             try:
                 yield recorded.for_engines(fault)
             except DoesNotApply as error:
-                if not (fault and fault.optional):
+                if not (fault and fault.is_optional):
                     yield Problem(source=reading.trace.source, message=str(error))
         if self.shapes:
             yield from self._shaped(recorded)

@@ -12,7 +12,7 @@ from streamdoctor.model.records import Problem
 from streamdoctor.model.trace import Chunks, held
 from streamdoctor.runner.fan_out import guarded
 from streamdoctor.runner.streams import readings
-from streamdoctor.scenarios.faults.pieces import Pieces
+from streamdoctor.scenarios.pieces import Pieces
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import otlp
 from streamdoctor.storage.compression import EndsEarly

@@ -24,11 +24,12 @@ from streamdoctor.probes.python.consuming import Consumed
 from streamdoctor.rules.witness.comparing import compare_run, profile_of
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios import reshaped
-from streamdoctor.scenarios.faults.fault import Fault
+from streamdoctor.scenarios.faults import FAULTS, for_programs
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.made_up.tools import AllowedTools
-from streamdoctor.scenarios.recorded import STOPS, Recorded, faults_for, scenario_of
+from streamdoctor.scenarios.recorded import Recorded, scenario_of
 from streamdoctor.scenarios.scenario import Scenario, Turn
+from streamdoctor.scenarios.shapes.shape import STOPS, Shape
 from streamdoctor.storage import sources
 from streamdoctor.storage.facts import parse
 from streamdoctor.storage.load import load
@@ -41,7 +42,7 @@ class StreamReplay:
 
     def __init__(
         self,
-        fault: Fault | None,
+        fault: Shape | None,
         folders: Sequence[Path],
         bounds: Bounds,
         set_variable: Callable[[str, str], None],
@@ -75,7 +76,7 @@ class StreamReplay:
             raise StreamdoctorError("a test has one server; give all its recordings at once")
         if fault == "all":
             raise StreamdoctorError("`all` is several runs, so give it to the marker's `faults`")
-        self._fault = faults_for([fault], can_stop=True)[0] if fault else self._fault
+        self._fault = for_programs([fault], can_stop=True)[0] if fault else self._fault
         if self._is_live:
             if name := self._shape or self._fault:
                 raise DoesNotApply(f"`{name}` does not apply to a live call")
@@ -110,7 +111,7 @@ class StreamReplay:
     def _start(self, provider: Provider) -> None:
         self._provider = provider
         if self._shape and (stop := reshaped.stop_in(self._shape)):
-            self._fault = Fault(stop)
+            self._fault = FAULTS[stop]
         self._server = self._exits.enter_context(
             StandIn(provider.choose, self._bounds, mark_calls=True)
         )
@@ -135,8 +136,7 @@ class StreamReplay:
     @property
     def is_whole(self) -> bool:
         """A consumer gets the whole answer in this run: it is clean, or a legal variation."""
-        turn = self._turn()
-        return not turn.is_broken if self._shape else turn.is_healthy
+        return not self._turn().is_broken
 
     @property
     def text(self) -> str:
@@ -157,7 +157,7 @@ class StreamReplay:
     def consume(self, stream: Iterable[Any]) -> Consumed:
         """Read to the end, or close where the fault says. An exception is kept, not raised."""
         self._has_consumed = True
-        if self._fault and self._fault.kind in ("cancel", "timeout"):
+        if self._fault and self._fault.stop in ("cancel", "timeout"):
             raise DoesNotApply(f"`{self._fault}` does not apply: the iterator is not async")
         return consuming.consume(stream)
 
@@ -181,7 +181,7 @@ class StreamReplay:
 
     def _check_fault_was_applied(self) -> None:
         """Only streamdoctor's own consumer can stop. Any other just meets a stall."""
-        if self._fault and self._fault.group == "consumer" and not self._has_consumed:
+        if self._fault and self._fault.stop and not self._has_consumed:
             raise DoesNotApply(f"`{self._fault}` does not apply without consume() or aconsume()")
         made_up = self._provider
         if isinstance(made_up, MadeUpProvider) and made_up.requests and not made_up.was_shaped:
@@ -219,7 +219,7 @@ class StreamReplay:
         if consumed:
             ran = ran.replace(output=consumed.text)
         seen = Observation([*probed, *served.server_facts(server, scenario, self._bounds), ran])
-        if ran.is_sound:
+        if ran.is_whole:
             seen = Observation([*seen, _profile_of(seen, self.text)])
         return list(records_of(scenario.stream, seen, settings))
 

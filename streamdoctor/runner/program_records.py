@@ -49,7 +49,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         lifecycle=run.lifecycle(),
         not_checked=masking.masked(run.not_checked),
         findings=in_brief(finding for finding in findings if not finding.is_gap),
-        calls=len(observation.all(Served)) if ran.is_sound else None,
+        calls=len(observation.all(Served)) if ran.is_whole else None,
         containment=contained.by if contained else None,
         written=masking.masked(contained.written) if contained else (),
         removed=masking.masked(contained.removed) if contained else (),
@@ -64,7 +64,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
 def saved_records(sent: Reading, settings: Settings) -> Iterator[Record]:
     """For a run saved by `replay -o`, or a recording that `record --` added facts to."""
     try:
-        observation = Observation(facts.parse(sent.end.facts))
+        observation = facts.load(sent.end.facts)
     except StreamdoctorError as error:
         yield Problem(source=sent.trace.source, message=str(error))
     else:

@@ -20,9 +20,10 @@ from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
 from streamdoctor.runner.uncalled import last_words, why_not_called
 from streamdoctor.scenarios import reshaped
-from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.recorded import Recorded, faults_for, scenario_of
+from streamdoctor.scenarios.faults import for_programs
+from streamdoctor.scenarios.recorded import Recorded, scenario_of
 from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.scenarios.shapes.shape import Shape
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import RecordedProvider
 
@@ -36,7 +37,7 @@ class ProgramReplay:
     """What the user asked for."""
 
     program: Program
-    faults: Sequence[Fault | None]
+    faults: Sequence[Shape | None]
     shapes: Sequence[reshaped.Wanted]
     settings: Settings
 
@@ -45,7 +46,7 @@ class ProgramReplay:
         cls, program: Program, faults: list[str], shapes: Sequence[str], settings: Settings
     ) -> "ProgramReplay":
         """From the options as they were given. Raises StreamdoctorError for a wrong name."""
-        runs = faults_for(faults, can_stop=bool(program.target)) if faults or not shapes else []
+        runs = for_programs(faults, can_stop=bool(program.target)) if faults or not shapes else []
         wanted = reshaped.wanted(shapes, besides=runs)
         return cls(program=program, faults=runs, shapes=wanted, settings=settings)
 
@@ -72,8 +73,7 @@ class ProgramReplay:
             source = _Recordings(self, together, waiting, is_first_pass=is_first_pass)
             for result in run_scenarios(subject, source, progress):
                 if result.tried and self.program.save_to:
-                    scenario = result.tried.provider.scenario()
-                    save_run(scenario, result.tried.seen, self.program.save_to)
+                    save_run(result.tried, self.program.save_to)
                 yield from result.records
             if len(recordings) == 1 or (is_first_pass and not source.used):
                 return
@@ -146,8 +146,8 @@ class _Recordings:
         ordinary = reshaped.calibrating(self._recordings, used) if self._replay.shapes else []
         calibration = {each.name: self._trial(each) for each in ordinary}
         trials = [*self._trials_of_faults(), *self._trials_of_shapes(calibration)]
-        only_breaks = all(fault and fault.group != "legal" for fault in self._replay.faults)
-        if only_breaks and first.seen.ran.is_sound and has_crashed(first.seen):
+        only_breaks = all(fault and fault.breaks for fault in self._replay.faults)
+        if only_breaks and first.seen.ran.is_whole and has_crashed(first.seen):
             # A crash is no answer to a fault if the program crashes without it too.
             trials.append(self._clean_trial())
         return Schedule(
@@ -191,15 +191,15 @@ class _Recordings:
             if fault is None:
                 yield self._clean_trial()
                 continue
-            for struck in self.used:
+            for faulted in self.used:
                 try:
-                    if fault.group == "consumer" and fault.kind not in self._stops:
+                    if fault.stop and fault.stop not in self._stops:
                         why = "the target's iterator is not async"
                         raise DoesNotApply(f"`{fault}` does not apply: {why}")
-                    yield self._trial(scenario_of(self._recordings, struck, fault))
+                    yield self._trial(scenario_of(self._recordings, faulted, fault))
                 except DoesNotApply as error:
-                    if not fault.optional:
-                        self._note_problem(struck, error)
+                    if not fault.is_optional:
+                        self._note_problem(faulted, error)
 
     def _trials_of_shapes(self, calibration: dict[str | None, Trial]) -> Iterator[Trial]:
         for name, optional in self._replay.shapes:

@@ -34,6 +34,7 @@ from streamdoctor.storage import scratch
 from streamdoctor.storage.facts import read_log
 from streamdoctor.storage.recording import append_facts
 from streamdoctor.storage.redact import public_url, scrub
+from streamdoctor.storage.upgrade import VERSION_FACT
 from streamdoctor.subjects import attaching, children, process, tunnelling
 
 _OPEN_FILES = 10_240
@@ -250,7 +251,7 @@ def _scratch_folder(cleanup: contextlib.ExitStack) -> Path | None:
 def _keep_facts(folder: Folder, facts_path: Path, code: int, secrets: set[str]) -> None:
     facts = read_log(facts_path)
     if facts and folder.last_stream:
-        facts.append({"what": "run", "exit_code": code})
+        facts = [VERSION_FACT, *facts, {"what": "run", "exit_code": code}]
         try:
             append_facts(folder.last_stream, _scrubbed(facts, secrets))
         except StreamdoctorError as error:

@@ -3,22 +3,24 @@
 from dataclasses import replace
 from pathlib import Path, PurePath
 
-from streamdoctor.model.observation import Observation
 from streamdoctor.model.trace import End, Trace, held
 from streamdoctor.probes.python import masking
-from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.runner.subject import Tried
 from streamdoctor.storage import facts, recording
 
 
-def as_saved(scenario: Scenario, seen: Observation) -> Trace:
-    """Credentials in the facts are masked."""
-    sent, stated = scenario.stream.trace, tuple(masking.masked(facts.dump(seen)))
+def as_saved(tried: Tried) -> Trace:
+    """Return what was sent, with the run's facts, in which credentials are masked."""
+    sent, stated = (
+        tried.provider.scenario().stream.trace,
+        tuple(masking.masked(facts.dump(tried.seen))),
+    )
     items = (replace(item, facts=stated) if isinstance(item, End) else item for item in sent.body())
     return replace(sent, body=held(*items), is_run=True)
 
 
-def save_run(scenario: Scenario, seen: Observation, folder: Path) -> None:
-    sent = as_saved(scenario, seen)
+def save_run(tried: Tried, folder: Path) -> None:
+    scenario, sent = tried.provider.scenario(), as_saved(tried)
     name = PurePath(sent.name or "stream")
     inside = [part for part in name.parent.parts if part not in (name.anchor, "..")]
     file = f"{name.name}.{sent.index}.{scenario.name or 'clean'}.run.jsonl"

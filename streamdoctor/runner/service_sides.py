@@ -7,7 +7,6 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.diff.fields import Change, changes
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.jsonio import Json, parsed
-from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import SERVICE
 from streamdoctor.model.services import ServiceResponse
 from streamdoctor.rules.service.downstream import Downstream
@@ -38,11 +37,11 @@ def sides_of(saved: Reading) -> Sides | None:
     """None unless it is a saved run of a service."""
     if not any(fact.get("what") == ServiceResponse.what for fact in saved.end.facts):
         return None
-    seen = Observation(facts.parse(saved.end.facts))
+    seen = facts.load(saved.end.facts)
     downstream = Downstream(seen)
     went_in = _fields(_sent(downstream) or saved.answer, saved.dialect.name)
     came_out = _came_out(downstream, went_in)
-    is_broken = any(each.is_broken and not each.was_retried for each in downstream.exchanges)
+    is_broken = any(each.is_lost for each in downstream.exchanges)
     if downstream.relayed.ending == "client-left":
         went_in["outcome"] = came_out["outcome"] = "aborted"
     elif is_broken:

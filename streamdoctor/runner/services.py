@@ -92,10 +92,10 @@ class ProfiledService:
         """Add the layout, the output that it gives, and whether a plain text was held back."""
         layout = self._service.layout
         facts = [fact for fact in seen if not isinstance(fact, Ran)]
-        if seen.ran.fault in (None, "plain") and seen.ran.is_sound:
+        if seen.ran.fault in (None, "plain") and seen.ran.is_whole:
             facts += self._buffering(provider)
         facts.append(layout)
-        is_whole = all(not each.is_broken or each.was_retried for each in seen.all(Exchange))
+        is_whole = not any(each.is_lost for each in seen.all(Exchange))
         ran = seen.ran.replace(output=Downstream(Observation(facts)).summary(is_whole=is_whole))
         if layout.stays_open:
             ran = ran.replace(hung=None)

@@ -17,12 +17,13 @@ from streamdoctor.net.notices import say
 from streamdoctor.net.server import Incoming, bind
 from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.scenarios import reshaped
-from streamdoctor.scenarios.faults.fault import Fault, expand
+from streamdoctor.scenarios.faults import expand
 from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.scenarios.shapes.catalogue import checked_name
+from streamdoctor.scenarios.shapes.shape import Shape
 from streamdoctor.subjects.conversations import Conversations
 
 
@@ -48,8 +49,8 @@ def made_up(
     return Conversations(plan, _only_fault(spec)).choose
 
 
-def _only_fault(spec: str | None) -> Fault | None:
-    fault, *others = expand([spec] if spec else [], ("wire", "legal"))
+def _only_fault(spec: str | None) -> Shape | None:
+    fault, *others = expand([spec] if spec else [], can_stop=False)
     if others:
         raise StreamdoctorError("a server has one --fault; `replay --fault all` tries each in turn")
     return fault

@@ -9,3 +9,12 @@ layer     The folder that receives the writes to one tree of real files.
 streamdoctor's own process uses a sandbox through `handle.py`. The package is on the standard
 library alone, since a small process forks quickly.
 """
+
+import sys
+
+
+def command_for(module: str, *numbers: int) -> list[str]:
+    """Return the command that calls a module's `main`, in a Python that loads nothing else."""
+    installed_in = __file__.rsplit("/", 3)[0]
+    code = f"import sys; sys.path.append({installed_in!r}); from {__name__}.{module} import main"
+    return [sys.executable, "-I", "-S", "-c", f"{code}; main(*{numbers})"]

@@ -6,20 +6,15 @@ import os
 import socket
 import stat
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from streamdoctor.sandbox import network
+from streamdoctor.sandbox import command_for, network
 from streamdoctor.sandbox.layout import Layout, receive, send
 
-_LAUNCHER = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from streamdoctor.sandbox.launcher import main; main(int(sys.argv[2]))"
-)
 _LISTENING = "0A"
 _IP_FREEBIND = 15
 _launcher_lock = threading.Lock()
@@ -151,10 +146,9 @@ class Sandbox:
 def _launcher() -> socket.socket:
     """Start the launcher, and return the socket to it."""
     control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    installed_in = Path(__file__).parents[2]
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _LAUNCHER, installed_in, str(theirs.fileno())],
+            command_for("launcher", theirs.fileno()),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""A script that runs one program on Linux, and ends all its descendants before it exits.
+"""A process that runs one program on Linux, and ends all its descendants before it exits.
 
 The kernel hands it every orphan among them, so a daemon cannot slip away, and no other run's
 process is ever its child. Its arguments are a socket to streamdoctor and the size of the job that
@@ -8,21 +8,26 @@ reason, the program ends. The reply is `exit CODE`, or `errno NUMBER` if it coul
 Outside a sandbox it starts once for every run, so it imports only what is quick to import.
 """
 
-import ctypes
+import contextlib
 import marshal
 import os
 import select
 import signal
-import sys
 
-_PR_SET_CHILD_SUBREAPER = 36
+from streamdoctor.probes.python import orphans
 
 
 def main(channel: int, job_size: int) -> None:
+    # If streamdoctor is gone, there is nobody to tell.
+    with contextlib.suppress(ConnectionError, EOFError):
+        _keep(channel, job_size)
+
+
+def _keep(channel: int, job_size: int) -> None:
     os.set_inheritable(channel, False)
     command, environ, is_attached = marshal.loads(_read(channel, job_size))
     os.environ["PATH"] = environ.get("PATH", os.defpath)  # The command is looked for on this one.
-    adopt_orphans()
+    orphans.adopt()
     woken = _wake_on_signals()
     try:
         program = _start(command, environ, has_own_session=not is_attached)
@@ -35,13 +40,9 @@ def main(channel: int, job_size: int) -> None:
             os.setpgid(0, 0)
         code = _wait(program, channel, woken)
     finally:
-        _end_descendants()
+        orphans.end_children()
     if code is not None:
         os.write(channel, b"exit %d" % code)
-
-
-def adopt_orphans() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _start(command: list[str], environ: dict[str, str], *, has_own_session: bool) -> int:
@@ -96,48 +97,6 @@ def _wait(program: int, channel: int, woken: int) -> int | None:
                 return None
             if ready == channel:
                 for number in data:
-                    _send(program, number)
-
-
-def _end_descendants() -> None:
-    """The children of each one that is killed become this process's own, and go next."""
-    try:
-        while True:
-            if os.waitpid(-1, os.WNOHANG)[0]:
-                continue
-            killed = [pid for pid in _children() if _send(pid, signal.SIGKILL)]
-            if not killed:
-                return
-            for pid in killed:
-                os.waitpid(pid, 0)
-    except ChildProcessError:
-        return
-
-
-def _children() -> list[int]:
-    own = os.getpid()
-    return [int(name) for name in os.listdir("/proc") if name.isdigit() and _parent(name) == own]
-
-
-def _parent(pid: str) -> int | None:
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            return int(stat.read().rpartition(b")")[2].split()[1])
-    except (OSError, IndexError):
-        return None
-
-
-def _send(pid: int, number: int) -> bool:
-    """False for a process of another user, such as one under sudo."""
-    try:
-        os.kill(pid, number)
-    except PermissionError:
-        return False
-    return True
-
-
-if __name__ == "__main__":
-    try:  # noqa: SIM105
-        main(*map(int, sys.argv[1:]))
-    except (ConnectionError, EOFError):
-        pass  # streamdoctor is gone, so there is nobody to tell.
+                    # Under sudo, it is another user's.
+                    with contextlib.suppress(PermissionError):
+                        os.kill(program, number)

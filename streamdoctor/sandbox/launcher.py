@@ -10,15 +10,15 @@ import signal
 import socket
 from pathlib import Path
 
-from streamdoctor.probes.python import namespaces
-from streamdoctor.sandbox import init, keeper
+from streamdoctor.probes.python import namespaces, orphans
+from streamdoctor.sandbox import init
 from streamdoctor.sandbox.layout import Layout, receive, send
 
 
 def main(control_descriptor: int) -> None:
     control = socket.socket(fileno=control_descriptor)
     obstacle = _gain_privileges()
-    keeper.adopt_orphans()
+    orphans.adopt()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with contextlib.suppress(EOFError):
         while True:

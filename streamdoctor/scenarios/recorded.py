@@ -1,21 +1,21 @@
 """Turns made of a recording: the recorded bytes, clean or with a fault."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 from streamdoctor.decoding.reading import Reading
-from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
+from streamdoctor.framing.sse import Sse
+from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.facts import Consumed
+from streamdoctor.model.trace import Response, Script
 from streamdoctor.probes.python import STOP_HEADER
-from streamdoctor.scenarios.faults import wire
-from streamdoctor.scenarios.faults.fault import GROUPS, Fault, expand
-from streamdoctor.scenarios.faults.pieces import Pieces
+from streamdoctor.scenarios.pieces import Pieces
 from streamdoctor.scenarios.scenario import Scenario, Turn
+from streamdoctor.scenarios.shapes.shape import STOPS, Shape
 
-# The other consumer faults raise inside the engines' own pipeline.
-STOPS = ("close", "cancel", "timeout")
+# Enough of a runaway for an engine to see what it is.
+_RUNAWAY_EVENTS = 20
 
 
 def stops_for(consumed: Consumed | None) -> tuple[str, ...]:
@@ -34,33 +34,51 @@ class Recorded:
 
     @cached_property
     def clean(self) -> Turn:
-        return Turn(wire.clean(self._pieces))
+        pieces, reading = self._pieces, self.reading
+        response = self.trace.response or Response()
+        is_reframed = pieces.framing != reading.framer.name
+        if is_reframed or "content-type" not in response.headers:
+            kind = (Sse if is_reframed else reading.framer).content_type
+            if reading.has_json and not reading.is_stream:
+                kind = "application/json"
+            response = replace(response, headers={**response.headers, "content-type": kind})
+        how = reading.end.how
+        is_whole = how == "complete" or (how != "cut" and reading.expected.ended)
+        trace = replace(self.trace, dialect=reading.dialect.name)
+        then: Literal["end", "cut"] = "end" if is_whole else "cut"
+        return Turn(Script(trace=trace, response=response, chunks=pieces.chunks, then=then))
 
     def checked(self) -> Self:
         """Raises StreamdoctorError now if it cannot be served."""
         self.turn(None)
         return self
 
-    def for_engines(self, fault: Fault | None) -> Scenario:
+    def for_engines(self, fault: Shape | None) -> Scenario:
         """An engine stops by itself, so only a fault of the wire needs the bytes in memory."""
         if fault is None:
             return Scenario(self.reading)
-        if fault.group == "consumer":
+        if fault.stop:
             return Scenario(self.reading, fault, fault.event_in(self.reading))
         turn = self.turn(fault)
-        return Scenario(Reading(wire.as_trace(turn.script)), fault, turn.event, (turn,))
+        sent = Reading(turn.script.as_trace(_RUNAWAY_EVENTS))
+        return Scenario(sent, fault, turn.event, (turn,))
 
-    def turn(self, fault: Fault | None) -> Turn:
+    def turn(self, fault: Shape | None) -> Turn:
         """Raises DoesNotApply."""
         if fault is None:
             return self.clean
-        if fault.group == "consumer":
+        if fault.edit_recorded is None:
             return self._stopping(fault)
-        script = wire.broken(self.clean.script, self._pieces, fault)
-        script = replace(script, is_broken=fault.group == "wire")
-        strikes_an_event = fault.group == "wire" and fault.kind != "http-error"
-        event = fault.event_in(self._pieces.reading) if strikes_an_event else None
-        return Turn(script, fault, event)
+        event = fault.event_in(self.reading)
+        try:
+            script = fault.edit_recorded(self.clean.script, self._pieces, event)
+        except DoesNotApply as cause:
+            raise DoesNotApply(f"`{fault}` does not apply: {cause}") from None
+        if not fault.breaks:
+            return Turn(script, fault)
+        has_events = script.response is self.clean.script.response
+        script = replace(script, is_edited=True)
+        return Turn(script, fault, event if has_events else None, effect="broken")
 
     @cached_property
     def _pieces(self) -> Pieces:
@@ -74,35 +92,24 @@ class Recorded:
     def _served_pieces(self) -> Pieces:
         return Pieces(self.clean.reading)
 
-    def _stopping(self, fault: Fault) -> Turn:
+    def _stopping(self, fault: Shape) -> Turn:
         """One event to a read, and a header that tells the consumer where to stop."""
         script, pieces = self.clean.script, self._served_pieces
         event = fault.event_in(pieces.reading)
         before = pieces.events[:event]
-        stop = f"{fault.kind} {sum(len(piece.raw) for piece in before)}"
+        stop = f"{fault.stop} {sum(len(piece.raw) for piece in before)}"
         response = replace(script.response, headers=script.response.headers | {STOP_HEADER: stop})
-        if fault.kind == "close":
+        if fault.stop == "close":
             script = replace(script, chunks=pieces.timed(pieces.events, rest=True))
         else:
             script = replace(script, chunks=pieces.timed(before), then="stall")
-        return Turn(replace(script, response=response, is_broken=True), fault, event)
+        return Turn(
+            replace(script, response=response, is_edited=True), fault, event, effect="broken"
+        )
 
 
-def scenario_of(recordings: list[Recorded], struck: Recorded, fault: Fault | None) -> Scenario:
+def scenario_of(recordings: list[Recorded], faulted: Recorded, fault: Shape | None) -> Scenario:
     """The recordings as the turns of one run, with the fault in one of them."""
-    turn = struck.turn(fault)
-    turns = tuple(turn if each is struck else each.clean for each in recordings)
-    return Scenario(turn.reading, fault, turn.event, turns, recordings.index(struck))
-
-
-def faults_for(specs: Iterable[str], *, can_stop: bool) -> list[Fault | None]:
-    """The runs to make. `can_stop` says that streamdoctor itself is the consumer."""
-    runs: list[Fault | None] = []
-    for fault in expand(specs, GROUPS if can_stop else ("wire", "legal")):
-        if fault is None or fault.group != "consumer" or fault.kind in STOPS:
-            runs.append(fault)
-        elif not fault.optional:
-            raise StreamdoctorError(f"`{fault.kind}` needs the engines: it raises in their hooks")
-        if fault and fault.optional and fault.kind == "close":
-            runs.append(Fault("close", "last", optional=True))
-    return list({str(fault): fault for fault in runs}.values())
+    turn = faulted.turn(fault)
+    turns = tuple(turn if each is faulted else each.clean for each in recordings)
+    return Scenario(turn.reading, fault, turn.event, turns, recordings.index(faulted))

@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
-from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.recorded import STOPS, Recorded
+from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.scenarios.shapes.catalogue import (
     AND,
@@ -21,7 +20,7 @@ from streamdoctor.scenarios.shapes.catalogue import (
     shapes_named,
 )
 from streamdoctor.scenarios.shapes.sending import streamed
-from streamdoctor.scenarios.shapes.shape import Shape
+from streamdoctor.scenarios.shapes.shape import STOPS, Shape
 from streamdoctor.scenarios.shapes.steps import failed_half_way
 
 CALIBRATING = tuple(dict.fromkeys(shape.name for shape in SHAPES if shape.calibrates))
@@ -33,7 +32,7 @@ class Wanted(NamedTuple):
     optional: bool = False
 
 
-def wanted(specs: Iterable[str], besides: Iterable[Fault | None] = ()) -> list[Wanted]:
+def wanted(specs: Iterable[str], besides: Iterable[Shape | None] = ()) -> list[Wanted]:
     """Return the scenarios that `--scenario` asks for, each once.
 
     One that has the name of a fault in `besides` is left out, so that each run has its own name.
@@ -46,7 +45,7 @@ def wanted(specs: Iterable[str], besides: Iterable[Fault | None] = ()) -> list[W
 def stop_in(name: str) -> str | None:
     """The fault of the consumer that this scenario has, if it has one."""
     named = (shape for shape in SHAPES if shape.name in name.split(AND))
-    return next((shape.fault for shape in named if shape.fault in STOPS), None)
+    return next((shape.stop for shape in named if shape.stop), None)
 
 
 def turn_in(recorded: Recorded, name: str) -> tuple[Turn, list[Shape]]:
@@ -108,9 +107,9 @@ def _scenario(name: str, recordings: Sequence[Recorded], shaped: dict[Recorded, 
     turns = [shaped.get(each) or each.clean for each in recordings]
     if turn.script.on_retry:
         turns.append(first.clean)
-    struck = recordings.index(first)
-    fact = shaped_as(shapes, first.reading.dialect.name).replace(turn=struck)
-    return Scenario(turn.reading, turn.fault, turn.event, tuple(turns), struck, fact)
+    faulted = recordings.index(first)
+    fact = shaped_as(shapes, first.reading.dialect.name).replace(turn=faulted)
+    return Scenario(turn.reading, turn.fault, turn.event, tuple(turns), faulted, fact)
 
 
 def _turn_in(recorded: Recorded, name: str) -> tuple[Turn, list[Shape]]:
@@ -132,7 +131,7 @@ def _turn_in(recorded: Recorded, name: str) -> tuple[Turn, list[Shape]]:
         answer = failed_half_way(answer, "The server had an error.")
     turn = streamed(answer, dialect, shapes, origin=recorded.trace)
     # The shape may be why the next request is not the recorded one.
-    script = replace(turn.script, is_broken=True)
+    script = replace(turn.script, is_edited=True)
     if any(shape.once for shape in shapes):
         script = replace(script, on_retry=recorded.clean.script)
     return replace(turn, script=script), shapes

@@ -1,16 +1,15 @@
 """A scenario: what a subject is sent in one run, and what that means."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.exchanges import Shaped
 from streamdoctor.model.records import UNBROKEN, Outcome
-from streamdoctor.model.trace import Script
-from streamdoctor.scenarios.faults import wire
-from streamdoctor.scenarios.faults.fault import Fault
-from streamdoctor.scenarios.faults.pieces import Pieces
+from streamdoctor.model.trace import Delivery, Script
+from streamdoctor.scenarios.pieces import Pieces
+from streamdoctor.scenarios.shapes.shape import Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +17,13 @@ class Turn:
     """One reply of the stand-in."""
 
     script: Script
-    fault: Fault | None = None
-    # The event that the fault strikes.
+    # The shape that was put into its bytes, and the event at which it was.
+    fault: Shape | None = None
     event: int | None = None
     # What a made-up reply that is no stream says.
     unstreamed: Answer | None = None
-    # Its shape damages it.
-    is_damaged: bool = False
+    # That of its shapes.
+    effect: Delivery = "whole"
 
     @property
     def answer(self) -> Answer | None:
@@ -34,7 +33,7 @@ class Turn:
     @cached_property
     def reading(self) -> Reading:
         """Of what is sent, without a runaway's endless part."""
-        return Reading(wire.as_trace(replace(self.script, endless=tuple)))
+        return Reading(self.script.as_trace())
 
     @property
     def outcome(self) -> Outcome:
@@ -45,25 +44,22 @@ class Turn:
         last = self.reading.expected.failed or self.reading.expected.ended
         return self.outcome if last and last.event <= (self.event or 0) else "aborted"
 
-    @property
-    def is_healthy(self) -> bool:
-        is_harmless = self.fault is None or self.fault.group == "legal"
-        return is_harmless and self.outcome in UNBROKEN
+    @cached_property
+    def delivery(self) -> Delivery:
+        expected = self.reading.expected
+        if self.reading.is_stream:
+            has_failed = self.outcome not in UNBROKEN
+        else:
+            has_failed = bool(expected.failed) or self.script.then != "end"
+        if has_failed or self.effect == "broken":
+            return "broken"
+        return (
+            "cut-short" if self.outcome == "incomplete" or expected.joined("refusal") else "whole"
+        )
 
     @property
     def is_broken(self) -> bool:
-        """The answer does not arrive whole."""
-        if self.is_damaged or (self.fault and self.fault.group != "legal"):
-            return True
-        if self.reading.is_stream:
-            return self.outcome not in UNBROKEN
-        return bool(self.reading.expected.failed) or self.script.then != "end"
-
-    @property
-    def is_sound(self) -> bool:
-        """A program has no cause to fail on it, as it has on a refusal or a limit."""
-        is_refused = self.reading.expected.joined("refusal")
-        return not (self.is_broken or self.outcome == "incomplete" or is_refused)
+        return self.delivery == "broken"
 
     @cached_property
     def error_end(self) -> int | None:
@@ -80,13 +76,13 @@ class Turn:
 class Scenario:
     # What the subject gets in the turn that has the fault. The run is reported under it.
     stream: Reading
-    fault: Fault | None = None
-    # The event that the fault strikes.
+    # As in that turn.
+    fault: Shape | None = None
     event: int | None = None
     # What the stand-in serves. An engine that reads a stream as it was recorded needs none.
     turns: tuple[Turn, ...] = ()
     # Which of them has the fault.
-    struck: int = 0
+    faulted: int = 0
     # Set if the turns are in a shape of the catalogue.
     shaped: Shaped | None = None
 
@@ -98,4 +94,4 @@ class Scenario:
 
     @property
     def turn(self) -> Turn:
-        return self.turns[self.struck]
+        return self.turns[self.faulted]

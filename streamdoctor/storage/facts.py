@@ -1,6 +1,6 @@
 """Facts as JSON, which is how a probe writes them and how a saved run holds them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -11,8 +11,9 @@ from streamdoctor.model import exchanges, jsonio, services  # noqa: F401 - they 
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import SpanEnded, SpanStarted
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.observation import Fact
+from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.spans import is_readable
+from streamdoctor.storage import upgrade
 
 _DAMAGED = "the facts of its run are damaged"
 
@@ -42,8 +43,14 @@ def parse(documents: Iterable[Json]) -> list[Fact]:
     return facts
 
 
+def load(stored: Sequence[Json]) -> Observation:
+    """Read the facts of a saved run or a recording, whichever release wrote them."""
+    return Observation(parse(upgrade.facts(stored)))
+
+
 def dump(facts: Iterable[Fact]) -> list[Json]:
-    return [{"what": fact.what, **_stated(jsonio.plain(vars(fact)))} for fact in facts]
+    stated = ({"what": fact.what, **_stated(jsonio.plain(vars(fact)))} for fact in facts)
+    return [upgrade.VERSION_FACT, *stated]
 
 
 def _stated(fields: Json) -> Json:

@@ -11,6 +11,7 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.names import SUFFIXES
+from streamdoctor.storage import upgrade
 from streamdoctor.storage.compression import pack_tightly
 from streamdoctor.storage.importers import recordings
 from streamdoctor.storage.importers.documents import from_json, looks_like_json
@@ -35,7 +36,7 @@ def results_in(source: Source) -> Iterator[Json]:
         if record.get("type") == "result":
             if not _is_result(record):
                 raise StreamdoctorError(f"line {line} is not a whole `result` record")
-            yield record
+            yield upgrade.result(record)
 
 
 def spans_in(source: Source) -> Json | None:

@@ -8,15 +8,13 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from streamdoctor.model.errors import StreamdoctorError, reason
+from streamdoctor.sandbox import command_for
 
 if TYPE_CHECKING:
     from streamdoctor.sandbox.handle import Sandbox
-
-_KEEPER = str(Path(__file__).parents[1] / "sandbox" / "keeper.py")
 
 # Where standard output and standard error go.
 Files = tuple[IO[bytes], IO[bytes]]
@@ -120,7 +118,7 @@ def _start_keeper(
         options["pass_fds"] = [channel.fileno()]
     else:
         channel.set_inheritable(True)
-    keeper = [sys.executable, "-I", "-S", _KEEPER, str(channel.fileno()), str(job_size)]
+    keeper = command_for("keeper", channel.fileno(), job_size)
     return subprocess.Popen(keeper, env=environ, **options)
 
 

@@ -12,11 +12,11 @@ from streamdoctor.model.excerpt import listed
 from streamdoctor.model.exchanges import CallKey
 from streamdoctor.net.matching import Choice, Miss
 from streamdoctor.net.server import Incoming
-from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.made_up.keys import KeyedRequest
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.scenarios.shapes.shape import Shape
 from streamdoctor.subjects.providers import ask_of, side_turn
 
 Value = TypeVar("Value")
@@ -27,7 +27,7 @@ _MOST_REMEMBERED = 4096
 class Conversations:
     """An answer depends on its request, and not on other clients. Its source describes it."""
 
-    def __init__(self, plan: Plan, fault: Fault | None = None) -> None:
+    def __init__(self, plan: Plan, fault: Shape | None = None) -> None:
         self._plan = plan
         self._fault = fault
         # The key of a conversation's next request, by what that request will hold.

@@ -131,19 +131,19 @@ class MadeUpProvider:
             turn, shaped = self._substitute
             return Scenario(turn.reading, turn.fault, turn.event, turns, turns.index(turn), shaped)
         streams = [turn for turn in turns if turn.script.trace.streamed]
-        struck = (self._improviser.shaped or streams or turns)[0]
+        faulted = (self._improviser.shaped or streams or turns)[0]
         shaped = Shaped(name=self.plan.name)
         if self.was_shaped:
-            shaped = shaped_as(self._improviser.shapes, struck.script.trace.dialect)
+            shaped = shaped_as(self._improviser.shapes, faulted.script.trace.dialect)
         answers = [turn for turn in turns if turn.script.trace.dialect]
         shaped = shaped.replace(
             seed=self.plan.seed,
             tools=self.plan.tools.named,
-            turn=(*answers, struck).index(struck),
+            turn=(*answers, faulted).index(faulted),
             index=self.plan.index,
         )
         return Scenario(
-            struck.reading, struck.fault, struck.event, turns, turns.index(struck), shaped
+            faulted.reading, faulted.fault, faulted.event, turns, turns.index(faulted), shaped
         )
 
     def again(self) -> Self:

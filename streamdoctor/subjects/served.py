@@ -1,7 +1,7 @@
 """The facts of a run that the stand-in and the scenario give, whatever the subject is."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from streamdoctor.model import spans
 from streamdoctor.model.errors import StreamdoctorError
@@ -16,6 +16,7 @@ from streamdoctor.model.facts import (
 )
 from streamdoctor.model.observation import Fact, Ran
 from streamdoctor.model.settings import Bounds
+from streamdoctor.model.trace import Delivery
 from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.subjects.exchanges import exchanges, was_retried
@@ -32,15 +33,13 @@ def ran(server: StandIn | Log, scenario: Scenario, consumed: Consumed | None) ->
     """`consumed` is what became of an iterator that streamdoctor itself read."""
     turn, shaped = scenario.turn, scenario.shaped
     was_stopped = bool(consumed and consumed.was_stopped)
-    is_sound = _is_sound(server, scenario)
     return Ran(
         name=turn.script.trace.name,
         index=shaped.index if shaped and shaped.seed is not None else turn.script.trace.index,
         fault=scenario.name,
         event=scenario.event,
         outcome=turn.outcome_if_stopped if was_stopped else turn.outcome,
-        is_healthy=is_sound if scenario.shaped else turn.is_healthy and not scenario.fault,
-        is_sound=is_sound,
+        delivery=_delivery(server, scenario),
         was_stopped=was_stopped,
         error=consumed.error if consumed else None,
     )
@@ -51,15 +50,16 @@ def _answered(server: StandIn | Log, scenario: Scenario) -> list[tuple[Call, Tur
     return [(call, by_script[id(call.script)]) for call in server.calls if call.script]
 
 
-def _is_sound(server: StandIn | Log, scenario: Scenario) -> bool:
-    """A failure does not count if the program got past it, as a retry does."""
+def _delivery(server: StandIn | Log, scenario: Scenario) -> Delivery:
+    """Return the worst among the answers, but for a failure that the program got past."""
     answered = _answered(server, scenario)
-    return all(
-        turn.is_sound
-        or was_retried(call, turn, server.calls)
-        or (turn.script.response.status >= 400 and not turn.fault and call is not answered[-1][0])
-        for call, turn in answered
-    )
+    counted: list[Delivery] = ["whole"]
+    for call, turn in answered:
+        is_recorded_refusal = turn.script.response.status >= 400 and not turn.fault
+        has_gone_on = is_recorded_refusal and call is not answered[-1][0]
+        if not (has_gone_on or was_retried(call, turn, server.calls)):
+            counted.append(turn.delivery)
+    return max(counted, key=get_args(Delivery).index)
 
 
 def server_facts(server: StandIn | Log, scenario: Scenario, bounds: Bounds) -> Iterator[Fact]:

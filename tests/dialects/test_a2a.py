@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from streamdoctor.scenarios.faults.fault import expand
+from streamdoctor.scenarios.faults import expand
 from tests import builders as b
 
 

@@ -12,7 +12,7 @@ from streamdoctor.decoding import repeats
 from streamdoctor.framing import detect
 from streamdoctor.model import jsonio
 from streamdoctor.model.records import Finding, Result
-from streamdoctor.scenarios.faults.fault import expand
+from streamdoctor.scenarios.faults import expand
 from tests import builders as b
 from tests.mutations import mutated_bytes, mutated_events
 
@@ -97,7 +97,7 @@ def test_a_mutated_stream_never_raises_and_never_trips_the_reference_engine(body
 
 @given(streams)
 def test_a_legal_variation_never_changes_the_result(body):
-    faults = tuple(expand(["all"], ["legal"]))
+    faults = tuple(fault for fault in expand(["all"]) if not (fault and fault.breaks))
     clean, *varied = (r for r in b.records(body, faults=faults) if isinstance(r, Result))
     for result in varied:
         assert replace(result, fault=None, events=clean.events) == clean

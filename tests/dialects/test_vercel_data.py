@@ -2,7 +2,7 @@ import pytest
 
 from streamdoctor.model.records import ToolCall, Usage
 from streamdoctor.model.trace import Request, Response
-from streamdoctor.scenarios.faults.fault import expand
+from streamdoctor.scenarios.faults import expand
 from streamdoctor.storage.streamed import is_streamed
 from tests import builders as b
 

@@ -12,7 +12,9 @@ from streamdoctor.model.observation import Observation, Ran
 from streamdoctor.model.services import Layout, ServiceResponse
 from streamdoctor.model.trace import Chunks, End, Trace, held
 from streamdoctor.runner.saving import save_run
+from streamdoctor.runner.subject import Tried
 from streamdoctor.scenarios.scenario import Scenario
+from streamdoctor.subjects.providers import RecordedProvider
 from tests import builders
 
 SECOND_IMPORT = ("import", " os", "\n", "import", " sys")
@@ -110,8 +112,8 @@ def saved_service_run(folder, text, finish="stop", is_broken=False):
         Exchange(call=1, answer=answer, is_broken=is_broken),
         ServiceResponse(status=200, content_type="text/event-stream", body=body),
         Layout(framing="sse", dialect="vercel-ui"),
-        Ran(is_sound=not is_broken),
+        Ran(delivery="broken" if is_broken else "whole"),
     ]
     sent = Trace(body=held(Chunks([builders.chat("Hello")]), End("complete")))
-    save_run(Scenario(Reading(sent)), Observation(seen), folder)
+    save_run(Tried(RecordedProvider(Scenario(Reading(sent))), Observation(seen)), folder)
     return next(folder.glob("*.run.jsonl"))

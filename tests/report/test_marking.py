@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdoctor.report.page.marking import marked
+from streamdoctor.runner.views.marking import marked
 
 TEXTS = st.text("ab ,", max_size=20)
 

@@ -8,7 +8,7 @@ from streamdoctor.decoding.accumulator import Accumulator
 from streamdoctor.decoding.merges import MarkerMerge, PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.trace import Chunks, End, Trace, held
-from streamdoctor.report.page.parts import parts_of
+from streamdoctor.runner.views.parts import parts_of
 from tests.report.pages import (
     SECOND_IMPORT,
     code_events,

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdoctor.model.updates import StreamedPart
-from streamdoctor.report.page.unescaping import unescaped
+from streamdoctor.runner.views.unescaping import unescaped
 
 CODE_TOOL = StreamedPart("server-call", code_field="code")
 

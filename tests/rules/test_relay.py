@@ -48,5 +48,5 @@ def test_a_gateway_passes_each_part_on(sent, change, message):
     plain = Observation(run((TEXT,), (TEXT,)))
     layout = learn_layout([plain], ServiceOptions(address="/v1/messages"))
     facts = Observation([*run((sent,), (replace(sent, **change),)), layout])
-    found = [each.message for each in comparing.compare_run(facts).mismatches]
+    found = [f"{each.place} {each.how}" for each in comparing.compare_run(facts).mismatches]
     assert found == ([f"the service {message}"] if message else [])

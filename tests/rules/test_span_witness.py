@@ -251,7 +251,7 @@ def test_a_span_that_may_be_of_an_unknown_answer_is_not_judged():
 
 def test_a_span_that_was_compared_shows_the_answer():
     def shows_nothing(attributes):
-        facts = [Ran(is_sound=True, exit_code=0, output=""), turn(), *probed(attributes)]
+        facts = [Ran(delivery="whole", exit_code=0, output=""), turn(), *probed(attributes)]
         run = Run(Observation([*facts, Shaped(name="plain"), profile_of([Observation(facts)])]))
         return any(why.startswith("answer:") for why in run.not_checked)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from streamdoctor.model.answer import Part
-from streamdoctor.rules.witness.calls import first_change
+from streamdoctor.rules.witness.shown import compare_calls
 from tests.agents import check, found
 
 PRINT = "print(text)"
@@ -191,8 +191,8 @@ def test_a_retry_waits_and_starts_its_text_anew(tmp_path, pause, kept, rules):
 
 def test_calls_with_no_ids_and_no_arguments_may_come_back_in_another_order():
     tide, wind, rain = (Part("call", "{}", None, name) for name in ("tide", "wind", "rain"))
-    assert first_change([tide, wind], [wind, tide], ids=False) is None
-    assert first_change([tide, wind], [rain, tide], ids=False).how == "changes a call's name"
+    assert compare_calls([tide, wind], [wind, tide], ids=False) is None
+    assert compare_calls([tide, wind], [rain, tide], ids=False).how == "changes a call's name"
 
 
 def test_text_lost_to_framing_alone_is_put_down_to_the_parser(tmp_path):

@@ -9,8 +9,8 @@ from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Lifecycle, Problem, Skipped
 from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.model.trace import Chunks, End, Request, held
-from streamdoctor.report.page.moments import timeline
 from streamdoctor.runner.program_records import saved_records
+from streamdoctor.runner.views.moments import timeline
 from streamdoctor.storage import sources
 from streamdoctor.storage.facts import parse
 from streamdoctor.storage.load import load

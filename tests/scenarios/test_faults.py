@@ -4,8 +4,7 @@ import pytest
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
-from streamdoctor.scenarios.faults import wire
-from streamdoctor.scenarios.faults.fault import KINDS, Fault, expand
+from streamdoctor.scenarios.faults import FAULTS, expand, parse
 from streamdoctor.scenarios.recorded import Recorded
 from tests import builders as b
 
@@ -13,7 +12,11 @@ STREAMS = b.every_dialect("the ", "tide ", "then ", "é ", "turns")
 
 
 def under(body, spec):
-    return Recorded(Reading(b.trace(body))).turn(Fault.parse(spec) if spec else None).script
+    return Recorded(Reading(b.trace(body))).turn(parse(spec) if spec else None).script
+
+
+def as_trace(script):
+    return script.as_trace(endless_chunks=20)
 
 
 def sent(script):
@@ -34,7 +37,7 @@ def sent(script):
     ],
 )
 def test_each_break_is_valid_for_each_dialect_and_does_just_its_damage(dialect, kind, rule):
-    broken = wire.as_trace(under(STREAMS[dialect], kind))
+    broken = as_trace(under(STREAMS[dialect], kind))
     also = {"final-snapshot-mismatch"} if kind == "malformed" else {"stream-truncated"}
     assert b.result(broken).dialect == dialect
     assert (
@@ -50,13 +53,13 @@ def test_a_clean_body_goes_out_exactly_one_event_at_a_time(dialect):
 
 
 def test_a_fault_takes_the_place_of_event_n():
-    assert b.result(wire.as_trace(under(STREAMS["openai-chat"], "eof@4"))).text == "the tide "
+    assert b.result(as_trace(under(STREAMS["openai-chat"], "eof@4"))).text == "the tide "
 
 
 def test_a_cut_is_inside_an_event_and_an_eof_is_not():
     cut, eof = (under(STREAMS["anthropic"], kind) for kind in ("cut", "eof"))
-    assert (Reading(wire.as_trace(cut)).framer.cut, cut.then) == (True, "cut")
-    assert (Reading(wire.as_trace(eof)).framer.cut, eof.then) == (False, "end")
+    assert (Reading(as_trace(cut)).framer.cut, cut.then) == (True, "cut")
+    assert (Reading(as_trace(eof)).framer.cut, eof.then) == (False, "end")
 
 
 def test_the_damage_of_a_fault_is_no_finding():
@@ -82,13 +85,13 @@ def test_reframe_has_crlf_and_comments_but_none_for_gemini():
 
 def test_split_deltas_shows_the_bug_that_whole_lines_hide():
     body, legacy = b.responses("import os\n", "import sys"), {"engines": ("legacy",)}
-    split = wire.as_trace(under(body, "split-deltas"))
+    split = as_trace(under(body, "split-deltas"))
     assert (b.rules(body, **legacy), b.rules(split, **legacy)) == (set(), {"merge-corrupts"})
 
 
 @pytest.mark.parametrize("kind", ["split-deltas", "error", "runaway"])
 def test_sequence_numbers_still_rise_by_one(kind):
-    events = b.records(wire.as_trace(under(STREAMS["openai-responses"], kind)), events=True)
+    events = b.records(as_trace(under(STREAMS["openai-responses"], kind)), events=True)
     numbers = [each.data["sequence_number"] for each in events if each.type == "event"]
     assert numbers == list(range(len(numbers)))
 
@@ -108,7 +111,7 @@ def test_a_fault_that_cannot_be_made_says_why():
 
 
 def test_all_is_a_clean_run_and_every_kind():
-    assert [fault and fault.kind for fault in expand(["all"])] == [None, *KINDS]
+    assert [fault and fault.name for fault in expand(["all"])] == [None, *FAULTS]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +119,7 @@ def test_all_is_a_clean_run_and_every_kind():
 )
 def test_a_mistyped_fault_is_explained(spec, said):
     with pytest.raises(StreamdoctorError, match=said):
-        Fault.parse(spec)
+        parse(spec)
 
 
 def test_an_http_error_is_named_in_a_header_for_bedrock_alone():

@@ -2,7 +2,7 @@ import pytest
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.records import Lifecycle
-from streamdoctor.scenarios.faults.fault import KINDS, expand
+from streamdoctor.scenarios.faults import FAULTS, expand
 from streamdoctor.subjects.engine.fixes import ALL_FIXES, Fix
 from streamdoctor.subjects.engine.span import CallSpan
 from tests import builders as b
@@ -41,7 +41,7 @@ def test_the_response_closes_only_with_both_release_and_close(fixes, left):
 @pytest.mark.parametrize("body", [CHAT, FAILED, b.anthropic("a", "b"), b.sse(b.chunk("cut"))])
 def test_the_reference_engine_is_clean_under_every_consumer_fault_at_every_event(body):
     events = range(1, b.result(body).events + 1)
-    specs = [f"{kind}@{n}" for kind, group in KINDS.items() if group == "consumer" for n in events]
+    specs = [f"{kind}@{n}" for kind, fault in FAULTS.items() if fault.stop for n in events]
     records = b.records(body, faults=tuple(expand(specs)))
     assert [record.type for record in records] == ["result"] * len(specs)
     assert {record.lifecycle for record in records} == {Lifecycle(True, True, True)}

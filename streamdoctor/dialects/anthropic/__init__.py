@@ -1,10 +1,10 @@
 """Anthropic Messages: numbered content blocks, each started, filled and stopped."""
 
 from streamdoctor.dialects.anthropic import requests, writer
-from streamdoctor.dialects.anthropic.errors import error_body, error_events
 from streamdoctor.dialects.anthropic.expectations import AnthropicExpectations
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
 from streamdoctor.dialects.anthropic.side_calls import SIDE_CALLS
+from streamdoctor.dialects.anthropic.writer import error_body, error_events
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from streamdoctor.dialects.finish_reasons import meaning_of
+from streamdoctor.dialects.finish_reasons import CUT_SHORT, meaning_of
 from streamdoctor.dialects.helpers import (
     Helper,
     Raises,
@@ -148,7 +148,7 @@ class _MessageHelper(Helper):
         for holder, key, where in (*needs, (message, "usage", "message_start")):
             if not isinstance(holder.get(key), dict):
                 raise unmet(holder, key, where, self.absent)
-        self.is_cut_short = meaning_of(type_of(value["delta"], "stop_reason")) == "cut-short"
+        self.is_cut_short = meaning_of(type_of(value["delta"], "stop_reason")) in CUT_SHORT
         usage = value["usage"]
         if usage.get("output_tokens") is None:
             self.suspect("usage", *flaw_in(usage, "output_tokens", "message_delta"))

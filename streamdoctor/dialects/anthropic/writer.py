@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from streamdoctor.dialects import nearest
-from streamdoctor.dialects.anthropic.errors import ERROR_TYPES, error_events
 from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.model.answer import Answer, Kind, Part, Tokens
 from streamdoctor.model.jsonio import Json
@@ -12,6 +11,17 @@ from streamdoctor.model.jsonio import Json
 # A refusal is only a stop reason here, so there is no part for one.
 _KINDS: tuple[Kind, ...] = ("text", "reasoning", "code", "call", "server-call")
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "filter": "refusal"}
+ERROR_TYPES = (
+    "api_error",
+    "authentication_error",
+    "billing_error",
+    "invalid_request_error",
+    "not_found_error",
+    "overloaded_error",
+    "permission_error",
+    "rate_limit_error",
+    "timeout_error",
+)
 
 
 def fit(answer: Answer) -> Answer:
@@ -163,3 +173,11 @@ def _usage(usage: Tokens) -> Json:
 
 def _final_usage(usage: Tokens) -> Json:
     return _usage(usage) | {"output_tokens_details": {"thinking_tokens": usage.reasoning}}
+
+
+def error_events(message: str, code: str = "api_error") -> list[WireEvent]:
+    return [("error", {"type": "error", "error": {"type": code, "message": message}})]
+
+
+def error_body(status: int, message: str) -> Json:
+    return {"type": "error", "error": {"type": "api_error", "message": message}}

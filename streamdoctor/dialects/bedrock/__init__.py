@@ -3,11 +3,10 @@
 from streamdoctor.dialects import anthropic
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.bedrock import invoke, requests, writer
-from streamdoctor.dialects.bedrock.errors import error_events
 from streamdoctor.dialects.bedrock.expectations import ConverseExpectations
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
 from streamdoctor.dialects.bedrock.side_calls import SIDE_CALLS
-from streamdoctor.dialects.bedrock.variants import invoke_for
+from streamdoctor.dialects.bedrock.writer import error_events, invoke_for
 from streamdoctor.dialects.dialect import Dialect
 
 ANTHROPIC = Dialect(

@@ -5,14 +5,23 @@ from dataclasses import replace
 from string import ascii_letters
 
 from streamdoctor.dialects import nearest
-from streamdoctor.dialects.bedrock.errors import EXCEPTIONS, USUAL_EXCEPTION, error_events
+from streamdoctor.dialects.anthropic import writer as anthropic
 from streamdoctor.dialects.bedrock.reader import CODE_ARGUMENT, CODE_TOOL
-from streamdoctor.dialects.dialect import WireEvent
+from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model.answer import Answer, Kind, Part
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 _KINDS: tuple[Kind, ...] = ("text", "reasoning", "code", "call", "server-call")
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "filter": "content_filtered"}
+USUAL_EXCEPTION = "modelStreamErrorException"
+EXCEPTIONS = (
+    USUAL_EXCEPTION,
+    "internalServerException",
+    "serviceUnavailableException",
+    "throttlingException",
+    "validationException",
+)
 
 
 def fit(answer: Answer) -> Answer:
@@ -130,3 +139,39 @@ def _metadata(answer: Answer) -> Json:
     if tokens.cached:
         usage |= {"cacheReadInputTokens": tokens.cached, "cacheWriteInputTokens": 0}
     return {"usage": usage, "metrics": {"latencyMs": 0}}
+
+
+def error_events(message: str, code: str = USUAL_EXCEPTION) -> list[WireEvent]:
+    return [(code, {"message": message})]
+
+
+def invoke_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
+    """InvokeModel passes on Anthropic's events, and reports a failure in Bedrock's own way."""
+    return replace(dialect, writer=_InvokeWriter())
+
+
+class _InvokeWriter:
+    document = staticmethod(anthropic.document)
+
+    def fit(self, answer: Answer) -> Answer:
+        failure = nearest.with_known_failure(answer, EXCEPTIONS, USUAL_EXCEPTION).failure
+        return replace(anthropic.fit(answer), failure=failure)
+
+    def events(self, answer: Answer) -> list[WireEvent]:
+        passed_on = anthropic.events(replace(answer, failure=None))
+        stream: list[WireEvent] = [("chunk", value) for name, value in passed_on if name != "ping"]
+        if answer.failure:
+            return stream + error_events(
+                answer.failure.message, answer.failure.code or USUAL_EXCEPTION
+            )
+        if answer.finish:
+            tokens = nearest.usage_of(answer)
+            metrics = {
+                "inputTokenCount": tokens.input - tokens.cached,
+                "outputTokenCount": tokens.output,
+                "invocationLatency": 0,
+                "firstByteLatency": 0,
+            }
+            stop = {"type": "message_stop", "amazon-bedrock-invocationMetrics": metrics}
+            stream[-1] = "chunk", stop
+        return stream

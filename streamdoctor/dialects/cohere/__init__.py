@@ -2,10 +2,10 @@
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.cohere import requests, writer
-from streamdoctor.dialects.cohere.errors import error_events, v1_error_events
 from streamdoctor.dialects.cohere.expectations import CohereExpectations
 from streamdoctor.dialects.cohere.reader import CohereReader, CohereV1Reader
 from streamdoctor.dialects.cohere.side_calls import SIDE_CALLS
+from streamdoctor.dialects.cohere.writer import error_events, v1_error_events
 from streamdoctor.dialects.dialect import Dialect
 
 DIALECT = Dialect(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from streamdoctor.dialects import nearest
-from streamdoctor.dialects.cohere.errors import error_events
 from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model.answer import Answer, Kind, Part
@@ -93,3 +92,13 @@ def _ending(answer: Answer) -> Json:
     if tokens.reasoning:
         usage["tokens"]["reasoning_tokens"] = tokens.reasoning
     return {"finish_reason": reason, "usage": usage}
+
+
+def error_events(message: str) -> list[WireEvent]:
+    delta = {"error": message, "finish_reason": "ERROR", "usage": {}}
+    return [("message-end", {"type": "message-end", "delta": delta})]
+
+
+def v1_error_events(message: str) -> list[WireEvent]:
+    end = {"is_finished": True, "event_type": "stream-end", "finish_reason": "ERROR"}
+    return [("", {**end, "response": {"text": message}})]

@@ -3,11 +3,10 @@
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.gemini import requests, writer
-from streamdoctor.dialects.gemini.errors import error_body, error_events
 from streamdoctor.dialects.gemini.expectations import GeminiExpectations
 from streamdoctor.dialects.gemini.reader import GeminiReader
 from streamdoctor.dialects.gemini.side_calls import SIDE_CALLS
-from streamdoctor.dialects.gemini.variants import variant_for
+from streamdoctor.dialects.gemini.writer import error_body, error_events, variant_for
 
 DIALECT = Dialect(
     name="gemini",

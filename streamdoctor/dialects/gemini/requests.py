@@ -7,7 +7,7 @@ from typing import Any
 
 from streamdoctor.dialects import asking
 from streamdoctor.dialects.asking import object_at, objects_at, string_at
-from streamdoctor.dialects.gemini.variants import JSON_ARRAY
+from streamdoctor.dialects.gemini.writer import JSON_ARRAY
 from streamdoctor.dialects.reader import as_text
 from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import ModelRequest, Tool, ToolResult

@@ -3,15 +3,29 @@
 from dataclasses import replace
 
 from streamdoctor.dialects import nearest
-from streamdoctor.dialects.dialect import WireEvent
-from streamdoctor.dialects.gemini.errors import HTTP_STATUSES, error_events
+from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Kind, Part, Tokens
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 # Any of them may carry a signature: a model that calls a tool signs the call.
 _KINDS: tuple[Kind, ...] = ("text", "reasoning", "code", "call")
 _FINISH_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
+HTTP_STATUSES = {
+    "INVALID_ARGUMENT": 400,
+    "FAILED_PRECONDITION": 400,
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "NOT_FOUND": 404,
+    "RESOURCE_EXHAUSTED": 429,
+    "CANCELLED": 499,
+    "INTERNAL": 500,
+    "UNKNOWN": 500,
+    "UNAVAILABLE": 503,
+    "DEADLINE_EXCEEDED": 504,
+}
+JSON_ARRAY = "json-array"
 
 
 def fit(answer: Answer) -> Answer:
@@ -110,3 +124,18 @@ def _usage(usage: Tokens) -> Json:
         "thoughtsTokenCount": usage.reasoning,
     }
     return counts | {key: count for key, count in unless_zero.items() if count}
+
+
+def error_events(message: str, code: str = "INTERNAL") -> list[WireEvent]:
+    return [("", {"error": {"code": HTTP_STATUSES[code], "message": message, "status": code}})]
+
+
+def error_body(status: int, message: str) -> Json:
+    return {"error": {"code": status, "message": message, "status": "UNKNOWN"}}
+
+
+def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
+    """Without `alt=sse`, the events come as the elements of one JSON array."""
+    if ask.variant == JSON_ARRAY:
+        return replace(dialect, framing="json-array")
+    return dialect

@@ -3,11 +3,10 @@
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.ollama import requests, writer
-from streamdoctor.dialects.ollama.errors import error_body, error_events
 from streamdoctor.dialects.ollama.expectations import OllamaExpectations
 from streamdoctor.dialects.ollama.reader import OllamaReader
 from streamdoctor.dialects.ollama.side_calls import SIDE_CALLS
-from streamdoctor.dialects.ollama.variants import variant_for
+from streamdoctor.dialects.ollama.writer import error_body, error_events, variant_for
 
 DIALECT = Dialect(
     name="ollama",

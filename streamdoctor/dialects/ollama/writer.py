@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from streamdoctor.dialects import nearest
-from streamdoctor.dialects.dialect import WireEvent
-from streamdoctor.dialects.ollama.errors import error_events
+from streamdoctor.dialects.asking import object_at
+from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Part, Tokens
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 _CREATED = "2026-01-01T00:00:00.000000Z"
@@ -93,3 +94,32 @@ def _ending(answer: Answer) -> Json:
             "eval_duration": usage.output * _NANOSECONDS_PER_TOKEN,
         }
     return ending
+
+
+def error_events(message: str) -> list[WireEvent]:
+    return [("", {"error": message})]
+
+
+def error_body(status: int, message: str) -> Json:
+    return {"error": message}
+
+
+def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
+    """/api/generate, whose lines have their text at the top and no message."""
+    if ask.path.endswith("/api/generate"):
+        return replace(dialect, rewrite=_as_generation)
+    return dialect
+
+
+def _as_generation(line: Json) -> Json:
+    if "message" not in line:
+        return line
+    message = object_at(line, "message")
+    generation = {key: value for key, value in line.items() if key != "message"}
+    generation["response"] = message.get("content", "")
+    if "thinking" in message:
+        generation["thinking"] = message["thinking"]
+    if line.get("done"):
+        # The tokens of the conversation, which a client may send back to go on with it.
+        generation["context"] = [1, 2, 3]
+    return generation

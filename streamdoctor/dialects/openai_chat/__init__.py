@@ -3,11 +3,15 @@
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.openai_chat import requests, writer
-from streamdoctor.dialects.openai_chat.errors import error_body, error_events
 from streamdoctor.dialects.openai_chat.expectations import ChatExpectations
 from streamdoctor.dialects.openai_chat.reader import OpenAiChatReader, OpenAiCompletionsReader
 from streamdoctor.dialects.openai_chat.side_calls import SIDE_CALLS
-from streamdoctor.dialects.openai_chat.variants import completions_for, variant_for
+from streamdoctor.dialects.openai_chat.writer import (
+    completions_for,
+    error_body,
+    error_events,
+    variant_for,
+)
 
 DIALECT = Dialect(
     name="openai-chat",

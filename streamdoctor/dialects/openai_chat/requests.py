@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from streamdoctor.dialects import asking
 from streamdoctor.dialects.asking import object_at, objects_at, string_at, value_at
-from streamdoctor.dialects.openai_chat.variants import FUNCTIONS
+from streamdoctor.dialects.openai_chat.writer import FUNCTIONS
 from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import ModelRequest, Tool, ToolResult
 from streamdoctor.model.jsonio import Json

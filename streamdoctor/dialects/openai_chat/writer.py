@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from streamdoctor.dialects import nearest
-from streamdoctor.dialects.dialect import WireEvent
-from streamdoctor.dialects.openai_chat.errors import error_events, fit_failure
+from streamdoctor.dialects.asking import object_at, objects_at
+from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model.answer import Answer, Kind, Part, Tokens
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 # In the order that they are sent. OpenAI shows no reasoning, so that field is DeepSeek's.
@@ -17,6 +18,8 @@ _FIELDS: dict[Kind, str] = {
     "refusal": "refusal",
 }
 _CREATED = 1767225600
+SERVER_ERROR = "server_error"
+FUNCTIONS = "functions"
 
 
 def fit(answer: Answer) -> Answer:
@@ -125,3 +128,73 @@ def _usage(tokens: Tokens) -> Json:
             "rejected_prediction_tokens": 0,
         },
     }
+
+
+def fit_failure(answer: Answer) -> Answer:
+    """Every error of OpenAI's has a code."""
+    code = answer.failure.code if answer.failure else None
+    return nearest.with_failure_code(answer, code or SERVER_ERROR)
+
+
+def error_events(message: str, code: str | None = SERVER_ERROR) -> list[WireEvent]:
+    error = {"message": message, "type": code, "param": None, "code": code}
+    return [("", {"error": error})]
+
+
+def error_body(status: int, message: str) -> Json:
+    return {"error": {"message": message, "type": "api_error", "param": None, "code": None}}
+
+
+def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
+    """Return the dialect in the legacy spelling `function_call`, if the request has that."""
+    if ask.variant == FUNCTIONS:
+        return replace(dialect, writer=_FunctionsWriter(), rewrite=_with_function_call)
+    return dialect
+
+
+def completions_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
+    return replace(dialect, writer=_CompletionsWriter(), rewrite=_as_completion)
+
+
+class _FunctionsWriter:
+    events = staticmethod(events)
+    document = staticmethod(document)
+
+    def fit(self, answer: Answer) -> Answer:
+        """There is at most one call, and it has no id."""
+        answer = fit(answer)
+        others = [part for part in answer.parts if part.kind != "call"]
+        calls = [replace(call, id=None) for call in answer.calls[:1]]
+        return replace(answer, parts=(*others, *calls))
+
+
+class _CompletionsWriter:
+    events = staticmethod(events)
+    document = staticmethod(document)
+
+    def fit(self, answer: Answer) -> Answer:
+        """There is only text."""
+        return fit(replace(answer, parts=tuple(answer.of_kind("text"))))
+
+
+def _with_function_call(reply: Json) -> Json:
+    choices = [dict(choice) for choice in objects_at(reply, "choices")]
+    for choice in choices:
+        key = "delta" if "delta" in choice else "message"
+        if calls := objects_at(choice, key, "tool_calls"):
+            choice[key] = {**choice[key], "function_call": calls[0].get("function")}
+            del choice[key]["tool_calls"]
+        if choice.get("finish_reason") == "tool_calls":
+            choice["finish_reason"] = "function_call"
+    return reply | {"choices": choices} if choices else reply
+
+
+def _as_completion(reply: Json) -> Json:
+    if "choices" not in reply:
+        return reply
+    choices = []
+    for choice in objects_at(reply, "choices"):
+        message = object_at(choice, "delta") or object_at(choice, "message")
+        rest = {key: value for key, value in choice.items() if key not in ("delta", "message")}
+        choices.append({"text": message.get("content") or "", **rest})
+    return reply | {"object": "text_completion", "choices": choices}

@@ -2,13 +2,12 @@
 
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.dialects.openai_chat.errors import error_body
+from streamdoctor.dialects.openai_chat.writer import error_body
 from streamdoctor.dialects.openai_responses import requests, writer
-from streamdoctor.dialects.openai_responses.errors import error_events
 from streamdoctor.dialects.openai_responses.expectations import ResponsesExpectations
 from streamdoctor.dialects.openai_responses.reader import OpenAiResponsesReader
 from streamdoctor.dialects.openai_responses.side_calls import SIDE_CALLS
-from streamdoctor.dialects.openai_responses.variants import variant_for
+from streamdoctor.dialects.openai_responses.writer import error_events, variant_for
 
 DIALECT = Dialect(
     name="openai-responses",

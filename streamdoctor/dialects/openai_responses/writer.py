@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from hashlib import shake_128
 
 from streamdoctor.dialects import nearest
-from streamdoctor.dialects.dialect import WireEvent
-from streamdoctor.dialects.openai_chat.errors import fit_failure
-from streamdoctor.dialects.openai_responses.errors import error_object
+from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.openai_chat.writer import SERVER_ERROR, fit_failure
 from streamdoctor.model.answer import Answer, Kind, Part, Tokens
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 # For each kind: the stem of its events, and the field that holds its value in `.done`.
@@ -23,6 +24,7 @@ _STEMS: dict[Kind, tuple[str, str]] = {
 _ID_PREFIXES = {"text": "msg", "refusal": "msg", "reasoning": "rs", "code": "ci", "call": "fc"}
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "filter": "content_filter"}
 _CREATED = 1767225600
+_NULL_UNLESS_SET = ("max_output_tokens", "previous_response_id")
 
 
 def fit(answer: Answer) -> Answer:
@@ -180,4 +182,36 @@ def _usage(tokens: Tokens) -> Json:
         "output_tokens": tokens.output,
         "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
         "total_tokens": tokens.input + tokens.output,
+    }
+
+
+def error_object(message: str, code: str | None = SERVER_ERROR) -> Json:
+    return {"type": code, "code": code, "message": message, "param": None}
+
+
+def error_events(message: str) -> list[WireEvent]:
+    error = error_object(message)
+    response = {"id": "resp_0", "object": "response", "status": "failed", "output": []}
+    failed = {"type": "response.failed", "response": {**response, "error": error}}
+    return [
+        ("error", {"type": "error", "sequence_number": 0, "error": error}),
+        ("response.failed", {**failed, "sequence_number": 0}),
+    ]
+
+
+def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
+    """Make a response repeat its request's settings, where some clients learn the format."""
+    return replace(dialect, rewrite=partial(_with_echo, ask.echo))
+
+
+def _with_echo(echo: Json, value: Json) -> Json:
+    if isinstance(value.get("response"), dict):
+        return value | {"response": _with_echo(echo, value["response"])}
+    if value.get("object") != "response":
+        return value
+    # A field that a shape has left out, or made null, stays so.
+    return value | {
+        key: echo[key]
+        for key, usual in value.items()
+        if key in echo and (usual is not None or key in _NULL_UNLESS_SET)
     }

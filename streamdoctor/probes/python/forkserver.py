@@ -20,10 +20,8 @@ import socket
 import sys
 from typing import Any, NamedTuple
 
-from . import FACTS_VARIABLE, guard, log, namespaces, session, stopping
+from . import FACTS_VARIABLE, guard, log, namespaces, orphans, session, stopping
 from .survey import is_program
-
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 class _Run(NamedTuple):
@@ -64,7 +62,7 @@ class _Server:
         os.set_blocking(self._wake, False)
         self._programs_handler = signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
-        _adopt_orphans()
+        orphans.adopt()
 
     def fork_runs(self) -> _Run:
         while True:
@@ -103,21 +101,10 @@ class _Server:
             ended, status = os.waitpid(pid, os.WNOHANG)
             if ended:
                 channel = self._channels.pop(pid)
-                self._end_orphans()
+                orphans.end_children(but=self._channels)
                 with contextlib.suppress(OSError):
                     os.write(channel, b"exit %d" % os.waitstatus_to_exitcode(status))
                 os.close(channel)
-
-    def _end_orphans(self) -> None:
-        """The children of each one that is killed come to this process, and go next."""
-        spared = set(self._channels)
-        while orphans := _children() - spared:
-            for pid in orphans:
-                try:
-                    os.kill(pid, signal.SIGKILL)
-                    os.waitpid(pid, 0)
-                except PermissionError:
-                    spared.add(pid)
 
 
 def _pass_on(channel: int, pid: int) -> None:
@@ -127,27 +114,6 @@ def _pass_on(channel: int, pid: int) -> None:
         signals = b""
     for number in signals or [signal.SIGKILL]:
         os.kill(pid, number)
-
-
-def _children() -> set[int]:
-    own = os.getpid()
-    try:
-        with open(f"/proc/{own}/task/{own}/children") as listed:
-            return set(map(int, listed.read().split()))
-    except FileNotFoundError:  # The kernel was built without that list.
-        return {int(pid) for pid in os.listdir("/proc") if pid.isdigit() and _parent(pid) == own}
-
-
-def _parent(pid: str) -> int | None:
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            return int(stat.read().rpartition(b")")[2].split()[1])
-    except (OSError, IndexError):
-        return None
-
-
-def _adopt_orphans() -> None:
-    namespaces.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _facts_so_far() -> list[log.Fact]:
@@ -172,7 +138,7 @@ def _begin(run: _Run, options: log.Options, facts: list[log.Fact]) -> None:
         namespaces.enter(run.sandbox)
         os.close(run.sandbox)
     os.setsid()
-    _adopt_orphans()
+    orphans.adopt()
     for descriptor, standard in ((run.output, 1), (run.errors, 2)):
         os.dup2(descriptor, standard)
         os.close(descriptor)

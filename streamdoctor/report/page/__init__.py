@@ -11,6 +11,7 @@ from string import Template
 from streamdoctor.model import jsonio, limits
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Finding, Problem, Severity, Skipped
+from streamdoctor.model.verdict import verdict_of
 from streamdoctor.report.checklist import problem_text
 from streamdoctor.report.page.check import overview_of
 
@@ -106,18 +107,11 @@ def _listed(entry: Json) -> Json:
 
 
 def _verdict(entry: Json) -> str:
-    findings = [each for each in entry["findings"] if not each["accepted"]]
-    found = [each for each in findings if each["rule"] != "not-checked"]
-    for severity in ("error", "warning"):
-        if any(each["severity"] == severity for each in found):
-            return severity
-    if entry["scenario"]:
-        # As in the terminal, where `--ignore not-checked` lets a scenario pass.
-        is_blind = len(found) < len(findings)
-    else:
-        is_unread = not entry["dialect"] and entry["outcome"] in ("unknown", "aborted")
-        is_blind = is_unread or (entry["program"] and entry["program"]["not_checked"])
-    return "unknown" if is_blind else "ok"
+    is_unread = not entry["dialect"] and entry["outcome"] in ("unknown", "aborted")
+    has_gaps = bool(entry["program"] and entry["program"]["not_checked"])
+    # As in the terminal, `--ignore not-checked` lets a scenario pass.
+    is_partial = (is_unread or has_gaps) and not entry["scenario"]
+    return verdict_of((Finding(**each) for each in entry["findings"]), is_partial=is_partial)
 
 
 def _data_block(id: str, value: Json) -> bytes:

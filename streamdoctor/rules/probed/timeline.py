@@ -26,12 +26,10 @@ class Timeline:
         self.calls = {served.call: served for served in facts.all(Served)}
         self.responses = [self._response(opened) for opened in facts.all(Opened)]
         self._finished = {fact.pid for fact in facts.all(Bye)}
-        self._under_trio = {fact.pid for fact in facts.all(Opened) if fact.is_trio}
 
     def is_settled(self, fact: Probed) -> bool:
-        """Its process ran to the end, and the causes of what it did are known."""
-        is_followed = fact.pid in self._finished and fact.pid not in self._under_trio
-        return is_followed and not self.facts.ran.hung
+        """Whether its process ran to the end, so that the causes of what it did are known."""
+        return fact.pid in self._finished and not self.facts.ran.hung
 
     def unwatched_calls(self) -> list[Served]:
         watched = {response.opened.call for response in self.responses}

@@ -10,6 +10,8 @@ from streamdoctor.model.services import Died
 from streamdoctor.rules.rule import Hit
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.service.downstream import Downstream
+from streamdoctor.scenarios.faults import fault_of
+from streamdoctor.scenarios.shapes.interruptions import runaway
 
 _LAST_LINES = 6
 # They claim no success, but a client that does not look at them sees one.
@@ -28,7 +30,7 @@ def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
     # A service may cut a runaway short, and call that the answer.
     if broken and downstream.is_aside(broken):
         yield from _half_shown(run, downstream, broken)
-    elif broken and not (run.ran.fault or "").startswith("runaway"):
+    elif broken and fault_of(run.ran.fault) is not runaway:
         message = "the provider's stream broke, and the service ended its own as a success"
         hit = replace(run.hit_at_call(broken.call, message, ended), severity="error")
         if downstream.unusual_in_text and not downstream.reading:
@@ -57,7 +59,7 @@ def _half_shown(run: Run, downstream: Downstream, broken: Exchange) -> Iterator[
 def failed(run: Run, downstream: Downstream) -> Iterator[Hit]:
     if deaths := run.facts.all(Died):
         yield from map(_death, deaths)
-    elif run.ran.is_sound and downstream.failure and downstream.relayed.ending != "client-left":
+    elif run.ran.is_whole and downstream.failure and downstream.relayed.ending != "client-left":
         said = tuple(filter(None, [downstream.last_words, shorten(run.ran.last_error, 200)]))
         message = f"the service {downstream.failure} on a sound stream"
         yield Hit(message, evidence=said, help=help_with_failure(run.facts))

@@ -24,10 +24,10 @@ def compare_run(facts: Observation) -> Comparison:
         relay.compare(comparison, Downstream(facts))
         return comparison
     has_ended_well = ran.has_succeeded and not ran.was_stopped
-    is_all_whole = all(not each.is_broken or each.was_retried for each in facts.all(Exchange))
+    is_all_whole = not any(each.is_lost for each in facts.all(Exchange))
     if has_ended_well and is_all_whole and ran.output is not None:
         compared = fields.compare(comparison, ran.output)
-        output.compare(comparison, OutputText(ran.output), compared)
+        output.Output(comparison, OutputText(ran.output)).compare(compared)
     return comparison
 
 

@@ -1,19 +1,15 @@
 """The comparison of one run: the answers that were delivered, and the mismatches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from streamdoctor.model.answer import Answer, Kind, Part, Tokens
-from streamdoctor.model.excerpt import where_they_part
+from streamdoctor.model.answer import Answer, Tokens
 from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Severity
-from streamdoctor.model.showing import Fidelity
-
-Topic = Literal["answer", "code", "call", "usage"]
-Count = Literal["input", "output", "total"]
+from streamdoctor.rules.witness.shown import Count, Mismatch, Place
 
 
 class Delivered(NamedTuple):
@@ -29,28 +25,6 @@ class Delivered(NamedTuple):
     def own(self, kind: str) -> str:
         """Return the name under which a profile has this kind of value for this question."""
         return f"{kind} in question {self.question}" if self.question else kind
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    topic: Topic
-    message: str
-    sent: str
-    got: str
-    # The call whose answer it is.
-    call: int
-    severity: Severity | None = None
-    # It was seen in a request, and not in the output.
-    was_sent_back: bool = False
-    # What to do, where the rule's own advice would not fit.
-    help: str | None = None
-    # Nothing of the value is there, so `got` is only where it was looked for.
-    is_loss: bool = False
-
-    @property
-    def evidence(self) -> tuple[str, ...]:
-        sent, got = where_they_part(self.sent, self.got, 64)
-        return f"sent  {sent}", f"got   {got or '(nothing)'}"
 
 
 @dataclass
@@ -83,6 +57,19 @@ class Comparison:
                 firsts.setdefault(turn.question, turn)
         return list(firsts.values())
 
+    def add(
+        self,
+        mismatch: Mismatch | None,
+        place: Place,
+        turn: Delivered,
+        severity: Severity | None = None,
+        help: str | None = None,
+    ) -> None:
+        if mismatch:
+            call = turn.exchange.call
+            found = replace(mismatch, place=place, call=call, severity=severity, help=help)
+            self.mismatches.append(found)
+
     def lacks_expected(self, kind: str, is_shown: bool) -> bool:
         """Note whether a kind of value was shown, and say whether it is missing."""
         self.shown[kind] = min(self.shown.get(kind, 1), int(is_shown))
@@ -100,19 +87,6 @@ class Comparison:
             count for group in groups for count in right_counts(list(filter(None, group)), which)
         )
         return list(dict.fromkeys(right)) if whole else []
-
-
-def whole_part(answer: Answer, kind: Kind) -> Part:
-    return Part(kind, "").with_deltas(d for part in answer.of_kind(kind) for d in part.deltas)
-
-
-def most_expected(answer: Answer, kind: Kind) -> Fidelity:
-    """A program may put what it likes between two parts of a kind."""
-    return Fidelity.DELTAS if len(answer.of_kind(kind)) > 1 else Fidelity.EXACT
-
-
-def call_text(call: Part) -> str:
-    return f"{call.name}({call.value})"
 
 
 def right_counts(usages: list[Tokens], which: Count) -> list[int]:

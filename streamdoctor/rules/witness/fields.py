@@ -4,18 +4,18 @@ import re
 from dataclasses import replace
 from typing import Any, Literal
 
-from streamdoctor.model import jsonio
-from streamdoctor.model.answer import Part
+from streamdoctor.dialects.asking import object_at
 from streamdoctor.model.exchanges import Exchange
-from streamdoctor.model.jsonio import Json, parsed
-from streamdoctor.model.records import Severity
-from streamdoctor.model.showing import Fidelity, OutputText, collapsed, letters
-from streamdoctor.rules.witness.calls import first_change
-from streamdoctor.rules.witness.comparison import (
-    Comparison,
+from streamdoctor.model.jsonio import parsed
+from streamdoctor.model.showing import OutputText, collapsed
+from streamdoctor.rules.witness.comparison import Comparison
+from streamdoctor.rules.witness.shown import (
     Count,
-    Mismatch,
-    most_expected,
+    Tolerance,
+    call_in,
+    compare_calls,
+    compare_counts,
+    compare_text,
     whole_part,
 )
 
@@ -28,10 +28,11 @@ _COUNT_NAMES: dict[Count, re.Pattern[str]] = {
 # A field in a profile: it is not the answer's, it is the answer wrapped or trimmed, or it is the
 # answer. An empty field is a lost answer.
 _UNRELATED, _TIDIED, _THE_ANSWER = range(3)
+_FIELD = Tolerance(beside="nothing", trims="if-long")
 
 
 def compare(comparison: Comparison, output: str) -> set[str]:
-    """Gives the fields that were compared."""
+    """Compare the fields that it has, and return their names."""
     fields = parsed(output.strip().rpartition("\n")[2])
     turns = comparison.delivered
     if not isinstance(fields, dict) or not any(each.exchange.is_stream for each in turns):
@@ -60,29 +61,22 @@ def _compare_text(comparison: Comparison, kind: Literal["text", "reasoning"], fi
         comparison.shown[f"field {kind}"] = _THE_ANSWER
         return True
     turn = next(each for each in comparison.delivered[::-1] if each.answer.joined(kind).strip())
-    part, written = whole_part(turn.answer, kind), OutputText(got)
-    is_in_parts = most_expected(turn.answer, kind) < Fidelity.EXACT
-    if (is_in_parts and letters(got) == letters(part.value)) or written.is_at_own_limit(part):
+    part, written = whole_part(turn.answer, kind), OutputText.literal(got)
+    if not (mismatch := compare_text(turn.answer, kind, written, _FIELD)):
         return True
     is_spaced = collapsed(part.value) != part.value.strip()
     key = f"field {kind}, spaced" if is_spaced else f"field {kind}"
-    is_related = not got or written.fidelity(part) > Fidelity.NONE or written.has(part.value[-16:])
+    is_related = not got or written.has_some_of(part)
     is_tidied = _is_tidied(got, part.value)
     comparison.shown[f"field {kind}"] = _THE_ANSWER if is_related else _UNRELATED
     if is_tidied and (len(part.deltas) == 1 or written.is_cut_short(part) or "\n" in got):
         comparison.at_most[key] = _TIDIED
     if not comparison.profile.get(f"field {kind}"):
         return False
-    if is_tidied and _TIDIED in (comparison.profile.get(key), comparison.profile[f"field {kind}"]):
-        return True
-    how = "changes" if got else "loses"
-    if written.has_doubled(part):
-        how = "doubles"
-    severity: Severity | None = "warning" if kind == "reasoning" and not got else None
-    message, sent = f"the output {how} the {kind}", part.value.strip()
-    comparison.mismatches.append(
-        Mismatch("answer", message, sent, got, turn.exchange.call, severity)
-    )
+    may_tidy = _TIDIED in (comparison.profile.get(key), comparison.profile[f"field {kind}"])
+    if not (is_tidied and may_tidy):
+        is_hidden = kind == "reasoning" and mismatch.is_loss
+        comparison.add(mismatch, "the output", turn, "warning" if is_hidden else None)
     return True
 
 
@@ -109,41 +103,21 @@ def _compare_calls(comparison: Comparison, field: Any) -> bool:
     is_from_last_turn = not entries and not comparison.delivered[-1].answer.calls
     if is_from_last_turn or not turns:
         return is_from_last_turn
-    entries = [
-        each | (each.get("function") or {}) if _is_nested(each) else each for each in entries
-    ]
+    got = [call_in(each) for each in entries]
+    members = {name for each in entries for name in (*each, *object_at(each, "function"))}
+    has_ids = turns[0].exchange.needs_call_ids and bool(members & {"id", "call_id"})
     every = [call for each in turns for call in each.answer.calls]
-    has_ids = turns[0].exchange.needs_call_ids and any(
-        "id" in each or "call_id" in each for each in entries
-    )
-    changes = []
+    mismatches = []
     for sent in (every, *(each.answer.calls for each in turns)):
-        got = [_call(each) for each in entries]
         # A member that the program gives no place is not compared.
-        if entries and not any("name" in each for each in entries):
+        if entries and not members & {"name", "toolName"}:
             sent = [replace(call, name="") for call in sent]
-        if entries and not any(_arguments_key(each) for each in entries):
+        if entries and not members & {"arguments", "args", "input"}:
             sent = [replace(call, value="") for call in sent]
-        changes.append(first_change(sent, got, ids=has_ids))
-    if all(changes) and (change := changes[0]):
-        message, call = f"the output {change.how}", turns[0].exchange.call
-        comparison.mismatches.append(Mismatch("call", message, change.sent, change.got, call))
+        mismatches.append(compare_calls(sent, got, ids=has_ids))
+    if all(mismatches):
+        comparison.add(mismatches[0], "the output", turns[0])
     return True
-
-
-def _is_nested(entry: Json) -> bool:
-    return isinstance(entry.get("function"), dict)
-
-
-def _arguments_key(entry: Json) -> str | None:
-    return next((key for key in ("arguments", "args", "input") if key in entry), None)
-
-
-def _call(entry: Json) -> Part:
-    arguments = entry.get(_arguments_key(entry) or "") or ""
-    text = arguments if isinstance(arguments, str) else jsonio.dumps(arguments).decode()
-    id = entry.get("call_id") or entry.get("id")
-    return Part("call", text, str(id) if id else None, str(entry.get("name") or ""))
 
 
 def _compare_usage(comparison: Comparison, field: Any) -> bool:
@@ -165,10 +139,5 @@ def _compare_usage(comparison: Comparison, field: Any) -> bool:
     was_asked_for = any(each.ask is None or each.ask.wants_usage for each in exchanges)
     if not got or not (was_asked_for or any(got.values())):
         return False
-    if any(value not in comparison.counts(which) for which, value in got.items()):
-        how = "has other" if any(got.values()) else "loses the"
-        sent = ", ".join(f"{comparison.counts(which)[0]} {which}" for which in got)
-        shown = ", ".join(f"{jsonio.dumps(value).decode()} {which}" for which, value in got.items())
-        message, call = f"the output {how} token counts", exchanges[-1].call
-        comparison.mismatches.append(Mismatch("usage", message, sent, shown, call))
+    comparison.add(compare_counts(comparison.counts, got), "the output", comparison.delivered[-1])
     return True

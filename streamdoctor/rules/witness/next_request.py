@@ -8,15 +8,15 @@ from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
 from streamdoctor.model.showing import Fidelity, OutputText, strings_in
-from streamdoctor.rules.witness.calls import first_change, paired
-from streamdoctor.rules.witness.comparison import (
-    Comparison,
-    Delivered,
+from streamdoctor.rules.witness.comparison import Comparison, Delivered
+from streamdoctor.rules.witness.shown import (
     Mismatch,
-    Topic,
+    Tolerance,
     call_text,
-    most_expected,
-    whole_part,
+    compare_calls,
+    compare_signatures,
+    compare_text,
+    paired,
 )
 
 _RUN_EVERY_CALL = "run every call that an answer holds, whatever its finish reason"
@@ -47,19 +47,10 @@ def _compare_whether_it_went_on(
     )
     is_expected = comparison.lacks_expected(turn.own("results"), has_gone_on)
     if is_expected and ran.has_succeeded and not ran.was_stopped:
-        comparison.mismatches.append(
-            Mismatch(
-                "call",
-                "the program never sent back a result for its calls",
-                ", ".join(map(call_text, calls)),
-                "",
-                turn.exchange.call,
-                # Another tool may be one that ends the run.
-                None if is_expected_to_this_tool else "warning",
-                was_sent_back=True,
-                help=_RUN_EVERY_CALL,
-            )
-        )
+        how, sent = "never sent back a result for its calls", ", ".join(map(call_text, calls))
+        # Another tool may be one that ends the run.
+        severity: Severity | None = None if is_expected_to_this_tool else "warning"
+        comparison.add(Mismatch("call", how, sent), "the program", turn, severity, _RUN_EVERY_CALL)
 
 
 def _reply_to(comparison: Comparison, turn: Delivered) -> "_Reply | None":
@@ -127,9 +118,9 @@ class _Reply:
         for at, call in enumerate(sent):
             is_quoted = any(value in self.exchange.quoted for value in _strings_of(call))
             if _strings_of(call) and self._lacks_expected(f"quoted call {at}", is_quoted):
-                self._add("call", "loses a call", call_text(call), "")
+                self._add(Mismatch("call", "loses a call", call_text(call)))
         if self._lacks_expected("calls sent back", is_shown=False):
-            self._add("call", "loses a call", call_text(sent[0]), "")
+            self._add(Mismatch("call", "loses a call", call_text(sent[0])))
 
     def _compare_calls(self, sent: list[Part], calls: list[Part]) -> bool:
         """An agent may give every call an id of its own making, if it always does."""
@@ -138,9 +129,9 @@ class _Reply:
         is_expected = self._lacks_expected("call ids", keeps_ids)
         own_ids = {call.id for call in calls if call.id}
         lacks_ids = len(own_ids) < len(calls) and self.turn.exchange.needs_call_ids
-        if change := first_change(sent, calls, ids=is_expected or lacks_ids):
-            self._add("call", *change)
-        return change is None
+        mismatch = compare_calls(sent, calls, ids=is_expected or lacks_ids)
+        self._add(mismatch)
+        return mismatch is None
 
     def _compare_results(self, pairs: list[tuple[Part, Part]]) -> None:
         left = list(self.results)
@@ -150,84 +141,54 @@ class _Reply:
             if not own:
                 ids = ", ".join(str(result.call_id) for result in self.results)
                 got = f"results for {ids}" if has_ids else ""
-                self._add(
-                    "call",
-                    "has no result for a call",
-                    f"{call.id} {call_text(call)}",
-                    got,
-                    help=_ONE_RESULT_EACH,
-                )
+                sent = f"{call.id} {call_text(call)}"
+                self._add(Mismatch("call", "has no result for a call", sent, got), _ONE_RESULT_EACH)
                 return
             result = max(own, key=lambda result: _is_about(result, call))
             left.remove(result)
             kind = f"result {at} of {call.name}"
             if _strings_of(call) and self._lacks_expected(kind, _is_about(result, call)):
                 is_swapped = any(_is_about(result, other) for other, _ in pairs)
-                how = "has another call's result" if is_swapped else "has a result that is not of"
-                how += " for a call" if is_swapped else " its call's arguments"
-                self._add(
-                    "call",
-                    how,
-                    call_text(call),
-                    result.content,
-                    is_sure=is_swapped,
-                    help=_ONE_RESULT_EACH,
-                )
+                how = "has a result that is not of its call's arguments"
+                if is_swapped:
+                    how = "has another call's result for a call"
+                mismatch = Mismatch("call", how, call_text(call), result.content)
+                self._add(mismatch, _ONE_RESULT_EACH, is_sure=is_swapped)
                 return
 
     def _compare_text(self) -> None:
-        sent = whole_part(self.turn.answer, "text")
-        got = "".join(part.value for part in self.parts if part.kind == "text")
-        if not any(map(str.isalnum, sent.value)) or self.ask.is_continued:
+        answer = self.turn.answer
+        if not any(map(str.isalnum, answer.joined("text"))) or self.ask.is_continued:
             return
-        written, most = OutputText(got), most_expected(self.turn.answer, "text")
-        is_trimmed = not self.turn.answer.calls and written.is_cut_short(sent)
-        if not got.strip():
+        tolerance = Tolerance(least=Fidelity.WORDS, trims="never" if answer.calls else "always")
+        mismatch = compare_text(answer, "text", self._sent_back("text"), tolerance)
+        if mismatch and mismatch.is_loss:
             how = "leaves out the text beside the calls"
-            self._add("answer", how, sent.value, "", is_sure=False, help=_SEND_THE_TEXT)
-        elif written.has_doubled(sent):
-            self._add("answer", "doubles the text", sent.value, got)
-        elif written.fidelity(sent) < min(Fidelity.WORDS, most) and not is_trimmed:
-            is_same_json = parsed(got) == parsed(sent.value)
-            if not is_same_json:
-                self._add("answer", "changes the text", sent.value, got)
+            self._add(replace(mismatch, how=how), _SEND_THE_TEXT, is_sure=False)
+        else:
+            self._add(mismatch)
 
     def _compare_reasoning(self) -> None:
         asked, answer = self.turn.exchange.ask or ModelRequest(), self.turn.answer
-        sent = whole_part(answer, "reasoning")
-        got = "".join(part.value for part in self.parts if part.kind == "reasoning")
-        written = OutputText(got)
-        is_sent_back = got and sent.value.strip() and written.has_opening(sent.value)
-        if is_sent_back and (written.fidelity(sent) < Fidelity.WORDS or written.has_doubled(sent)):
-            self._add("answer", "changes the reasoning", sent.value, got)
-        signatures = [part.signature for part in self.parts if part.signature]
-        for signature in (part.signature for part in answer.parts if part.signature):
-            if answer.calls and signature not in signatures and not self.ask.is_continued:
-                how = f"{'changes' if signatures else 'loses'} the reasoning's signature"
-                is_sure = asked.wants_signatures or any(signature in each for each in signatures)
-                got = ", ".join(signatures)
-                self._add("answer", how, signature, got, is_sure=is_sure, help=_SEND_THE_SIGNATURE)
-                return
+        sent, got = answer.joined("reasoning"), self._sent_back("reasoning")
+        if sent.strip() and got.text and got.has_opening(sent):
+            self._add(compare_text(answer, "reasoning", got, Tolerance(least=Fidelity.WORDS)))
+        mismatch = compare_signatures(answer.parts, self.parts)
+        if mismatch and answer.calls and not self.ask.is_continued:
+            is_sure = asked.wants_signatures or mismatch.sent in mismatch.got
+            self._add(mismatch, _SEND_THE_SIGNATURE, is_sure=is_sure)
+
+    def _sent_back(self, kind: str) -> OutputText:
+        return OutputText("".join(part.value for part in self.parts if part.kind == kind))
 
     def _lacks_expected(self, kind: str, is_shown: bool) -> bool:
         return self.comparison.lacks_expected(self.turn.own(kind), is_shown)
 
     def _add(
-        self,
-        topic: Topic,
-        how: str,
-        sent: str,
-        got: str,
-        *,
-        is_sure: bool = True,
-        help: str | None = None,
+        self, mismatch: Mismatch | None, help: str | None = None, is_sure: bool = True
     ) -> None:
         severity: Severity | None = None if is_sure else "warning"
-        message, call = f"the next request {how}", self.turn.exchange.call
-        mismatch = Mismatch(
-            topic, message, sent, got, call, severity, was_sent_back=True, help=help
-        )
-        self.comparison.mismatches.append(mismatch)
+        self.comparison.add(mismatch, "the next request", self.turn, severity, help)
 
 
 def _strings_of(call: Part) -> list[str]:

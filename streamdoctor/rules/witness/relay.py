@@ -8,17 +8,20 @@ import re
 from dataclasses import replace
 
 from streamdoctor.decoding.reading import Reading
-from streamdoctor.model.answer import Answer, Kind
+from streamdoctor.model.answer import Kind
 from streamdoctor.model.showing import Fidelity, OutputText, letters
 from streamdoctor.rules.service.downstream import NOTHINGS, Downstream
-from streamdoctor.rules.witness import output
-from streamdoctor.rules.witness.calls import first_change
-from streamdoctor.rules.witness.comparison import (
-    Comparison,
-    Delivered,
+from streamdoctor.rules.witness.comparison import Comparison, Delivered
+from streamdoctor.rules.witness.output import Output
+from streamdoctor.rules.witness.shown import (
+    Count,
     Mismatch,
-    Topic,
+    Tolerance,
     call_text,
+    compare_calls,
+    compare_counts,
+    compare_signatures,
+    compare_text,
     whole_part,
 )
 
@@ -29,7 +32,7 @@ _PASS_ON = "pass on each part of the answer that the client's API has a place fo
 
 def compare(comparison: Comparison, downstream: Downstream) -> None:
     turns = [each for each in comparison.delivered if each.exchange.is_stream]
-    is_whole = all(not each.is_broken or each.was_retried for each in downstream.exchanges)
+    is_whole = not any(each.is_lost for each in downstream.exchanges)
     if not turns or not is_whole or downstream.failure:
         return
     was_retried = any(each.is_broken for each in downstream.exchanges)
@@ -40,7 +43,7 @@ def compare(comparison: Comparison, downstream: Downstream) -> None:
     if reading and reading.dialect.writer and ask and len(turns) == 1:
         _Gateway(comparison, downstream, reading, turns[0]).compare()
     else:
-        output.compare(comparison, downstream.written, compared={"text"})
+        Output(comparison, downstream.written).compare(compared={"text"})
         # That witness would quote the last line for want of the counts, and here that is any value.
         comparison.mismatches = [
             replace(each, got="") if each.topic == "usage" and each.is_loss else each
@@ -51,33 +54,24 @@ def compare(comparison: Comparison, downstream: Downstream) -> None:
 def _compare_text(comparison: Comparison, downstream: Downstream, turns: list[Delivered]) -> None:
     answers = [each for each in turns if not downstream.is_aside(each.exchange)]
     turn, layout = (answers or turns)[-1], downstream.layout
-    part, got = whole_part(turn.answer, "text"), downstream.text
-    sent = part.value.strip()
+    sent, got = turn.answer.joined("text").strip(), downstream.text
     if not sent or not (layout.text_at or layout.dialect):
         return
     comparison.has_compared = True
     if not got.strip() and turn.answer.finish != "stop":
         return
-    written = OutputText(got)
     # Raw data has no way to hold a newline but an escape of the service's own.
     is_raw = not layout.dialect and "." not in (layout.text_at or "")
-    spellings = [got, *written.spellings, _without_tags(got)] if is_raw else [got]
-    holding = next((text for text in spellings if sent in text), None)
-    if holding is None:
-        texts = turn.answer.of_kind("text")
-        if len(texts) > 1 and all(each.value.strip() in got for each in texts):
-            return
-        how = "changes" if got.strip() else "loses"
-    elif written.has_doubled(part) and len(turns) == 1:
-        how = "doubles"
-    elif _has_additions(holding.replace(sent, "", 1), downstream, turns):
-        how = "adds to"
-    else:
+    escaped = [*OutputText(got).spellings, _without_tags(got)] if is_raw else []
+    shown = OutputText.literal(got, *escaped)
+    mismatch = compare_text(turn.answer, "text", shown, Tolerance(may_repeat=len(turns) > 1))
+    beside = next((text.replace(sent, "", 1) for text in shown.spellings if sent in text), "")
+    if mismatch is None and _has_additions(beside, downstream, turns):
+        mismatch = Mismatch("answer", "adds to the text", sent, got.strip())
+    elif mismatch and is_raw and not (mismatch.is_loss or mismatch.is_doubling):
+        comparison.add(mismatch, "the service", turn, help=_SEND_AS_JSON)
         return
-    message = f"the service {how} the text"
-    help = _SEND_AS_JSON if is_raw and how == "changes" else None
-    mismatch = Mismatch("answer", message, sent, got.strip(), turn.exchange.call, help=help)
-    comparison.mismatches.append(mismatch)
+    comparison.add(mismatch, "the service", turn)
 
 
 def _without_tags(page: str) -> str:
@@ -102,8 +96,7 @@ class _Gateway:
     ) -> None:
         assert reading.dialect.writer
         self._comparison, self._downstream, self._dialect = comparison, downstream, reading.dialect
-        self._call = turn.exchange.call
-        self._sent: Answer = turn.answer
+        self._turn, self._sent = turn, turn.answer
         self._holdable = reading.dialect.writer.fit(turn.answer)
         self._got = reading.answer
 
@@ -120,23 +113,17 @@ class _Gateway:
 
     def _compare_part(self, kind: Kind) -> None:
         """It may come as text, or in a member that the dialect's own provider does not have."""
-        sent, got = self._sent.joined(kind).strip(), self._got.joined(kind).strip()
-        parts = self._sent.of_kind(kind)
-        if got == sent or (len(parts) > 1 and letters(got) == letters(sent)):
-            return
-        if got:
-            self._note("answer", f"changes the {kind}", sent, got)
-        elif self._downstream.written.fidelity(whole_part(self._sent, kind)) < Fidelity.WORDS:
-            self._note("answer", f"loses the {kind}", sent, got)
+        shown = OutputText.literal(self._got.joined(kind))
+        elsewhere = self._downstream.written.fidelity(whole_part(self._sent, kind))
+        if shown.text.strip() or elsewhere < Fidelity.WORDS:
+            self._add(compare_text(self._sent, kind, shown, Tolerance(beside="nothing")))
 
     def _compare_signatures(self) -> None:
-        signed = {part.signature for part in self._sent.parts}
-        for part in self._holdable.parts:
-            signature = part.signature
-            if signature and signature in signed and signature not in self._downstream.written.text:
-                got = next((each.signature for each in self._got.parts if each.signature), "")
-                self._note("answer", f"{'changes' if got else 'loses'} a signature", signature, got)
-                return
+        """One may come in any member."""
+        signed, body = {part.signature for part in self._sent.parts}, self._downstream.written.text
+        holdable = (part for part in self._holdable.parts if part.signature in signed)
+        lacking = [part for part in holdable if (part.signature or "") not in body]
+        self._add(compare_signatures(lacking, self._got.parts))
 
     def _compare_calls(self) -> None:
         sent, got, ask = self._sent.calls, self._got.calls, self._downstream.relayed.ask
@@ -146,7 +133,7 @@ class _Gateway:
             mistaken = got
         if mistaken:
             how = "turns a call that the provider ran into one for the client"
-            self._note("call", how, "no call for the client", call_text(mistaken[0]))
+            self._add(Mismatch("call", how, "no call for the client", call_text(mistaken[0])))
             return
         # A service that offers tools of its own need not show their calls.
         if not got and not (ask and ask.tools):
@@ -154,22 +141,14 @@ class _Gateway:
         # A gateway may give ids of its own, so long as each call has one.
         ids = {call.id for call in got} - {None, ""}
         lacks_ids = self._dialect.needs_call_ids and len(ids) < len({call.id for call in sent})
-        if change := first_change(sent, got, ids=lacks_ids):
-            self._note("call", change.how, change.sent, change.got)
+        self._add(compare_calls(sent, got, ids=lacks_ids))
 
     def _compare_usage(self) -> None:
-        sent, got, ask = self._sent.usage, self._got.usage, self._downstream.relayed.ask
-        if not sent or not (got or (ask and ask.wants_usage)):
-            return
-        counts = self._comparison.counts
-        if not got or got.input not in counts("input") or got.output not in counts("output"):
-            how = "changes" if got and (got.input or got.output) else "loses"
-            shown = f"{got.input} input, {got.output} output" if got else ""
-            right = f"{sent.input} input, {sent.output} output"
-            self._note("usage", f"{how} the token counts", right, shown)
+        got, ask = self._got.usage, self._downstream.relayed.ask
+        if self._sent.usage and (got or (ask and ask.wants_usage)):
+            shown: dict[Count, object] = {"input": got and got.input, "output": got and got.output}
+            self._add(compare_counts(self._comparison.counts, shown))
 
-    def _note(self, topic: Topic, how: str, sent: str, got: str) -> None:
-        mismatch = Mismatch(topic, f"the service {how}", sent, got, self._call)
-        if topic == "answer":
-            mismatch = replace(mismatch, help=_PASS_ON)
-        self._comparison.mismatches.append(mismatch)
+    def _add(self, mismatch: Mismatch | None) -> None:
+        help = _PASS_ON if mismatch and mismatch.topic == "answer" else None
+        self._comparison.add(mismatch, "the service", self._turn, help=help)

@@ -7,27 +7,32 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from streamdoctor.dialects.finish_reasons import meaning_of
 from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import SpanStarted
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.observation import Observation
-from streamdoctor.model.showing import OutputText, collapsed, in_order, letters
+from streamdoctor.model.showing import Fidelity, OutputText, collapsed, in_order, letters
 from streamdoctor.model.span_values import steady_text
 from streamdoctor.rules.probed.spans import ModelSpan, ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse
-from streamdoctor.rules.witness.calls import Change, first_change, paired
-from streamdoctor.rules.witness.comparison import Count, call_text, right_counts, whole_part
+from streamdoctor.rules.witness.comparison import right_counts
+from streamdoctor.rules.witness.shown import (
+    Count,
+    Mismatch,
+    Tolerance,
+    call_text,
+    compare_calls,
+    compare_counts,
+    compare_text,
+    paired,
+    whole_part,
+)
 from streamdoctor.rules.witness.statements import Statements, statements_of
 
-# By their letters alone. A spelling that is not here, such as `other`, claims nothing.
-_FINISHES = {
-    "stop": re.compile(
-        r"stop(sequence)?|endturn|completed?|success|(tool|function)(calls?|use)|eos(token)?"
-    ),
-    "length": re.compile(r"length|max(output)?tokens"),
-    "filter": re.compile(r"contentfilter(ed)?|safety|refusal"),
-}
+# What a reason claims of how an answer ended. Any other, such as `other`, claims nothing.
+_FINISHES = {"stop": "stop", "calls": "stop", "length": "length", "filter": "filter"}
 # What stands where some of a value was cut or masked.
 _GAP = re.compile(
     r"(?:\.{3}|…)(?:.{0,30}(?:trunc|more|omit|char).{0,30}$)?"
@@ -46,7 +51,7 @@ _LOSSES = {
 
 class Disagreement(NamedTuple):
     name: str
-    change: Change
+    change: Mismatch
     # The call whose answer it is.
     call: int
     # None if no probe saw the span.
@@ -67,10 +72,11 @@ def compare(facts: Observation) -> SpanComparison:
     spans = list(ProgramSpans(timeline).models())
     names = Counter(each.span.name for each in spans)
     for span in spans:
-        cases = _cases(span, timeline, names[span.span.name])
+        name, expected = steady_text(span.span.name), profile.shown if profile else {}
+        limit_key = _profile_key(name, "longest text")
+        cases = _cases(span, timeline, names[span.span.name], expected.get(limit_key))
         if not cases:
             continue
-        name, expected = steady_text(span.span.name), profile.shown if profile else {}
         # The span is right if it is right of any turn that it may stand for.
         changes = {case: case.changes(name, expected) for case in reversed(cases)}
         case = min(changes, key=lambda each: len(changes[each]))
@@ -82,6 +88,8 @@ def compare(facts: Observation) -> SpanComparison:
         for kind, (_, is_stated) in case.values.items():
             key = _profile_key(name, kind)
             comparison.shown[key] = min(comparison.shown.get(key, 1), int(is_stated))
+        if case.limit:
+            comparison.shown[limit_key] = case.limit
         comparison.has_compared |= case.shows_the_answer
     return comparison
 
@@ -90,7 +98,7 @@ def _profile_key(name: str, kind: str) -> str:
     return f"{kind} in the span {name}"
 
 
-def _cases(span: ModelSpan, timeline: Timeline, namesakes: int) -> list["_Case"]:
+def _cases(span: ModelSpan, timeline: Timeline, namesakes: int, limit: int | None) -> list["_Case"]:
     """One for each turn that the span may stand for, and none if one of those is unknown."""
     stated = statements_of(span.span)
     read = {response.opened.call: response for response in span.responses}
@@ -105,7 +113,7 @@ def _cases(span: ModelSpan, timeline: Timeline, namesakes: int) -> list["_Case"]
     summed = [answer for _, answer in turns] if may_be_a_sum else []
     is_interrupted = span.span.status == "error" or span.ended_early
     return [
-        _Case(stated, exchange, answer, summed, read.get(exchange.call), is_interrupted)
+        _Case(stated, exchange, answer, summed, read.get(exchange.call), is_interrupted, limit)
         for exchange, answer in turns
         if exchange in named or not named
     ]
@@ -135,8 +143,10 @@ class _Case:
     # None with no probe.
     response: WatchedResponse | None
     is_interrupted: bool
+    # The length at which spans of its name cut an ordinary answer.
+    known_limit: int | None
 
-    def changes(self, name: str, expected: dict[str, int]) -> list[Change]:
+    def changes(self, name: str, expected: dict[str, int]) -> list[Mismatch]:
         changes = [*self._model(), *self._finish()]
         if not self.exchange.is_broken:
             changes += [*self._counts(), *self._text(), *self._calls()]
@@ -147,7 +157,7 @@ class _Case:
         }
         if lost:
             changes.append(
-                Change(f"loses the {' and the '.join(lost)}", ", ".join(lost.values()), "")
+                Mismatch("answer", f"loses the {' and the '.join(lost)}", ", ".join(lost.values()))
             )
         return changes
 
@@ -191,15 +201,15 @@ class _Case:
         """The model's name does not count, since the request has it too."""
         return any(is_stated for kind, (_, is_stated) in self.values.items() if kind != "model")
 
-    def _model(self) -> Iterator[Change]:
+    def _model(self) -> Iterator[Mismatch]:
         """It may be the one asked for, and may have a vendor before it or a date after it."""
         got, sent, ask = self.stated.model, self.answer.model, self.exchange.ask
         if not got or not sent or not ask or not ask.model or _GAP.search(got):
             return
         if not any(got in name or name in got for name in (sent, ask.model)):
-            yield Change("names another model", sent, got)
+            yield Mismatch("answer", "names another model", sent, got)
 
-    def _finish(self) -> Iterator[Change]:
+    def _finish(self) -> Iterator[Mismatch]:
         sent = self.exchange.finish_reason
         claims = {_meaning(each): each for each in self.stated.finishes if each != sent}
         if self.exchange.is_broken:
@@ -208,14 +218,14 @@ class _Case:
             has_broken = self.answer.outcome in ("failed", "truncated")
             if "stop" in claims and has_broken and was_seen and not _meaning(sent or ""):
                 how = "states a normal finish for a broken stream"
-                yield Change(how, f"a {self.answer.outcome} stream", claims["stop"])
+                yield Mismatch("answer", how, f"a {self.answer.outcome} stream", claims["stop"])
         elif sent and _meaning(sent) and self.is_read_whole:
             right = {None, self.answer.finish, _meaning(sent)}
             if self.answer.of_kind("refusal"):
                 right |= {"stop", "filter"}
             right |= {_meaning(each.finish or "") for each in self.summed}
             for meaning in sorted(filter(None, claims.keys() - right))[:1]:
-                yield Change("has another finish reason", sent, claims[meaning])
+                yield Mismatch("answer", "has another finish reason", sent, claims[meaning])
 
     def _right(self, which: Count) -> list[int]:
         if not self.answer.usage:
@@ -223,22 +233,18 @@ class _Case:
         every = [each.usage for each in self.summed if each.usage]
         return right_counts([self.answer.usage], which) + right_counts(every, which)
 
-    def _counts(self) -> Iterator[Change]:
-        wrong = {}
-        for which, got in self.stated.counts.items():
+    def _counts(self) -> Iterator[Mismatch]:
+        counts, wrong = self.stated.counts, {}
+        for which, got in counts.items():
             right = self._right(which)
             is_on_the_way = not self.is_read_whole and got < max(right, default=0)
             if right and got not in right and not is_on_the_way:
-                wrong[which] = f"{right[0]} {which}", f"{got} {which}"
-        counts = self.stated.counts
+                wrong[which] = got
         # Some providers' totals have more in them, such as reasoning or the prompts of tools.
-        if "input" in counts and counts.get("total", 0) >= counts["input"] + counts.get(
-            "output", 0
-        ):
+        least_total = counts.get("input", 0) + counts.get("output", 0)
+        if "input" in counts and counts.get("total", 0) >= least_total:
             wrong.pop("total", None)
-        if wrong:
-            sent, stated = (", ".join(side) for side in zip(*wrong.values(), strict=True))
-            yield Change("has other token counts", sent, stated)
+        yield from filter(None, [compare_counts(self._right, wrong)])
 
     @cached_property
     def _text_sent(self) -> str:
@@ -248,42 +254,43 @@ class _Case:
     def _text_got(self) -> str:
         return "".join(self.stated.texts).strip()
 
-    def _text(self) -> Iterator[Change]:
+    def _text(self) -> Iterator[Mismatch]:
         sent, got = self._text_sent, self._text_got
         if not sent or not got or self._is_the_text(sent, got):
             return
-        part, written = whole_part(self.answer, "text"), OutputText(got)
+        part, shown = whole_part(self.answer, "text"), OutputText.literal(got)
+        mismatch = compare_text(self.answer, "text", shown, Tolerance(least=Fidelity.WORDS))
         # With nothing of the answer in it, it is a mask or a hash.
-        is_related = written.has_opening(sent) or written.has(sent[-16:])
-        if written.has_doubled(part):
-            yield Change("doubles the text", sent, got)
-        elif (
-            is_related
-            and collapsed(sent) not in collapsed(got)
-            and not self._is_abridged(got, part)
-        ):
-            yield Change("changes the text", sent, got)
+        if mismatch and shown.has_some_of(part) and not self._is_abridged(got, part):
+            yield mismatch
 
     def _is_the_text(self, sent: str, got: str) -> bool:
-        if sent in map(str.strip, self.stated.texts) or parsed(got) == parsed(sent):
-            return True
-        # A client may join parts as it likes, and take reasoning out of its tags.
-        is_in_parts = len(self.answer.of_kind("text")) > 1 or len(self.stated.texts) > 1
-        if is_in_parts and letters(got) == letters(sent):
-            return True
-        return collapsed(got) == collapsed(sent.rpartition("</think>")[2])
+        """A client may join parts as it likes, and take reasoning out of its tags."""
+        is_in_parts = len(self.stated.texts) > 1 and letters(got) == letters(sent)
+        is_untagged = collapsed(got) == collapsed(sent.rpartition("</think>")[2])
+        return sent in map(str.strip, self.stated.texts) or is_in_parts or is_untagged
+
+    @property
+    def limit(self) -> int | None:
+        """The length at which the span cut a text that went on for more than a last delta."""
+        all_but_last = "".join(whole_part(self.answer, "text").deltas[:-1]).strip()
+        is_cut = all_but_last.startswith(self._text_got) and all_but_last != self._text_got
+        return len("".join(self.stated.texts)) if is_cut and self.is_read_whole else None
 
     def _is_abridged(self, got: str, sent: Part) -> bool:
-        """A value that lacks just its last delta has met a bug, unless a round limit cut it."""
+        """A value that lacks just its last delta has met a bug, unless the limit cut it."""
         lacks_last_delta = got.strip() == "".join(sent.deltas[:-1]).strip()
-        if lacks_last_delta and self.is_read_whole and len(got) % 10 and len(got) % 16:
+        if lacks_last_delta and self.is_read_whole and not self._is_at_limit(got):
             return False
         whole = collapsed(sent.value)
         pieces = _GAP.sub(lambda gap: gap[0] if gap[0] in whole else "\0", collapsed(got))
         first, *others = pieces.split("\0")
         return whole.startswith(first) and in_order([first, *others], whole)
 
-    def _calls(self) -> Iterator[Change]:
+    def _is_at_limit(self, got: str) -> bool:
+        return self.known_limit is not None and len(got) <= self.known_limit <= len(got) + 1
+
+    def _calls(self) -> Iterator[Mismatch]:
         answer = self.answer
         if not self.stated.calls or self.stated.is_illegible or not self.is_read_whole:
             return
@@ -294,16 +301,16 @@ class _Case:
         if all(changes) and changes[0]:
             yield changes[0]
 
-    def _change_in(self, sent: list[Part]) -> Change | None:
+    def _change_in(self, sent: list[Part]) -> Mismatch | None:
         got = self.stated.calls
         if len(got) != len(sent):
-            return first_change(sent, got, ids=False)
+            return compare_calls(sent, got, ids=False)
         pairs = paired(sent, got)
         # A span may name a call by its item's id or by one of its own, but not by two at once.
         for call, other in pairs:
             if call.id and other.id and other.id.startswith(call.id * 2):
-                return Change("changes a call's id", call.id, other.id)
-        return first_change(
+                return Mismatch("call", "changes a call's id", call.id, other.id)
+        return compare_calls(
             sent, [self._filled_in(other, call) for call, other in pairs], ids=False
         )
 
@@ -321,7 +328,5 @@ class _Case:
 
 def _meaning(reason: str) -> str | None:
     """An enum may be written with its class: `FinishReason.STOP`."""
-    word = letters(reason.rpartition(".")[2])
-    if word in _FINISHES:
-        return word
-    return next((finish for finish, pattern in _FINISHES.items() if pattern.fullmatch(word)), None)
+    meaning = meaning_of(reason.rpartition(".")[2])
+    return _FINISHES.get(meaning or reason)

@@ -3,15 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from streamdoctor.dialects.asking import value_at
-from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
 from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.records import Span
-from streamdoctor.rules.witness.comparison import Count
+from streamdoctor.rules.witness.shown import Count, call_in
 
 # The names of OpenTelemetry, new and old, then OpenInference, Vercel and openai-agents.
 _COUNTS: dict[Count, tuple[str, ...]] = {
@@ -172,11 +171,6 @@ def _read_text(text: Any, stated: Statements) -> None:
 
 
 def _call(item: Json) -> Part:
-    if isinstance(item.get("function"), dict):
-        item = item | item["function"]
-    arguments = item.get("arguments") or item.get("input") or item.get("args") or ""
-    if isinstance(arguments, str) and isinstance(parsed(arguments), str):
-        arguments = parsed(arguments)  # JSON text may be encoded once more.
-    text = arguments if isinstance(arguments, str) else jsonio.dumps(arguments).decode()
-    id = _first_text(item, ("call_id", "toolCallId", "id"))
-    return Part("call", text, id or None, _first_text(item, ("name", "toolName")))
+    call = call_in(item)
+    # JSON text may be encoded once more.
+    return replace(call, value=inner) if isinstance(inner := parsed(call.value), str) else call

@@ -8,9 +8,9 @@ from streamdoctor.model.errors import DoesNotApply, StreamdoctorError
 from streamdoctor.model.excerpt import listed
 from streamdoctor.model.exchanges import Exchange, Profile, Shaped
 from streamdoctor.model.facts import Served
-from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Problem, Record
 from streamdoctor.model.settings import Settings
+from streamdoctor.model.trace import Delivery
 from streamdoctor.runner.checking import planner_for
 from streamdoctor.runner.loop import Schedule, Trial, run_scenarios
 from streamdoctor.runner.program_records import judged
@@ -18,15 +18,12 @@ from streamdoctor.runner.programs import ProgramReplay
 from streamdoctor.runner.shrink.shrinker import WITNESSED, Judge
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
 from streamdoctor.runner.uncalled import why_not_called
-from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.made_up.improviser import Plan
-from streamdoctor.scenarios.recorded import STOPS, Recorded
+from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.shapes.catalogue import AND, checked_name, shapes_named
+from streamdoctor.scenarios.shapes.shape import Shape
 from streamdoctor.storage import facts
 from streamdoctor.subjects.providers import MadeUpProvider, Substitute
-
-# Events cannot hold these faults, so they are put into each stream that is tried.
-_BEYOND_EVENTS = ("cut", "stall", "runaway", "rechunk", "reframe", *STOPS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,12 +38,12 @@ class InConversation:
     shaped: Shaped | None = None
     # None: that of each run itself, as in a replay.
     profile: Profile | None = None
-    fault: Fault | None = None
-    is_damaged: bool = False
+    fault: Shape | None = None
+    effect: Delivery = "whole"
 
     def __call__(self, reading: Reading) -> list[Record]:
         try:
-            turn = replace(Recorded(reading).turn(self.fault), is_damaged=self.is_damaged)
+            turn = replace(Recorded(reading).turn(self.fault), effect=self.effect)
         except DoesNotApply as error:
             return [Problem(source=reading.trace.source, message=str(error))]
         source = _OneRun(self, Substitute(turn, self.shaped))
@@ -93,7 +90,7 @@ def _of_saved_run(
     saved: Reading, rule: str, judge: InConversation
 ) -> tuple[Reading, InConversation] | None:
     """Return the stream to shrink, and its judge. None if the run was in no shape."""
-    seen = Observation(facts.parse(saved.end.facts))
+    seen = facts.load(saved.end.facts)
     shaped = seen.first(Shaped)
     if shaped is None:
         return None
@@ -109,7 +106,7 @@ def _of_saved_run(
         plan=planner_for(Tried(plain, judge.subject.first(plain))).first,
         shaped=shaped,
         profile=seen.first(Profile),
-        is_damaged=any(each.is_broken for each in seen.all(Exchange)),
+        effect="broken" if any(each.is_broken for each in seen.all(Exchange)) else "whole",
     )
     stream = Reading(replace(saved.trace, is_run=False))
     if shaped.seed is None:
@@ -128,16 +125,16 @@ def _suspects(
 ) -> Iterator[tuple[Reading, InConversation]]:
     """A saved run holds the first turn that had its shape, and the cause may lie in a later one."""
     shapes = shapes_named(checked_name(shaped.name), stream.dialect) or []
-    kind = next((shape.fault for shape in shapes if shape.fault in _BEYOND_EVENTS), None)
+    fault = next((shape for shape in shapes if shape.is_beyond_events), None)
     name = shaped.name
-    if kind:
-        name = AND.join(shape.name for shape in shapes if shape.fault != kind) or "plain"
-        judge = replace(judge, fault=Fault(kind))
+    if fault:
+        name = AND.join(shape.name for shape in shapes if shape is not fault) or "plain"
+        judge = replace(judge, fault=replace(fault, needs=()))
     else:
         yield stream, judge
     again = MadeUpProvider(replace(judge.plan, name=name))
     judge.subject.run(again)
     answers = [turn for turn in again.scenario().turns if turn.script.trace.dialect]
     for number, turn in enumerate(answers):
-        if turn.reading.is_stream and (kind or number != shaped.turn):
+        if turn.reading.is_stream and (fault or number != shaped.turn):
             yield turn.reading, replace(judge, shaped=shaped.replace(turn=number))

@@ -11,8 +11,8 @@ from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.updates import Deltas, StreamedPart
 from streamdoctor.runner.shrink.minimize import minimize
 from streamdoctor.runner.shrink.public import public
-from streamdoctor.scenarios.faults.deltas import plain_deltas
-from streamdoctor.scenarios.faults.pieces import Piece, Pieces
+from streamdoctor.scenarios.deltas import plain_deltas
+from streamdoctor.scenarios.pieces import Piece, Pieces
 
 # The fields in which a later event repeats a part's whole value.
 _SNAPSHOT_KEYS = ("text", "code", "arguments", "input", "refusal")

@@ -14,7 +14,7 @@ from streamdoctor.model.trace import Chunks, End, Response, Trace, held
 from streamdoctor.rules.catalogue import RunId, judge_stream
 from streamdoctor.runner.shrink import rebuild
 from streamdoctor.runner.shrink.prune import Pruner
-from streamdoctor.scenarios.faults.pieces import Piece, Pieces, piece_of
+from streamdoctor.scenarios.pieces import Piece, Pieces, piece_of
 
 # Runs a stream through the engines or the user's program.
 Judge = Callable[[Reading], Iterable[Record]]

@@ -8,7 +8,6 @@ from random import Random
 from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.made_up.keys import KeyedRequest, Question
 from streamdoctor.scenarios.made_up.tools import AllowedTools
-from streamdoctor.scenarios.recorded import STOPS
 from streamdoctor.scenarios.shapes.catalogue import AND, NAMES, is_breaking
 from streamdoctor.scenarios.shapes.shape import Shape
 
@@ -81,7 +80,7 @@ class Planner:
                 improviser.reply(request)
             if improviser.shaped:
                 break
-        is_stop = any(shape.fault in STOPS for shape in improviser.shapes)
+        is_stop = any(shape.stop for shape in improviser.shapes)
         return [] if is_stop and plan.name not in self.stops else improviser.shapes
 
     def _combinations(self, shapes: list[Shape]) -> Iterator[str]:

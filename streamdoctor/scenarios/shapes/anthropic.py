@@ -331,7 +331,7 @@ def _overloaded(answer: Answer) -> Answer:
     return steps.failing_with(answer, "overloaded_error")
 
 
-@_shape(_DOCUMENTED, "failure", edit_answer=_overloaded, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=_overloaded, effect="broken")
 def overloaded(events: Events) -> Events:
     """An `overloaded_error` event comes inside a block, long after status 200."""
     for stop in values(events, _STOP)[-1:]:
@@ -339,7 +339,7 @@ def overloaded(events: Events) -> Events:
     return events
 
 
-@_shape(_DOCUMENTED, "failure", edit_answer=_overloaded, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=_overloaded, effect="broken")
 def overloaded_at_once(events: Events) -> Events:
     """The status is 200, and the only event is an `overloaded_error`."""
     return [event for event in events if event[0] == "error"]

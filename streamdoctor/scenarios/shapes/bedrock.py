@@ -115,7 +115,7 @@ def _unavailable(answer: Answer) -> Answer:
     return steps.failing_with(answer, "serviceUnavailableException")
 
 
-@_shape(_DOCUMENTED, "failure", edit_answer=_throttled, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=_throttled, effect="broken")
 def throttled(events: Events) -> Events:
     """A `throttlingException` frame comes inside a block."""
     for stop in values(events, "contentBlockStop")[-1:]:
@@ -123,13 +123,13 @@ def throttled(events: Events) -> Events:
     return events
 
 
-@_shape(_DOCUMENTED, "failure", edit_answer=_unavailable, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=_unavailable, effect="broken")
 def unavailable_at_once(events: Events) -> Events:
     """The status is 200, and the only frame is a `serviceUnavailableException`."""
     return [event for event in events if event[0].endswith("Exception")]
 
 
-@_shape(_DOCUMENTED, "calls", breaks=True)
+@_shape(_DOCUMENTED, "calls", effect="broken")
 def malformed_call(events: Events) -> Events:
     """No call comes, and the only sign of failure is the stop reason `malformed_tool_use`."""
     without_blocks = [event for event in events if _INDEX not in fields(event)]

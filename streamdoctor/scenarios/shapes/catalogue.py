@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 
 from streamdoctor.dialects.dialect import Dialect
+from streamdoctor.dialects.registry import BY_NAME
 from streamdoctor.model.errors import unknown
 from streamdoctor.model.exchanges import Shaped
 from streamdoctor.model.services import CONCURRENT
@@ -15,8 +16,10 @@ from streamdoctor.scenarios.shapes import (
     cohere,
     content,
     gemini,
+    interruptions,
     ollama,
     openai_responses,
+    variations,
     wire,
 )
 from streamdoctor.scenarios.shapes.chat import calls as chat_calls
@@ -24,16 +27,15 @@ from streamdoctor.scenarios.shapes.chat import chunks as chat_chunks
 from streamdoctor.scenarios.shapes.chat import failures as chat_failures
 from streamdoctor.scenarios.shapes.chat import reasoning as chat_reasoning
 from streamdoctor.scenarios.shapes.chat import usage as chat_usage
-from streamdoctor.scenarios.shapes.grounds import ANY_NETWORK, ANY_SSE_SERVER
 from streamdoctor.scenarios.shapes.shape import Evidence, Shape
 
-# They choose how events are put into lines and reads, and not what the events say.
-_FRAMERS = (ANY_NETWORK.who, ANY_SSE_SERVER.who)
 # In the order in which they are tried and listed.
 _MODULES: tuple[ModuleType, ...] = (
     answers,
     content,
+    variations,
     wire,
+    interruptions,
     breaking,
     chat_calls,
     chat_chunks,
@@ -90,11 +92,19 @@ def shapes_named(scenario: str, dialect: Dialect) -> list[Shape] | None:
     return found if len(found) == scenario.count(AND) + 1 else None
 
 
+def sentence_of(scenario: str, dialect: str | None) -> str:
+    """Return what the scenario sends, which its name alone does not tell a newcomer."""
+    if scenario == TWO_CLIENTS.name:
+        return TWO_CLIENTS.doc
+    shapes = shapes_named(scenario, BY_NAME[dialect]) if dialect in BY_NAME else None
+    return " ".join(shape.doc for shape in shapes or ())
+
+
 def shaped_as(shapes: Sequence[Shape], dialect: str | None) -> Shaped:
     """No provider is known to send a pair of shapes, even if it sends each."""
     return Shaped(
         name=AND.join(shape.name for shape in shapes),
         sent_by="; ".join(dict.fromkeys(shape.evidence.who for shape in shapes)),
         is_official=len(shapes) == 1 and shapes[0].evidence.is_official(dialect),
-        is_of_framing=all(shape.evidence.who in _FRAMERS and not shape.breaks for shape in shapes),
+        is_of_framing=all(shape.evidence.is_of_framing and not shape.breaks for shape in shapes),
     )

@@ -96,7 +96,7 @@ def cached_tokens_absent(events: Events) -> Events:
     ),
     "calls",
     "failure",
-    breaks=True,
+    effect="broken",
 )
 def malformed_call(events: Events) -> Events:
     """No call comes, and an ordinary `message-end` has the finish reason `ERROR`."""
@@ -105,7 +105,7 @@ def malformed_call(events: Events) -> Events:
     return [event for event in events if not event[0].startswith("tool-call-")]
 
 
-@_shape(Evidence("Cohere", _REFERENCE, _OWN), "failure", breaks=True)
+@_shape(Evidence("Cohere", _REFERENCE, _OWN), "failure", effect="broken")
 def finish_timeout(events: Events) -> Events:
     """Half way, `message-end` has the finish reason `TIMEOUT`, and no `error`."""
     for ending in _endings(events):

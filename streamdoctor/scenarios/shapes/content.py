@@ -11,12 +11,13 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Script
-from streamdoctor.scenarios.faults.deltas import Delta, plain_deltas, renumbered
-from streamdoctor.scenarios.faults.pieces import Pieces
+from streamdoctor.scenarios.deltas import Delta, plain_deltas, renumbered
 from streamdoctor.scenarios.made_up.words import MARKER
+from streamdoctor.scenarios.pieces import Pieces
 from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.scenarios.shapes import variations
 from streamdoctor.scenarios.shapes.chat import vendors
-from streamdoctor.scenarios.shapes.grounds import ANY_MODEL, ANY_NETWORK, FRAGMENTING, GITHUB
+from streamdoctor.scenarios.shapes.evidence import ANY_MODEL, ANY_NETWORK, FRAGMENTING, GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence, Shape, shape
 
 _GLOBE = "\N{EARTH GLOBE EUROPE-AFRICA}"
@@ -112,7 +113,9 @@ character_across_reads = replace(
     name="character-across-reads",
     doc="Reads end between the bytes of one character.",
     evidence=ANY_NETWORK,
-    fault="rechunk",
+    edit_recorded=variations.rechunk.edit_recorded,
+    varies="reads",
+    is_beyond_events=True,
 )
 
 

@@ -292,7 +292,7 @@ def recitation(events: Events) -> Events:
 @_shape(
     Evidence("Gemini", "https://github.com/Portkey-AI/gateway/pull/1705", _OWN),
     "calls",
-    breaks=True,
+    effect="broken",
 )
 def malformed_call(events: Events) -> Events:
     """No call comes, and the only sign of failure is the finish `MALFORMED_FUNCTION_CALL`."""
@@ -306,7 +306,7 @@ def malformed_call(events: Events) -> Events:
     Evidence("Vertex AI", f"{FIREBASE}/vertexai/streaming-failure-error-mid-stream.txt", _OWN),
     "failure",
     stage="edit_bytes",
-    breaks=True,
+    effect="broken",
 )
 def bare_error(script: Script, dialect: Dialect) -> Script:
     """Half way comes an error as several lines of JSON with no `data:`, which SSE ignores."""

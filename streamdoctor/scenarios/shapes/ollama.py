@@ -75,7 +75,7 @@ def optional_fields_null(events: Events) -> Events:
     return events
 
 
-@_shape(_DOCUMENTED, "failure", edit_answer=steps.without_parts, breaks=True)
+@_shape(_DOCUMENTED, "failure", edit_answer=steps.without_parts, effect="broken")
 def error_line_at_once(events: Events) -> Events:
     """The status is 200, and the only line is an `error`."""
     return [("", value) for value in values(events) if "error" in value]

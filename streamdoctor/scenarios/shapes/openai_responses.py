@@ -467,31 +467,31 @@ def _without_error(events: Events) -> Events:
     return [event for event in events if event[0] != "error"]
 
 
-@_shape(_NESTED, "failure", breaks=True)
+@_shape(_NESTED, "failure", effect="broken")
 def nested_error(events: Events) -> Events:
     """Half way comes an event with an `error` object, then `response.failed` with the output."""
     return _left_open(events)
 
 
-@_shape(_FLAT, "failure", breaks=True)
+@_shape(_FLAT, "failure", effect="broken")
 def flat_error(events: Events) -> Events:
     """Half way, the stream ends with an `error` event whose `message` is at the top level."""
     return _flattened(_left_open(events))
 
 
-@_shape(_FLAT, "failure", edit_answer=steps.without_parts, breaks=True)
+@_shape(_FLAT, "failure", edit_answer=steps.without_parts, effect="broken")
 def flat_error_at_once(events: Events) -> Events:
     """Before any output comes an `error` event whose `message` is at the top level."""
     return _flattened(events)
 
 
-@_shape(_FAILED, "failure", breaks=True)
+@_shape(_FAILED, "failure", effect="broken")
 def response_failed(events: Events) -> Events:
     """Half way comes `response.failed`, with the output so far and no `error` event."""
     return _without_error(_left_open(events))
 
 
-@_shape(_FAILED, "failure", breaks=True)
+@_shape(_FAILED, "failure", effect="broken")
 def response_failed_without_output(events: Events) -> Events:
     """Half way comes `response.failed`, with `output: []` and no `error` event."""
     for response in _final_responses(events):
@@ -499,7 +499,7 @@ def response_failed_without_output(events: Events) -> Events:
     return _without_error(_left_open(events))
 
 
-@_shape(_FAILED, "failure", edit_answer=steps.without_parts, breaks=True)
+@_shape(_FAILED, "failure", edit_answer=steps.without_parts, effect="broken")
 def response_failed_at_once(events: Events) -> Events:
     """Before any output comes `response.failed`, with no `error` event."""
     return _without_error(events)

@@ -12,13 +12,11 @@ from streamdoctor.model.errors import CannotHold, DoesNotApply
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import CHECK
 from streamdoctor.model.trace import End, Response, Script, Trace, held
-from streamdoctor.model.updates import Deltas
-from streamdoctor.scenarios.faults.fault import Fault
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.scenarios.shapes.shape import Need, Shape
 
-Stage = TypeVar("Stage")
+T = TypeVar("T")
 
 MADE_UP = Trace(body=held(End()), source=CHECK, name=CHECK)
 
@@ -62,10 +60,10 @@ def _streamed(answer: Answer, dialect: Dialect, shapes: Sequence[Shape], origin:
             script = _changed(script, shape.edit_bytes(script, dialect))
     turn = Turn(script)
     for shape in shapes:
-        if shape.fault:
-            turn = Recorded(turn.reading).turn(Fault(shape.fault, _struck(shape, turn)))
+        if shape.edit_recorded or shape.stop:
+            turn = Recorded(turn.reading).turn(shape)
     if any(shape.breaks for shape in shapes):
-        return replace(turn, is_damaged=True)
+        return replace(turn, script=replace(turn.script, is_edited=True), effect="broken")
     if not means(turn.reading.answer, answer):
         raise DoesNotApply("the stream would no longer mean its answer")
     return turn
@@ -129,17 +127,6 @@ def holds(answer: Answer, need: Need) -> bool:
             return answer.failure is not None
 
 
-def _struck(shape: Shape, turn: Turn) -> int | None:
-    """A fault that needs calls strikes inside the last one. Any other finds its own event."""
-    if "calls" not in shape.needs:
-        return None
-    runs = [u for u in turn.reading.updates if isinstance(u, Deltas) and u.part.kind == "call"]
-    events = [event for run in runs if run.part is runs[-1].part for event in run.events]
-    if len(events) < 2:
-        raise DoesNotApply("no call's arguments come in fragments")
-    return events[len(events) // 2]
-
-
 def _with_edits(old: Answer, new: Answer) -> Answer:
     """Where the deltas are cut is no part of an answer's equality, but it is a change here."""
     if [part.cuts for part in old.parts] != [part.cuts for part in new.parts]:
@@ -147,7 +134,7 @@ def _with_edits(old: Answer, new: Answer) -> Answer:
     return _changed(old, new)
 
 
-def _changed(old: Stage, new: Stage) -> Stage:
+def _changed(old: T, new: T) -> T:
     if new == old:
         raise DoesNotApply("it would change nothing in this answer")
     return new

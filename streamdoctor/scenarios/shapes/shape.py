@@ -1,21 +1,27 @@
 """What a shape is, and the decorators that make one of a function.
 
-An answer goes through three stages on its way out, and a shape may change any of them:
+An answer goes through four stages on its way out, and a shape may change any of them:
 
-    edit_answer, then encoding; edit_events, then framing; and edit_bytes, on the script
+    edit_answer, then encoding; edit_events, then framing; edit_bytes; and edit_recorded
+
+The last works on any stream's bytes, so `--fault` can put such a shape straight into a recording.
 
 A stage that has nothing to work on returns what it was given, or raises DoesNotApply.
 """
 
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
+from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.ask import ModelRequest
-from streamdoctor.model.trace import Script
+from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.model.excerpt import plural
+from streamdoctor.model.trace import Delivery, Script
+from streamdoctor.model.updates import Deltas
+from streamdoctor.scenarios.pieces import Pieces
 
 Need = Literal[
     # The turn that has calls. It has two, unless the request or one of the next two forbids it.
@@ -46,6 +52,11 @@ EditAnswer = Callable[[Answer], Answer]
 EditEvents = Callable[[list[WireEvent]], list[WireEvent]]
 # Each chunk of the script is one event, unless another shape came first.
 EditBytes = Callable[[Script, Dialect], Script]
+# It is given the script, the same body cut at its events, and the number of the event to change.
+EditRecorded = Callable[[Script, Pieces, int], Script]
+Stage = Literal["edit_answer", "edit_events", "edit_bytes", "edit_recorded"]
+# The ways in which streamdoctor can stop an iterator that it reads.
+STOPS = ("close", "cancel", "timeout")
 
 
 class Evidence(NamedTuple):
@@ -55,6 +66,8 @@ class Evidence(NamedTuple):
     url: str
     # The dialects whose own provider sends it. To fail on it is an error there, and else a warning.
     official_in: tuple[str, ...] | Literal["all"] = ()
+    # They choose how events are put into lines and reads, and not what the events say.
+    is_of_framing: bool = False
 
     def is_official(self, dialect: str | None) -> bool:
         return self.official_in == "all" or dialect in self.official_in
@@ -74,11 +87,20 @@ class Shape:
     edit_answer: EditAnswer | None = None
     edit_events: EditEvents | None = None
     edit_bytes: EditBytes | None = None
-    # A kind of `--fault`, which is put into the script last.
-    fault: str | None = None
-    # The answer does not arrive whole. That happens in one turn, and with `once` in one attempt.
-    breaks: bool = False
+    edit_recorded: EditRecorded | None = None
+    # How the consumer is stopped, which takes the place of that last stage.
+    stop: str | None = None
+    # The event at which either happens. None is half way, and `last` is the terminal event.
+    event: int | Literal["last"] | None = None
+    # A failure happens in one turn of a run, and with `once` in one attempt.
+    effect: Delivery = "whole"
     once: bool = False
+    # It changes only this, which no program should be able to see.
+    varies: Literal["framing", "reads"] | None = None
+    # A list of events cannot hold it, so `shrink` puts it into each stream that it tries.
+    is_beyond_events: bool = False
+    # It came from `--fault all`, so it is left out where it does not apply.
+    is_optional: bool = False
     # Its run shows what the program makes of an answer at best, and goes into its profile.
     calibrates: bool = False
     # Its answer is so long that it is not sent in a pair with another.
@@ -86,38 +108,70 @@ class Shape:
     # For a shape that servers send only on request: whether this request asks for it.
     only_if: Callable[[ModelRequest], bool] | None = None
 
+    def __str__(self) -> str:
+        return self.name if self.event is None else f"{self.name}@{self.event}"
 
-Decorator = Callable[[Callable[..., object]], Shape]
+    @property
+    def breaks(self) -> bool:
+        return self.effect == "broken"
+
+    def event_in(self, reading: Reading) -> int:
+        """Return the number of the event at which it happens. Raises DoesNotApply."""
+        if not reading.events:
+            raise DoesNotApply(f"`{self}` does not apply: the body has no events")
+        if "calls" in self.needs:
+            return _inside_last_call(reading)
+        if self.event is None:
+            return _middle(reading.content) or (reading.events + 1) // 2
+        if self.event == "last":
+            ended = reading.expected.ended
+            return ended.event if ended else reading.events
+        if self.event > reading.events:
+            held = plural(reading.events, "event")
+            raise DoesNotApply(f"`{self}` does not apply: the stream has {held}")
+        return self.event
+
+
+def _middle(runs: list[range]) -> int | None:
+    remaining = sum(map(len, runs)) // 2
+    for run in runs:
+        if remaining < len(run):
+            return run[remaining]
+        remaining -= len(run)
+    return None
+
+
+def _inside_last_call(reading: Reading) -> int:
+    runs = [u for u in reading.updates if isinstance(u, Deltas) and u.part.kind == "call"]
+    events = [event for run in runs if run.part is runs[-1].part for event in run.events]
+    if len(events) < 2:
+        raise DoesNotApply("no call's arguments come in fragments")
+    return events[len(events) // 2]
+
+
+class Fields(TypedDict, total=False):
+    """Those of a shape that its decorator takes."""
+
+    dialects: tuple[str, ...]
+    edit_answer: EditAnswer | None
+    effect: Delivery
+    once: bool
+    varies: Literal["framing", "reads"]
+    is_beyond_events: bool
+    calibrates: bool
+    is_long: bool
+    only_if: Callable[[ModelRequest], bool] | None
 
 
 def shape(
-    evidence: Evidence,
-    *needs: Need,
-    dialects: tuple[str, ...] = (),
-    stage: Literal["edit_answer", "edit_events", "edit_bytes"] = "edit_events",
-    edit_answer: EditAnswer | None = None,
-    breaks: bool = False,
-    once: bool = False,
-    calibrates: bool = False,
-    is_long: bool = False,
-    only_if: Callable[[ModelRequest], bool] | None = None,
-) -> Decorator:
-    """The function is one stage. The shape has its name, with hyphens, and its docstring."""
+    evidence: Evidence, *needs: Need, stage: Stage = "edit_events", **fields: Unpack[Fields]
+) -> Callable[[Callable[..., object]], Shape]:
+    """Make a shape whose one stage is the function, and which has its name and its docstring."""
 
     def make(function: Callable[..., object]) -> Shape:
-        made = Shape(
-            name=function.__name__.replace("_", "-"),
-            doc=" ".join(inspect.cleandoc(function.__doc__ or "").split()),
-            evidence=evidence,
-            dialects=dialects,
-            needs=needs,
-            edit_answer=edit_answer,
-            breaks=breaks,
-            once=once,
-            calibrates=calibrates,
-            is_long=is_long,
-            only_if=only_if,
-        )
-        return replace(made, **{stage: function})  # type: ignore[arg-type]
+        name = function.__name__.replace("_", "-")
+        doc = " ".join((function.__doc__ or "").split())
+        given: dict[str, Any] = {**fields, stage: function}
+        return Shape(name=name, doc=doc, evidence=evidence, needs=needs, **given)
 
     return make

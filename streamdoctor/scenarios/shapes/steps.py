@@ -5,9 +5,10 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from streamdoctor.dialects.dialect import WireEvent
-from streamdoctor.model.answer import Answer, Failure, Kind, Part
+from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.model.answer import Answer, Failure, Finish, Kind, Part
 from streamdoctor.model.jsonio import Json
+from streamdoctor.model.trace import Response, Script
 
 Events = list[WireEvent]
 
@@ -16,6 +17,23 @@ SOURCE_URL = "https://example.com/source"
 SOURCE_TITLE = "A source"
 # Base64, as encrypted reasoning is.
 OPAQUE = "b3BhcXVlIHRvIHRoZSBjbGllbnQsIGFuZCB0byBiZSBrZXB0"
+_AWS_ERRORS = {
+    400: "ValidationException",
+    429: "ThrottlingException",
+    500: "InternalServerException",
+}
+
+
+def error_reply(script: Script, dialect: Dialect, status: int, body: bytes) -> Script:
+    """Return the script with a JSON error in place of its stream."""
+    headers = {"content-type": "application/json"}
+    if status >= 500:
+        headers["retry-after-ms"] = "1"  # So that an SDK retries without its back-off.
+    if dialect.framing == "eventstream":
+        headers["x-amzn-errortype"] = _AWS_ERRORS[status]
+    if status == 429:
+        headers["retry-after"] = "1"
+    return replace(script, response=Response(status, headers), chunks=[(None, body)], then="end")
 
 
 def values(events: Events, *names: str) -> list[Json]:
@@ -111,11 +129,15 @@ def filtered(answer: Answer) -> Answer:
     return replace(answer, finish="filter")
 
 
-def failed_half_way(answer: Answer, message: str) -> Answer:
-    """It fails in the middle of its last part."""
+def stopped_half_way(answer: Answer, finish: Finish | None) -> Answer:
+    """Return the answer up to the middle of its last part."""
     *whole, last = answer.parts
     half = last.with_deltas(last.deltas[: (len(last.deltas) + 1) // 2])
-    return replace(answer, parts=(*whole, half), finish=None, failure=Failure(None, message))
+    return replace(answer, parts=(*whole, half), finish=finish)
+
+
+def failed_half_way(answer: Answer, message: str) -> Answer:
+    return replace(stopped_half_way(answer, None), failure=Failure(None, message))
 
 
 def failing_with(answer: Answer, code: str) -> Answer:

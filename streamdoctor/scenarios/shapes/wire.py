@@ -9,8 +9,8 @@ from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes.chat import chunks, vendors
-from streamdoctor.scenarios.shapes.grounds import ANY_MODEL, ANY_NETWORK, ANY_SSE_SERVER, GITHUB
-from streamdoctor.scenarios.shapes.shape import Evidence, Shape, shape
+from streamdoctor.scenarios.shapes.evidence import ANY_NETWORK, ANY_SSE_SERVER, GITHUB
+from streamdoctor.scenarios.shapes.shape import Evidence, shape
 
 # Gemini's SDK reads only the SSE that Gemini sends, and so may any other client of it.
 _SSE = ("openai-chat", "openai-responses", "anthropic", "cohere")
@@ -22,26 +22,6 @@ def _reads(script: Script) -> list[bytes]:
 
 def _sending(script: Script, reads: Iterable[bytes]) -> Script:
     return replace(script, chunks=[(None, data) for data in reads])
-
-
-rechunk = Shape(
-    name="rechunk",
-    doc="Reads end inside a field's name, a value and a blank line, and never after an event.",
-    evidence=ANY_NETWORK,
-    fault="rechunk",
-)
-reframe = Shape(
-    name="reframe",
-    doc="Line endings are swapped between LF and CRLF, and comments come between events.",
-    evidence=ANY_SSE_SERVER._replace(official_in="all"),
-    fault="reframe",
-)
-split_deltas = Shape(
-    name="split-deltas",
-    doc="Wherever a value's first character comes again, it is a delta of its own.",
-    evidence=ANY_MODEL,
-    fault="split-deltas",
-)
 
 
 @shape(ANY_NETWORK, stage="edit_bytes")

@@ -68,8 +68,8 @@ class Engine:
 
 
 def _stop_in(scenario: Scenario) -> Stop | None:
-    if scenario.fault and scenario.fault.group == "consumer":
-        return Stop(cast(StopKind, scenario.fault.kind), scenario.event or 0)
+    if scenario.fault and scenario.fault.stop:
+        return Stop(cast(StopKind, scenario.fault.stop), scenario.event or 0)
     # These never end, so the consumer's timeout or its guard hook has to end them.
     stops: dict[str, StopKind] = {"stall": "timeout", "runaway": "hook-raises"}
     then = scenario.turn.script.then if scenario.turns else "end"

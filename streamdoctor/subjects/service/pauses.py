@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from streamdoctor.model.trace import Script
 from streamdoctor.model.updates import Deltas
 from streamdoctor.probes.python import STOP_HEADER
-from streamdoctor.scenarios.faults.deltas import plain_deltas, renumbered
-from streamdoctor.scenarios.faults.pieces import Pieces
+from streamdoctor.scenarios.deltas import plain_deltas, renumbered
+from streamdoctor.scenarios.pieces import Pieces
 from streamdoctor.scenarios.scenario import Turn
 
 # After a disconnect the provider says a word at this interval, for longer than the service has.

@@ -324,8 +324,8 @@ class Service:
 
     def _death(self, visit: ClientRequest, printed: int) -> Died | None:
         """A process's sockets close a moment before its exit is known."""
-        was_broken = any(call.script and call.script.is_broken for call in visit.calls)
-        is_likely = was_broken or visit.ending == "cut"
+        was_edited = any(call.script and call.script.is_edited for call in visit.calls)
+        is_likely = was_edited or visit.ending == "cut"
         if self._host.exit_code(0.03 if is_likely else 0.001) is None and self._host.is_listening():
             return None
         code = self._host.exit_code(1.0)

@@ -7,7 +7,7 @@ from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import CHAT, Events, chat_shape
-from streamdoctor.scenarios.shapes.grounds import GITHUB
+from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
 
 

@@ -6,7 +6,7 @@ from streamdoctor.framing.sse import DONE
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import Events, chat_shape
-from streamdoctor.scenarios.shapes.grounds import GITHUB
+from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
 
 _FILTER_ENVELOPE = {"id": "", "object": "", "created": 0, "model": ""}

@@ -9,7 +9,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import CHAT, Events, chat_shape
-from streamdoctor.scenarios.shapes.grounds import GITHUB
+from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
 
 
@@ -21,14 +21,14 @@ def _take_error(events: Events) -> Json:
     return error
 
 
-@chat_shape(vendors.GROQ_FAILING, "failure", breaks=True)
+@chat_shape(vendors.GROQ_FAILING, "failure", effect="broken")
 def error_named(events: Events) -> Events:
     """The error comes under `event: error`."""
     error = _take_error(events)
     return [*events, ("error", {"error": error})]
 
 
-@chat_shape(vendors.OPENROUTER_FAILING, "failure", breaks=True)
+@chat_shape(vendors.OPENROUTER_FAILING, "failure", effect="broken")
 def error_in_chunk(events: Events) -> Events:
     """The error is a field of an ordinary chunk, and `[DONE]` follows."""
     message = _take_error(events)["message"]
@@ -37,14 +37,14 @@ def error_in_chunk(events: Events) -> Events:
     return [*events, ("", DONE)]
 
 
-@chat_shape(vendors.GPUSTACK, "failure", stage="edit_bytes", breaks=True)
+@chat_shape(vendors.GPUSTACK, "failure", stage="edit_bytes", effect="broken")
 def error_in_sse_field(script: Script, dialect: Dialect) -> Script:
     """The error is on a line that starts `error:`, which a reader of SSE passes over."""
     *before, (time, last) = script.chunks
     return replace(script, chunks=[*before, (time, last.replace(b"data:", b"error:", 1))])
 
 
-@chat_shape(Evidence("vLLM", f"{GITHUB}/vllm-project/vllm/pull/40986"), "failure", breaks=True)
+@chat_shape(Evidence("vLLM", f"{GITHUB}/vllm-project/vllm/pull/40986"), "failure", effect="broken")
 def error_then_done(events: Events) -> Events:
     """`[DONE]` follows the error, and does not make the answer a success."""
     error = _take_error(events)
@@ -54,7 +54,7 @@ def error_then_done(events: Events) -> Events:
 @chat_shape(
     Evidence("Together and gateways", f"{GITHUB}/togethercomputer/together-python/pull/153"),
     "failure",
-    breaks=True,
+    effect="broken",
 )
 def finish_error(events: Events) -> Events:
     """The only sign of failure is the finish reason `error`, on which the SDK does not raise."""
@@ -62,7 +62,7 @@ def finish_error(events: Events) -> Events:
     return [*events, editing.saying(events, {}, "error"), ("", DONE)]
 
 
-@chat_shape(Evidence("OpenAI", f"{GITHUB}/vercel/ai/pull/15922", CHAT), "failure", breaks=True)
+@chat_shape(Evidence("OpenAI", f"{GITHUB}/vercel/ai/pull/15922", CHAT), "failure", effect="broken")
 def error_first(events: Events) -> Events:
     """The status is 200, and the first event is an error."""
     return [("", {"error": _take_error(events)})]

@@ -3,7 +3,7 @@
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import Events, chat_shape
-from streamdoctor.scenarios.shapes.grounds import GITHUB
+from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
 
 

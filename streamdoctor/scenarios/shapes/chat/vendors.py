@@ -1,6 +1,6 @@
 """Public recordings and reports of what each vendor sends, as the grounds of shapes."""
 
-from streamdoctor.scenarios.shapes.grounds import GITHUB
+from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
 
 _RIG = f"{GITHUB}/0xPlaygrounds/rig/blob/b75850e899/tests/cassettes"

@@ -8,9 +8,9 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import CAUSE_PHRASES, Cause, Observation
 from streamdoctor.model.records import ProgramResult, Span
 from streamdoctor.model.span_values import steady_text
-from streamdoctor.report.page.moments import timeline
 from streamdoctor.rules.probed.spans import probed_spans
 from streamdoctor.rules.probed.timeline import Timeline
+from streamdoctor.runner.views.moments import timeline
 
 _MOST_ROWS = 100
 _LONGEST_OUTPUT = 20_000

@@ -13,13 +13,12 @@ from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
+from streamdoctor.model.public import public_rerun
 from streamdoctor.model.records import Finding
-from streamdoctor.report.page.marking import marked, unmarked
-from streamdoctor.report.page.privacy import public_rerun
-from streamdoctor.report.scenarios import sentence_of
 from streamdoctor.rules.run import Run
-from streamdoctor.rules.witness.calls import first_change, paired
-from streamdoctor.rules.witness.comparison import Mismatch, Topic, call_text
+from streamdoctor.rules.witness.shown import Mismatch, Topic, call_text, compare_calls, paired
+from streamdoctor.runner.views.marking import marked, unmarked
+from streamdoctor.scenarios.shapes.catalogue import sentence_of
 
 _MOST_TURNS = 8
 _MOST_CALLS = 20
@@ -159,7 +158,7 @@ def _part_rows(sent: Answer, got: Answer, topics: set[Topic]) -> Iterator[Json |
     got_calls = [other for _, other in paired(sent_calls, got.calls)]
     got_calls += [call for call in got.calls if call not in got_calls]
     for call, other in zip_longest(sent_calls, got_calls[:_MOST_CALLS]):
-        is_changed = not (call and other) or first_change([call], [other], ids=True) is not None
+        is_changed = not (call and other) or compare_calls([call], [other], ids=True) is not None
         yield _compared("call", _call(call), _call(other), is_changed and "call" in topics)
 
 

@@ -4,17 +4,21 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
-from streamdoctor.framing import sse
+from streamdoctor.framing.detect import encode
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Script, TimedChunk
-from streamdoctor.scenarios.faults.deltas import Delta, plain_deltas, renumbered
-from streamdoctor.scenarios.faults.pieces import Pieces
+from streamdoctor.scenarios.deltas import Delta, plain_deltas, renumbered
+from streamdoctor.scenarios.pieces import Pieces
+from streamdoctor.scenarios.shapes.evidence import ANY_MODEL, ANY_NETWORK, ANY_SSE_SERVER
+from streamdoctor.scenarios.shapes.shape import shape
 
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_ANY_SERVER = ANY_SSE_SERVER._replace(official_in="all")
 
 
+@shape(ANY_NETWORK, stage="edit_recorded", varies="reads", is_beyond_events=True)
 def rechunk(clean: Script, pieces: Pieces, event: int) -> Script:
-    """Reads end inside a field name, a value, a character and a blank line, and never after one."""
+    """Reads end inside a field's name, a value and a blank line, and never after an event."""
     chunks: list[TimedChunk] = []
     carried = b""
     for time, raw in pieces.timed(pieces.events, rest=True):
@@ -27,8 +31,9 @@ def rechunk(clean: Script, pieces: Pieces, event: int) -> Script:
     return replace(clean, chunks=[*chunks, (chunks[-1][0] if chunks else None, carried)])
 
 
+@shape(_ANY_SERVER, stage="edit_recorded", varies="framing", is_beyond_events=True)
 def reframe(clean: Script, pieces: Pieces, event: int) -> Script:
-    """The other line ending, and comments between events."""
+    """Line endings are swapped between LF and CRLF, and comments come between events."""
     if pieces.framing == "coded-lines":
         raise DoesNotApply("this framing has one line ending, and no comments")
     if pieces.framing not in ("sse", "ndjson"):
@@ -37,14 +42,15 @@ def reframe(clean: Script, pieces: Pieces, event: int) -> Script:
     has_comments = pieces.framing == "sse" and pieces.reading.dialect.allows_comments
     events = []
     for piece in pieces.events:
-        raw = sse.encode(piece.name, piece.data) if pieces.framing == "sse" else piece.data + b"\n"
+        raw = encode(pieces.framing, piece.name, piece.data)
         raw = b": keep-alive\n\n" * has_comments + raw
         events.append(piece._replace(raw=raw.replace(b"\n", newline)))
     return replace(clean, chunks=pieces.timed(events, rest=True))
 
 
+@shape(ANY_MODEL, stage="edit_recorded")
 def split_deltas(clean: Script, pieces: Pieces, event: int) -> Script:
-    """Wherever a value's first character comes again, it becomes a delta of its own."""
+    """Wherever a value's first character comes again, it is a delta of its own."""
     deltas = plain_deltas(pieces)
     splits: dict[int, tuple[Delta, list[str]]] = {}
     for delta in deltas:

@@ -11,7 +11,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.jsonio import Json, mended
 from streamdoctor.model.updates import Deltas, Dropped, Opened, Snapshot, StreamedPart
-from streamdoctor.report.page.unescaping import unescaped
+from streamdoctor.runner.views.unescaping import unescaped
 
 APPENDED, REPLACED, DROPPED = "a", "r", "d"
 _CALLS = ("call", "server-call", "builtin-call")

@@ -7,7 +7,7 @@ from streamdoctor.decoding import repeats
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.updates import Counted, Deltas, Opened, Started, StreamedPart
-from streamdoctor.scenarios.faults.pieces import Piece, Pieces
+from streamdoctor.scenarios.pieces import Piece, Pieces
 
 
 class Delta(NamedTuple):
@@ -55,15 +55,15 @@ def _located(pieces: Pieces, found: dict[int, tuple[StreamedPart, str] | None]) 
 
 def renumbered(events: list[Piece], pieces: Pieces, start: int = 0) -> Iterator[Piece]:
     """Number the events on from `events[start - 1]`, where the dialect numbers them."""
-    key = pieces.reading.dialect.numbers_events_by
-    last = jsonio.loads_or(events[max(start, 1) - 1].data) if key else None
-    first = last.get(key) if isinstance(last, dict) else None
-    if key is None or not isinstance(first, int):
+    dialect = pieces.reading.dialect
+    first = dialect.number_of(jsonio.loads_or(events[max(start, 1) - 1].data)) if events else None
+    if first is None:
         yield from events
         return
     yield from events[:start]
     for number, piece in enumerate(events[start:], first + bool(start)):
         value = jsonio.loads_or(piece.data)
-        if isinstance(value, dict) and value.get(key, number) != number:
-            piece = pieces.written((piece.name, {**value, key: number}), piece.time)
+        if dialect.number_of(value) not in (None, number):
+            (event,) = dialect.numbered([(piece.name, value)], number)
+            piece = pieces.written(event, piece.time)
         yield piece

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.dialects.reader import type_of
-from streamdoctor.framing import coded_lines, eventstream, sse
+from streamdoctor.framing import sse
+from streamdoctor.framing.detect import encode
 from streamdoctor.framing.events import Events, Framer
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
@@ -75,18 +76,9 @@ def piece_of(event: WireEvent, framing: str, time: float | None = None) -> Piece
     name, value = event
     # Copied, since orjson leaves kilobytes of spare room in each value that it writes.
     data = value if isinstance(value, bytes) else bytes(memoryview(jsonio.dumps(value)))
-    match framing:
-        case "sse":
-            raw = sse.encode(name, data)
-        case "ndjson" | "json":
-            raw = data + b"\n"
-        case "coded-lines":
-            raw = coded_lines.encode(data)
-        case "eventstream":
-            raw = eventstream.encode(name, data)
-        case _:
-            raise DoesNotApply("events cannot be written into a JSON array")
-    return Piece(time, raw, name, data)
+    if framing in ("json-array", "none"):
+        raise DoesNotApply("events cannot be written into a JSON array")
+    return Piece(time, encode(framing, name, data), name, data)
 
 
 def _cut_at_events(chunks: list[TimedChunk], framer: Framer) -> tuple[list[Piece], bytes]:

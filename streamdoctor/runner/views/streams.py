@@ -1,28 +1,28 @@
 """What the page shows of each stream or run. No prompt and no header is in it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.framing.body import FramedBody
 from streamdoctor.model import jsonio, limits
-from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.excerpt import printable, shorten, stream_name
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.observation import Observation
+from streamdoctor.model.public import public_finding
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Result
 from streamdoctor.model.settings import Settings
-from streamdoctor.report.diagnostics import stream_name
-from streamdoctor.report.page.clock import clock_of
-from streamdoctor.report.page.parts import parts_of
-from streamdoctor.report.page.privacy import public_finding
-from streamdoctor.report.page.program import program_of, span_tree
-from streamdoctor.report.page.scenario import scenario_of
-from streamdoctor.report.page.service import service_of
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.program_records import saved_records
+from streamdoctor.runner.saving import as_saved
 from streamdoctor.runner.streams import readings
-from streamdoctor.storage.facts import parse
+from streamdoctor.runner.subject import Tried
+from streamdoctor.runner.views.clock import clock_of
+from streamdoctor.runner.views.parts import parts_of
+from streamdoctor.runner.views.program import program_of, span_tree
+from streamdoctor.runner.views.scenario import scenario_of
+from streamdoctor.runner.views.service import service_of
+from streamdoctor.storage import facts
 from streamdoctor.storage.sources import Source
 
 _LONGEST_EVENT = 100_000
@@ -58,7 +58,7 @@ class Viewing:
         is_timed = bool(reading.times) and not trace.is_run
         has_stalled = any(finding.rule == "stream-stalled" for finding in findings)
         stall_seconds = self.settings.stall_seconds if has_stalled else None
-        seen = Observation(parse(reading.end.facts) if program else ())
+        seen = facts.load(reading.end.facts if program else ())
         scenario = scenario_of(reading, seen, findings) if run else None
         return {
             "name": stream_name(*((run.name, run.index) if run else (trace.name, trace.index))),
@@ -85,6 +85,19 @@ class Viewing:
             "body": None if reading.events else reading.head.decode(errors="replace"),
             "raw": [*_raw_events(reading, _SCENARIO_RAW_BYTES if scenario else _RAW_BYTES)],
         }
+
+
+@dataclass
+class KeptRuns:
+    """The runs of a check, which wait for their records, since a gate may accept some findings."""
+
+    _runs: dict[tuple[str | None, int], Reading] = field(default_factory=dict)
+
+    def keep(self, tried: Tried) -> None:
+        self._runs[tried.seen.ran.fault, tried.seen.ran.index or 0] = Reading(as_saved(tried))
+
+    def entry(self, run: tuple[str | None, int], records: list[Record]) -> Json:
+        return Viewing(Settings()).entry(self._runs[run], records)
 
 
 def _consumer(result: Result | ProgramResult) -> Json:

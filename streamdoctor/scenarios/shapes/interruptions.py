@@ -1,0 +1,148 @@
+"""A stream that is interrupted at an event, by the wire or by its consumer.
+
+Each takes the place of event N, so the events before it arrive.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from streamdoctor.model import jsonio
+from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.model.trace import Script
+from streamdoctor.scenarios.deltas import plain_deltas, renumbered
+from streamdoctor.scenarios.pieces import Piece, Pieces
+from streamdoctor.scenarios.shapes.evidence import (
+    ANY_NETWORK,
+    ANY_PROVIDER,
+    FRAGMENTING,
+    GITHUB,
+    IN_BAND,
+)
+from streamdoctor.scenarios.shapes.shape import Evidence, Shape, shape
+from streamdoctor.scenarios.shapes.steps import error_reply
+
+_MESSAGE = "The server had an error (injected by streamdoctor)."
+_WHITESPACE = " " * 31 + "\n"
+_ENDING_EARLY = Evidence(
+    "servers and proxies that give up", f"{GITHUB}/vllm-project/vllm/issues/52852", "all"
+)
+_DAMAGING = Evidence("proxies that damage a stream", f"{GITHUB}/coder/coder/pull/26005", "all")
+_LOOPING = Evidence(
+    "a model that is stuck", "https://platform.openai.com/docs/guides/structured-outputs", "all"
+)
+
+_interruption = partial(shape, stage="edit_recorded", effect="broken")
+
+
+@_interruption(ANY_NETWORK, is_beyond_events=True)
+def cut(clean: Script, pieces: Pieces, event: int) -> Script:
+    """The connection drops in the middle of an event."""
+    piece = pieces.events[event - 1]
+    inside = len(piece.raw.rstrip()) - max(1, len(piece.data) // 2)
+    half = piece._replace(raw=piece.raw[: max(1, inside)])
+    return replace(clean, chunks=pieces.timed([*pieces.events[: event - 1], half]), then="cut")
+
+
+@_interruption(_ENDING_EARLY)
+def eof(clean: Script, pieces: Pieces, event: int) -> Script:
+    """The body ends cleanly, half way through the answer."""
+    return replace(clean, chunks=pieces.timed(_before(pieces, event)), then="end")
+
+
+@_interruption(IN_BAND)
+def error(clean: Script, pieces: Pieces, event: int) -> Script:
+    """The provider reports an error half way through the answer."""
+    error_events = pieces.reading.dialect.error_events
+    if error_events is None:
+        raise DoesNotApply("the shape of this dialect's errors is not known")
+    events = error_events(_MESSAGE)
+    before, time = _before(pieces, event), pieces.events[event - 1].time
+    sent = renumbered([*before, *(pieces.written(e, time) for e in events)], pieces, len(before))
+    return replace(clean, chunks=pieces.timed(sent), then="end")
+
+
+@_interruption(_DAMAGING)
+def malformed(clean: Script, pieces: Pieces, event: int) -> Script:
+    """One event is not valid JSON."""
+    events = list(pieces.events)
+    piece = events[event - 1]
+    if pieces.framing in ("json", "json-array"):
+        # Brackets delimit these events, so they have to stay.
+        events[event - 1] = piece._replace(raw=piece.raw.replace(b":", b" ", 1))
+    else:
+        half = piece.data.decode(errors="ignore")[: len(piece.data) // 2].rstrip("} ")
+        events[event - 1] = pieces.written((piece.name, half.encode() or b"{"), piece.time)
+    return replace(clean, chunks=pieces.timed(events, rest=True))
+
+
+@_interruption(ANY_NETWORK, is_beyond_events=True)
+def stall(clean: Script, pieces: Pieces, event: int) -> Script:
+    """The stream goes silent half way, and stays open."""
+    return replace(clean, chunks=pieces.timed(pieces.events[: event - 1]), then="stall")
+
+
+@_interruption(_LOOPING, is_beyond_events=True)
+def runaway(clean: Script, pieces: Pieces, event: int) -> Script:
+    """The model sends whitespace without end."""
+    deltas = plain_deltas(pieces)
+    last = next((delta for delta in reversed(deltas) if delta.event < event), deltas[0])
+    before, blank = pieces.events[: last.event], last.saying(_WHITESPACE, pieces)
+
+    def endless() -> Iterator[bytes]:
+        piece = before[-1]
+        while True:
+            _, piece = renumbered([piece, blank], pieces, 1)
+            yield piece.raw
+
+    return replace(clean, chunks=pieces.timed(before), then="runaway", endless=endless)
+
+
+@_interruption(ANY_PROVIDER)
+def http_error(clean: Script, pieces: Pieces, event: int) -> Script:
+    """Every attempt gets status 500."""
+    detail = {"type": "api_error", "code": 500, "status": "INTERNAL", "message": _MESSAGE}
+    # It suits every SDK, and never changes, since baselines hold what programs print of it.
+    is_plain = pieces.reading.dialect.framing == "ndjson"
+    body = {"type": "error", "message": _MESSAGE, "error": _MESSAGE if is_plain else detail}
+    return error_reply(clean, pieces.reading.dialect, 500, jsonio.dumps(body))
+
+
+def _in_call(interruption: Shape, doc: str) -> Shape:
+    name = f"{interruption.name}-in-call"
+    return replace(interruption, name=name, doc=doc, needs=("calls",), dialects=FRAGMENTING)
+
+
+cut_in_call = _in_call(cut, "The connection drops inside a call's arguments.")
+eof_in_call = _in_call(eof, "The body ends cleanly inside a call's arguments.")
+error_in_call = _in_call(error, "The provider reports an error inside a call's arguments.")
+malformed_in_call = _in_call(malformed, "An event with part of a call's arguments is not JSON.")
+
+
+def _stop(name: str, doc: str) -> Shape:
+    caller = ANY_NETWORK._replace(who="any caller")
+    return Shape(
+        name=name, doc=doc, evidence=caller, stop=name, effect="broken", is_beyond_events=True
+    )
+
+
+close = _stop("close", "The consumer closes the stream half way.")
+cancel = _stop("cancel", "The consumer is cancelled while it waits for an event.")
+timeout = _stop("timeout", "The consumer times out while it waits for an event.")
+disconnect = replace(
+    cancel,
+    name="disconnect",
+    doc="A service's client leaves while the provider still has more to say.",
+)
+retry_after_partial = replace(
+    cut,
+    name="retry-after-partial",
+    doc="The connection drops half way, and a retry gets the whole answer, which counts once.",
+    once=True,
+)
+
+
+def _before(pieces: Pieces, event: int) -> list[Piece]:
+    """The events before this one, and never the terminal one."""
+    ended = pieces.reading.expected.ended
+    return pieces.events[: min(event, ended.event if ended else event) - 1]

@@ -1,0 +1,49 @@
+"""Bringing what an earlier release stored up to today's form, by the version that it states.
+
+Recordings, accept files and watch logs are all still of version 1, so they need nothing.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.jsonio import Json
+from streamdoctor.model.records import RESULT_VERSION
+
+FACTS_VERSION = 2
+# It comes first among a file's facts. Those of version 1 lack it.
+VERSION_FACT: Json = {"what": "version", "version": FACTS_VERSION}
+
+
+def facts(stored: Sequence[Json]) -> Iterable[Json]:
+    header = next((fact for fact in stored if fact.get("what") == VERSION_FACT["what"]), {})
+    return _facts_from_1(stored) if _version_of(header, FACTS_VERSION) == 1 else stored
+
+
+def result(stored: Json) -> Json:
+    is_first_version = _version_of(stored, RESULT_VERSION) == 1
+    if is_first_version and stored.get("outcome") == "completed" and not stored.get("dialect"):
+        return stored | {"outcome": "unknown"}
+    return stored
+
+
+def _facts_from_1(stored: Sequence[Json]) -> Iterator[Json]:
+    # The first probe did not follow a process under trio to its end.
+    under_trio = [fact.get("pid") for fact in stored if fact.get("is_trio")]
+    for fact in stored:
+        what = fact.get("what")
+        if what == "run" and fact.get("is_sound"):
+            yield fact | {"delivery": "whole"}
+        elif what == "run" and fact.get("is_healthy"):
+            yield fact | {"delivery": "cut-short"}
+        elif what != "bye" or fact.get("pid") not in under_trio:
+            yield fact
+        if fact.get("is_trio"):
+            why = "the probe that saved this run could not follow trio"
+            yield fact | {"what": "unwatched", "why": why}
+
+
+def _version_of(stored: Json, newest: int) -> int:
+    version = stored.get("version", 1)
+    if not isinstance(version, int) or version > newest:
+        raise StreamdoctorError("a later release wrote it; upgrade streamdoctor")
+    return version
