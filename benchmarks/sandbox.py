@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.figures import heading, state
 from streamdoctor.runner.pool import Pace, Pool
 from streamdoctor.runner.subject import Task, Tried
-from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider

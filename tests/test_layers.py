@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -101,3 +102,11 @@ def test_a_report_judges_nothing():
     }
     from_rules = {name[-1] for name in imports("report") if name[:2] == ["streamdoctor", "rules"]}
     assert from_rules <= {"Rule", "RULES", "RUN_RULES", "STREAM_RULES"}
+
+
+def test_no_two_types_have_one_name():
+    """A probe has its own side of a fact, and each output format its `Writer`."""
+    files = (file for file in PACKAGE.rglob("*.py") if "probes" not in file.parts)
+    nodes = (node for file in files for node in ast.parse(file.read_text(encoding="utf-8")).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert {name for name, count in names.items() if count > 1 and name[0] != "_"} == {"Writer"}

@@ -13,7 +13,7 @@ import typer
 from streamdoctor.cli.progress import clear_line
 from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError, reason, unknown
-from streamdoctor.model.excerpt import defused, plural, printable, printable_lines
+from streamdoctor.model.excerpt import escaped_for_ci, plural, printable, printable_lines
 from streamdoctor.model.records import CHECK, Problem, Record
 from streamdoctor.report.tally import Tally
 from streamdoctor.report.writer import FORMATS, Context, writer_for
@@ -22,13 +22,13 @@ from streamdoctor.storage.replacement import Replacement
 
 def note(message: str) -> None:
     clear_line()
-    print(defused(f"note: {printable(message)}"), file=sys.stderr)
+    print(escaped_for_ci(f"note: {printable(message)}"), file=sys.stderr)
 
 
 def complain(message: str, *more_lines: str) -> None:
     clear_line()
     for line in (f"error: {message}", *more_lines):
-        print(defused(printable(line)), file=sys.stderr)
+        print(escaped_for_ci(printable(line)), file=sys.stderr)
 
 
 class Output:

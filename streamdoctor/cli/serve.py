@@ -6,7 +6,7 @@ import typer
 
 from streamdoctor.cli import options
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.excerpt import defused, printable
+from streamdoctor.model.excerpt import escaped_for_ci, printable
 from streamdoctor.model.records import Problem
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Trace
@@ -101,7 +101,7 @@ def _traces(paths: list[str]) -> list[Trace]:
         said = f"{problem.source}: {problem.message}"
         if all(trace.source != problem.source for trace in traces):
             raise StreamdoctorError(said)
-        typer.echo(defused(f"warning: {printable(said)}"), err=True)
+        typer.echo(escaped_for_ci(f"warning: {printable(said)}"), err=True)
     if traces:
         return traces
     raise StreamdoctorError(f"no stream was found in {', '.join(paths)}")

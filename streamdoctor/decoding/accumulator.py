@@ -13,11 +13,11 @@ from streamdoctor.model.records import Outcome, ToolCall, Usage
 from streamdoctor.model.updates import (
     Counted,
     Deltas,
-    Dropped,
     Ended,
     Failed,
     Finished,
-    Opened,
+    PartDropped,
+    PartOpened,
     Snapshot,
     Started,
     StreamedPart,
@@ -43,9 +43,9 @@ class Accumulator:
                     self.values[update.part].append(update)
                 case Snapshot() if update.part in self.values:
                     self.values[update.part].replace(update)
-                case Opened():
+                case PartOpened():
                     self.values[update.part] = self.merge()
-                case Dropped():
+                case PartDropped():
                     self.values.pop(update.part, None)
                 case Counted():
                     self.usage = Usage(update.input_tokens, update.output_tokens)
@@ -89,7 +89,7 @@ class Accumulator:
         return sorted(chosen, key=lambda part: part.rank)
 
     def value(self, part: StreamedPart) -> str:
-        return jsonio.mended(self.values[part].value())
+        return jsonio.repaired(self.values[part].value())
 
     def joined(self, kind: Kind) -> str:
         return "".join(map(self.value, self.parts(kind)))

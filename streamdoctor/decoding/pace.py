@@ -13,7 +13,7 @@ _SLICE = 4096
 
 
 @dataclass
-class Pace:
+class StreamPace:
     """A gap is the time between two events that bring content."""
 
     first: float
@@ -43,11 +43,11 @@ class Pace:
         )
 
 
-def pace_of(times: Sequence[float], content: Iterable[range]) -> Pace | None:
+def pace_of(times: Sequence[float], content: Iterable[range]) -> StreamPace | None:
     pace = None
     for run in content:
         if pace is None:
-            pace, run = Pace(times[run.start - 1], times[run.start - 1]), run[1:]
+            pace, run = StreamPace(times[run.start - 1], times[run.start - 1]), run[1:]
         for start in run[::_SLICE]:
             pace.add(list(times[start - 1 : min(start + _SLICE, run.stop) - 1]))
     return pace

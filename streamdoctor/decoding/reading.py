@@ -8,7 +8,7 @@ from functools import cached_property
 
 from streamdoctor.decoding.accumulator import Accumulator
 from streamdoctor.decoding.decoder import Decoder
-from streamdoctor.decoding.pace import Pace, pace_of
+from streamdoctor.decoding.pace import StreamPace, pace_of
 from streamdoctor.dialects.dialect import UNKNOWN, Dialect
 from streamdoctor.framing.body import Batch, FramedBody
 from streamdoctor.model.anomalies import Anomaly
@@ -125,7 +125,7 @@ class Reading:
         return joined
 
     @cached_property
-    def pace(self) -> Pace | None:
+    def pace(self) -> StreamPace | None:
         return pace_of(self.times, self.content) if self.times else None
 
     @property

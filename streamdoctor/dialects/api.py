@@ -1,4 +1,4 @@
-"""A provider's API as a server sees it: its paths, its errors, and how clients are led to it."""
+"""A provider's API as a server sees it: its paths, its errors, and its clients' variables."""
 
 import re
 from collections.abc import Callable

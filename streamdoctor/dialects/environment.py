@@ -32,7 +32,7 @@ def base_urls(url: str) -> dict[str, str]:
 
 
 def forwarding_environment(url: str, environ: Mapping[str, str]) -> dict[str, str]:
-    """For one upstream that the user chose. Another vendor's client is led there only if asked."""
+    """For one upstream that the user chose. Another vendor's client goes there only if asked."""
     names = [
         variable.name
         for variable in VARIABLES

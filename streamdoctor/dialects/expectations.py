@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.clashes import Cause, Client, Effect, Returned, SdkFailure
+from streamdoctor.model.clashes import Client, Effect, Returned, SdkCause, SdkFailure
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Usage
 
@@ -23,7 +23,7 @@ class SdkModel:
     def __init__(self, out: UpdateLog) -> None:
         self.out = out
         self._raised: dict[Client, SdkFailure] = {}
-        self._differing: dict[tuple[Client, Cause], SdkFailure] = {}
+        self._differing: dict[tuple[Client, SdkCause], SdkFailure] = {}
 
     def see_batch(self, first: int, data: list[bytes]) -> None:
         """The unparsed data of the events from number `first`, before they are seen one by one."""
@@ -59,7 +59,7 @@ class SdkModel:
                 cause, event, detail = returned.reasons[field]
                 self.clash(cause, detail, client.differs(how), event=event)
 
-    def clash(self, cause: Cause, detail: str, *effects: Effect, event: int = 0) -> None:
+    def clash(self, cause: SdkCause, detail: str, *effects: Effect, event: int = 0) -> None:
         """Note a clash, by default at this event. A client that has raised reads no further."""
         for effect in effects:
             clash = SdkFailure(cause, event or self.out.event, detail, effect)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamdoctor.dialects.update_log import UpdateLog
-from streamdoctor.model.clashes import Cause, Client, Returned
+from streamdoctor.model.clashes import Client, Returned, SdkCause
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.jsonio import Json
 
@@ -11,7 +11,7 @@ from streamdoctor.model.jsonio import Json
 class Raises(Exception):
     """Ends a helper's reading, as the SDK's own exception does."""
 
-    def __init__(self, cause: Cause, detail: str, error: str = "", event: int = 0) -> None:
+    def __init__(self, cause: SdkCause, detail: str, error: str = "", event: int = 0) -> None:
         """`event` is where the cause lies, if that is not the event at hand."""
         self.cause, self.detail, self.error, self.event = cause, detail, error, event
 
@@ -32,7 +32,7 @@ class Helper:
         """Fill in `returned`."""
         raise NotImplementedError
 
-    def suspect(self, field: str, cause: Cause, detail: str) -> None:
+    def suspect(self, field: str, cause: SdkCause, detail: str) -> None:
         """Keep the first reason why this field of `returned` may differ from the answer."""
         self.returned.reasons.setdefault(field, (cause, self.out.event, detail))
 
@@ -42,19 +42,19 @@ def unmet(holder: Json, key: str, where: str, error: str = "") -> Raises:
     return Raises(*flaw_in(holder, key, where), error)
 
 
-def flaw_in(holder: Json, key: str, where: str) -> tuple[Cause, str]:
+def flaw_in(holder: Json, key: str, where: str) -> tuple[SdkCause, str]:
     if key == "output_index" and holder.get(key) is None:
-        return Cause.INDEX_MISSING, f"{where} has no `{key}`"
+        return SdkCause.INDEX_MISSING, f"{where} has no `{key}`"
     if holder.get(key) is None:
-        return Cause.FIELD_MISSING, f"{where} has no `{key}`"
-    return Cause.FIELD_INVALID, f"{where} has `{key}` {shorten(repr(holder[key]), 40)}"
+        return SdkCause.FIELD_MISSING, f"{where} has no `{key}`"
+    return SdkCause.FIELD_INVALID, f"{where} has `{key}` {shorten(repr(holder[key]), 40)}"
 
 
 def no_ending(out: UpdateLog, detail: str, error: str) -> Raises:
     """The event that a helper waits for never came, in a stream that failed, stopped or ended."""
     if out.failed:
-        return Raises(Cause.FAILED, detail, error)
-    return Raises(Cause.HALF_AN_ENDING if out.ended else Cause.TRUNCATED, detail, error)
+        return Raises(SdkCause.FAILED, detail, error)
+    return Raises(SdkCause.HALF_AN_ENDING if out.ended else SdkCause.TRUNCATED, detail, error)
 
 
 def an_object(value: Any) -> Json:
@@ -65,6 +65,6 @@ def objects(value: Any) -> list[Json]:
     return [an_object(each) for each in value] if isinstance(value, list) else []
 
 
-def not_json(text: str) -> tuple[Cause, str]:
-    cause = Cause.PREFIX_DOUBLED if text.startswith("data:") else Cause.NOT_JSON
+def not_json(text: str) -> tuple[SdkCause, str]:
+    cause = SdkCause.PREFIX_DOUBLED if text.startswith("data:") else SdkCause.NOT_JSON
     return cause, "an event is not JSON"

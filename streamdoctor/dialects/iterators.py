@@ -10,15 +10,15 @@ from typing import ClassVar, NamedTuple
 from streamdoctor.dialects.expectations import SdkModel
 from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.clashes import Cause, Client
+from streamdoctor.model.clashes import Client, SdkCause
 from streamdoctor.model.records import Usage
-from streamdoctor.model.updates import Counted, Deltas, Dropped, Opened, StreamedPart
+from streamdoctor.model.updates import Counted, Deltas, PartDropped, PartOpened, StreamedPart
 
 _VALUES = {"text": "text", "call": "a tool call"}
 
 
 class _Reason(NamedTuple):
-    cause: Cause
+    cause: SdkCause
     event: int
     detail: str
 
@@ -35,15 +35,15 @@ class IteratorExpectations(SdkModel):
         self._skipped: dict[Client, dict[int, _Reason]] = {each: {} for each in self.iterators}
         self._stopped: dict[Client, _Reason] = {}
 
-    def raise_in(self, client: Client, error: str, cause: Cause, detail: str) -> None:
+    def raise_in(self, client: Client, error: str, cause: SdkCause, detail: str) -> None:
         if not self._stop_before(client, self.out.event):
             self.clash(cause, detail, client.raises(error))
 
-    def skip_in(self, client: Client, cause: Cause, detail: str) -> None:
+    def skip_in(self, client: Client, cause: SdkCause, detail: str) -> None:
         """The client passes over this event."""
         self._skipped[client][self.out.event] = _Reason(cause, self.out.event, detail)
 
-    def stop_in(self, client: Client, cause: Cause, detail: str, event: int = 0) -> None:
+    def stop_in(self, client: Client, cause: SdkCause, detail: str, event: int = 0) -> None:
         """The client ends in silence, and yields neither this event nor any later one."""
         event = event or self.out.event
         if not self._stop_before(client, event):
@@ -58,7 +58,9 @@ class IteratorExpectations(SdkModel):
                 self.clash(reason.cause, reason.detail, client.differs(how), event=reason.event)
 
     def _differences(self, client: Client) -> Iterator[tuple[_Reason, str]]:
-        dropped = {each.part: each.event for each in self.out.updates if isinstance(each, Dropped)}
+        dropped = {
+            each.part: each.event for each in self.out.updates if isinstance(each, PartDropped)
+        }
         last_text = 0
         for value, event, part in self._sources(client):
             missed = self._stop_before(client, event) or self._skipped[client].get(event)
@@ -69,14 +71,16 @@ class IteratorExpectations(SdkModel):
             elif value == "a tool call" and not self.gives_whole_calls:
                 continue
             elif part in dropped:
-                restart = _Reason(Cause.RESTARTED, dropped[part], "the stream starts again")
+                restart = _Reason(SdkCause.RESTARTED, dropped[part], "the stream starts again")
                 yield restart, f"has already given {value} that is discarded"
             elif is_blank:
-                blank = _Reason(Cause.FIELD_MISSING, event, "a call has no name and no arguments")
+                blank = _Reason(
+                    SdkCause.FIELD_MISSING, event, "a call has no name and no arguments"
+                )
                 yield blank, "gives an empty call"
             elif value == "text":
                 if event < last_text:
-                    late = _Reason(Cause.OUT_OF_ORDER, event, "the text of two blocks is mixed")
+                    late = _Reason(SdkCause.OUT_OF_ORDER, event, "the text of two blocks is mixed")
                     yield late, "gives the text in another order"
                 last_text = event
 
@@ -87,7 +91,10 @@ class IteratorExpectations(SdkModel):
     def _sources(self, client: Client) -> Iterator[tuple[str, int, StreamedPart | None]]:
         """The events that bring each value, in the answer's order."""
         for opened in self.out.updates:
-            if not isinstance(opened, Opened) or _VALUES.get(opened.part.kind) not in self.values:
+            if (
+                not isinstance(opened, PartOpened)
+                or _VALUES.get(opened.part.kind) not in self.values
+            ):
                 continue
             part = opened.part
             events = [opened.event] if part.kind == "call" else []

@@ -10,11 +10,11 @@ from streamdoctor.model.excerpt import where_they_part
 from streamdoctor.model.updates import (
     Counted,
     Deltas,
-    Dropped,
     Ended,
     Failed,
     Finished,
-    Opened,
+    PartDropped,
+    PartOpened,
     Snapshot,
     Started,
     StreamedPart,
@@ -67,13 +67,13 @@ class UpdateLog:
 
     def open(self, part: StreamedPart) -> StreamedPart:
         self.parts.append(part)
-        self._write(Opened(self.event, part))
+        self._write(PartOpened(self.event, part))
         return part
 
     def drop(self, parts: list[StreamedPart]) -> None:
         for part in parts:
             part.awaits_close = False
-            self._write(Dropped(self.event, part))
+            self._write(PartDropped(self.event, part))
 
     def drop_repeated_calls(self) -> None:
         """A second response adds to the first, but a call that both make is still one call."""
@@ -210,7 +210,7 @@ class UpdateLog:
 
 
 def _same(part: StreamedPart, streamed: str, final: str) -> bool:
-    if streamed == final or jsonio.mended(streamed) == final:
+    if streamed == final or jsonio.repaired(streamed) == final:
         return True
     is_json = part.kind.endswith("call") and part.syntax != "free"
     return is_json and jsonio.parsed(streamed) == jsonio.parsed(final)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from streamdoctor.diff.translation import in_common_terms
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.span_values import steady_attributes
+from streamdoctor.model.span_values import normalised_attributes
 from streamdoctor.probes.python.masking import MASK
 
 FIELDS = (
@@ -109,7 +109,7 @@ def _by_place(findings: list[Json]) -> dict[str, dict[str, int]]:
 def _span(field: str, old: Json, new: Json) -> Iterator[Change]:
     for key in ("name", "status", "error"):
         yield from _value(f"{field}.{key}", old.get(key), new.get(key))
-    attributes = (steady_attributes(span.get("attributes") or {}) for span in (old, new))
+    attributes = (normalised_attributes(span.get("attributes") or {}) for span in (old, new))
     yield from _members(f"{field}.attributes", *attributes)
 
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 
-class Cause(StrEnum):
+class SdkCause(StrEnum):
     """Why it does. Each value is the name of the rule that reports it."""
 
     FIELD_MISSING = "field-missing"
@@ -66,11 +66,11 @@ class Returned:
     calls: list[tuple[Any, Any, Any]] | None = None
     usage: tuple[Any, Any] | None = None
     # Why "text", "calls" or "usage" may differ from the answer: a cause, an event and a detail.
-    reasons: dict[str, tuple[Cause, int, str]] = field(default_factory=dict)
+    reasons: dict[str, tuple[SdkCause, int, str]] = field(default_factory=dict)
 
 
 class SdkFailure(NamedTuple):
-    cause: Cause
+    cause: SdkCause
     event: int
     detail: str
     effect: Effect

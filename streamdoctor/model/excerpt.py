@@ -30,7 +30,7 @@ def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
 
 
-def defused(lines: str) -> str:
+def escaped_for_ci(lines: str) -> str:
     """With nothing that a CI runner, reading its log, would take for a command."""
     return _CI_COMMAND.sub(lambda mark: f"{mark[0][:-1]}\\x{ord(mark[0][-1]):x}", lines)
 

@@ -72,7 +72,7 @@ def first_surrogate(text: str) -> re.Match[str] | None:
     return None
 
 
-def mended(text: str) -> str:
+def repaired(text: str) -> str:
     """Join the halves of a character that JSON escapes split. A lone half becomes U+FFFD."""
     if not first_surrogate(text):
         return text

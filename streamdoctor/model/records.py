@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 Outcome = Literal["completed", "incomplete", "failed", "truncated", "aborted", "unknown"]
 Severity = Literal["error", "warning", "info"]
-Subject = Literal["stream", "legacy", "reference", "program"]
+SubjectName = Literal["stream", "legacy", "reference", "program"]
 EngineName = Literal["legacy", "reference"]
 EngineChoice = Literal["reference", "legacy", "both"]
 # What keeps a program from doing harm. The probe does where the system allows no sandbox.
@@ -171,7 +171,7 @@ class Finding:
     source: str
     index: int
     fault: str | None
-    subject: Subject
+    subject: SubjectName
     rule: str
     severity: Severity
     message: str

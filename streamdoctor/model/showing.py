@@ -160,4 +160,4 @@ def _unescaped(text: str) -> str:
             return chr(min(int(code, 16), 0x10FFFF))
         return _CONTROLS.get(escape[4], escape[4])
 
-    return jsonio.mended(_ESCAPE.sub(character, text))
+    return jsonio.repaired(_ESCAPE.sub(character, text))

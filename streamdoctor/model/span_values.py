@@ -31,38 +31,40 @@ _CHANGING_TEXT = [
 ]
 
 
-def steady(span: Span) -> Span:
-    error = span.error and steady_text(span.error)
-    return Span(steady_text(span.name), span.status, steady_attributes(span.attributes), error)
+def normalised(span: Span) -> Span:
+    error = span.error and normalised_text(span.error)
+    return Span(
+        normalised_text(span.name), span.status, normalised_attributes(span.attributes), error
+    )
 
 
-def steady_text(text: str) -> str:
+def normalised_text(text: str) -> str:
     for pattern, stand_in in _CHANGING_TEXT:
         text = pattern.sub(stand_in, text)
     return text
 
 
-def steady_attributes(attributes: Mapping[str, Any], prefix: str = "") -> Json:
+def normalised_attributes(attributes: Mapping[str, Any], prefix: str = "") -> Json:
     """Sorted, with nested objects as dotted names, and with nothing for a null."""
-    steady: Json = {}
+    flat: Json = {}
     for name, value in sorted(attributes.items()):
         words = _words(name)
         if value is None or _CHANGING_NAME.search(words):
             continue
         if isinstance(value, dict):
-            steady |= steady_attributes(value, f"{prefix}{name}.")
+            flat |= normalised_attributes(value, f"{prefix}{name}.")
         else:
-            steady[prefix + name] = "<id>" if _ID_NAME.search(words) else _steady(value)
-    return steady
+            flat[prefix + name] = "<id>" if _ID_NAME.search(words) else _normalised_value(value)
+    return flat
 
 
 def _words(name: str) -> str:
     return re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", ".", name).lower()
 
 
-def _steady(value: Any) -> Any:
+def _normalised_value(value: Any) -> Any:
     if isinstance(value, dict):
-        return steady_attributes(value)
+        return normalised_attributes(value)
     if isinstance(value, list):
-        return list(map(_steady, value))
-    return steady_text(value) if isinstance(value, str) else value
+        return list(map(_normalised_value, value))
+    return normalised_text(value) if isinstance(value, str) else value

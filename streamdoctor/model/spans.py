@@ -9,7 +9,7 @@ from streamdoctor.model import jsonio, limits
 from streamdoctor.model.errors import StreamdoctorError, missing_extra
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Span
-from streamdoctor.model.span_values import steady
+from streamdoctor.model.span_values import normalised
 
 # What reading a document of the wrong shape raises.
 _MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError)
@@ -50,7 +50,7 @@ def read_export(content_type: str, body: bytes) -> list[Linked]:
 
 
 def trees(spans: Iterable[Linked]) -> tuple[Span, ...]:
-    """For results, which must be the same in every run: values are steady, and siblings sorted."""
+    """Return the spans as trees that are the same in every run, with siblings sorted."""
     by_id = {linked.id: linked for linked in spans}
     families: dict[str | None, list[Linked]] = defaultdict(list)
     for linked in by_id.values():
@@ -59,7 +59,9 @@ def trees(spans: Iterable[Linked]) -> tuple[Span, ...]:
     def grow(parent: str | None, depth: int) -> tuple[Span, ...]:
         if depth > _DEEPEST_TREE:
             raise StreamdoctorError(f"spans are nested more than {_DEEPEST_TREE} deep")
-        grown = (replace(steady(c.span), children=grow(c.id, depth + 1)) for c in families[parent])
+        grown = (
+            replace(normalised(c.span), children=grow(c.id, depth + 1)) for c in families[parent]
+        )
         return tuple(sorted(grown, key=_order))
 
     return grow(None, 0)
@@ -81,7 +83,7 @@ def from_probe(data: Json) -> Span:
 
 def is_readable(data: Json) -> bool:
     try:
-        steady(from_probe(data))
+        normalised(from_probe(data))
     except _MISSHAPEN:
         return False
     return True

@@ -92,13 +92,13 @@ class Started:
 
 
 @dataclass(slots=True)
-class Opened:
+class PartOpened:
     event: int
     part: StreamedPart
 
 
 @dataclass(slots=True)
-class Dropped:
+class PartDropped:
     """The provider took the part back."""
 
     event: int
@@ -142,7 +142,9 @@ class Ended:
     is_assumed: bool = False
 
 
-Update = Deltas | Snapshot | Started | Opened | Dropped | Counted | Finished | Failed | Ended
+Update = (
+    Deltas | Snapshot | Started | PartOpened | PartDropped | Counted | Finished | Failed | Ended
+)
 
 
 def packed(numbers: list[int]) -> Sequence[int]:

@@ -23,7 +23,7 @@ _SHOWN_CHARACTERS = 56
 _LEAD_CHARACTERS = 20
 
 
-class Change(NamedTuple):
+class RequestChange(NamedTuple):
     # Such as `messages[0].content`.
     field: str
     recorded: object
@@ -32,7 +32,7 @@ class Change(NamedTuple):
 
 # LangChain asks for usage only at OpenAI's own address: when recorded, and not in a replay.
 _OPENAI = "https://api.openai.com/"
-_USAGE_UNASKED = Change("stream_options", {"include_usage": True}, _ABSENT)
+_USAGE_UNASKED = RequestChange("stream_options", {"include_usage": True}, _ABSENT)
 
 
 def is_comparable(recorded: Request | None) -> bool:
@@ -50,11 +50,11 @@ def fits_other_bodies(recorded: Request | None) -> bool:
     return asks_for_usage or masking.MASK in recorded.body
 
 
-def changes_from(recorded: Request | None, request: Incoming) -> list[Change]:
+def changes_from(recorded: Request | None, request: Incoming) -> list[RequestChange]:
     """What a recording does not hold, such as a masked credential, has not changed."""
     if recorded is None or not is_comparable(recorded):
         return []
-    changes: list[Change] = []
+    changes: list[RequestChange] = []
     models = [_MODEL_IN_PATH.search(url) for url in (recorded.url, request.path)]
     if models[0] and models[1]:
         changes += _compare("the path's model", unquote(models[0][1]), unquote(models[1][1]))
@@ -68,7 +68,7 @@ def changes_from(recorded: Request | None, request: Incoming) -> list[Change]:
     return [*changes, *_compare("", old, new)]
 
 
-def describe(changes: list[Change], request: Incoming) -> tuple[str, ...]:
+def describe(changes: list[RequestChange], request: Incoming) -> tuple[str, ...]:
     """Lines for a person, without the request's credentials."""
     if not changes:
         return ()
@@ -92,7 +92,7 @@ def describe(changes: list[Change], request: Incoming) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _compare(field: str, old: object, new: object) -> Iterator[Change]:
+def _compare(field: str, old: object, new: object) -> Iterator[RequestChange]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             inner = f"{field}.{key}".removeprefix(".")
@@ -102,9 +102,9 @@ def _compare(field: str, old: object, new: object) -> Iterator[Change]:
             yield from _compare(f"{field}[{index}]", _item(old, index), _item(new, index))
     elif isinstance(old, str) and isinstance(new, str):
         if not _fits(old, new):
-            yield Change(field, old, new)
+            yield RequestChange(field, old, new)
     elif old != new or isinstance(old, bool) != isinstance(new, bool):
-        yield Change(field, old, new)
+        yield RequestChange(field, old, new)
 
 
 def _item(items: list[object], index: int) -> object:

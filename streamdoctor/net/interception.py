@@ -39,7 +39,7 @@ _CERTIFICATE_REQUEST = 13
 
 
 class Interceptor:
-    """Takes the calls that a probe leads to it, and with an `authority` those of HTTPS_PROXY.
+    """Takes the calls that a probe redirects to it, and with an `authority` those of HTTPS_PROXY.
 
     With `works_offline`, it takes those to a host that cannot be reached too.
     """
@@ -54,7 +54,7 @@ class Interceptor:
         # Origins for which a client has refused the authority's certificate.
         self._distrusted: set[str] = set()
 
-    def lead_url(self, url: str) -> str:
+    def redirect_url(self, url: str) -> str:
         return f"{url}/{self._secret}/{{origin}}"
 
     def tunnel_url(self, url: str) -> str:
@@ -65,8 +65,8 @@ class Interceptor:
         if request.target.startswith(prefix):
             scheme, _, address = request.target.removeprefix(prefix).partition("/")
             host, _, rest = address.partition("/")
-            led = replace(request, origin=f"{scheme}://{host}", target=f"/{rest}")
-            await self._pass_on(led, client, is_question=request.method == "OPTIONS")
+            redirected = replace(request, origin=f"{scheme}://{host}", target=f"/{rest}")
+            await self._pass_on(redirected, client, is_question=request.method == "OPTIONS")
         elif self._admits(request, client):
             await self._pass_on(request, client)
 
@@ -96,7 +96,7 @@ class Interceptor:
     async def _pass_on(
         self, request: Incoming, client: Connection, *, is_question: bool = False
     ) -> None:
-        """A probe's question is whether to lead the calls to a host here."""
+        """A probe's question is whether to redirect the calls to a host here."""
         try:
             upstream = parse_url(request.origin, "the address of a proxied request")
         except StreamdoctorError as error:

@@ -14,7 +14,7 @@ from streamdoctor.model.exchanges import CallKey
 from streamdoctor.model.settings import Match
 from streamdoctor.model.trace import Request, Script
 from streamdoctor.net.changes import (
-    Change,
+    RequestChange,
     changes_from,
     describe,
     fits_other_bodies,
@@ -65,7 +65,7 @@ class _Entry:
             digest = _digest((request.body or "").encode("utf-8", "surrogatepass"))
         return cls(script, _path_of(request.url), digest)
 
-    def changes(self, request: Incoming) -> list[Change]:
+    def changes(self, request: Incoming) -> list[RequestChange]:
         return changes_from(self.script.trace.request, request)
 
     @cached_property

@@ -76,7 +76,7 @@ class StandIn:
     A chunk waits for as long as `holds`, given the call and the chunk's place from 0, says True.
     With an `authority` it can be HTTPS_PROXY, and then stands in for every host. With
     `passes_other_hosts`, it does so only for providers, and other tunnels go where they name.
-    `takes_port` says whether a probe is to lead here the model calls to a port on this machine.
+    `takes_port` says whether a probe is to redirect here the model calls to a port on this machine.
     """
 
     def __init__(

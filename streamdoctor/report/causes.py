@@ -14,7 +14,7 @@ _THE_CALLERS_TO_MEND = ("failure-ignored", "consumer-unbounded")
 
 
 @dataclass
-class Cause:
+class FindingGroup:
     """One thing that is wrong, and each scenario that shows it, with the most severe first."""
 
     findings: list[Finding]
@@ -42,7 +42,7 @@ class Cause:
         return self.first.blame == PROGRAM or self.first.rule in _THE_CALLERS_TO_MEND
 
 
-def causes_of(findings: Iterable[Finding]) -> list[Cause]:
+def causes_of(findings: Iterable[Finding]) -> list[FindingGroup]:
     """Errors come first. A pair of shapes is left out if one of them fails as badly by itself."""
     findings = list(findings)
     usual = {_key(finding) for finding in findings if finding.fault == "plain"}
@@ -53,19 +53,19 @@ def causes_of(findings: Iterable[Finding]) -> list[Cause]:
     for finding in findings:
         if _key(finding) in usual or not _is_explained_by_one_shape(finding, failing):
             groups.setdefault(_key(finding), []).append(finding)
-    causes = [Cause(sorted(group, key=_mildness)) for group in groups.values()]
+    causes = [FindingGroup(sorted(group, key=_mildness)) for group in groups.values()]
     return sorted(causes, key=lambda cause: _mildness(cause.first))
 
 
-def sections_of(causes: Iterable[Cause]) -> dict[str, list[Cause]]:
+def sections_of(causes: Iterable[FindingGroup]) -> dict[str, list[FindingGroup]]:
     """The causes under their titles, which say how bad they are and whose."""
-    sections: dict[str, list[Cause]] = {}
+    sections: dict[str, list[FindingGroup]] = {}
     for cause in sorted(causes, key=_section_order):
         sections.setdefault(_section(cause), []).append(cause)
     return sections
 
 
-def counted(causes: Iterable[Cause], accepted: int) -> str:
+def counted(causes: Iterable[FindingGroup], accepted: int) -> str:
     """Such as "2 errors, 1 warning"."""
     severities = Counter(cause.first.severity for cause in causes if not cause.first.is_gap)
     counts = [plural(severities[each], each) for each in ("error", "warning") if severities[each]]
@@ -74,7 +74,7 @@ def counted(causes: Iterable[Cause], accepted: int) -> str:
     return ", ".join(counts) or "nothing found"
 
 
-def _section(cause: Cause) -> str:
+def _section(cause: FindingGroup) -> str:
     if cause.first.is_gap:
         return "Not checked"
     kind = "Errors" if cause.first.severity == "error" else "Warnings"
@@ -83,7 +83,7 @@ def _section(cause: Cause) -> str:
     return f"{kind} in the program or its libraries"
 
 
-def _section_order(cause: Cause) -> tuple[bool, bool, str]:
+def _section_order(cause: FindingGroup) -> tuple[bool, bool, str]:
     return cause.first.is_gap, cause.first.severity != "error", cause.library or ""
 
 

@@ -9,7 +9,7 @@ from streamdoctor.model.excerpt import plural, printable, shorten
 from streamdoctor.model.records import Finding, Gone, ProgramResult, Record, Summary
 from streamdoctor.model.verdict import verdict_of
 from streamdoctor.report import overview, text
-from streamdoctor.report.causes import Cause, causes_of, counted, sections_of
+from streamdoctor.report.causes import FindingGroup, causes_of, counted, sections_of
 from streamdoctor.report.diagnostics import WIDTH, Line, finding_lines, wrapped
 from streamdoctor.report.writer import Context
 from streamdoctor.scenarios.shapes.catalogue import sentence_of
@@ -50,7 +50,7 @@ class Writer(text.Writer):
         if len(causes) > 2:
             self._print(self._heading(causes, summary), apart=True)
 
-    def _heading(self, causes: list[Cause], summary: Summary) -> Iterator[Line]:
+    def _heading(self, causes: list[FindingGroup], summary: Summary) -> Iterator[Line]:
         verdict = counted(causes, summary.accepted)
         title = printable(_fitted(self.context.checks or "", WIDTH - 10 - len(verdict)))
         findings, fail_on = (cause.first for cause in causes), self.context.fail_on or "error"

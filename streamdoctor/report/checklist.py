@@ -32,7 +32,7 @@ _LEVELS: tuple[Level, ...] = ("error", "warning", "note")
 _URL = re.compile(r"\w{2,}://")
 
 
-class Place(NamedTuple):
+class FilePlace(NamedTuple):
     path: Path
     line: int | None
 
@@ -73,7 +73,7 @@ class Remark:
         return "\n".join(map(str, lines))
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> FilePlace | None:
         if isinstance(self.record, Difference):
             return place_of(self.record.source)
         path, _, line = (self.record.location or "").rpartition(":")
@@ -83,7 +83,7 @@ class Remark:
 
 
 @dataclass
-class Check:
+class ChecklistItem:
     """One stream under one fault, or under `diff` one stream under all of them."""
 
     source: str
@@ -107,10 +107,10 @@ class Checklist(BaseWriter):
         super().__init__(out, context)
         self.problems: list[Problem] = []
         self._runs: list[ProgramResult] = []
-        self._checks: dict[tuple[str, int, str | None], Check] = {}
+        self._checks: dict[tuple[str, int, str | None], ChecklistItem] = {}
 
     @property
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[ChecklistItem]:
         return list(self._checks.values())
 
     @property
@@ -147,13 +147,13 @@ class Checklist(BaseWriter):
     def write(self, summary: Summary) -> None:
         raise NotImplementedError
 
-    def verdict(self, check: Check) -> Verdict:
+    def verdict(self, check: ChecklistItem) -> Verdict:
         findings = [record for record in check.records if isinstance(record, Finding)]
         if len(findings) < len(check.records):
             return "error"  # It has a difference.
         return verdict_of(findings, self.context.fail_on, is_partial=check.is_in_unknown_dialect)
 
-    def remarks(self, checks: Iterable[Check]) -> list[Remark]:
+    def remarks(self, checks: Iterable[ChecklistItem]) -> list[Remark]:
         """Each once, with those that fail the run first."""
         every = [record for check in checks for record in check.records]
         records = distinct(every)
@@ -163,15 +163,15 @@ class Checklist(BaseWriter):
         found = (Remark(record, self.context, faults) for record, faults in records)
         return sorted(found, key=lambda remark: _LEVELS.index(remark.level))
 
-    def _check(self, source: str, index: int, fault: str | None = None) -> Check:
-        return self._checks.setdefault((source, index, fault), Check(source, index, fault))
+    def _check(self, source: str, index: int, fault: str | None = None) -> ChecklistItem:
+        return self._checks.setdefault((source, index, fault), ChecklistItem(source, index, fault))
 
 
 def problem_text(problem: Problem) -> str:
     return printable(": ".join(filter(None, (problem.source, problem.message))))
 
 
-def place_of(source: str, line: int | None = None) -> Place | None:
+def place_of(source: str, line: int | None = None) -> FilePlace | None:
     """A local file, named from the root of the repository where it is inside that."""
     if source in ("", "-", CHECK) or _URL.match(source):
         return None
@@ -179,4 +179,4 @@ def place_of(source: str, line: int | None = None) -> Place | None:
     root = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd())
     if path.is_relative_to(root):
         path = path.relative_to(root)
-    return Place(path, None if source.endswith(SUFFIXES) else line)
+    return FilePlace(path, None if source.endswith(SUFFIXES) else line)

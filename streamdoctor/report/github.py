@@ -2,9 +2,9 @@
 
 from typing import TextIO
 
-from streamdoctor.model.excerpt import defused, printable
+from streamdoctor.model.excerpt import escaped_for_ci, printable
 from streamdoctor.model.records import Record, Summary
-from streamdoctor.report.checklist import Checklist, Level, Place, place_of, problem_text
+from streamdoctor.report.checklist import Checklist, FilePlace, Level, place_of, problem_text
 from streamdoctor.report.writer import Context, writer_for
 
 _COMMANDS: dict[Level, str] = {"error": "error", "warning": "warning", "note": "notice"}
@@ -28,7 +28,7 @@ class Writer(Checklist):
         for remark in self.remarks(self.checks):
             self._annotate(remark.level, remark.rule, remark.text, remark.place)
 
-    def _annotate(self, level: Level, title: str, message: str, place: Place | None) -> None:
+    def _annotate(self, level: Level, title: str, message: str, place: FilePlace | None) -> None:
         properties = {
             "title": f"streamdoctor {title}",
             "file": place and printable(place.path.as_posix()),
@@ -43,4 +43,4 @@ class Writer(Checklist):
 
 
 def _escaped(value: str, escapes: dict[str, str]) -> str:
-    return defused(value).translate(str.maketrans(escapes))
+    return escaped_for_ci(value).translate(str.maketrans(escapes))

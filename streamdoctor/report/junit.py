@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.records import Problem, Summary
-from streamdoctor.report.checklist import Check, Checklist, problem_text
+from streamdoctor.report.checklist import Checklist, ChecklistItem, problem_text
 
 
 class Writer(Checklist):
@@ -31,7 +31,7 @@ class Writer(Checklist):
         body = tostring(root, encoding="us-ascii").decode()
         self.out.write(f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n')
 
-    def _case(self, check: Check) -> Element:
+    def _case(self, check: ChecklistItem) -> Element:
         case = Element("testcase", name=check.name)
         remarks = self.remarks([check])
         # Many readers show only a case's first failure, so one holds them all.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from streamdoctor.model.excerpt import plural, printable, shorten, stream_name
 from streamdoctor.model.records import Difference, Summary
-from streamdoctor.report.checklist import Check, Checklist, Remark, problem_text
+from streamdoctor.report.checklist import Checklist, ChecklistItem, Remark, problem_text
 from streamdoctor.report.diagnostics import Line, change_lines, headline, under
 from streamdoctor.report.overview import summary_lines
 
@@ -45,7 +45,7 @@ class Writer(Checklist):
         rows = sorted(map(self._row, self.checks), key=lambda row: not row.startswith("| **"))
         return "\n".join(["| | Stream | Found |", "|---|---|---|", *_within(_TABLE_BYTES, rows)])
 
-    def _row(self, check: Check) -> str:
+    def _row(self, check: ChecklistItem) -> str:
         found = dict.fromkeys(_code(remark.rule) for remark in self.remarks([check]))
         cells = _MARKS[self.verdict(check)], _code(check.name), ", ".join(found)
         return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

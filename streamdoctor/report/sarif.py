@@ -7,7 +7,7 @@ from urllib.parse import quote
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Finding, Summary
-from streamdoctor.report.checklist import Checklist, Place, Remark, place_of, problem_text
+from streamdoctor.report.checklist import Checklist, FilePlace, Remark, place_of, problem_text
 from streamdoctor.rules.catalogue import RULES
 from streamdoctor.version import __version__
 
@@ -69,12 +69,12 @@ def _result(remark: Remark, rule_index: int) -> Json:
     return {"ruleId": remark.rule, "ruleIndex": rule_index, **located, "properties": properties}
 
 
-def _located(level: str, text: str, place: Place | None) -> Json:
+def _located(level: str, text: str, place: FilePlace | None) -> Json:
     locations = [{"physicalLocation": _physical(place)}] if place else []
     return {"level": level, "message": _message(text), "locations": locations}
 
 
-def _physical(place: Place) -> Json:
+def _physical(place: FilePlace) -> Json:
     path = place.path
     uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
     return {"artifactLocation": {"uri": uri}, "region": {"startLine": place.line or 1}}

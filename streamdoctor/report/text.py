@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TextIO
 
-from streamdoctor.model.excerpt import defused, printable
+from streamdoctor.model.excerpt import escaped_for_ci, printable
 from streamdoctor.model.records import (
     Difference,
     Event,
@@ -107,11 +107,13 @@ class Writer(BaseWriter):
 
     def _render(self, line: Line) -> str:
         if not self._colour:
-            return defused(str(line))
+            return escaped_for_ci(str(line))
         from rich.style import Style
 
         parts = ((line.lead, line.lead_style), (line.rest, line.rest_style))
-        return "".join(Style.parse(style or "none").render(defused(text)) for text, style in parts)
+        return "".join(
+            Style.parse(style or "none").render(escaped_for_ci(text)) for text, style in parts
+        )
 
 
 def _wants_colour(out: TextIO) -> bool:

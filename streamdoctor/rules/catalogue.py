@@ -8,7 +8,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.errors import unknown
 from streamdoctor.model.excerpt import printable
 from streamdoctor.model.exchanges import Shaped
-from streamdoctor.model.records import Finding, Subject
+from streamdoctor.model.records import Finding, SubjectName
 from streamdoctor.model.settings import Settings
 from streamdoctor.rules import (
     answers,
@@ -52,7 +52,7 @@ class RunId:
     source: str
     index: int
     fault: str | None
-    subject: Subject
+    subject: SubjectName
     reading: Reading | None = None
 
 

@@ -10,7 +10,7 @@ from streamdoctor.dialects.finish_reasons import meaning_of
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote, shorten
-from streamdoctor.model.updates import Deltas, Opened, StreamedPart
+from streamdoctor.model.updates import Deltas, PartOpened, StreamedPart
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.stream import Stream
 
@@ -96,7 +96,7 @@ def tool_identity_missing(stream: Stream) -> Iterator[Hit]:
     results are mixed up. Gemini and Ollama need no ids, since they match results by name and order.
     """
     reading, ids = stream.reading, set[str | None]()
-    opened_at = {each.part: each.event for each in reading.updates if isinstance(each, Opened)}
+    opened_at = {each.part: each.event for each in reading.updates if isinstance(each, PartOpened)}
     for part in reading.expected.parts("call") if reading.expected.ended else ():
         call, event = f"the call to {shorten(part.name, 32)}", opened_at[part]
         needs_id = part.needs_id and reading.dialect.needs_call_ids

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from streamdoctor.model.clashes import Cause, SdkFailure
+from streamdoctor.model.clashes import SdkCause, SdkFailure
 from streamdoctor.model.records import Severity
 from streamdoctor.rules.rule import Hit, Rule, rule
 from streamdoctor.rules.stream import Stream
 
-# No SDK owes an answer to a stream that failed or was cut, so those errors name none.
-_NO_ANSWER = (Cause.FAILED, Cause.TRUNCATED)
+# No SDK can get an answer from a stream that failed or was cut, so those errors name none.
+_NO_ANSWER = (SdkCause.FAILED, SdkCause.TRUNCATED)
 
 
 @rule("warning", "send the field as the API's own provider does")
@@ -18,7 +18,7 @@ def field_missing(stream: Stream) -> Iterator[Hit]:
 
     The answer can be read without it, but the SDK raises or loses a part. The finding says which.
     """
-    return _alone(Cause.FIELD_MISSING, stream)
+    return _alone(SdkCause.FIELD_MISSING, stream)
 
 
 @rule("warning", "send the value that the API's own provider does")
@@ -27,7 +27,7 @@ def field_invalid(stream: Stream) -> Iterator[Hit]:
 
     The SDK raises, skips the event, or adds it to the wrong part. The finding says which.
     """
-    return _alone(Cause.FIELD_INVALID, stream)
+    return _alone(SdkCause.FIELD_INVALID, stream)
 
 
 @rule("warning", "name each event as the API's own provider does")
@@ -36,7 +36,7 @@ def event_name_wrong(stream: Stream) -> Iterator[Hit]:
 
     Some SDKs go by the `event:` line and never look at the data of an event that they do not know.
     """
-    return _alone(Cause.NAME_WRONG, stream)
+    return _alone(SdkCause.NAME_WRONG, stream)
 
 
 @rule("warning", "send each event once, in the order of the API's own provider")
@@ -45,14 +45,14 @@ def event_out_of_order(stream: Stream) -> Iterator[Hit]:
 
     Stream helpers build the answer step by step, and raise or lose a part at a step out of turn.
     """
-    return _alone(Cause.OUT_OF_ORDER, stream)
+    return _alone(SdkCause.OUT_OF_ORDER, stream)
 
 
 def naming_sdks(plain: Rule[Stream]) -> Rule[Stream]:
     """The rule, with what the SDKs do about its cause. A clash alone is enough to fire it."""
-    if plain.name not in set(Cause) or plain.check.__module__ == __name__:
+    if plain.name not in set(SdkCause) or plain.check.__module__ == __name__:
         return plain
-    cause = Cause(plain.name)
+    cause = SdkCause(plain.name)
 
     def check(stream: Stream) -> Iterator[Hit]:
         hits = list(plain.check(stream))
@@ -69,11 +69,11 @@ def naming_sdks(plain: Rule[Stream]) -> Rule[Stream]:
     return replace(plain, check=check)
 
 
-def _clashes(cause: Cause, stream: Stream) -> list[SdkFailure]:
+def _clashes(cause: SdkCause, stream: Stream) -> list[SdkFailure]:
     return [clash for clash in stream.reading.clashes if clash.cause is cause]
 
 
-def _alone(cause: Cause, stream: Stream) -> Iterator[Hit]:
+def _alone(cause: SdkCause, stream: Stream) -> Iterator[Hit]:
     if clashes := _clashes(cause, stream):
         yield _with_effects(Hit(clashes[0].detail, clashes[0].event or None), clashes)
 
@@ -84,7 +84,7 @@ def _with_effects(hit: Hit, clashes: Iterable[SdkFailure]) -> Hit:
     for number, clash in enumerate(clashes):
         # An SDK reports an early stop only once the body has ended.
         is_the_hit = number == 0 and (
-            clash.event == hit.event or clash.cause is Cause.STOPPED_EARLY
+            clash.event == hit.event or clash.cause is SdkCause.STOPPED_EARLY
         )
         if not is_the_hit and (clash.event, clash.detail) != place:
             lines.append(f"event {clash.event}: {clash.detail}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from streamdoctor.model.excerpt import printable, quote, where_they_part
 from streamdoctor.model.observation import CAUSE_PHRASES, PROGRAM, WatchedSpan
 from streamdoctor.model.records import Span
-from streamdoctor.model.span_values import steady_attributes, steady_text
+from streamdoctor.model.span_values import normalised_attributes, normalised_text
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
@@ -145,7 +145,7 @@ def _help_for(blame: str | None) -> str | None:
 
 def _has_outcome(span: Span) -> bool:
     return span.status != "unset" or any(
-        name.startswith(_OUTCOME_ATTRIBUTES) for name in steady_attributes(span.attributes)
+        name.startswith(_OUTCOME_ATTRIBUTES) for name in normalised_attributes(span.attributes)
     )
 
 
@@ -153,7 +153,7 @@ def _hit(run: Run, watched: WatchedSpan, fault: str) -> Hit:
     name = watched.span.name
     if watched not in run.facts.all(WatchedSpan):
         # Unlike an engine, a program may put an id or a time in it, which no baseline can hold.
-        name = steady_text(name)
+        name = normalised_text(name)
     return Hit(
         f"the span {quote(name)} {fault}",
         event=run.ran.event,

@@ -16,15 +16,15 @@ from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
 from streamdoctor.probes.python import masking
 from streamdoctor.rules.output import split_character_in
-from streamdoctor.runner.loop import Progress, Schedule, Trial, run_scenarios, subject_of
+from streamdoctor.runner.loop import OnProgress, Schedule, Trial, run_scenarios, subject_of
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.program_records import judged
 from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.shards import WHOLE, Shard
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
 from streamdoctor.runner.uncalled import why_not_called, why_not_called_again
-from streamdoctor.scenarios.made_up.improviser import Plan
 from streamdoctor.scenarios.made_up.planning import MOST_KINDS_BROKEN, Planner
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.made_up.tools import EVERY_TOOL
 from streamdoctor.scenarios.shapes.catalogue import SHAPES, checked_name, is_breaking
 from streamdoctor.subjects.program import Program
@@ -57,7 +57,7 @@ class Check:
         """The scenarios that no shape makes, and that apply whatever the requests are."""
         return (CONCURRENT,) if self.program.through else ()
 
-    def records(self, progress: Progress = lambda done, total: None) -> Iterator[Record]:
+    def records(self, progress: OnProgress = lambda done, total: None) -> Iterator[Record]:
         """Yield each run's result, followed by its findings."""
         with subject_of(self.program, self.pace) as subject:
             for result in run_scenarios(subject, _MadeUp(self), progress):

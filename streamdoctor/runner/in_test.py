@@ -25,7 +25,7 @@ from streamdoctor.rules.witness.comparing import compare_run, profile_of
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults import FAULTS, for_programs
-from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import Recorded, scenario_of
 from streamdoctor.scenarios.scenario import Scenario, Turn
@@ -68,7 +68,7 @@ class StreamReplay:
     def serve(self, *paths: str | os.PathLike[str], fault: str | None = None) -> None:
         """Answer from these recordings, and point the base-URL variables at the server.
 
-        The fault, or a scenario that breaks, strikes the last of them.
+        The fault, or a scenario that breaks, goes into the last of them.
         """
         if fault and self._shape:
             raise StreamdoctorError("a run has a fault or a scenario, and not both")

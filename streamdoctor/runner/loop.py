@@ -18,7 +18,7 @@ from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import Provider
 
 # Told how many runs are done, and of how many.
-Progress = Callable[[int, int], object]
+OnProgress = Callable[[int, int], object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Schedule:
     needs_same_output: bool = False
 
 
-class Source(Protocol):
+class ScenarioSource(Protocol):
     """Where the scenarios come from."""
 
     @property
@@ -64,7 +64,7 @@ def subject_of(program: Program, pace: Pace) -> AbstractContextManager[Subject]:
 
 
 def run_scenarios(
-    subject: Subject, source: Source, progress: Progress = lambda done, total: None
+    subject: Subject, source: ScenarioSource, progress: OnProgress = lambda done, total: None
 ) -> Iterator[Judged]:
     """Yield each run in the schedule's order, as soon as its findings are confirmed."""
     provider = source.first.provider()
@@ -103,7 +103,11 @@ def _run(trial: Trial, run: RunScenario) -> Tried:
 
 
 def _judge(
-    source: Source, trial: Trial, made: dict[Trial, Tried], profile: Profile, run: RunScenario
+    source: ScenarioSource,
+    trial: Trial,
+    made: dict[Trial, Tried],
+    profile: Profile,
+    run: RunScenario,
 ) -> Judged:
     """A run that is made already is used once, so that confirming it makes a new one."""
     tried = made.pop(trial) if trial in made else _run(trial, run)

@@ -13,7 +13,7 @@ from streamdoctor.model.records import Problem, Record, Skipped
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import Trace
 from streamdoctor.rules.output import has_crashed, is_same_result, output_against_recording
-from streamdoctor.runner.loop import Progress, Schedule, Trial, run_scenarios, subject_of
+from streamdoctor.runner.loop import OnProgress, Schedule, Trial, run_scenarios, subject_of
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.program_records import judged
 from streamdoctor.runner.saving import save_run
@@ -51,11 +51,11 @@ class ProgramReplay:
         return cls(program=program, faults=runs, shapes=wanted, settings=settings)
 
     def records(
-        self, traces: list[Trace], subject: Subject, progress: Progress = lambda done, total: None
+        self, traces: list[Trace], subject: Subject, progress: OnProgress = lambda done, total: None
     ) -> Iterator[Record]:
         """Yield each run's result, followed by its findings.
 
-        The recordings are served together, as an agent's turns, and a fault strikes one at a time.
+        The recordings are served together, as an agent's turns, with a fault in one at a time.
         Unless the match is strict, those that the program leaves are served again by themselves.
         A recording that the program never requests is listed as unused.
         """
@@ -92,7 +92,7 @@ def replay_into(
     settings: Settings,
     shapes: Sequence[str] = (),
     pace: Pace = _ONE_AT_A_TIME,
-    progress: Progress = lambda done, total: None,
+    progress: OnProgress = lambda done, total: None,
 ) -> Iterator[Record]:
     replay = ProgramReplay.of(program, faults, shapes, settings)
     if len(replay.faults) * len(traces) + len(replay.shapes) < _FEWEST_FOR_POOL:

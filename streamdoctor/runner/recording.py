@@ -27,7 +27,7 @@ from streamdoctor.net.recorder import Folder
 from streamdoctor.net.server import Connection, Handler, Incoming, bind, serving, url_of
 from streamdoctor.net.upstream import Caller, origin
 from streamdoctor.probes import node
-from streamdoctor.probes.python import LEAD_VARIABLE
+from streamdoctor.probes.python import REDIRECT_VARIABLE
 from streamdoctor.runner import routes
 from streamdoctor.runner.existing_recordings import ExistingRecordings
 from streamdoctor.storage import scratch
@@ -182,7 +182,7 @@ async def _intercept(
     tunnel = interceptor.tunnel if authority else None
     await servers.enter_async_context(serving(listener, interceptor.answer, tunnel))
     url = url_of(listener)
-    variables = environment.allowed({LEAD_VARIABLE: interceptor.lead_url(url)}, os.environ)
+    variables = environment.allowed({REDIRECT_VARIABLE: interceptor.redirect_url(url)}, os.environ)
     if authority:
         variables |= tunnelling.variables(
             interceptor.tunnel_url(url), authority.certificate, os.environ, folder

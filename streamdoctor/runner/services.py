@@ -13,7 +13,7 @@ from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.layout import described, learn_layout
 from streamdoctor.runner.checking import first_plan, planner_for
 from streamdoctor.runner.subject import Judged, T, Task, Tried
-from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.shapes.catalogue import TWO_CLIENTS
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider, Provider

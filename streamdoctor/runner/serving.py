@@ -18,7 +18,7 @@ from streamdoctor.net.server import Incoming, bind
 from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults import expand
-from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from streamdoctor.sandbox import mounts
-from streamdoctor.sandbox.layout import Layout
+from streamdoctor.sandbox.layout import SandboxLayout
 
 _MADE_ANEW = ("/dev", "/proc")
 _NEVER_WRITTEN = ("sysfs", "squashfs", "erofs", "iso9660")
@@ -35,10 +35,10 @@ def real_sockets() -> set[str]:
     return {os.fsdecode(row[7]) for row in rows if row[7:] and row[7].startswith(b"/")}
 
 
-class Files:
+class FileView:
     """It must be used in a mount namespace of its own."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SandboxLayout) -> None:
         self._layout = layout
         # The real path that each layer covers. Layer N is the folder `N/upper` in `store`.
         self.layers: list[str] = []

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamdoctor.sandbox import command_for, network
-from streamdoctor.sandbox.layout import Layout, receive, send
+from streamdoctor.sandbox.layout import SandboxLayout, receive, send
 
 _LISTENING = "0A"
 _IP_FREEBIND = 15
@@ -24,7 +24,7 @@ class CannotSandbox(Exception):
     """Its message says why."""
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     was_removed: bool
 
@@ -39,7 +39,7 @@ class TcpSocket(NamedTuple):
 class Sandbox:
     """Any thread may use it. Raises CannotSandbox."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SandboxLayout) -> None:
         self._lock = threading.Lock()
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
@@ -96,7 +96,7 @@ class Sandbox:
         refused = (each for watcher in self._watchers for each in network.refusals(watcher))
         return list(dict.fromkeys(refused))
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[FileChange]:
         """Yield each file that was written, and each file or folder that was removed."""
         for number, covered in enumerate(self._layers):
             upper = f"/proc/self/fd/{self._store}/{number}/upper"
@@ -106,7 +106,7 @@ class Sandbox:
                         # An overlay marks a removal with a character device.
                         was_removed = stat.S_ISCHR(Path(folder, name).lstat().st_mode)
                         path = Path(covered, Path(folder).relative_to(upper), name)
-                        yield Change(str(path), was_removed)
+                        yield FileChange(str(path), was_removed)
 
     def tcp_sockets(self) -> Iterator[TcpSocket]:
         for table in Path(f"/proc/{self._pid}/net").glob("tcp*"):

@@ -12,12 +12,12 @@ import socket
 
 from streamdoctor.probes.python import namespaces
 from streamdoctor.sandbox import files, keeper, network
-from streamdoctor.sandbox.layout import Layout, receive, send
+from streamdoctor.sandbox.layout import SandboxLayout, receive, send
 
 _PIDFD_OPEN = 434
 
 
-def main(channel: socket.socket, layout: Layout) -> None:
+def main(channel: socket.socket, layout: SandboxLayout) -> None:
     try:
         sockets = files.real_sockets()
         _unshare(layout)
@@ -36,7 +36,7 @@ def main(channel: socket.socket, layout: Layout) -> None:
     channel.close()
 
 
-def _unshare(layout: Layout) -> None:
+def _unshare(layout: SandboxLayout) -> None:
     wanted = namespaces.NEW_MOUNTS | namespaces.NEW_IPC
     if layout.has_own_network:
         wanted |= namespaces.NEW_NETWORK
@@ -48,9 +48,9 @@ def _unshare(layout: Layout) -> None:
         raise OSError(error.errno, "namespaces are forbidden") from None
 
 
-def _build(channel: socket.socket, layout: Layout, sockets: set[str]) -> None:
+def _build(channel: socket.socket, layout: SandboxLayout, sockets: set[str]) -> None:
     pid_outside = int(os.readlink("/proc/self"))
-    view = files.Files(layout)
+    view = files.FileView(layout)
     view.build(sockets)
     descriptors = [
         namespaces.call("syscall", _PIDFD_OPEN, os.getpid(), 0),
@@ -64,7 +64,7 @@ def _build(channel: socket.socket, layout: Layout, sockets: set[str]) -> None:
         os.close(descriptor)
 
 
-def _answer(channel: socket.socket, layout: Layout) -> None:
+def _answer(channel: socket.socket, layout: SandboxLayout) -> None:
     (request, argument), descriptors = receive(channel)
     if request == "socket":
         try:
@@ -82,7 +82,7 @@ def _answer(channel: socket.socket, layout: Layout) -> None:
         os.close(descriptor)
 
 
-def _become_keeper(descriptors: list[int], job_size: int, layout: Layout) -> None:
+def _become_keeper(descriptors: list[int], job_size: int, layout: SandboxLayout) -> None:
     channel, *streams = descriptors
     for standard, descriptor in enumerate(streams, 1):
         os.dup2(descriptor, standard)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from streamdoctor.probes.python import namespaces, orphans
 from streamdoctor.sandbox import init
-from streamdoctor.sandbox.layout import Layout, receive, send
+from streamdoctor.sandbox.layout import SandboxLayout, receive, send
 
 
 def main(control_descriptor: int) -> None:
@@ -29,7 +29,7 @@ def main(control_descriptor: int) -> None:
                 elif os.fork() == 0:
                     try:
                         control.close()
-                        init.main(channel, Layout(*fields))
+                        init.main(channel, SandboxLayout(*fields))
                     finally:
                         os._exit(0)
 

@@ -10,7 +10,7 @@ _LONGEST_MESSAGE = 200_000
 _MOST_DESCRIPTORS = 8
 
 
-class Layout(NamedTuple):
+class SandboxLayout(NamedTuple):
     """Every path is absolute, and has no link in it."""
 
     working_folder: str

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamdoctor.decoding import repeats
 from streamdoctor.model import jsonio
 from streamdoctor.model.errors import DoesNotApply
-from streamdoctor.model.updates import Counted, Deltas, Opened, Started, StreamedPart
+from streamdoctor.model.updates import Counted, Deltas, PartOpened, Started, StreamedPart
 from streamdoctor.scenarios.pieces import Piece, Pieces
 
 
@@ -32,7 +32,7 @@ def plain_deltas(pieces: Pieces) -> list[Delta]:
             for event, text in zip(update.events, update.pieces(), strict=True):
                 found[event] = None if event in found else (update.part, text)
     for update in pieces.reading.updates:
-        opens_text = isinstance(update, Opened) and not update.part.kind.endswith("call")
+        opens_text = isinstance(update, PartOpened) and not update.part.kind.endswith("call")
         if not opens_text and not isinstance(update, Deltas | Started | Counted):
             found[update.event] = None
     deltas = list(_located(pieces, found))

@@ -39,11 +39,11 @@ def why_no_sandbox() -> str | None:
     if sys.platform != "linux":
         return "only Linux has the namespaces for one"
     from streamdoctor.sandbox.handle import CannotSandbox, Sandbox
-    from streamdoctor.sandbox.layout import Layout
+    from streamdoctor.sandbox.layout import SandboxLayout
 
     try:
         with scratch.folder() as folder:
-            Sandbox(Layout("/", str(folder))).close()
+            Sandbox(SandboxLayout("/", str(folder))).close()
     except CannotSandbox as cause:
         return str(cause)
     return None

@@ -12,8 +12,8 @@ from streamdoctor.model.excerpt import listed
 from streamdoctor.model.exchanges import CallKey
 from streamdoctor.net.matching import Choice, Miss
 from streamdoctor.net.server import Incoming
-from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.made_up.keys import KeyedRequest
+from streamdoctor.scenarios.made_up.replies import Plan, Replier
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.scenarios.shapes.shape import Shape
@@ -52,13 +52,13 @@ class Conversations:
         return _described(turn, source)
 
     def _reply(self, keyed: KeyedRequest, request: Incoming) -> tuple[Turn, str]:
-        name, ask, improviser = self._plan.name, keyed.ask, Improviser(self._plan)
-        turn, source = improviser.reply(keyed), f"a made-up answer as `{name}`"
-        if not improviser.shaped:
+        name, ask, replier = self._plan.name, keyed.ask, Replier(self._plan)
+        turn, source = replier.reply(keyed), f"a made-up answer as `{name}`"
+        if not replier.shaped:
             why = f" (`{name}` does not apply to this request)" if name != "plain" else ""
             source = f"a plain made-up answer{why}"
-        elif any(shape.once for shape in improviser.shapes) and self._is_retry(request):
-            turn, source = improviser.reply(keyed), "a made-up answer to a retry"
+        elif any(shape.once for shape in replier.shapes) and self._is_retry(request):
+            turn, source = replier.reply(keyed), "a made-up answer to a retry"
         if left_out := self._plan.tools.left_out([ask]):
             source += f", with no call of {listed(left_out)} (name the tools to call with --tool)"
         if calls := turn.answer.calls if turn.answer else ():

@@ -76,7 +76,7 @@ def probe_environment(
         "PYTHONPATH": os.pathsep.join(search),
         python.FACTS_VARIABLE: str(Path(facts_path).absolute()),
         python.NETWORK_VARIABLE: "1" if allow_network else "",
-        python.LEAD_VARIABLE: "",
+        python.REDIRECT_VARIABLE: "",
         python.CONTENT_VARIABLE: "1" if content else "",
     }
 

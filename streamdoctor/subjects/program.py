@@ -27,8 +27,8 @@ from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes import node
 from streamdoctor.probes.python import (
-    LEAD_VARIABLE,
     PRIVATE_NAME,
+    REDIRECT_VARIABLE,
     SURVEY_VARIABLE,
     masking,
 )
@@ -92,7 +92,7 @@ class Program:
     paths: tuple[str, ...] = ()
     # Set if it is a service, which `subjects/service/` runs. One with no command is running.
     through: ServiceOptions | None = None
-    # Where it expects a model on this machine, if no probe led its call. Its first run fills this.
+    # Where it expects a model on this machine, if no probe took its call. Its first run fills this.
     local_providers: list[Address] = field(default_factory=list, compare=False)
 
     def __post_init__(self) -> None:
@@ -263,7 +263,7 @@ class Program:
         return partial(workspace.start, *attaching.attached(self._command(), environ, folder))
 
     def _needs_tunnel(self, launch: Launch) -> bool:
-        """In Python the probe leads calls to the stand-in, and no certificate is made."""
+        """In Python the probe redirects calls to the stand-in, and no certificate is made."""
         if self.access.allow_network or launch.server or self.target:
             return False
         return not attaching.starts_python(self.command)
@@ -303,7 +303,7 @@ class Program:
             **workspace.variables(),
             **node.variables(inherited),
             **allowed(collector, inherited),
-            **allowed({} if access.allow_network else {LEAD_VARIABLE: url}, inherited),
+            **allowed({} if access.allow_network else {REDIRECT_VARIABLE: url}, inherited),
         }
 
     def rerun(self, provider: Provider) -> str:

@@ -14,8 +14,8 @@ from streamdoctor.model.exchanges import CallKey, Shaped
 from streamdoctor.model.settings import Match
 from streamdoctor.net.matching import Choice, Matcher, Miss
 from streamdoctor.net.server import Incoming
-from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.made_up.keys import KeyedRequest, Keys, Question
+from streamdoctor.scenarios.made_up.replies import Plan, Replier
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.scenarios.shapes.catalogue import shaped_as
 from streamdoctor.scenarios.shapes.sending import unstreamed
@@ -96,7 +96,7 @@ class MadeUpProvider:
         self._substitute = substitute
         self._substituted_key: CallKey | None = None
         self._keys = Keys(plan.questions)
-        self._improviser = Improviser(plan)
+        self._replier = Replier(plan)
         self._turns: list[Turn] = []
 
     @property
@@ -105,7 +105,7 @@ class MadeUpProvider:
 
     @property
     def was_shaped(self) -> bool:
-        return bool(self._improviser.shaped)
+        return bool(self._replier.shaped)
 
     @property
     def tools_left_out(self) -> list[str]:
@@ -131,10 +131,10 @@ class MadeUpProvider:
             turn, shaped = self._substitute
             return Scenario(turn.reading, turn.fault, turn.event, turns, turns.index(turn), shaped)
         streams = [turn for turn in turns if turn.script.trace.streamed]
-        faulted = (self._improviser.shaped or streams or turns)[0]
+        faulted = (self._replier.shaped or streams or turns)[0]
         shaped = Shaped(name=self.plan.name)
         if self.was_shaped:
-            shaped = shaped_as(self._improviser.shapes, faulted.script.trace.dialect)
+            shaped = shaped_as(self._replier.shapes, faulted.script.trace.dialect)
         answers = [turn for turn in turns if turn.script.trace.dialect]
         shaped = shaped.replace(
             seed=self.plan.seed,
@@ -167,7 +167,7 @@ class MadeUpProvider:
                 self._substituted_key = request.key
                 return turn
         try:
-            return self._improviser.reply(request)
+            return self._replier.reply(request)
         except DoesNotApply as cause:
             raise Miss(str(cause)) from None
 

@@ -1,4 +1,4 @@
-"""The variables that lead a program with no probe to streamdoctor, whatever host it calls."""
+"""The variables that redirect a program with no probe to streamdoctor, whatever host it calls."""
 
 import contextlib
 import json

@@ -157,12 +157,12 @@ class Workspace:
 
     def _new_sandbox(self) -> "Sandbox":
         from streamdoctor.sandbox.handle import CannotSandbox, Sandbox
-        from streamdoctor.sandbox.layout import Layout
+        from streamdoctor.sandbox.layout import SandboxLayout
         from streamdoctor.sandbox.ownership import foreign_folders
 
         access = self._access
         named = [server for server in access.servers if server.host not in server.ips]
-        layout = Layout(
+        layout = SandboxLayout(
             working_folder=str(Path.cwd()),
             scratch=str(self.scratch),
             shared=(str(scratch.lasting_folder()), *access.writable_paths, *access.unix_sockets),

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from streamdoctor.diff.fields import changes
-from streamdoctor.model.span_values import steady_text
+from streamdoctor.model.span_values import normalised_text
 from tests import builders as b
 from tests.programs import chat_body, write
 
@@ -146,7 +146,7 @@ def test_a_lost_id_or_signature_differs_and_a_changed_one_only_under_ids():
 
 def test_a_model_name_keeps_its_numbers_and_an_old_baseline_without_them_passes():
     def run(model, **more):
-        spans = [{"name": "chat", "attributes": {"model": steady_text(model)}}]
+        spans = [{"name": "chat", "attributes": {"model": normalised_text(model)}}]
         return {"exit_code": 0, "spans": spans, **more}
 
     now = run("ft:gpt-4o:2024", findings=[])

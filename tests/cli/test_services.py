@@ -10,7 +10,7 @@ import pytest
 
 from streamdoctor.model.services import ServiceOptions
 from streamdoctor.subjects.service.host import free_port
-from streamdoctor.subjects.service.requests import Request
+from streamdoctor.subjects.service.requests import ServiceRequest
 
 pytestmark = pytest.mark.slow
 
@@ -151,7 +151,7 @@ def test_a_running_service_is_checked_and_left_running(cli):
 
 
 def test_a_copied_content_length_gives_way_to_that_of_the_body():
-    request = Request.of(
+    request = ServiceRequest.of(
         ServiceOptions(address="/chat", headers=("Content-Length: 3", "X-Team: a"))
     )
     assert request.headers == {"content-type": "application/json", "x-team": "a"}

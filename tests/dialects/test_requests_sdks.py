@@ -18,8 +18,8 @@ from google import genai
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.dialects.side_calls import side_reply
 from streamdoctor.model.ask import Tool, ToolResult
-from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.made_up.keys import Keys
+from streamdoctor.scenarios.made_up.replies import Plan, Replier
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.shapes.sending import unstreamed
 
@@ -45,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
             dialect = dialect_at(self.path.partition("?")[0])
             self.server.asks.append(dialect.requests.read(self.path, body))
             keyed = self.server.keys.keyed(dialect, self.server.asks[-1], sent, body)
-            turn = self.server.improviser.reply(keyed)
+            turn = self.server.replier.reply(keyed)
             self.server.keys.note_answer(keyed, sent, turn.answer, is_broken=False)
             self.server.answers.append(turn.answer)
         data = b"".join(chunk for _, chunk in turn.script.chunks)
@@ -66,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as made:
         made.url = f"http://127.0.0.1:{made.server_port}"
-        made.improviser = Improviser(Plan(tools=AllowedTools({"*": None})))
+        made.replier = Replier(Plan(tools=AllowedTools({"*": None})))
         made.keys, made.asks, made.answers = Keys(), [], []
         Thread(target=made.serve_forever, args=(0.01,), daemon=True).start()
         yield made

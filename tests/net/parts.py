@@ -5,6 +5,7 @@ import json
 import os
 import re
 import resource
+import signal
 import socket
 import subprocess
 import sys
@@ -187,6 +188,8 @@ def run(*arguments, env=None, **options):
 def started(*arguments, env=None, **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     command = [*CLI, *map(str, arguments)]
+    # Under nohup, the command would inherit an ignored SIGHUP.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
     with subprocess.Popen(command, env=environment(**(env or {})), **pipes, **options) as process:
         try:
             yield process

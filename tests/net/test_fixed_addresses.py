@@ -1,6 +1,7 @@
 """Programs with a made-up host in their code, in a network that has only loopback."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,7 @@ needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 @pytest.fixture(scope="module", autouse=True)
 def namespace():
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
+        assert not os.environ.get("NEEDS_SANDBOX"), "no network namespace can be made here"
         pytest.skip("a network namespace cannot be made here")
 
 
@@ -105,7 +107,8 @@ def test_curl_reaches_the_stand_in_over_tls_and_other_calls_get_no_reply():
 
 def test_nothing_is_redirected_when_the_network_is_allowed():
     script = (
-        'echo "<$HTTPS_PROXY$STREAMDOCTOR_LEAD>"; curl -s $OPENAI_BASE_URL/chat/completions -d {}'
+        'echo "<$HTTPS_PROXY$STREAMDOCTOR_REDIRECT>"; '
+        "curl -s $OPENAI_BASE_URL/chat/completions -d {}"
     )
     output, _ = replayed(CHAT, "--allow-network", "--", "sh", "-c", script)
     assert output.startswith("<>")

@@ -163,7 +163,7 @@ def test_the_model_is_the_one_that_answered_or_was_asked_for():
         ("The tide turns at [PLACE] by noon.", []),
         ("__REDACTED__", []),
         ("9f86d081884c7d65", []),
-        ("The tide turns at Marrow Point", []),  # 30 characters, which a limit may have left.
+        ("The tide turns at Marrow Point", ["changes the text"]),
         ("The tide Marrow Point by noon.", ["changes the text"]),
         (" turns at Marrow Point by noon.", ["changes the text"]),
         (TEXT.value * 2, ["doubles the text"]),
@@ -172,6 +172,17 @@ def test_the_model_is_the_one_that_answered_or_was_asked_for():
 def test_text_may_be_cut_or_masked_but_not_changed(text, found):
     for attributes in spellings(text):
         assert verdict(attributes) == found
+
+
+@pytest.mark.parametrize(("limit", "found"), [(30, []), (25, ["changes the text"])])
+def test_a_limit_excuses_a_lost_last_delta_only_if_an_ordinary_answer_showed_it(limit, found):
+    longer = replace(
+        SAYING, parts=(Part("text", "").with_deltas(["Ebb and flow. ", *TEXT.deltas]),)
+    )
+    cut = {"ai.response.text": longer.joined("text")[:limit]}
+    profile = profile_of([Observation([turn(longer), *probed(cut)])])
+    lacking = {"ai.response.text": "The tide turns at Marrow Point"}
+    assert said(turn(), profile, *probed(lacking)) == found
 
 
 def test_text_may_lack_its_last_delta_only_if_the_program_stopped_reading():

@@ -9,8 +9,8 @@ from streamdoctor.dialects.registry import BY_NAME, DIALECTS
 from streamdoctor.model.ask import ModelRequest, Tool
 from streamdoctor.model.exchanges import CallKey
 from streamdoctor.scenarios.made_up.answers import AnswerBuilder
-from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.made_up.keys import KeyedRequest
+from streamdoctor.scenarios.made_up.replies import Plan, Replier
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.shapes.catalogue import SHAPES, shapes_named
 from streamdoctor.scenarios.shapes.sending import streamed
@@ -110,6 +110,6 @@ def test_arguments_come_in_pieces_from_gemini_only_on_request(is_asked_for):
         "toolConfig": {"functionCallingConfig": {"streamFunctionCallArguments": is_asked_for}},
     }
     ask = gemini_requests.read("/v1/models/m:streamGenerateContent?alt=sse", body)
-    improviser = Improviser(Plan(name="partial-arguments", tools=AllowedTools({"*": None})))
-    improviser.reply(KeyedRequest(BY_NAME["gemini"], ask, CallKey(0)))
-    assert bool(improviser.shaped) == is_asked_for
+    replier = Replier(Plan(name="partial-arguments", tools=AllowedTools({"*": None})))
+    replier.reply(KeyedRequest(BY_NAME["gemini"], ask, CallKey(0)))
+    assert bool(replier.shaped) == is_asked_for

@@ -1,5 +1,6 @@
 """What holds for every shape in the catalogue."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -20,14 +21,19 @@ WRITTEN = [dialect for dialect in DIALECTS if dialect.writer]
 each_shape = pytest.mark.parametrize(
     "shape", SHAPES, ids=lambda shape: "-".join([*shape.dialects[:1], shape.name])
 )
+# One report, file or page, and not a whole site or repository.
+SOURCE = (
+    r"https://(github\.com/[\w.-]+/[\w.-]+/((pull|issues|discussions)/\d+|(blob|tree|commit)/\S+)"
+    r"|(?!github\.com)[\w.-]+/\S+)"
+)
 
 
 def turns(shape, dialect, seed):
     """Each turn of an agent to which the shape applies, and the answer that it was made of."""
-    maker = AnswerBuilder(seed, 0, ModelRequest(model="m", stream=True), dialect)
+    builder = AnswerBuilder(seed, 0, ModelRequest(model="m", stream=True), dialect)
     calls = [CLOCK] if "no-arguments" in shape.needs else [WEATHER]
     for tools in (calls, calls * 2, []):
-        answer = dialect.writer.fit(maker.answer(tools, shape.needs))
+        answer = dialect.writer.fit(builder.answer(tools, shape.needs))
         try:
             yield streamed(answer, dialect, [shape]), answer
         except DoesNotApply as cause:
@@ -65,7 +71,7 @@ def test_a_shape_decodes_to_its_answer_unless_it_breaks(shape, seed):
 @each_shape
 def test_a_shape_has_a_sentence_and_a_ground(shape):
     assert shape.doc.endswith(".") and len(shape.doc) < 200
-    assert shape.evidence.who and shape.evidence.url.startswith("https://")
+    assert shape.evidence.who and re.fullmatch(SOURCE, shape.evidence.url)
 
 
 def test_no_dialect_has_two_shapes_of_one_name():

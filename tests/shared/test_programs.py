@@ -30,13 +30,8 @@ with (PROGRAMS / "observed.tsv").open() as file:
     OBSERVED = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def hash_of_source():
-    """So a sample changes with the code, and not with a rebase or an edit to the docs."""
-    command = ["git", "rev-parse", "--short=7", "HEAD:streamdoctor"]
-    return subprocess.check_output(command, cwd=Path(__file__).parent, text=True).strip()
-
-
-SEED = os.environ.get("OBSERVED_SEED") or hash_of_source()
+# The sample is the same for every change. `make test-wide` runs every case.
+SEED = os.environ.get("OBSERVED_SEED", "0")
 SAMPLE = random.Random(SEED).sample(OBSERVED, len(OBSERVED) // 14 + 1)
 
 HIDES = "span-hides-failure"

@@ -2,7 +2,7 @@ import pytest
 
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.records import Span
-from streamdoctor.model.span_values import steady_attributes, steady_text
+from streamdoctor.model.span_values import normalised_attributes, normalised_text
 from streamdoctor.model.spans import read_export, span_trees
 
 
@@ -70,17 +70,17 @@ def test_an_unreadable_export_is_refused(content_type):
     ],
 )
 def test_text_that_differs_only_by_the_run_is_the_same(one, other):
-    assert steady_text(one) == steady_text(other)
+    assert normalised_text(one) == normalised_text(other)
 
 
 def test_what_the_program_chose_is_kept():
     kept = {"gen_ai.request.timeout": 5, "model": "openai/gpt-4o-2024-08-06", "path": "/v1/chat/x"}
     changing = {"server.port": 1, "ai.response.msToFirstChunk": 2, "time_to_first_chunk": 0.1}
-    assert steady_attributes(kept | changing) == kept
+    assert normalised_attributes(kept | changing) == kept
 
 
 def test_a_million_blank_lines_are_kept_and_a_stack_trace_after_them_is_not():
     """A pattern that is quadratic in blank lines would never finish."""
     blank = "hi" + "\n" * 1_000_000
-    assert steady_text(blank) == blank
-    assert steady_text(blank + "\n    at main (app.js:1)") == blank + "<stack trace>"
+    assert normalised_text(blank) == blank
+    assert normalised_text(blank + "\n    at main (app.js:1)") == blank + "<stack trace>"

@@ -6,7 +6,7 @@ import pytest
 
 from streamdoctor.net.matching import Miss
 from streamdoctor.net.server import Incoming
-from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.subjects.conversations import Conversations
 from streamdoctor.subjects.providers import MadeUpProvider
 

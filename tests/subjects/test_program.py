@@ -4,7 +4,7 @@ import pytest
 
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.settings import Bounds
-from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider
 

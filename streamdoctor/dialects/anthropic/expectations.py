@@ -6,7 +6,7 @@ from streamdoctor.dialects.iterators import IteratorExpectations
 from streamdoctor.dialects.reader import type_of
 from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.clashes import Cause, Client
+from streamdoctor.model.clashes import Client, SdkCause
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Usage
 
@@ -27,11 +27,11 @@ class AnthropicExpectations(IteratorExpectations):
     def see(self, name: str, value: Json) -> None:
         kind = type_of(value)
         if name == "error":
-            cause = Cause.NAME_WRONG if kind not in ("", "error") else Cause.FAILED
+            cause = SdkCause.NAME_WRONG if kind not in ("", "error") else SdkCause.FAILED
             self._raise_in_all(cause, "an event is named `error`", "APIStatusError", "APIError")
         elif name in _PASSED_OVER:
             if (kind or name) != "ping":
-                self._skip(name or kind, value, Cause.NAME_WRONG, _PASSED_OVER[name])
+                self._skip(name or kind, value, SdkCause.NAME_WRONG, _PASSED_OVER[name])
         elif not kind:
             self._skip(name, value, *flaw_in(value, "type", "an event"))
         else:
@@ -67,15 +67,15 @@ class AnthropicExpectations(IteratorExpectations):
         block = start.get("content_block")
         if isinstance(block, dict) and block.get("text"):
             for client in self.iterators:
-                self.skip_in(client, Cause.FIELD_INVALID, "text comes in a block's start")
+                self.skip_in(client, SdkCause.FIELD_INVALID, "text comes in a block's start")
 
-    def _skip(self, kind: str, value: Json, cause: Cause, detail: str) -> None:
+    def _skip(self, kind: str, value: Json, cause: SdkCause, detail: str) -> None:
         for client in self.iterators:
             self.skip_in(client, cause, detail)
         for helper in self._helpers:
             helper.miss(type_of(value) or kind, cause, detail)
 
-    def _raise_in_all(self, cause: Cause, detail: str, in_python: str, in_node: str) -> None:
+    def _raise_in_all(self, cause: SdkCause, detail: str, in_python: str, in_node: str) -> None:
         self.raise_in(PYTHON, in_python, cause, detail)
         self.raise_in(NODE, in_node, cause, detail)
         for helper in self._helpers:

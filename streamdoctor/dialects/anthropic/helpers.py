@@ -17,7 +17,7 @@ from streamdoctor.dialects.helpers import (
 from streamdoctor.dialects.reader import type_of
 from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model import jsonio
-from streamdoctor.model.clashes import Cause, Client, Effect, SdkFailure
+from streamdoctor.model.clashes import Client, Effect, SdkCause, SdkFailure
 from streamdoctor.model.jsonio import Json
 
 # For each delta: the blocks that take it, its field, and the value of `Returned` that it is for.
@@ -64,14 +64,14 @@ class _MessageHelper(Helper):
         self._starts: dict[int, int] = {}
         self._text_starts: dict[int, int] = {}
         # For each type of event that it did not take in, the first reason.
-        self._missed: dict[str, tuple[Cause, int, str]] = {}
+        self._missed: dict[str, tuple[SdkCause, int, str]] = {}
 
     def see(self, value: Json) -> None:
         kind = value["type"]
         if kind == "message_start":
             self.see_start(value)
         elif self.message is None:
-            self.miss(kind, Cause.OUT_OF_ORDER, f"no message_start comes before {kind[:40]}")
+            self.miss(kind, SdkCause.OUT_OF_ORDER, f"no message_start comes before {kind[:40]}")
         elif kind == "content_block_delta":
             self.see_delta(value)
         elif kind == "content_block_start":
@@ -81,11 +81,11 @@ class _MessageHelper(Helper):
         elif kind == "message_delta":
             self._see_ending(self.message, value)
 
-    def miss(self, kind: str, cause: Cause, detail: str) -> None:
+    def miss(self, kind: str, cause: SdkCause, detail: str) -> None:
         self._missed.setdefault(kind, (cause, self.out.event, detail))
         self.suspect_all(cause, detail)
 
-    def suspect_all(self, cause: Cause, detail: str) -> None:
+    def suspect_all(self, cause: SdkCause, detail: str) -> None:
         for value in ("text", "calls", "usage"):
             self.suspect(value, cause, detail)
 
@@ -97,12 +97,12 @@ class _MessageHelper(Helper):
         return Raises(cause, detail, otherwise.error, event)
 
     def no_start(self, error: str) -> Raises:
-        raised = Raises(Cause.NOT_OPEN, "the stream has no message_start", error)
+        raised = Raises(SdkCause.NOT_OPEN, "the stream has no message_start", error)
         return self.for_lack_of("message_start", raised)
 
     def no_block(self, value: Json, error: str) -> Raises:
         detail = f"{value['type']} is for place {value.get('index')} of {len(self.blocks)} blocks"
-        return self.for_lack_of("content_block_start", Raises(Cause.NOT_OPEN, detail, error))
+        return self.for_lack_of("content_block_start", Raises(SdkCause.NOT_OPEN, detail, error))
 
     def see_start(self, value: Json) -> None:
         self.message = message = an_object(value.get("message"))
@@ -115,7 +115,7 @@ class _MessageHelper(Helper):
         start = an_object(value.get("content_block"))
         if value.get("index") != len(self.blocks):
             detail = f"block {len(self.blocks)} starts with `index` {value.get('index')!r:.20}"
-            self.suspect_all(Cause.FIELD_INVALID, detail)
+            self.suspect_all(SdkCause.FIELD_INVALID, detail)
         if not type_of(start):
             self.suspect_all(*flaw_in(start, "type", "a block"))
         if type(value.get("index")) is int:
@@ -133,7 +133,7 @@ class _MessageHelper(Helper):
         takers, key, returned = _DELTAS[delta["type"]]
         if block is None or block.start.get("type") not in takers:
             detail = f"a {delta['type']} is for no block of its kind"
-            self.suspect(returned, Cause.NOT_OPEN, detail)
+            self.suspect(returned, SdkCause.NOT_OPEN, detail)
             return
         piece = self.piece_of(block, delta, key)
         if returned == "text":
@@ -182,11 +182,11 @@ class _MessageHelper(Helper):
 
     def broken_arguments(self, block: _Block, effect: Effect) -> SdkFailure:
         """They are the stream's own, unless the helper is known to have gone astray."""
-        cause, detail = Cause.ARGUMENTS, "a call's arguments are not JSON"
+        cause, detail = SdkCause.ARGUMENTS, "a call's arguments are not JSON"
         if self.is_cut_short and _is_cut("".join(block.arguments)):
-            cause = Cause.STOPPED_EARLY
+            cause = SdkCause.STOPPED_EARLY
         elif not self.out.ended:
-            cause = Cause.FAILED if self.out.failed else Cause.TRUNCATED
+            cause = SdkCause.FAILED if self.out.failed else SdkCause.TRUNCATED
         return SdkFailure(*self.returned.reasons.get("calls", (cause, block.event, detail)), effect)
 
     def clash_at(self, raised: Raises, error: str) -> SdkFailure:
@@ -200,7 +200,7 @@ class PythonHelper(_MessageHelper):
 
     def see_start(self, value: Json) -> None:
         if self.message is not None:
-            self.suspect_all(Cause.RESTARTED, "message_start comes again")
+            self.suspect_all(SdkCause.RESTARTED, "message_start comes again")
         elif not isinstance(value.get("message"), dict):
             raise unmet(value, "message", "message_start", self.absent)
         else:
@@ -232,7 +232,7 @@ class PythonHelper(_MessageHelper):
         if self.message is None:
             raise self.no_start("AssertionError")
         if self._refused():
-            raise Raises(Cause.ARGUMENTS, "")
+            raise Raises(SdkCause.ARGUMENTS, "")
         self.fill()
 
     def guess(self) -> SdkFailure | None:
@@ -268,7 +268,7 @@ class NodeHelper(_MessageHelper):
     def see(self, value: Json) -> None:
         super().see(value)
         if self._at_stop:
-            self.suspect_all(Cause.AFTER_FINISH, "an event comes after message_stop")
+            self.suspect_all(SdkCause.AFTER_FINISH, "an event comes after message_stop")
         if value["type"] == "message_stop" and self.message is not None:
             self.need_content()
             blocks = [_Block(b.start, b.event, b.arguments.copy()) for b in self.blocks]
@@ -276,7 +276,7 @@ class NodeHelper(_MessageHelper):
 
     def see_start(self, value: Json) -> None:
         if self.message is not None:
-            raise Raises(Cause.RESTARTED, "message_start comes again", "Unexpected event order")
+            raise Raises(SdkCause.RESTARTED, "message_start comes again", "Unexpected event order")
         if isinstance(value.get("message"), dict):
             super().see_start(value)
         else:

@@ -4,7 +4,7 @@ from typing import Any
 
 from streamdoctor.dialects.helpers import an_object
 from streamdoctor.dialects.iterators import IteratorExpectations
-from streamdoctor.model.clashes import Cause, Client
+from streamdoctor.model.clashes import Client, SdkCause
 from streamdoctor.model.jsonio import Json
 
 PYTHON = Client("boto3 for Python", "the iterator")
@@ -23,8 +23,8 @@ class ConverseExpectations(IteratorExpectations):
             case "contentBlockStart":
                 self._see_union(value, "start")
             case "error":
-                self.raise_in(PYTHON, "", Cause.FAILED, "a frame is an exception")
-                self.raise_in(NODE, "", Cause.FAILED, "a frame is an exception")
+                self.raise_in(PYTHON, "", SdkCause.FAILED, "a frame is an exception")
+                self.raise_in(NODE, "", SdkCause.FAILED, "a frame is an exception")
 
     def _see_union(self, holder: Json, key: str) -> None:
         union: Any = holder.get(key)
@@ -32,6 +32,6 @@ class ConverseExpectations(IteratorExpectations):
             return
         count = sum(member is not None for name, member in union.items() if name != "__type")
         if count != 1:
-            cause = Cause.FIELD_INVALID if count else Cause.FIELD_MISSING
+            cause = SdkCause.FIELD_INVALID if count else SdkCause.FIELD_MISSING
             detail = f"`{key}` has {count} members, where exactly one belongs"
             self.raise_in(PYTHON, "ResponseParserError", cause, detail)

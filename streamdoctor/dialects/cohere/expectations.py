@@ -6,7 +6,7 @@ from streamdoctor.dialects.helpers import an_object, flaw_in, not_json
 from streamdoctor.dialects.iterators import IteratorExpectations, first_holding
 from streamdoctor.dialects.reader import type_of
 from streamdoctor.framing.sse import DONE
-from streamdoctor.model.clashes import Cause, Client
+from streamdoctor.model.clashes import Client, SdkCause
 from streamdoctor.model.jsonio import Json
 
 PYTHON = Client("cohere for Python", "the iterator")
@@ -53,11 +53,11 @@ class CohereExpectations(IteratorExpectations):
         before_sentinel = data[:-1] if data[-1:] == [DONE] else data
         if event := first_holding((DONE,), first, before_sentinel):
             detail = "an event's content holds `[DONE]`, which is taken for the end of the stream"
-            self.stop_in(NODE, Cause.FIELD_INVALID, detail, event)
+            self.stop_in(NODE, SdkCause.FIELD_INVALID, detail, event)
 
     def see_text(self, name: str, text: str) -> None:
         if text == "[DONE]":
             for client in self.iterators:
-                self.stop_in(client, Cause.AFTER_FINISH, "[DONE] comes before the last event")
+                self.stop_in(client, SdkCause.AFTER_FINISH, "[DONE] comes before the last event")
         elif text and "[DONE]" not in text:
             self.raise_in(NODE, "SyntaxError", *not_json(text))

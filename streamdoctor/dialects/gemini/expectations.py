@@ -4,7 +4,7 @@ import re
 
 from streamdoctor.dialects.helpers import an_object, not_json, objects
 from streamdoctor.dialects.iterators import IteratorExpectations
-from streamdoctor.model.clashes import Cause, Client
+from streamdoctor.model.clashes import Client, SdkCause
 from streamdoctor.model.jsonio import Json
 
 PYTHON = Client("google-genai for Python", "the iterator")
@@ -23,9 +23,9 @@ class GeminiExpectations(IteratorExpectations):
 
     def see(self, name: str, value: Json) -> None:
         if name == "error" or next(iter(value), None) == "error":
-            self.raise_in(PYTHON, "", Cause.FAILED, "an event reports an error")
+            self.raise_in(PYTHON, "", SdkCause.FAILED, "an event reports an error")
         elif name:
-            flaw = Cause.NAME_WRONG, "an event has an `event:` line, which Gemini never sends"
+            flaw = SdkCause.NAME_WRONG, "an event has an `event:` line, which Gemini never sends"
             self.raise_in(PYTHON, "UnknownApiResponseError", *flaw)
             self.skip_in(NODE, *flaw)
         candidates = value.get("candidates")
@@ -43,7 +43,7 @@ class GeminiExpectations(IteratorExpectations):
         if self._stray_candidate and not self.out.failed:
             effects = (each.differs("adds it to the answer") for each in self.iterators)
             detail = "a chunk begins with a candidate whose `index` is not 0"
-            self.clash(Cause.FIELD_INVALID, detail, *effects, event=self._stray_candidate)
+            self.clash(SdkCause.FIELD_INVALID, detail, *effects, event=self._stray_candidate)
 
     def _see_candidate(self, name: str, candidate: Json) -> None:
         """Both take the first candidate of each chunk for the answer, whatever its `index`."""
@@ -51,7 +51,7 @@ class GeminiExpectations(IteratorExpectations):
             signature = part.get("thoughtSignature")
             if isinstance(signature, str) and not _is_base64(signature):
                 detail = "a `thoughtSignature` is not base64"
-                self.raise_in(PYTHON, "ValidationError", Cause.FIELD_INVALID, detail)
+                self.raise_in(PYTHON, "ValidationError", SdkCause.FIELD_INVALID, detail)
             if candidate.get("index") and not name and _is_answer(part):
                 self._stray_candidate = self._stray_candidate or self.out.event
 

@@ -6,7 +6,7 @@ from typing import Any
 from streamdoctor.dialects.helpers import an_object, flaw_in, objects
 from streamdoctor.dialects.iterators import IteratorExpectations, first_holding
 from streamdoctor.dialects.update_log import UpdateLog
-from streamdoctor.model.clashes import Cause, Client
+from streamdoctor.model.clashes import Client, SdkCause
 from streamdoctor.model.jsonio import Json
 
 PYTHON = Client("ollama for Python", "the iterator")
@@ -34,12 +34,12 @@ class OllamaExpectations(IteratorExpectations):
         if 0 < self._split_line <= self.out.event:
             detail = "a line holds U+0085, U+2028 or U+2029 unescaped"
             effect = PYTHON.raises("JSONDecodeError")
-            self.clash(Cause.FIELD_INVALID, detail, effect, event=self._split_line)
+            self.clash(SdkCause.FIELD_INVALID, detail, effect, event=self._split_line)
         if "error" in value:
-            cause = Cause.FAILED if value["error"] else Cause.FIELD_INVALID
+            cause = SdkCause.FAILED if value["error"] else SdkCause.FIELD_INVALID
             self.raise_in(NODE, "Error", cause, "a line has an `error`")
         if value.get("error"):
-            self.raise_in(PYTHON, "ResponseError", Cause.FAILED, "a line has an `error`")
+            self.raise_in(PYTHON, "ResponseError", SdkCause.FAILED, "a line has an `error`")
         self._is_generate |= "response" in value
         if not self._is_generate:
             for holder, key, kind, where in _required(value):
@@ -47,14 +47,14 @@ class OllamaExpectations(IteratorExpectations):
                     self.raise_in(PYTHON, "ValidationError", *flaw_in(holder, key, where))
         if value.get("done"):
             detail = 'a line comes after `"done": true`'
-            self.stop_in(NODE, Cause.AFTER_FINISH, detail, self.out.event + 1)
+            self.stop_in(NODE, SdkCause.AFTER_FINISH, detail, self.out.event + 1)
 
     def see_text(self, name: str, text: str) -> None:
-        self.raise_in(PYTHON, "JSONDecodeError", Cause.NOT_JSON, "a line is not JSON")
+        self.raise_in(PYTHON, "JSONDecodeError", SdkCause.NOT_JSON, "a line is not JSON")
 
     def close(self) -> None:
         if not (self.out.failed or self.out.ended):
-            self.raise_in(NODE, "Did not receive done", Cause.TRUNCATED, "no line is `done`")
+            self.raise_in(NODE, "Did not receive done", SdkCause.TRUNCATED, "no line is `done`")
 
 
 def _required(line: Json) -> Iterator[tuple[Json, str, type[Any], str]]:

@@ -15,7 +15,7 @@ from streamdoctor.dialects.openai_chat import sdk
 from streamdoctor.dialects.openai_chat.sdk import is_index
 from streamdoctor.dialects.reader import as_text
 from streamdoctor.dialects.update_log import UpdateLog
-from streamdoctor.model.clashes import Cause
+from streamdoctor.model.clashes import SdkCause
 from streamdoctor.model.jsonio import Json
 
 _STOPPED_EARLY = {
@@ -56,18 +56,18 @@ class _ChatHelper(Helper):
         index = delta["index"]
         is_new = index not in choice.calls
         if is_new and index != len(choice.calls):
-            self.suspect("calls", Cause.CALL_INDEX, f"a tool call skips to index {index}")
+            self.suspect("calls", SdkCause.CALL_INDEX, f"a tool call skips to index {index}")
         elif is_new and not delta.get("id"):
             self.suspect(
-                "calls", Cause.CALL_IDENTITY_MISSING, "a tool call's first delta has no `id`"
+                "calls", SdkCause.CALL_IDENTITY_MISSING, "a tool call's first delta has no `id`"
             )
         call = choice.calls.setdefault(index, _Call())
         function = an_object(delta.get("function"))
         if call.id and delta.get("id") and delta["id"] != call.id:
-            self.suspect("calls", Cause.CALL_INDEX, f"two tool calls share index {index}")
+            self.suspect("calls", SdkCause.CALL_INDEX, f"two tool calls share index {index}")
         elif (call.id and delta.get("id")) or (call.name and function.get("name")):
             detail = "a later delta states a call's id or name again"
-            self.suspect("calls", Cause.CALL_IDENTITY_REPEATS, detail)
+            self.suspect("calls", SdkCause.CALL_IDENTITY_REPEATS, detail)
         arguments = function.get("arguments")
         if isinstance(arguments, str):
             call.arguments.append(arguments)
@@ -78,12 +78,12 @@ class _ChatHelper(Helper):
     def keep_usage(self, chunk: Json) -> None:
         if not chunk.get("usage") and an_object(chunk.get("x_groq")).get("usage"):
             self.suspect(
-                "usage", Cause.FIELD_MISSING, "the usage is in `x_groq` and not in `usage`"
+                "usage", SdkCause.FIELD_MISSING, "the usage is in `x_groq` and not in `usage`"
             )
         elif self.usage and not chunk.get("usage"):
-            self.suspect("usage", Cause.OUT_OF_ORDER, "a chunk with no usage follows the usage")
+            self.suspect("usage", SdkCause.OUT_OF_ORDER, "a chunk with no usage follows the usage")
         elif self.usage:
-            self.suspect("usage", Cause.FIELD_MISSING, "a later usage leaves out a count")
+            self.suspect("usage", SdkCause.FIELD_MISSING, "a later usage leaves out a count")
         self.usage = chunk.get("usage")
 
     def finish(self) -> None:
@@ -104,7 +104,7 @@ class _Python(_ChatHelper):
 
     def __init__(self, out: UpdateLog) -> None:
         super().__init__(out)
-        self._skipped: tuple[Cause, str] | None = None
+        self._skipped: tuple[SdkCause, str] | None = None
         self._lists: set[str] = set()
         self._has_text = False
 
@@ -149,9 +149,9 @@ class _Python(_ChatHelper):
                 self._see_call(choice, entry)
         elif key in self._lists and any(entry and "index" not in entry for entry in entries):
             detail = f"an entry of `{key}` has no `index`"
-            raise Raises(Cause.FIELD_MISSING, detail, "to have an `index` key")
+            raise Raises(SdkCause.FIELD_MISSING, detail, "to have an `index` key")
         elif key == "content":
-            self.suspect("text", Cause.FIELD_INVALID, "`content` is a list")
+            self.suspect("text", SdkCause.FIELD_INVALID, "`content` is a list")
             self.returned.loses_text |= any(entry.get("text") for entry in entries)
             if self._has_text:
                 return
@@ -160,10 +160,10 @@ class _Python(_ChatHelper):
     def _see_call(self, choice: _Choice, delta: Json) -> None:
         index = delta.get("index")
         if type(index) is not int:
-            raise Raises(Cause.CALL_INDEX, "a tool call has no index")
+            raise Raises(SdkCause.CALL_INDEX, "a tool call has no index")
         if index > len(choice.calls):
             detail = f"a tool call has index {index}, where {len(choice.calls)} comes next"
-            raise Raises(Cause.CALL_INDEX, detail, "IndexError")
+            raise Raises(SdkCause.CALL_INDEX, detail, "IndexError")
         call = self.call_for(choice, delta)
         if call.type == "function" and delta.get("type", "function") != "function":
             raise unmet(delta, "type", "a later delta of a tool call", "AssertionError")
@@ -177,11 +177,11 @@ class _Python(_ChatHelper):
         if self._skipped and not self.has_chunk:
             raise Raises(*self._skipped, "AssertionError")
         if not self.has_chunk:
-            raise Raises(Cause.OUT_OF_ORDER, "no chunk comes before [DONE]", "AssertionError")
+            raise Raises(SdkCause.OUT_OF_ORDER, "no chunk comes before [DONE]", "AssertionError")
         for choice in self.choices.values():
             if error := _STOPPED_EARLY.get(as_text(choice.finish_reason)):
                 detail = f"the output was stopped early: {choice.finish_reason}"
-                raise Raises(Cause.STOPPED_EARLY, detail, error)
+                raise Raises(SdkCause.STOPPED_EARLY, detail, error)
         super().finish()
 
 
@@ -210,7 +210,7 @@ class _Node(_ChatHelper):
     def _see_message(self, message: Json, delta: Json) -> None:
         if not message.get("tool_calls") and not delta.get("tool_calls"):
             detail = "a choice has a `message`, which replaces the one with the calls"
-            raise Raises(Cause.FIELD_INVALID, detail, "no tool call snapshot")
+            raise Raises(SdkCause.FIELD_INVALID, detail, "no tool call snapshot")
 
     def _see_delta(self, choice: _Choice, delta: Json) -> None:
         if delta.get("role"):
@@ -218,7 +218,7 @@ class _Node(_ChatHelper):
         if delta:
             choice.has_whole_audio = "expires_at" in an_object(delta.get("audio"))
         if type(delta.get("content")) is list and delta["content"]:
-            self.suspect("text", Cause.FIELD_INVALID, "`content` is a list")
+            self.suspect("text", SdkCause.FIELD_INVALID, "`content` is a list")
             self.returned.loses_text = True
         calls = [self._see_call(choice, entry) for entry in objects(delta.get("tool_calls"))]
         if choice.finish_reason:
@@ -230,7 +230,7 @@ class _Node(_ChatHelper):
 
     def _see_call(self, choice: _Choice, delta: Json) -> _Call:
         if not is_index(delta.get("index")):
-            raise Raises(Cause.CALL_INDEX, "a tool call has no index", "invalid tool call index")
+            raise Raises(SdkCause.CALL_INDEX, "a tool call has no index", "invalid tool call index")
         call = self.call_for(choice, delta)
         call.id = as_text(delta.get("id")) or call.id
         call.type = delta.get("type") or call.type
@@ -243,34 +243,34 @@ class _Node(_ChatHelper):
     def _end_call(self, call: _Call | None) -> None:
         if call and not call.type:
             error = "tool call snapshot missing `type`"
-            raise Raises(Cause.FIELD_MISSING, "a tool call has no `type`", error)
+            raise Raises(SdkCause.FIELD_MISSING, "a tool call has no `type`", error)
 
     def finish(self) -> None:
         if not self.has_chunk:
-            raise Raises(Cause.OUT_OF_ORDER, "no chunk comes before [DONE]", "without sending")
+            raise Raises(SdkCause.OUT_OF_ORDER, "no chunk comes before [DONE]", "without sending")
         for index, choice in sorted(self.choices.items()):
             if not choice.finish_reason and not choice.has_whole_audio:
                 detail = f"choice {index} has no finish reason"
                 raise no_ending(self.out, detail, f"missing finish_reason for choice {index}")
             if not choice.role:
                 detail = f"no delta of choice {index} has a `role`"
-                raise Raises(Cause.FIELD_MISSING, detail, f"missing role for choice {index}")
+                raise Raises(SdkCause.FIELD_MISSING, detail, f"missing role for choice {index}")
             for _, call in sorted(choice.calls.items()):
                 if not call.type:
-                    raise Raises(Cause.FIELD_MISSING, "a tool call has no `type`", "].type")
+                    raise Raises(SdkCause.FIELD_MISSING, "a tool call has no `type`", "].type")
                 if call.name is None and call.type != "custom":
                     detail = "a tool call has no `function`"
-                    raise Raises(Cause.FIELD_MISSING, detail, "function.name")
+                    raise Raises(SdkCause.FIELD_MISSING, detail, "function.name")
                 call.id = call.id or "an id that the helper makes up"
         roles = [choice.role for _, choice in sorted(self.choices.items())]
         if not roles:
-            raise Raises(Cause.FIELD_MISSING, "no chunk has a choice", "with role=assistant")
+            raise Raises(SdkCause.FIELD_MISSING, "no chunk has a choice", "with role=assistant")
         if roles[0] != "assistant":
             raise unmet({"role": roles[0]}, "role", "the first choice", "with role=assistant")
         for choice in self.choices.values():
             if choice.calls and max(choice.calls) >= len(choice.calls):
                 detail = "the tool calls skip an index"
-                raise Raises(Cause.CALL_INDEX, detail, "Cannot read properties of undefined")
+                raise Raises(SdkCause.CALL_INDEX, detail, "Cannot read properties of undefined")
         super().finish()
 
 
@@ -282,7 +282,7 @@ class ChatExpectations(sdk.OpenAiExpectations):
         if _first_delta(value).get("content"):
             clients = sdk.PYTHON, sdk.PYTHON_ITERATOR, sdk.NODE, sdk.NODE_ITERATOR
             effects = (client.differs("loses that text") for client in clients)
-            self.clash(Cause.AFTER_FINISH, "text comes after [DONE]", *effects)
+            self.clash(SdkCause.AFTER_FINISH, "text comes after [DONE]", *effects)
 
 
 def _first_delta(chunk: Json) -> Json:

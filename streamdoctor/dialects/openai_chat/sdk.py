@@ -6,7 +6,7 @@ from streamdoctor.dialects.expectations import SdkModel
 from streamdoctor.dialects.helpers import Helper, Raises, not_json
 from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.clashes import Cause, Client
+from streamdoctor.model.clashes import Client, SdkCause
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Usage
 
@@ -35,7 +35,7 @@ class OpenAiExpectations(SdkModel):
             python = (PYTHON, PYTHON_ITERATOR) if value["error"] else ()
             clients = *python, NODE, NODE_ITERATOR
             effects = (client.raises("APIError") for client in clients)
-            self.clash(Cause.FAILED, "an event reports an error", *effects)
+            self.clash(SdkCause.FAILED, "an event reports an error", *effects)
         for helper in self._reading:
             try:
                 helper.see(value)
@@ -45,14 +45,14 @@ class OpenAiExpectations(SdkModel):
     def see_after_done(self, value: Json) -> None:
         for helper in self._reading:
             for field in ("text", "calls", "usage"):
-                helper.suspect(field, Cause.AFTER_FINISH, "an event comes after [DONE]")
+                helper.suspect(field, SdkCause.AFTER_FINISH, "an event comes after [DONE]")
 
     def see_other(self, name: str, value: Any) -> None:
         if name == "error":
             self._give_up()
         elif not self._is_done:
             detail = "an event is not a JSON object"
-            self.clash(Cause.FIELD_INVALID, detail, PYTHON.raises(), NODE.raises())
+            self.clash(SdkCause.FIELD_INVALID, detail, PYTHON.raises(), NODE.raises())
 
     def see_text(self, name: str, text: str) -> None:
         if text.startswith("[DONE]"):

@@ -15,7 +15,7 @@ from streamdoctor.dialects.openai_chat import sdk
 from streamdoctor.dialects.openai_chat.sdk import is_index
 from streamdoctor.dialects.reader import as_text, type_of
 from streamdoctor.dialects.update_log import UpdateLog
-from streamdoctor.model.clashes import Cause
+from streamdoctor.model.clashes import SdkCause
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
 
@@ -92,7 +92,7 @@ class _ResponsesHelper(Helper):
             raise unmet(value, "type", "the first event")
         if kind != "response.created":
             detail = f"{quote(kind, 48)} comes before any response.created"
-            raise Raises(Cause.OUT_OF_ORDER, detail, error)
+            raise Raises(SdkCause.OUT_OF_ORDER, detail, error)
         if not isinstance(value.get("response"), dict):
             raise unmet(value, "response", kind)
         self.created = value["response"]
@@ -105,7 +105,7 @@ class _ResponsesHelper(Helper):
             raise unmet(value, "response", kind)
         if response.get("id") != an_object(self.created).get("id"):
             detail = f"{kind} has another `id` than the response began with"
-            raise Raises(Cause.FIELD_INVALID, detail, "Lifecycle response identity changed")
+            raise Raises(SdkCause.FIELD_INVALID, detail, "Lifecycle response identity changed")
         return response
 
     def item_for(self, kind: str, value: Json, error: str) -> Json:
@@ -113,23 +113,25 @@ class _ResponsesHelper(Helper):
             return self.items[_index_in(value)]
         if _index_in(value) is None:
             raise unmet(value, "output_index", kind)
-        raise Raises(Cause.NOT_OPEN, "an event is for an item that was never added", error)
+        raise Raises(SdkCause.NOT_OPEN, "an event is for an item that was never added", error)
 
     def check_index_is_free(self, value: Json) -> None:
         if _index_in(value) in self.items:
             detail = f"output item {_index_in(value)} is added twice"
-            raise Raises(Cause.OUT_OF_ORDER, detail, "Duplicate response output index")
+            raise Raises(SdkCause.OUT_OF_ORDER, detail, "Duplicate response output index")
 
     def check_completed(self, response: Json) -> None:
         final = {_identity(item): item for item in objects(response.get("output"))}
         for item in self.done.values():
             if _identity(item) in final and not _keeps_id(item, final[_identity(item)]):
-                raise Raises(Cause.ITEM_ID_CHANGES, "an item has another id in the final `output`")
+                raise Raises(
+                    SdkCause.ITEM_ID_CHANGES, "an item has another id in the final `output`"
+                )
         for index, item in self.items.items():
             last = final.get(_identity(item))
             if index not in self.done and not (last and _keeps_id(item, last)):
                 detail = f"output item {index} is neither done nor in the final `output`"
-                raise Raises(Cause.NEVER_CLOSED, detail)
+                raise Raises(SdkCause.NEVER_CLOSED, detail)
 
     def keep(self, kind: str, response: Json) -> None:
         output = response.get("output")
@@ -139,7 +141,7 @@ class _ResponsesHelper(Helper):
         self.final = {"output": list(map(_copy, objects(output))), "usage": response.get("usage")}
         for field in ("text", "calls", "usage"):
             detail = f"{kind} does not repeat the stream's {field}"
-            self.returned.reasons[field] = Cause.SNAPSHOT_DIFFERS, self.out.event, detail
+            self.returned.reasons[field] = SdkCause.SNAPSHOT_DIFFERS, self.out.event, detail
 
     def finish(self) -> None:
         if self.final is None:
@@ -207,13 +209,13 @@ class _Python(_ResponsesHelper):
             _check_is_same(self.items[index], item, "Completed output item identity changed")
         if self.done_at.setdefault(_identity(item), index) != index:
             detail = "one item is done under two indexes"
-            raise Raises(Cause.OUT_OF_ORDER, detail, "conflicting output identities")
+            raise Raises(SdkCause.OUT_OF_ORDER, detail, "conflicting output identities")
         self.done[index] = item
 
     def finish(self) -> None:
         error = "Didn't receive a `response.completed` event"
         if self.final is None and self._is_incomplete and not self.out.failed:
-            raise Raises(Cause.STOPPED_EARLY, "the response is incomplete", error)
+            raise Raises(SdkCause.STOPPED_EARLY, "the response is incomplete", error)
         if self.final is None:
             raise no_ending(self.out, "no event has the `type` response.completed", error)
         super().finish()
@@ -229,7 +231,7 @@ class _Node(_ResponsesHelper):
         if kind in _FOR_AN_ITEM and self.created is not None:
             self._see_content(kind, value)
         elif kind == "error":
-            raise Raises(Cause.FAILED, "an event reports an error", "APIError")
+            raise Raises(SdkCause.FAILED, "an event reports an error", "APIError")
         elif kind not in _KNOWN_IN_NODE:
             raise unmet(value, "type", "an event", "Unhandled response stream event")
         elif self.created is None:
@@ -251,7 +253,7 @@ class _Node(_ResponsesHelper):
             if self.final:
                 self.final["usage"] = response.get("usage")
                 detail = f"{kind} comes after the terminal event"
-                self.returned.reasons["usage"] = Cause.OUT_OF_ORDER, self.out.event, detail
+                self.returned.reasons["usage"] = SdkCause.OUT_OF_ORDER, self.out.event, detail
             return
         if kind != "response.completed":
             self._check_positions(output)
@@ -301,7 +303,7 @@ class _Node(_ResponsesHelper):
                 raise unmet(value, "item_id", kind, "expected a non-empty item_id")
             if value["item_id"] != item.get("id"):
                 detail = f"{kind} has another `item_id` than its item"
-                raise Raises(Cause.ITEM_ID_CHANGES, detail, "expected item_id")
+                raise Raises(SdkCause.ITEM_ID_CHANGES, detail, "expected item_id")
         if kind.startswith("response.content_part"):
             is_reasoning = _part_in(kind, value).get("type") == "reasoning_text"
             item_type = "reasoning" if is_reasoning else item_type
@@ -321,7 +323,7 @@ class _Node(_ResponsesHelper):
         holder = _part_for(kind, value, item, key, part_type) if key else item
         if holder is _ABSENT:
             detail = "a summary's part was sent with no `part`"
-            raise Raises(Cause.FIELD_MISSING, detail, "missing content at index")
+            raise Raises(SdkCause.FIELD_MISSING, detail, "missing content at index")
         if kind.endswith("part.done"):
             item[key][value[f"{key}_index"]] = self._checked_part(kind, value)
         elif self.final:
@@ -345,7 +347,7 @@ class _Node(_ResponsesHelper):
         if self.final is None and self.out.ended and not self.out.failed:
             self.returned.usage = None, None
             detail = "no event has the `type` response.completed"
-            self.suspect("usage", Cause.HALF_AN_ENDING, detail)
+            self.suspect("usage", SdkCause.HALF_AN_ENDING, detail)
         super().finish()
         if isinstance(self._output_text, str):
             self.returned.text = self._output_text
@@ -383,7 +385,7 @@ def _part_for(kind: str, value: Json, item: Json, key: str, part_type: str) -> J
     if type(index) is not int or index < 0:
         raise unmet(value, f"{key}_index", kind)
     if index >= len(parts):
-        raise Raises(Cause.NOT_OPEN, f"{kind} is for a part that was never added")
+        raise Raises(SdkCause.NOT_OPEN, f"{kind} is for a part that was never added")
     if part_type and parts[index].get("type") != part_type:
         raise unmet(parts[index], "type", f"the part of {kind}")
     return parts[index]
@@ -407,11 +409,13 @@ def _keeps_id(earlier: Json, later: Json) -> bool:
 
 def _check_is_same(earlier: Json, later: Json, error: str = "") -> None:
     if not _keeps_id(earlier, later):
-        raise Raises(Cause.ITEM_ID_CHANGES, "an item ends with another `id` than it began", error)
+        raise Raises(
+            SdkCause.ITEM_ID_CHANGES, "an item ends with another `id` than it began", error
+        )
     if _identity(earlier) != _identity(later):
         key = "call_id" if earlier.get("type") == later.get("type") else "type"
         detail = f"an item ends with another `{key}` than it began"
-        raise Raises(Cause.FIELD_INVALID, detail, error)
+        raise Raises(SdkCause.FIELD_INVALID, detail, error)
 
 
 def _check_item(item: Json, taken: set[str], where: str) -> None:
@@ -427,4 +431,4 @@ def _check_item(item: Json, taken: set[str], where: str) -> None:
         raise unmet(item, "content", where)
     if not taken.isdisjoint(_marks(item)):
         detail = f"{where} has the id of another"
-        raise Raises(Cause.OUT_OF_ORDER, detail, "duplicate output item identity")
+        raise Raises(SdkCause.OUT_OF_ORDER, detail, "duplicate output item identity")

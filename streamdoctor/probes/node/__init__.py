@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from streamdoctor.probes.python.model_calls import MODEL_PATH
 
 PRELOAD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "preload.cjs")
-# The pattern of the paths whose calls are led to the stand-in.
+# The pattern of the paths whose calls are redirected to the stand-in.
 MODEL_PATH_VARIABLE = "STREAMDOCTOR_MODEL_PATH"
 
 

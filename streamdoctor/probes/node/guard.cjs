@@ -13,7 +13,7 @@ const { setImmediate } = globalThis;
 const LOCAL_ADDRESS = /^((::ffff:)?127\.[\d.]+|0\.0\.0\.0|[0:]+1?)$/;
 /** @type {string[]} */
 const REACH = JSON.parse(process.env.STREAMDOCTOR_REACH || "[]");
-const STAND_IN_PORT = Number(/:(\d+)/.exec(process.env.STREAMDOCTOR_LEAD ?? "")?.[1]);
+const STAND_IN_PORT = Number(/:(\d+)/.exec(process.env.STREAMDOCTOR_REDIRECT ?? "")?.[1]);
 
 /** @typedef {{ host: string, port: number, path?: string }} Address */
 

@@ -7,7 +7,7 @@ const awaits = require("./awaits.cjs");
 const clients = require("./clients.cjs");
 const exceptions = require("./exceptions.cjs");
 const guard = require("./guard.cjs");
-const leading = require("./leading.cjs");
+const redirecting = require("./redirecting.cjs");
 const log = require("./log.cjs");
 const { quietly } = require("./patching.cjs");
 const responses = require("./responses.cjs");
@@ -20,7 +20,7 @@ function begin() {
   awaits.install(exceptions.noteRaised, responses.noteCallEnded);
   exceptions.install();
   clients.install();
-  leading.install();
+  redirecting.install();
   spans.install();
   if (isMainThread) asked.listenIfService();
   process.on("beforeExit", quietly(responses.reportKeptAlive));

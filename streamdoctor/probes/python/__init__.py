@@ -12,14 +12,14 @@ NETWORK_VARIABLE = "STREAMDOCTOR_ALLOW_NETWORK"
 CONTENT_VARIABLE = "STREAMDOCTOR_CONTENT"
 # The modules that a parent process was told to run, which are the program in its children too.
 ENTRY_VARIABLE = "STREAMDOCTOR_ENTRY"
-# Where a call to a model's API at a fixed address is led. `{origin}` in it stands for the
+# Where a call to a model's API at a fixed address is redirected. `{origin}` in it stands for the
 # scheme and the host of that address, with a slash between them.
-LEAD_VARIABLE = "STREAMDOCTOR_LEAD"
+REDIRECT_VARIABLE = "STREAMDOCTOR_REDIRECT"
 # JSON: what the proxy and certificate variables were, before they were set for other languages.
 UNTUNNELLED_VARIABLE = "STREAMDOCTOR_UNTUNNELLED"
 # In a response: how the probe is to stop the target, and after how many bytes: "cancel 512".
 STOP_HEADER = "x-streamdoctor-stop"
-# In a probe's question whether to lead calls: the scheme, host and port that they are meant for.
+# In a probe's question whether to redirect calls: the scheme, host and port that they name.
 ORIGIN_HEADER = "x-streamdoctor-origin"
 # JSON: the real addresses that may be reached, each a `host:port` or the path of a Unix socket.
 REACH_VARIABLE = "STREAMDOCTOR_REACH"

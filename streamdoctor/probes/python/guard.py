@@ -11,7 +11,7 @@ import weakref
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import LEAD_VARIABLE, log, stopping
+from . import REDIRECT_VARIABLE, log, stopping
 
 _LOOKUPS = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
 _SENDS = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
@@ -28,7 +28,7 @@ def install() -> None:
 
 def note_stand_in() -> None:
     """A forked run may have a stand-in at another port."""
-    _stand_in_ports.add(urlsplit(os.environ.get(LEAD_VARIABLE, "")).port)
+    _stand_in_ports.add(urlsplit(os.environ.get(REDIRECT_VARIABLE, "")).port)
 
 
 def patch_uvloop(uvloop: Any) -> None:

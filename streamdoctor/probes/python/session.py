@@ -23,9 +23,9 @@ from . import (
     guard,
     hooks,
     installed,
-    leading,
     log,
     masking,
+    redirecting,
     responses,
     spans,
     stopping,
@@ -46,7 +46,7 @@ def begin_from_environment() -> None:
         begin(log.Options(log.file_sink(path), allow_network, content, reach))
         if writable := os.environ.get(WRITABLE_VARIABLE):
             stopping.install(path, json.loads(writable))
-        quietly(leading.leave_tunnel)
+        quietly(redirecting.leave_tunnel)
         if modules := installed.entry_modules():
             os.environ[ENTRY_VARIABLE] = " ".join(modules)
         # Registered first, so it runs after the program's own handlers.
@@ -128,11 +128,11 @@ def _install() -> None:
             "http.client": clients.patch_http_client,
             "urllib.error": clients.patch_urllib_errors,
             "aiohttp": clients.patch_aiohttp,
-            "httpcore": leading.patch_httpcore,
-            "httpcore2": leading.patch_httpcore,
-            "urllib3.connectionpool": leading.patch_urllib3,
-            "aiohttp.client": leading.patch_aiohttp,
-            "urllib.request": leading.patch_urllib,
+            "httpcore": redirecting.patch_httpcore,
+            "httpcore2": redirecting.patch_httpcore,
+            "urllib3.connectionpool": redirecting.patch_urllib3,
+            "aiohttp.client": redirecting.patch_aiohttp,
+            "urllib.request": redirecting.patch_urllib,
             "opentelemetry.trace": spans.patch_otel_api,
             "opentelemetry.sdk.trace": spans.patch_otel_sdk,
             "agents.tracing.spans": spans.patch_agents,

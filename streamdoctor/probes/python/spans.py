@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import LEAD_VARIABLE, causes, exceptions, guard, log, places, tasks
+from . import REDIRECT_VARIABLE, causes, exceptions, guard, log, places, tasks
 from .patching import observe, quietly
 
 _TRACING_CODE = re.compile(r"[\\/](?:opentelemetry[\\/](?:sdk|trace|util)|agents[\\/]tracing)[\\/]")
@@ -193,7 +193,7 @@ def _may_upload() -> bool:
     """It may where its model calls can reach the real provider too."""
     if not log.options or not log.options.content:
         return True
-    return log.options.allow_network and not os.environ.get(LEAD_VARIABLE)
+    return log.options.allow_network and not os.environ.get(REDIRECT_VARIABLE)
 
 
 @contextlib.contextmanager

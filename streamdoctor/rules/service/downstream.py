@@ -13,7 +13,7 @@ from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Layout, ServiceResponse
 from streamdoctor.model.showing import OutputText, letters
-from streamdoctor.rules.service.events import BODY, UNNAMED, Event, events_in
+from streamdoctor.rules.service.events import BODY, UNNAMED, ServiceEvent, events_in
 
 _FAILING = re.compile(r"error|fail|exception|abort|timeout|interrupt", re.IGNORECASE)
 # These come whenever a service waits, and say nothing of the answer.
@@ -39,7 +39,7 @@ class Downstream:
         return self._is_made_up and question in asked and is_other
 
     @cached_property
-    def events(self) -> list[Event]:
+    def events(self) -> list[ServiceEvent]:
         return events_in(self.relayed.body, self.layout.framing)
 
     @cached_property
@@ -177,7 +177,7 @@ class Downstream:
             return True
         return any(map(_FAILING.search, self.unusual - self.unusual_in_text))
 
-    def _is_ending(self, event: Event) -> bool:
+    def _is_ending(self, event: ServiceEvent) -> bool:
         if self.layout.done_when:
             return bool(re.search(self.layout.done_when, f"{event.given_name} {event.data}"))
         return bool(self.layout.ending) and event.marks("") >= set(self.layout.ending)

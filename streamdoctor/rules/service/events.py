@@ -27,7 +27,7 @@ _DEEPEST = 12
 
 
 @dataclass(frozen=True)
-class Event:
+class ServiceEvent:
     given_name: str
     data: str
 
@@ -85,10 +85,10 @@ def framing_of(body: str, content_type: str) -> Framing:
     return "ndjson" if lines and is_json else "text"
 
 
-def events_in(body: str, framing: Framing) -> list[Event]:
+def events_in(body: str, framing: Framing) -> list[ServiceEvent]:
     if framing == "sse":
         return list(_server_sent(body))
-    return _lines(body) if framing == "ndjson" else [Event(BODY, body)]
+    return _lines(body) if framing == "ndjson" else [ServiceEvent(BODY, body)]
 
 
 def _is_id(channel: str, value: str) -> bool:
@@ -96,7 +96,7 @@ def _is_id(channel: str, value: str) -> bool:
     return is_member and bool(_ID_PATH.search(channel) or _ID_VALUE.fullmatch(value))
 
 
-def _server_sent(body: str) -> Iterator[Event]:
+def _server_sent(body: str) -> Iterator[ServiceEvent]:
     """As a browser reads it. `framing/sse.py` would mend what a browser loses."""
     name, data = "", list[str]()
     for line in [*re.split(r"\r\n|\r|\n", body.removeprefix("\ufeff")), ""]:
@@ -107,17 +107,19 @@ def _server_sent(body: str) -> Iterator[Event]:
             name = value.removeprefix(" ")
         elif not line:
             if name or data:
-                yield Event("" if name == "message" else name, "\n".join(data))
+                yield ServiceEvent("" if name == "message" else name, "\n".join(data))
             name, data = "", []
 
 
-def _lines(body: str) -> list[Event]:
+def _lines(body: str) -> list[ServiceEvent]:
     if isinstance(parsed(body), dict):
-        return [Event("", body)]
+        return [ServiceEvent("", body)]
     events = []
     for line in filter(None, map(str.strip, body.split("\n"))):
         prefixed = _PREFIXED.fullmatch(line)
-        events.append(Event(prefixed[1], prefixed[2]) if prefixed else Event("", line))
+        events.append(
+            ServiceEvent(prefixed[1], prefixed[2]) if prefixed else ServiceEvent("", line)
+        )
     return events
 
 

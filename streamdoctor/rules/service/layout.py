@@ -10,7 +10,7 @@ from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Layout, ServiceOptions, ServiceResponse
 from streamdoctor.model.showing import letters
 from streamdoctor.rules.service.downstream import Downstream
-from streamdoctor.rules.service.events import BODY, Event, framing_of
+from streamdoctor.rules.service.events import BODY, ServiceEvent, framing_of
 
 _COUNTS = re.compile("usage|stats|cost", re.IGNORECASE)
 _SHORT_WORD = re.compile(r".*=\w{1,4}")
@@ -116,7 +116,7 @@ def _usual(streams: Sequence[Downstream]) -> tuple[str, ...]:
     return tuple(sorted(marks))
 
 
-def _marked(stream: Downstream) -> list[tuple[Event, set[str]]]:
+def _marked(stream: Downstream) -> list[tuple[ServiceEvent, set[str]]]:
     """Each event with its marks, but for token counts, which a sound stream may lack."""
     pairs = zip(stream.events, stream.marks, strict=True)
     return [(event, marks) for event, marks in pairs if not _COUNTS.search(event.name)]

@@ -9,7 +9,7 @@ from streamdoctor.model.answer import Answer, Tokens
 from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Severity
-from streamdoctor.rules.witness.shown import Count, Mismatch, Place
+from streamdoctor.rules.witness.shown import Count, Mismatch, Witness
 
 
 class Delivered(NamedTuple):
@@ -60,7 +60,7 @@ class Comparison:
     def add(
         self,
         mismatch: Mismatch | None,
-        place: Place,
+        place: Witness,
         turn: Delivered,
         severity: Severity | None = None,
         help: str | None = None,

@@ -17,7 +17,7 @@ from streamdoctor.model.showing import Fidelity, OutputText, letters, strings_in
 
 Topic = Literal["answer", "code", "call", "usage"]
 Count = Literal["input", "output", "total"]
-Place = Literal["the output", "the next request", "the service", "the program"]
+Witness = Literal["the output", "the next request", "the service", "the program"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Mismatch:
     # Nothing of the value is there, so `got` is at most where it was looked for.
     is_loss: bool = False
     is_doubling: bool = False
-    place: Place = "the output"
+    place: Witness = "the output"
     # The call whose answer it is.
     call: int = 0
     severity: Severity | None = None

@@ -14,7 +14,7 @@ from streamdoctor.model.facts import SpanStarted
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.showing import Fidelity, OutputText, collapsed, in_order, letters
-from streamdoctor.model.span_values import steady_text
+from streamdoctor.model.span_values import normalised_text
 from streamdoctor.rules.probed.spans import ModelSpan, ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, WatchedResponse
 from streamdoctor.rules.witness.comparison import right_counts
@@ -72,7 +72,7 @@ def compare(facts: Observation) -> SpanComparison:
     spans = list(ProgramSpans(timeline).models())
     names = Counter(each.span.name for each in spans)
     for span in spans:
-        name, expected = steady_text(span.span.name), profile.shown if profile else {}
+        name, expected = normalised_text(span.span.name), profile.shown if profile else {}
         limit_key = _profile_key(name, "longest text")
         cases = _cases(span, timeline, names[span.span.name], expected.get(limit_key))
         if not cases:

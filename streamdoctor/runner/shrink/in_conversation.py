@@ -18,7 +18,7 @@ from streamdoctor.runner.programs import ProgramReplay
 from streamdoctor.runner.shrink.shrinker import WITNESSED, Judge
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
 from streamdoctor.runner.uncalled import why_not_called
-from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.shapes.catalogue import AND, checked_name, shapes_named
 from streamdoctor.scenarios.shapes.shape import Shape

@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 # A piece of a value, and whether it is marked.
-Run = tuple[str, bool]
+MarkedRun = tuple[str, bool]
 
 _WORD = re.compile(r"\w+|\W")
 # Matching takes time by the square of this. Past it, all between the equal ends is marked.
@@ -12,11 +12,11 @@ _MOST_WORDS = 1000
 _LONGEST_RUN = 2000
 
 
-def unmarked(text: str) -> list[Run]:
+def unmarked(text: str) -> list[MarkedRun]:
     return _runs([([text], False)])
 
 
-def marked(sent: str, got: str) -> tuple[list[Run], list[Run]]:
+def marked(sent: str, got: str) -> tuple[list[MarkedRun], list[MarkedRun]]:
     old, new = _WORD.findall(sent), _WORD.findall(got)
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])
@@ -36,7 +36,7 @@ def _shared(one: list[str], other: list[str]) -> int:
     return next(differing, min(len(one), len(other)))
 
 
-def _runs(pieces: list[tuple[list[str], bool]]) -> list[Run]:
+def _runs(pieces: list[tuple[list[str], bool]]) -> list[MarkedRun]:
     texts = (("".join(words), is_marked) for words, is_marked in pieces)
     return [(_ends_of(text), is_marked) for text, is_marked in texts if text]
 

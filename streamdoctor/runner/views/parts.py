@@ -9,8 +9,8 @@ from itertools import pairwise
 from streamdoctor.decoding.merges import PrefixMerge
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.excerpt import printable, shorten
-from streamdoctor.model.jsonio import Json, mended
-from streamdoctor.model.updates import Deltas, Dropped, Opened, Snapshot, StreamedPart
+from streamdoctor.model.jsonio import Json, repaired
+from streamdoctor.model.updates import Deltas, PartDropped, PartOpened, Snapshot, StreamedPart
 from streamdoctor.runner.views.unescaping import unescaped
 
 APPENDED, REPLACED, DROPPED = "a", "r", "d"
@@ -36,9 +36,9 @@ def parts_of(reading: Reading) -> Iterator[Json]:
     fields = {part: field for field, part in reading.expected.fields()}
     for number, part in enumerate(reading.expected.parts("builtin-call")):
         fields[part] = f"builtin_calls[{number}].arguments"
-    withdrawn = {u.part: u.event for u in reading.updates if isinstance(u, Dropped)}
+    withdrawn = {u.part: u.event for u in reading.updates if isinstance(u, PartDropped)}
     for update in reading.updates:
-        if isinstance(update, Opened) and (update.part.history or update.part.name):
+        if isinstance(update, PartOpened) and (update.part.history or update.part.name):
             part = update.part
             yield {
                 "field": fields.get(part, part.kind),
@@ -62,7 +62,7 @@ def _steps(part: StreamedPart) -> Json:
         "marker": marker,
         "prefix": prefix,
         "parting": merge.departure and merge.departure.event,
-        "is_corrupted": mended(merge.value()) != mended(part.value()),
+        "is_corrupted": repaired(merge.value()) != repaired(part.value()),
     }
 
 

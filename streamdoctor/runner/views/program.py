@@ -7,7 +7,7 @@ from streamdoctor.model.facts import Probed
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import CAUSE_PHRASES, Cause, Observation
 from streamdoctor.model.records import ProgramResult, Span
-from streamdoctor.model.span_values import steady_text
+from streamdoctor.model.span_values import normalised_text
 from streamdoctor.rules.probed.spans import probed_spans
 from streamdoctor.rules.probed.timeline import Timeline
 from streamdoctor.runner.views.moments import timeline
@@ -64,6 +64,6 @@ def _bars(run: Timeline) -> Iterator[Json]:
         end = next((fact for fact in response.releases if fact.cause == cause), None)
         yield bar("response", f"HTTP {opened.status}", opened, end, cause)
     for probed in probed_spans(run.facts):
-        label = f"{steady_text(probed.span.name)}: {probed.span.status}"
+        label = f"{normalised_text(probed.span.name)}: {probed.span.status}"
         cause = probed.end.cause if probed.end else "never"
         yield bar("span", label, probed.start, probed.end, cause)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 
-from streamdoctor.scenarios.made_up.improviser import Improviser, Plan
 from streamdoctor.scenarios.made_up.keys import KeyedRequest, Question
+from streamdoctor.scenarios.made_up.replies import Plan, Replier
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.shapes.catalogue import AND, NAMES, is_breaking
 from streamdoctor.scenarios.shapes.shape import Shape
@@ -23,7 +23,7 @@ class Planner:
     # The plan of the first run, with what that run showed.
     first: Plan
     requests: Sequence[KeyedRequest]
-    # The faults of the consumer that it can be given, and the question in which they strike.
+    # The faults of the consumer that it can be given, and the question to put them in.
     stops: tuple[str, ...] = ()
     stopped: int | None = None
 
@@ -74,14 +74,14 @@ class Planner:
 
     def _shapes_sent(self, plan: Plan) -> list[Shape]:
         """Return those that the subject would be sent, found by answering its requests again."""
-        improviser = Improviser(plan)
+        replier = Replier(plan)
         for request in self.requests:
             if plan.target is None or plan.target.number == request.key.question:
-                improviser.reply(request)
-            if improviser.shaped:
+                replier.reply(request)
+            if replier.shaped:
                 break
-        is_stop = any(shape.stop for shape in improviser.shapes)
-        return [] if is_stop and plan.name not in self.stops else improviser.shapes
+        is_stop = any(shape.stop for shape in replier.shapes)
+        return [] if is_stop and plan.name not in self.stops else replier.shapes
 
     def _combinations(self, shapes: list[Shape]) -> Iterator[str]:
         short = [shape for shape in shapes if not shape.is_long]

@@ -11,7 +11,7 @@ from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import PYDANTIC_AI, RIG, RUBY_LLM
 from streamdoctor.scenarios.shapes.shape import Evidence, shape
-from streamdoctor.scenarios.shapes.steps import Events, fields, typed, values
+from streamdoctor.scenarios.shapes.steps import WireEvents, fields, typed, values
 
 _OWN = ("anthropic",)
 _shape = partial(shape, dialects=_OWN)
@@ -27,13 +27,13 @@ _WEB_SEARCH = Evidence("Anthropic, with web search", _SEARCHING)
 _LITELLM = Evidence("LiteLLM in front of Ollama", "https://github.com/BerriAI/litellm/issues/34692")
 
 
-def _blocks(events: Events, type: str) -> dict[int, Json]:
+def _blocks(events: WireEvents, type: str) -> dict[int, Json]:
     """The blocks of this type as they start, by index."""
     blocks = {value["index"]: value["content_block"] for value in values(events, _START)}
     return {index: block for index, block in blocks.items() if block["type"] == type}
 
 
-def _block_events(index: int, block: Json, *deltas: Json) -> Events:
+def _block_events(index: int, block: Json, *deltas: Json) -> WireEvents:
     return [
         typed(_START, index=index, content_block=block),
         *(typed(_DELTA, index=index, delta=delta) for delta in deltas),
@@ -41,19 +41,19 @@ def _block_events(index: int, block: Json, *deltas: Json) -> Events:
     ]
 
 
-def _with_first(events: Events, blocks: Events) -> Events:
+def _with_first(events: WireEvents, blocks: WireEvents) -> WireEvents:
     return steps.inserted(events, blocks, "index", ("message_start",))
 
 
-def _first_usages(events: Events) -> list[Json]:
+def _first_usages(events: WireEvents) -> list[Json]:
     return [value["message"]["usage"] for value in values(events, "message_start")]
 
 
-def _last_usages(events: Events) -> list[Json]:
+def _last_usages(events: WireEvents) -> list[Json]:
     return [value["usage"] for value in values(events, "message_delta")]
 
 
-def _with_stop_reason(events: Events, old: str, new: str) -> Events:
+def _with_stop_reason(events: WireEvents, old: str, new: str) -> WireEvents:
     for value in values(events, "message_delta"):
         if value["delta"]["stop_reason"] == old:
             value["delta"]["stop_reason"] = new
@@ -65,7 +65,7 @@ def _with_stop_reason(events: Events, old: str, new: str) -> Events:
 
 # The reference's examples have this shape, but Anthropic's streams now repeat the input count.
 @_shape(_ALLOWED, "usage")
-def usage_output_only(events: Events) -> Events:
+def usage_output_only(events: WireEvents) -> WireEvents:
     """`message_delta` counts only output tokens, so the input count is in `message_start`."""
     for usage in _last_usages(events):
         steps.leave_out(usage, "input_tokens", "output_tokens_details", *_CACHE_COUNTS)
@@ -79,7 +79,7 @@ def usage_output_only(events: Events) -> Events:
     ),
     "usage",
 )
-def usage_input_null(events: Events) -> Events:
+def usage_input_null(events: WireEvents) -> WireEvents:
     """`message_delta` has null for each count of input, which leaves the earlier one standing."""
     for usage in _last_usages(events):
         usage |= dict.fromkeys(("input_tokens", *_CACHE_COUNTS))
@@ -89,7 +89,7 @@ def usage_input_null(events: Events) -> Events:
 @_shape(
     Evidence("Anthropic, after a server tool", "https://github.com/stripe/ai/pull/519"), "usage"
 )
-def usage_input_grows(events: Events) -> Events:
+def usage_input_grows(events: WireEvents) -> WireEvents:
     """`message_delta` counts more input than `message_start` did, and its count is the total."""
     for usage in _first_usages(events):
         usage["input_tokens"] //= 3
@@ -97,7 +97,7 @@ def usage_input_grows(events: Events) -> Events:
 
 
 @_shape(Evidence("earlier SGLang", "https://github.com/sgl-project/sglang/pull/33419"), "usage")
-def usage_at_end(events: Events) -> Events:
+def usage_at_end(events: WireEvents) -> WireEvents:
     """`message_start` counts 0 tokens, and only `message_delta` has the real counts."""
     for usage in _first_usages(events):
         usage |= dict.fromkeys(usage, 0)
@@ -105,9 +105,9 @@ def usage_at_end(events: Events) -> Events:
 
 
 @_shape(_ALLOWED, "usage")
-def usage_running(events: Events) -> Events:
+def usage_running(events: WireEvents) -> WireEvents:
     """There are two `message_delta` events, and the counts of the second include the first's."""
-    edited: Events = []
+    edited: WireEvents = []
     for event in events:
         if event[0] == "message_delta":
             usage = fields(event)["usage"]
@@ -119,7 +119,7 @@ def usage_running(events: Events) -> Events:
 
 
 @_shape(Evidence("Anthropic, with prompt caching", _REFERENCE, _OWN), "cached")
-def cache_written(events: Events) -> Events:
+def cache_written(events: WireEvents) -> WireEvents:
     """Part of the input was written to the cache, and is counted apart from `input_tokens`."""
     written, read = _CACHE_COUNTS
     for usage in _first_usages(events) + _last_usages(events):
@@ -135,7 +135,7 @@ def cache_written(events: Events) -> Events:
     Evidence("gateways and compatible servers", "https://github.com/AntSeed/antseed/pull/15"),
     "calls",
 )
-def whole_calls(events: Events) -> Events:
+def whole_calls(events: WireEvents) -> WireEvents:
     """A call's whole `input` is in `content_block_start`, and no delta follows."""
     for index, block in _blocks(events, "tool_use").items():
         deltas = [value for value in values(events, _DELTA) if value["index"] == index]
@@ -151,13 +151,13 @@ def whole_calls(events: Events) -> Events:
     Evidence("gateways that translate from chat", "https://github.com/llmmanorg/llmman/pull/439"),
     "two-calls",
 )
-def interleaved(events: Events) -> Events:
+def interleaved(events: WireEvents) -> WireEvents:
     """Two `tool_use` blocks are open at once, and their deltas take turns."""
     return steps.in_turns(events, "index", list(_blocks(events, "tool_use")))
 
 
 @_shape(_LITELLM, "calls")
-def stop_with_calls(events: Events) -> Events:
+def stop_with_calls(events: WireEvents) -> WireEvents:
     """A message that has calls stops with `end_turn`, and not `tool_use`."""
     return _with_stop_reason(events, "tool_use", "end_turn")
 
@@ -166,7 +166,7 @@ def stop_with_calls(events: Events) -> Events:
     Evidence("gateways that translate", "https://github.com/farion1231/cc-switch/pull/2557"),
     "calls",
 )
-def input_absent(events: Events) -> Events:
+def input_absent(events: WireEvents) -> WireEvents:
     """A `tool_use` block starts without its empty `input`."""
     for block in _blocks(events, "tool_use").values():
         if not block.get("input"):
@@ -178,7 +178,7 @@ def input_absent(events: Events) -> Events:
 
 
 @_shape(_LITELLM, "calls")
-def empty_text_first(events: Events) -> Events:
+def empty_text_first(events: WireEvents) -> WireEvents:
     """A text block with no text comes before the calls."""
     return _with_first(events, _block_events(0, {"type": "text", "text": ""}))
 
@@ -196,7 +196,7 @@ def several_texts(answer: Answer) -> Answer:
     ),
     "prose",
 )
-def citations(events: Events) -> Events:
+def citations(events: WireEvents) -> WireEvents:
     """A text block begins with a `citations_delta`, which has no `text`."""
     citation = {
         "type": "char_location",
@@ -206,7 +206,7 @@ def citations(events: Events) -> Events:
         "start_char_index": 0,
         "end_char_index": 17,
     }
-    edited: Events = []
+    edited: WireEvents = []
     for event in events:
         edited.append(event)
         block = fields(event).get("content_block", {})
@@ -229,7 +229,7 @@ def server_tool_first(answer: Answer) -> Answer:
         f"{PYDANTIC_AI}/test_anthropic/test_anthropic_compaction_usage_with_cache_streaming.yaml",
     )
 )
-def compaction(events: Events) -> Events:
+def compaction(events: WireEvents) -> WireEvents:
     """The first block is a summary of the conversation, with a type of delta of its own."""
     delta = {"type": "compaction_delta", "content": "A summary of the conversation."}
     return _with_first(events, _block_events(0, {"type": "compaction", "content": None}, delta))
@@ -240,7 +240,7 @@ def compaction(events: Events) -> Events:
         "Anthropic", f"{RIG}/anthropic/messages_thinking/redacted_thinking_streaming.yaml", _OWN
     )
 )
-def redacted_thinking(events: Events) -> Events:
+def redacted_thinking(events: WireEvents) -> WireEvents:
     """The first block is `redacted_thinking`, which has `data` and no deltas."""
     block = {"type": "redacted_thinking", "data": steps.OPAQUE}
     return _with_first(events, _block_events(0, block))
@@ -260,13 +260,13 @@ def signature_only(answer: Answer) -> Answer:
 
 
 @_shape(_DOCUMENTED)
-def pings(events: Events) -> Events:
+def pings(events: WireEvents) -> WireEvents:
     """A `ping` follows every event but the last."""
     return [*(each for event in events[:-1] for each in (event, typed("ping"))), *events[-1:]]
 
 
 @_shape(Evidence("Anthropic, which may add types of event", _REFERENCE))
-def unknown_event(events: Events) -> Events:
+def unknown_event(events: WireEvents) -> WireEvents:
     """An event of a type that no client knows yet comes half way."""
     events.insert(len(events) // 2, typed("message_notice", notice={"level": "info"}))
     return events
@@ -283,7 +283,7 @@ def padded(script: Script, dialect: Dialect) -> Script:
 
 
 @_shape(_DOCUMENTED)
-def optional_fields_absent(events: Events) -> Events:
+def optional_fields_absent(events: WireEvents) -> WireEvents:
     """What is optional is left out: `stop_details`, empty cache counts and an empty signature."""
     for value in values(events, "message_start", "message_delta"):
         steps.leave_out(value.get("message") or value["delta"], "stop_details")
@@ -296,7 +296,7 @@ def optional_fields_absent(events: Events) -> Events:
 
 
 @_shape(Evidence("any server, as the API's types allow", _REFERENCE))
-def optional_fields_null(events: Events) -> Events:
+def optional_fields_null(events: WireEvents) -> WireEvents:
     """What is optional is null: a text's `citations`, empty cache counts and usage's details."""
     for usage in _first_usages(events) + _last_usages(events):
         unused = (key for key in _CACHE_COUNTS if not usage.get(key))
@@ -319,7 +319,7 @@ def _at_limit(answer: Answer) -> Answer:
     "prose",
     edit_answer=_at_limit,
 )
-def context_window_exceeded(events: Events) -> Events:
+def context_window_exceeded(events: WireEvents) -> WireEvents:
     """The answer is cut short by `model_context_window_exceeded`, and not by `max_tokens`."""
     return _with_stop_reason(events, "max_tokens", "model_context_window_exceeded")
 
@@ -332,7 +332,7 @@ def _overloaded(answer: Answer) -> Answer:
 
 
 @_shape(_DOCUMENTED, "failure", edit_answer=_overloaded, effect="broken")
-def overloaded(events: Events) -> Events:
+def overloaded(events: WireEvents) -> WireEvents:
     """An `overloaded_error` event comes inside a block, long after status 200."""
     for stop in values(events, _STOP)[-1:]:
         events.remove((_STOP, stop))
@@ -340,6 +340,6 @@ def overloaded(events: Events) -> Events:
 
 
 @_shape(_DOCUMENTED, "failure", edit_answer=_overloaded, effect="broken")
-def overloaded_at_once(events: Events) -> Events:
+def overloaded_at_once(events: WireEvents) -> WireEvents:
     """The status is 200, and the only event is an `overloaded_error`."""
     return [event for event in events if event[0] == "error"]

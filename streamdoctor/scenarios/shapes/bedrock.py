@@ -8,7 +8,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import OPENLLMETRY, RUBY_LLM
 from streamdoctor.scenarios.shapes.shape import Evidence, shape
-from streamdoctor.scenarios.shapes.steps import Events, fields, values
+from streamdoctor.scenarios.shapes.steps import WireEvents, fields, values
 
 _OWN = ("bedrock-converse",)
 _shape = partial(shape, dialects=_OWN)
@@ -26,18 +26,18 @@ _GROUNDING = Evidence(
 )
 
 
-def _block_events(index: int, delta: Json) -> Events:
+def _block_events(index: int, delta: Json) -> WireEvents:
     return [
         ("contentBlockDelta", {_INDEX: index, "delta": delta}),
         ("contentBlockStop", {_INDEX: index}),
     ]
 
 
-def _with_first(events: Events, blocks: Events) -> Events:
+def _with_first(events: WireEvents, blocks: WireEvents) -> WireEvents:
     return steps.inserted(events, blocks, _INDEX, ("messageStart",))
 
 
-def _with_stop_reason(events: Events, old: str, new: str) -> Events:
+def _with_stop_reason(events: WireEvents, old: str, new: str) -> WireEvents:
     for value in values(events, "messageStop"):
         if value["stopReason"] == old:
             value["stopReason"] = new
@@ -48,13 +48,13 @@ def _with_stop_reason(events: Events, old: str, new: str) -> Events:
     Evidence("Claude on Bedrock", "https://github.com/strands-agents/harness-sdk/issues/1810"),
     "calls",
 )
-def stop_with_calls(events: Events) -> Events:
+def stop_with_calls(events: WireEvents) -> WireEvents:
     """A message that has calls stops with `end_turn`, and not `tool_use`."""
     return _with_stop_reason(events, "tool_use", "end_turn")
 
 
 @_shape(Evidence("Claude on Bedrock", _LARAVEL_REPORT, _OWN), "calls")
-def empty_text_first(events: Events) -> Events:
+def empty_text_first(events: WireEvents) -> WireEvents:
     """A text block whose only delta is empty comes before the calls."""
     return _with_first(events, _block_events(0, delta={"text": ""}))
 
@@ -66,19 +66,19 @@ def signature_absent(answer: Answer) -> Answer:
 
 
 @_shape(Evidence("Claude on Bedrock", "https://github.com/anomalyco/opencode/pull/38623", _OWN))
-def redacted_thinking(events: Events) -> Events:
+def redacted_thinking(events: WireEvents) -> WireEvents:
     """The first block is reasoning that has `redactedContent` and no text."""
     delta = {"reasoningContent": {"redactedContent": steps.OPAQUE}}
     return _with_first(events, _block_events(0, delta=delta))
 
 
 @_shape(_GROUNDING, "prose", edit_answer=steps.with_texts_halved)
-def citations(events: Events) -> Events:
+def citations(events: WireEvents) -> WireEvents:
     """The text is divided between two blocks, each ending in a `citation` delta with no text."""
     deltas = values(events, "contentBlockDelta")
     texts = {value[_INDEX] for value in deltas if "text" in value["delta"]}
     citation = {"location": {"web": {"domain": "example.com", "url": steps.SOURCE_URL}}}
-    edited: Events = []
+    edited: WireEvents = []
     for event in events:
         if event[0] == "contentBlockStop" and fields(event)[_INDEX] in texts:
             edited += _block_events(fields(event)[_INDEX], delta={"citation": citation})
@@ -102,7 +102,7 @@ def server_tool_first(answer: Answer) -> Answer:
     "prose",
     edit_answer=steps.filtered,
 )
-def guardrail(events: Events) -> Events:
+def guardrail(events: WireEvents) -> WireEvents:
     """The message stops with `guardrail_intervened`."""
     return _with_stop_reason(events, "content_filtered", "guardrail_intervened")
 
@@ -116,7 +116,7 @@ def _unavailable(answer: Answer) -> Answer:
 
 
 @_shape(_DOCUMENTED, "failure", edit_answer=_throttled, effect="broken")
-def throttled(events: Events) -> Events:
+def throttled(events: WireEvents) -> WireEvents:
     """A `throttlingException` frame comes inside a block."""
     for stop in values(events, "contentBlockStop")[-1:]:
         events.remove(("contentBlockStop", stop))
@@ -124,13 +124,13 @@ def throttled(events: Events) -> Events:
 
 
 @_shape(_DOCUMENTED, "failure", edit_answer=_unavailable, effect="broken")
-def unavailable_at_once(events: Events) -> Events:
+def unavailable_at_once(events: WireEvents) -> WireEvents:
     """The status is 200, and the only frame is a `serviceUnavailableException`."""
     return [event for event in events if event[0].endswith("Exception")]
 
 
 @_shape(_DOCUMENTED, "calls", effect="broken")
-def malformed_call(events: Events) -> Events:
+def malformed_call(events: WireEvents) -> WireEvents:
     """No call comes, and the only sign of failure is the stop reason `malformed_tool_use`."""
     without_blocks = [event for event in events if _INDEX not in fields(event)]
     return _with_stop_reason(without_blocks, "tool_use", "malformed_tool_use")

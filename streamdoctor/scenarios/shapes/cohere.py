@@ -6,7 +6,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import OPENLLMETRY, RUBY_LLM
 from streamdoctor.scenarios.shapes.shape import Evidence, shape
-from streamdoctor.scenarios.shapes.steps import Events, fields, typed, values
+from streamdoctor.scenarios.shapes.steps import WireEvents, fields, typed, values
 
 _OWN = ("cohere",)
 _shape = partial(shape, dialects=_OWN)
@@ -20,7 +20,7 @@ _CALLING = Evidence(
 )
 
 
-def _endings(events: Events) -> list[Json]:
+def _endings(events: WireEvents) -> list[Json]:
     return [value["delta"] for value in values(events, "message-end")]
 
 
@@ -30,11 +30,11 @@ def _content(value: Json) -> Json:
 
 
 @_shape(_CALLING, "calls", "reasoning")
-def tool_plan(events: Events) -> Events:
+def tool_plan(events: WireEvents) -> WireEvents:
     """The model's plan comes before its calls, as `tool-plan-delta` events with no index."""
     starts = values(events, "content-start")
     thinking = [value["index"] for value in starts if "thinking" in _content(value)]
-    edited: Events = []
+    edited: WireEvents = []
     for event in events:
         name, value = event[0], fields(event)
         if not name.startswith("content-"):
@@ -56,7 +56,7 @@ def tool_plan(events: Events) -> Events:
     ),
     "prose",
 )
-def citations(events: Events) -> Events:
+def citations(events: WireEvents) -> WireEvents:
     """A citation repeats some of the text, in an event that has no `content`."""
     texts = (_content(value).get("text", "") for value in values(events, "content-delta"))
     cited = "".join(texts)[:12]
@@ -69,7 +69,7 @@ def citations(events: Events) -> Events:
 
 
 @_shape(Evidence("any server, as the API's types allow", _REFERENCE))
-def optional_fields_absent(events: Events) -> Events:
+def optional_fields_absent(events: WireEvents) -> WireEvents:
     """`message-start` has only the role, and `message-end` has no usage."""
     for value in values(events, "message-start"):
         value["delta"]["message"] = {"role": "assistant"}
@@ -79,7 +79,7 @@ def optional_fields_absent(events: Events) -> Events:
 
 
 @_shape(_CALLING, "usage")
-def cached_tokens_absent(events: Events) -> Events:
+def cached_tokens_absent(events: WireEvents) -> WireEvents:
     """Usage has no `cached_tokens`."""
     for ending in _endings(events):
         if not ending.get("usage", {}).get("cached_tokens"):
@@ -98,7 +98,7 @@ def cached_tokens_absent(events: Events) -> Events:
     "failure",
     effect="broken",
 )
-def malformed_call(events: Events) -> Events:
+def malformed_call(events: WireEvents) -> WireEvents:
     """No call comes, and an ordinary `message-end` has the finish reason `ERROR`."""
     for ending in _endings(events):
         ending["error_type"] = "INVALID_TOOL_GENERATION"
@@ -106,7 +106,7 @@ def malformed_call(events: Events) -> Events:
 
 
 @_shape(Evidence("Cohere", _REFERENCE, _OWN), "failure", effect="broken")
-def finish_timeout(events: Events) -> Events:
+def finish_timeout(events: WireEvents) -> WireEvents:
     """Half way, `message-end` has the finish reason `TIMEOUT`, and no `error`."""
     for ending in _endings(events):
         ending["finish_reason"] = "TIMEOUT"

@@ -13,7 +13,7 @@ from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import FIREBASE, RIG, RUBY_LLM, VERCEL
 from streamdoctor.scenarios.shapes.shape import Evidence, shape
-from streamdoctor.scenarios.shapes.steps import Events, fields, values
+from streamdoctor.scenarios.shapes.steps import WireEvents, fields, values
 
 _OWN = ("gemini",)
 _shape = partial(shape, dialects=_OWN)
@@ -33,7 +33,7 @@ _VERTEX_THINKING = Evidence(
 _EMPTY_PARTS = f"{FIREBASE}/googleai/streaming-success-empty-parts.txt"
 
 
-def _candidates(events: Events) -> list[Json]:
+def _candidates(events: WireEvents) -> list[Json]:
     return [candidate for value in values(events) for candidate in value.get("candidates", ())]
 
 
@@ -60,7 +60,7 @@ def _content(*parts: Json) -> Json:
     return {"parts": list(parts), "role": "model"}
 
 
-def _with_finish_apart(events: Events, content: Json | None) -> Events:
+def _with_finish_apart(events: WireEvents, content: Json | None) -> WireEvents:
     """The finish reason moves to a chunk of its own, which has this content."""
     last = events[-1]
     for candidate in _candidates([last]):
@@ -90,9 +90,9 @@ def _signed(part: Part) -> Part:
     ),
     "two-calls",
 )
-def calls_in_one_chunk(events: Events) -> Events:
+def calls_in_one_chunk(events: WireEvents) -> WireEvents:
     """Two calls are parts of the same chunk."""
-    edited: Events = []
+    edited: WireEvents = []
     for event in events:
         if edited and _has_call(edited[-1]) and _has_call(event):
             _candidates([event])[0]["content"] = _content(*_parts(edited.pop()), *_parts(event))
@@ -121,9 +121,9 @@ def signature_on_call(answer: Answer) -> Answer:
     "calls",
     only_if=lambda ask: ask.wants_partial_arguments,
 )
-def partial_arguments(events: Events) -> Events:
+def partial_arguments(events: WireEvents) -> WireEvents:
     """A call opens with its name, its strings come as `partialArgs`, and an empty call ends it."""
-    edited: Events = []
+    edited: WireEvents = []
     for event in events:
         parts = _parts(event)
         if len(parts) == 1 and _has_only_strings(parts[0].get("functionCall", {}).get("args")):
@@ -162,7 +162,7 @@ def _with_signed_text(answer: Answer) -> Answer:
 
 
 @_shape(_VERTEX_THINKING, "text", edit_answer=_with_signed_text)
-def signature_on_empty_text(events: Events) -> Events:
+def signature_on_empty_text(events: WireEvents) -> WireEvents:
     """The last chunk has an empty text, which carries the `thoughtSignature`."""
     is_finished = any("finishReason" in candidate for candidate in _candidates(events[-1:]))
     for part in _parts(events[-1]):
@@ -175,19 +175,19 @@ def signature_on_empty_text(events: Events) -> Events:
 @_shape(
     Evidence("Gemini", "https://github.com/deepset-ai/haystack-core-integrations/pull/3823", _OWN)
 )
-def finish_alone(events: Events) -> Events:
+def finish_alone(events: WireEvents) -> WireEvents:
     """`STOP` comes after the text or the calls, in a chunk whose text is empty."""
     return _with_finish_apart(events, _content({"text": ""}))
 
 
 @_shape(Evidence("Gemini", "https://github.com/symfony/ai/pull/1610", _OWN))
-def parts_absent(events: Events) -> Events:
+def parts_absent(events: WireEvents) -> WireEvents:
     """The last chunk has the finish reason, and a `content` with no `parts`."""
     return _with_finish_apart(events, {"role": "model"})
 
 
 @_shape(Evidence("Gemini, with search", "https://github.com/BerriAI/litellm/pull/29167"))
-def content_absent(events: Events) -> Events:
+def content_absent(events: WireEvents) -> WireEvents:
     """A chunk half way has a candidate with grounding metadata and no `content`."""
     half = len(events) // 2
     grounding = _unfinished(events[half], None)
@@ -198,7 +198,7 @@ def content_absent(events: Events) -> Events:
 
 
 @_shape(Evidence("Gemini, while it thinks", "https://github.com/looplj/axonhub/pull/645"))
-def candidates_absent(events: Events) -> Events:
+def candidates_absent(events: WireEvents) -> WireEvents:
     """The first chunk has usage and no `candidates`."""
     first = deepcopy(fields(events[0]))
     if first.pop("candidates", None):
@@ -207,7 +207,7 @@ def candidates_absent(events: Events) -> Events:
 
 
 @_shape(Evidence("Gemini's image models", _EMPTY_PARTS), "prose")
-def part_without_text(events: Events) -> Events:
+def part_without_text(events: WireEvents) -> WireEvents:
     """The last part is an image, which has `inlineData` and no `text`."""
     pixel = "R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUQAOw=="
     image = {"inlineData": {"mimeType": "image/gif", "data": pixel}}
@@ -221,7 +221,7 @@ def part_without_text(events: Events) -> Events:
         "/two_terminal_stream_unicode_answer_after_the_first_finish.yaml",
     )
 )
-def finish_repeated(events: Events) -> Events:
+def finish_repeated(events: WireEvents) -> WireEvents:
     """An early chunk already says `STOP`, and more of the answer follows."""
     candidates = _candidates(events)
     if candidates and candidates[-1].get("finishReason") == "STOP":
@@ -230,7 +230,7 @@ def finish_repeated(events: Events) -> Events:
 
 
 @_shape(_VERTEX_THINKING)
-def index_absent(events: Events) -> Events:
+def index_absent(events: WireEvents) -> WireEvents:
     """The candidate has no `index`."""
     for candidate in _candidates(events):
         steps.leave_out(candidate, "index")
@@ -241,7 +241,7 @@ def index_absent(events: Events) -> Events:
 
 
 @_shape(Evidence("Gemini", _EMPTY_PARTS, _OWN), "usage")
-def usage_running(events: Events) -> Events:
+def usage_running(events: WireEvents) -> WireEvents:
     """Every chunk counts all the tokens so far."""
     usages = [value["usageMetadata"] for value in values(events) if "usageMetadata" in value]
     for number, usage in enumerate(usages[:-1], 1):
@@ -252,7 +252,7 @@ def usage_running(events: Events) -> Events:
 
 
 @_shape(_VERTEX_THINKING, "usage")
-def usage_at_end(events: Events) -> Events:
+def usage_at_end(events: WireEvents) -> WireEvents:
     """Until the last chunk, `usageMetadata` is there but has no counts."""
     for value in [value for value in values(events) if "usageMetadata" in value][:-1]:
         value["usageMetadata"] = {"trafficType": "ON_DEMAND"}
@@ -271,7 +271,7 @@ def _blocked(answer: Answer) -> Answer:
     "text",
     edit_answer=_blocked,
 )
-def prompt_blocked(events: Events) -> Events:
+def prompt_blocked(events: WireEvents) -> WireEvents:
     """The only chunk has `promptFeedback` with a `blockReason`, and no candidates."""
     return [("", {"promptFeedback": {"blockReason": "SAFETY"}})]
 
@@ -281,7 +281,7 @@ def prompt_blocked(events: Events) -> Events:
     "prose",
     edit_answer=steps.filtered,
 )
-def recitation(events: Events) -> Events:
+def recitation(events: WireEvents) -> WireEvents:
     """The text is stopped by `RECITATION`, on a candidate with no `content`."""
     for candidate in _candidates(events):
         if candidate.get("finishReason") == "SAFETY":
@@ -294,7 +294,7 @@ def recitation(events: Events) -> Events:
     "calls",
     effect="broken",
 )
-def malformed_call(events: Events) -> Events:
+def malformed_call(events: WireEvents) -> WireEvents:
     """No call comes, and the only sign of failure is the finish `MALFORMED_FUNCTION_CALL`."""
     ending = _unfinished(events[-1], {"role": "model"})
     for candidate in _candidates([ending]):

@@ -5,7 +5,7 @@ from functools import partial
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.shape import Evidence, shape
-from streamdoctor.scenarios.shapes.steps import Events, values
+from streamdoctor.scenarios.shapes.steps import WireEvents, values
 
 _OWN = ("ollama",)
 _shape = partial(shape, dialects=_OWN)
@@ -15,16 +15,16 @@ _DOCUMENTED = Evidence("Ollama", _REFERENCE, _OWN)
 _ALLOWED = Evidence("any server, as the API's types allow", _REFERENCE)
 
 
-def _messages(events: Events) -> list[Json]:
+def _messages(events: WireEvents) -> list[Json]:
     return [value["message"] for value in values(events) if "message" in value]
 
 
-def _calls(events: Events) -> list[Json]:
+def _calls(events: WireEvents) -> list[Json]:
     return [call for message in _messages(events) for call in message.get("tool_calls") or ()]
 
 
 @_shape(_DOCUMENTED, "two-calls")
-def calls_in_one_chunk(events: Events) -> Events:
+def calls_in_one_chunk(events: WireEvents) -> WireEvents:
     """Two calls are in the same line."""
     lines = [event for event in events if _calls([event])]
     for last in _messages(lines[-1:]):
@@ -39,7 +39,7 @@ def calls_in_one_chunk(events: Events) -> Events:
     "calls",
     edit_answer=steps.without_call_ids,
 )
-def call_ids_absent(events: Events) -> Events:
+def call_ids_absent(events: WireEvents) -> WireEvents:
     """Calls have no id and no index, so only their order tells two calls of one tool apart."""
     for call in _calls(events):
         steps.leave_out(call["function"], "index")
@@ -47,7 +47,7 @@ def call_ids_absent(events: Events) -> Events:
 
 
 @_shape(Evidence("Ollama", "https://github.com/QuantumNous/new-api/issues/7252", _OWN))
-def finish_on_content(events: Events) -> Events:
+def finish_on_content(events: WireEvents) -> WireEvents:
     """The line that says `done` also has the last call, or the last of the text."""
     lines = values(events)
     if len(lines) > 1 and lines[-1].get("done"):
@@ -57,7 +57,7 @@ def finish_on_content(events: Events) -> Events:
 
 
 @_shape(_ALLOWED, "usage")
-def optional_fields_absent(events: Events) -> Events:
+def optional_fields_absent(events: WireEvents) -> WireEvents:
     """The last line has no `done_reason`, no counts and no durations."""
     for value in values(events):
         steps.leave_out(value, *(key for key in value if key.endswith(("_count", "_duration"))))
@@ -67,7 +67,7 @@ def optional_fields_absent(events: Events) -> Events:
 
 
 @_shape(_ALLOWED)
-def optional_fields_null(events: Events) -> Events:
+def optional_fields_null(events: WireEvents) -> WireEvents:
     """Each message has null for the `thinking`, `images` and `tool_calls` that it lacks."""
     for message in _messages(events):
         for key in ("thinking", "images", "tool_calls"):
@@ -76,6 +76,6 @@ def optional_fields_null(events: Events) -> Events:
 
 
 @_shape(_DOCUMENTED, "failure", edit_answer=steps.without_parts, effect="broken")
-def error_line_at_once(events: Events) -> Events:
+def error_line_at_once(events: WireEvents) -> WireEvents:
     """The status is 200, and the only line is an `error`."""
     return [("", value) for value in values(events) if "error" in value]

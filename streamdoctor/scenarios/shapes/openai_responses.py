@@ -11,7 +11,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import PYDANTIC_AI, RIG, RUBY_LLM, VERCEL
 from streamdoctor.scenarios.shapes.shape import Evidence, shape
-from streamdoctor.scenarios.shapes.steps import Events, fields, objects, typed, values
+from streamdoctor.scenarios.shapes.steps import WireEvents, fields, objects, typed, values
 
 _OWN = ("openai-responses",)
 _shape = partial(shape, dialects=_OWN)
@@ -36,21 +36,21 @@ _OPENROUTER = Evidence(
 )
 
 
-def _final_responses(events: Events) -> list[Json]:
+def _final_responses(events: WireEvents) -> list[Json]:
     return [value["response"] for value in values(events, *_TERMINALS)]
 
 
-def _of_type(events: Events, type: str) -> list[Json]:
+def _of_type(events: WireEvents, type: str) -> list[Json]:
     """The items or parts of this type, in every event that shows one."""
     return [each for each in objects(events) if each.get("type") == type]
 
 
-def _indexes(events: Events, item_type: str) -> list[int]:
+def _indexes(events: WireEvents, item_type: str) -> list[int]:
     added = values(events, _ADDED)
     return [value["output_index"] for value in added if value["item"]["type"] == item_type]
 
 
-def _item_events(item: Json, index: int, stages: tuple[str, ...] = ()) -> Events:
+def _item_events(item: Json, index: int, stages: tuple[str, ...] = ()) -> WireEvents:
     """The events of an item that has no deltas."""
     begun = dict(item)
     if "status" in item:
@@ -63,7 +63,7 @@ def _item_events(item: Json, index: int, stages: tuple[str, ...] = ()) -> Events
     ]
 
 
-def _with_first_item(events: Events, item: Json, stages: tuple[str, ...] = ()) -> Events:
+def _with_first_item(events: WireEvents, item: Json, stages: tuple[str, ...] = ()) -> WireEvents:
     for response in _final_responses(events):
         if response["output"]:
             response["output"].insert(0, item)
@@ -74,7 +74,7 @@ def _with_first_item(events: Events, item: Json, stages: tuple[str, ...] = ()) -
 
 
 @_shape(Evidence("llama.cpp", "https://github.com/can1357/oh-my-pi/pull/1882"), "two-calls")
-def interleaved(events: Events) -> Events:
+def interleaved(events: WireEvents) -> WireEvents:
     """Two calls are open at once, and the deltas of their arguments take turns."""
     return steps.in_turns(events, "output_index", _indexes(events, "function_call"))
 
@@ -97,7 +97,7 @@ def whole_calls(answer: Answer) -> Answer:
     ),
     "calls",
 )
-def arguments_only_in_done(events: Events) -> Events:
+def arguments_only_in_done(events: WireEvents) -> WireEvents:
     """A call has no deltas, and its arguments first appear in the `.done` event."""
     return [event for event in events if event[0] != "response.function_call_arguments.delta"]
 
@@ -120,7 +120,7 @@ def call_ids_reused(answer: Answer) -> Answer:
 
 
 @_shape(Evidence("GitHub Copilot", f"{RIG}/copilot/reasoning_roundtrip/streaming.yaml"))
-def item_ids_change(events: Events) -> Events:
+def item_ids_change(events: WireEvents) -> WireEvents:
     """Every event gives its item or response a new id, so only `output_index` ties them."""
     for number, value in enumerate(values(events)):
         if "item_id" in value:
@@ -139,7 +139,7 @@ def item_ids_change(events: Events) -> Events:
     ),
     "text",
 )
-def index_from_one(events: Events) -> Events:
+def index_from_one(events: WireEvents) -> WireEvents:
     """The first part of a message has `content_index` 1."""
     for value in values(events):
         if "content_index" in value:
@@ -151,7 +151,7 @@ def index_from_one(events: Events) -> Events:
     Evidence("earlier LiteLLM and other gateways", "https://github.com/BerriAI/litellm/pull/24445"),
     "text",
 )
-def part_never_added(events: Events) -> Events:
+def part_never_added(events: WireEvents) -> WireEvents:
     """Text deltas come for a part that no `content_part.added` has announced."""
     return [event for event in events if event[0] != "response.content_part.added"]
 
@@ -163,14 +163,14 @@ def several_texts(answer: Answer) -> Answer:
 
 
 @_shape(_WEB_SEARCH, "prose")
-def citations(events: Events) -> Events:
+def citations(events: WireEvents) -> WireEvents:
     """An annotation follows the deltas of the text, and its snapshots list it."""
     source = {"url": steps.SOURCE_URL, "title": steps.SOURCE_TITLE}
     annotation = {"type": "url_citation", "start_index": 0, "end_index": 1, **source}
     for part in _of_type(events, "output_text"):
         if part["text"]:
             part["annotations"] = [annotation]
-    cited: Events = []
+    cited: WireEvents = []
     for event in events:
         if event[0] == "response.output_text.done":
             place = {
@@ -183,7 +183,7 @@ def citations(events: Events) -> Events:
 
 
 @_shape(_WEB_SEARCH)
-def server_tool_first(events: Events) -> Events:
+def server_tool_first(events: WireEvents) -> WireEvents:
     """The first item is a web search that the provider ran, and not a call for the client."""
     action = {"type": "search", "query": steps.SOURCE_TITLE}
     search = {"id": "ws_0", "type": "web_search_call", "status": "completed", "action": action}
@@ -191,11 +191,11 @@ def server_tool_first(events: Events) -> Events:
 
 
 @_shape(Evidence("OpenAI, with compaction", f"{_FIXTURES}/openai-compaction.1.chunks.txt"), "text")
-def compaction(events: Events) -> Events:
+def compaction(events: WireEvents) -> WireEvents:
     """The last item is not the message, but an encrypted summary of the conversation."""
     item = {"id": "cmp_0", "type": "compaction", "encrypted_content": steps.OPAQUE}
     index = len(values(events, _ITEM_DONE))
-    edited: Events = []
+    edited: WireEvents = []
     for event in events:
         if event[0] == "response.completed":
             edited += _item_events(item, index)
@@ -209,7 +209,7 @@ def compaction(events: Events) -> Events:
 
 
 @_shape(_REASONING_MODELS)
-def empty_reasoning_first(events: Events) -> Events:
+def empty_reasoning_first(events: WireEvents) -> WireEvents:
     """The first item is reasoning with no summary, so the answer has `output_index` 1."""
     return _with_first_item(events, {"id": "rs_empty", "type": "reasoning", "summary": []})
 
@@ -221,7 +221,7 @@ def signature_only(answer: Answer) -> Answer:
 
 
 @_shape(_REASONING_MODELS, "reasoning")
-def signature_changes(events: Events) -> Events:
+def signature_changes(events: WireEvents) -> WireEvents:
     """A reasoning item's `encrypted_content` changes, and the one in `.done` is the one to keep."""
     for value in values(events, _ADDED):
         if value["item"]["type"] == "reasoning":
@@ -230,7 +230,7 @@ def signature_changes(events: Events) -> Events:
 
 
 @_shape(Evidence("OpenAI's reasoning models", _REFERENCE, _OWN), "reasoning")
-def several_summaries(events: Events) -> Events:
+def several_summaries(events: WireEvents) -> WireEvents:
     """One reasoning item has two summaries, which `summary_index` tells apart."""
     for index in _indexes(events, "reasoning"):
         inside = [
@@ -256,7 +256,7 @@ def _summary(deltas: list[str]) -> Json:
     return {"type": "summary_text", "text": "".join(deltas)}
 
 
-def _summary_events(item_place: Json, index: int, deltas: list[str]) -> Events:
+def _summary_events(item_place: Json, index: int, deltas: list[str]) -> WireEvents:
     place = item_place | {"summary_index": index}
     stem = "response.reasoning_summary"
     return [
@@ -274,7 +274,7 @@ def _summary_events(item_place: Json, index: int, deltas: list[str]) -> Events:
     ),
     "reasoning",
 )
-def raw_reasoning(events: Events) -> Events:
+def raw_reasoning(events: WireEvents) -> WireEvents:
     """Reasoning comes as `reasoning_text` in the item's `content`, and its `summary` is empty."""
     for part in _of_type(events, "summary_text"):
         part["type"] = "reasoning_text"
@@ -307,7 +307,7 @@ def length_in_reasoning(answer: Answer) -> Answer:
 
 
 @_shape(_OPENROUTER, "reasoning")
-def reasoning_closed_late(events: Events) -> Events:
+def reasoning_closed_late(events: WireEvents) -> WireEvents:
     """The reasoning item is done only after the items that follow it."""
     reasonings = _indexes(events, "reasoning")
 
@@ -328,7 +328,7 @@ def reasoning_closed_late(events: Events) -> Events:
         f"{RIG}/chatgpt/streaming_tools/tool_call_completed_response_without_output.yaml",
     )
 )
-def final_output_empty(events: Events) -> Events:
+def final_output_empty(events: WireEvents) -> WireEvents:
     """Every item is streamed, but the terminal event has `output: []`."""
     for response in _final_responses(events):
         response["output"] = []
@@ -336,7 +336,7 @@ def final_output_empty(events: Events) -> Events:
 
 
 @_shape(Evidence("ChatGPT's Codex backend", "https://github.com/openai/openai-python/issues/3312"))
-def final_output_null(events: Events) -> Events:
+def final_output_null(events: WireEvents) -> WireEvents:
     """Every item is streamed, but the terminal event has `output: null`."""
     for response in _final_responses(events):
         response["output"] = None
@@ -346,7 +346,7 @@ def final_output_null(events: Events) -> Events:
 @_shape(
     Evidence("OpenAI, in a long pause", "https://github.com/openai/openai-node/issues/1964", _OWN)
 )
-def pings(events: Events) -> Events:
+def pings(events: WireEvents) -> WireEvents:
     """`keepalive` events, which the API's reference does not list, come between the others."""
     for at in (len(events) - 1, len(events) // 2, 2):
         events.insert(at, typed("keepalive", sequence_number=0))
@@ -359,7 +359,7 @@ def pings(events: Events) -> Events:
         f"{PYDANTIC_AI}/test_openai_responses/test_background_mode_streaming_starting_after_vcr.yaml",
     )
 )
-def queued(events: Events) -> Events:
+def queued(events: WireEvents) -> WireEvents:
     """The response is created as `queued`, and says so again before it is in progress."""
     response = fields(events[0])["response"]
     response["status"] = "queued"
@@ -368,13 +368,13 @@ def queued(events: Events) -> Events:
 
 
 @_shape(_OPENROUTER)
-def done_after_terminal(events: Events) -> Events:
+def done_after_terminal(events: WireEvents) -> WireEvents:
     """`data: [DONE]` follows the terminal event, as it does in chat."""
     return [*events, ("", DONE)]
 
 
 @_shape(Evidence("OpenAI", _TWO_CALLS, _OWN))
-def padded(events: Events) -> Events:
+def padded(events: WireEvents) -> WireEvents:
     """Each delta has an `obfuscation` field, whose characters are no part of the answer."""
     for value in values(events):
         if "delta" in value:
@@ -383,7 +383,7 @@ def padded(events: Events) -> Events:
 
 
 @_shape(Evidence("gateways", "https://github.com/diegosouzapw/OmniRoute/issues/14330"))
-def sequence_numbers_absent(events: Events) -> Events:
+def sequence_numbers_absent(events: WireEvents) -> WireEvents:
     """No event has a `sequence_number`."""
     for value in values(events):
         steps.leave_out(value, "sequence_number")
@@ -391,7 +391,7 @@ def sequence_numbers_absent(events: Events) -> Events:
 
 
 @_shape(_ALLOWED)
-def optional_fields_absent(events: Events) -> Events:
+def optional_fields_absent(events: WireEvents) -> WireEvents:
     """What is optional is left out: null fields, a call's `status` and a text's `logprobs`."""
     for holder in objects(events):
         steps.leave_out(holder, *(key for key, value in holder.items() if value is None))
@@ -403,7 +403,7 @@ def optional_fields_absent(events: Events) -> Events:
 
 
 @_shape(_ALLOWED)
-def optional_fields_null(events: Events) -> Events:
+def optional_fields_null(events: WireEvents) -> WireEvents:
     """What is optional is null: a text's `logprobs`, a call's `status` and several settings."""
     for value in values(events, *_OPENINGS, *_TERMINALS):
         value["response"] |= dict.fromkeys(
@@ -419,7 +419,7 @@ def optional_fields_null(events: Events) -> Events:
 
 
 @_shape(_ALLOWED, "usage")
-def usage_absent(events: Events) -> Events:
+def usage_absent(events: WireEvents) -> WireEvents:
     """The terminal event has `usage: null`."""
     for response in _final_responses(events):
         response["usage"] = None
@@ -427,7 +427,7 @@ def usage_absent(events: Events) -> Events:
 
 
 @_shape(Evidence("vLLM and gateways", "https://github.com/pydantic/pydantic-ai/pull/2669"), "usage")
-def usage_without_details(events: Events) -> Events:
+def usage_without_details(events: WireEvents) -> WireEvents:
     """Usage has its three totals, and no `input_tokens_details` or `output_tokens_details`."""
     for response in _final_responses(events):
         steps.leave_out(
@@ -444,7 +444,7 @@ _FLAT = Evidence("servers that follow the API's reference", _REFERENCE)
 _FAILED = Evidence("OpenAI", "https://github.com/langchain-ai/langchain/issues/39039", _OWN)
 
 
-def _left_open(events: Events) -> Events:
+def _left_open(events: WireEvents) -> WireEvents:
     """The item that the failure interrupts is never done."""
     last = len(values(events, _ADDED)) - 1
     for response in _final_responses(events):
@@ -457,42 +457,42 @@ def _left_open(events: Events) -> Events:
     ]
 
 
-def _flattened(events: Events) -> Events:
+def _flattened(events: WireEvents) -> WireEvents:
     for value in values(events, "error"):
         value |= value.pop("error", {}) | {"type": "error"}
     return [event for event in events if event[0] != "response.failed"]
 
 
-def _without_error(events: Events) -> Events:
+def _without_error(events: WireEvents) -> WireEvents:
     return [event for event in events if event[0] != "error"]
 
 
 @_shape(_NESTED, "failure", effect="broken")
-def nested_error(events: Events) -> Events:
+def nested_error(events: WireEvents) -> WireEvents:
     """Half way comes an event with an `error` object, then `response.failed` with the output."""
     return _left_open(events)
 
 
 @_shape(_FLAT, "failure", effect="broken")
-def flat_error(events: Events) -> Events:
+def flat_error(events: WireEvents) -> WireEvents:
     """Half way, the stream ends with an `error` event whose `message` is at the top level."""
     return _flattened(_left_open(events))
 
 
 @_shape(_FLAT, "failure", edit_answer=steps.without_parts, effect="broken")
-def flat_error_at_once(events: Events) -> Events:
+def flat_error_at_once(events: WireEvents) -> WireEvents:
     """Before any output comes an `error` event whose `message` is at the top level."""
     return _flattened(events)
 
 
 @_shape(_FAILED, "failure", effect="broken")
-def response_failed(events: Events) -> Events:
+def response_failed(events: WireEvents) -> WireEvents:
     """Half way comes `response.failed`, with the output so far and no `error` event."""
     return _without_error(_left_open(events))
 
 
 @_shape(_FAILED, "failure", effect="broken")
-def response_failed_without_output(events: Events) -> Events:
+def response_failed_without_output(events: WireEvents) -> WireEvents:
     """Half way comes `response.failed`, with `output: []` and no `error` event."""
     for response in _final_responses(events):
         response["output"] = []
@@ -500,6 +500,6 @@ def response_failed_without_output(events: Events) -> Events:
 
 
 @_shape(_FAILED, "failure", edit_answer=steps.without_parts, effect="broken")
-def response_failed_at_once(events: Events) -> Events:
+def response_failed_at_once(events: WireEvents) -> WireEvents:
     """Before any output comes `response.failed`, with no `error` event."""
     return _without_error(events)

@@ -10,7 +10,7 @@ from streamdoctor.model.answer import Answer, Failure, Finish, Kind, Part
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Response, Script
 
-Events = list[WireEvent]
+WireEvents = list[WireEvent]
 
 # What a citation or a search points to.
 SOURCE_URL = "https://example.com/source"
@@ -36,7 +36,7 @@ def error_reply(script: Script, dialect: Dialect, status: int, body: bytes) -> S
     return replace(script, response=Response(status, headers), chunks=[(None, body)], then="end")
 
 
-def values(events: Events, *names: str) -> list[Json]:
+def values(events: WireEvents, *names: str) -> list[Json]:
     """The JSON of the events that have one of these names, or of all if none is given."""
     named = (value for name, value in events if not names or name in names)
     return [value for value in named if isinstance(value, dict)]
@@ -67,7 +67,7 @@ def leave_out(holder: Json, *keys: str) -> None:
         holder.pop(key, None)
 
 
-def inserted(events: Events, new: Events, key: str, after: tuple[str, ...]) -> Events:
+def inserted(events: WireEvents, new: WireEvents, key: str, after: tuple[str, ...]) -> WireEvents:
     """Put new blocks first, behind the opening events. `key` numbers the blocks, from 0."""
     count = len({value[key] for value in values(new)})
     for value in values(events):
@@ -77,7 +77,7 @@ def inserted(events: Events, new: Events, key: str, after: tuple[str, ...]) -> E
     return [*events[:at], *new, *events[at:]]
 
 
-def in_turns(events: Events, key: str, indexes: list[int]) -> Events:
+def in_turns(events: WireEvents, key: str, indexes: list[int]) -> WireEvents:
     """The blocks with these indexes are open together, and each sends one event in its turn."""
     places = [at for at, event in enumerate(events) if fields(event).get(key) in indexes]
     blocks = [[event for event in events if fields(event).get(key) == index] for index in indexes]

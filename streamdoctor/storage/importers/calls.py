@@ -18,7 +18,7 @@ _PLACEHOLDER = re.compile(
 
 
 @dataclass(frozen=True)
-class Call:
+class StoredCall:
     request: RawRequest | None = None
     status: int | None = None
     headers: Headers = field(default_factory=list)
@@ -26,7 +26,7 @@ class Call:
     credentials: Headers = field(default_factory=list)
     # The body as it was stored, and its bytes if it is plainly a stream.
     body: Any = None
-    stream: stored.Stream | None = None
+    stream: stored.StoredStream | None = None
     # The name of the file that holds the body, where the container does not.
     body_file: str | None = None
 
@@ -77,7 +77,7 @@ class Call:
     def _came_as_json(self) -> bool:
         return header(self.headers, "content-type").startswith("application/json")
 
-    def _with_stream(self, stream: stored.Stream) -> Trace:
+    def _with_stream(self, stream: stored.StoredStream) -> Trace:
         return replace(self._with_body(stream.body), streamed=True, is_dump=stream.is_dump)
 
     def _with_body(self, body: bytes) -> Trace:

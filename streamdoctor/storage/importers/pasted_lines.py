@@ -20,28 +20,28 @@ _QUOTE = re.compile(r"""(?<!\w)(?:b['"]|['"](?=data:|event:|:|\{|\\n|['"]\s*$))"
 _EVENT_NAME = re.compile(r"event: ?[\w.-]+$")
 
 
-class Line(NamedTuple):
+class PastedLine(NamedTuple):
     # Its line in the file, from 1.
     number: int
     text: str
 
 
-def without_margins(text: str) -> list[Line]:
+def without_margins(text: str) -> list[PastedLine]:
     plain = LINE_END.split(_COLOUR.sub("", text.removeprefix("\ufeff")))
-    lines = [Line(number, line) for number, line in enumerate(plain, 1)]
+    lines = [PastedLine(number, line) for number, line in enumerate(plain, 1)]
     # A fence within google-genai's triple quotes is a part of the answer.
     if '="""' not in text:
         lines = [line for line in lines if not _FENCE.fullmatch(line.text)]
     for _ in range(_MOST_MARGINS):
         if not all(_MARGIN.match(line.text) for line in lines if line.text):
             break
-        lines = [Line(number, _MARGIN.sub("", line, count=1)) for number, line in lines]
+        lines = [PastedLine(number, _MARGIN.sub("", line, count=1)) for number, line in lines]
     indents = (len(line) - len(line.lstrip(" \t")) for _, line in lines if line.strip())
     indent = min(indents, default=0)
-    return [Line(number, line[indent:]) for number, line in lines]
+    return [PastedLine(number, line[indent:]) for number, line in lines]
 
 
-def unwrapped(lines: list[Line]) -> list[Line]:
+def unwrapped(lines: list[PastedLine]) -> list[PastedLine]:
     """Each line of the greatest width joined to the next. The width is in bytes for `fold`."""
     widths = [len(line.text) for line in lines]
     sizes = [len(as_bytes(line.text)) for line in lines]
@@ -61,12 +61,12 @@ def unwrapped(lines: list[Line]) -> list[Line]:
             groups.append([line])
     # `fold` may cut a character in two, which is whole again as bytes.
     return [
-        Line(group[0].number, as_text(b"".join(as_bytes(line.text) for line in group)))
+        PastedLine(group[0].number, as_text(b"".join(as_bytes(line.text) for line in group)))
         for group in groups
     ]
 
 
-def seem_wrapped(lines: list[Line]) -> bool:
+def seem_wrapped(lines: list[PastedLine]) -> bool:
     """Several events break where the next word would not have fitted, or one at the full width.
 
     A server that leaves a newline unescaped breaks an event too, but at any column.
@@ -82,7 +82,7 @@ def seem_wrapped(lines: list[Line]) -> bool:
     return breaks >= 2
 
 
-def unquoted(lines: list[Line]) -> list[Line]:
+def unquoted(lines: list[PastedLine]) -> list[PastedLine]:
     """Lines such as b'data: ...' as what they quote, be that a line or a read from the socket."""
     contents = [_quoted(line.text) for line in lines]
     are_reads = any(b"\n" in content for content in contents if content)
@@ -91,16 +91,16 @@ def unquoted(lines: list[Line]) -> list[Line]:
         if content is None:
             found.append(line)
         elif not are_reads:
-            found.append(Line(line.number, as_text(content)))
+            found.append(PastedLine(line.number, as_text(content)))
         else:
             for piece in re.findall(rb"[^\n]*\n|[^\n]+", content):
                 start = start if unfinished else line.number
                 unfinished += piece
                 if piece.endswith(b"\n"):
-                    found.append(Line(start, as_text(bytes(unfinished).rstrip(b"\r\n"))))
+                    found.append(PastedLine(start, as_text(bytes(unfinished).rstrip(b"\r\n"))))
                     unfinished.clear()
     if unfinished:
-        found.append(Line(start, as_text(bytes(unfinished))))
+        found.append(PastedLine(start, as_text(bytes(unfinished))))
     return found
 
 

@@ -17,7 +17,7 @@ from streamdoctor.model.excerpt import plural, quote
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Chunks, End, Trace, held
 from streamdoctor.storage.importers import dumps, pasted_lines, printed
-from streamdoctor.storage.importers.pasted_lines import Line, as_bytes
+from streamdoctor.storage.importers.pasted_lines import PastedLine, as_bytes
 
 # Where something starts that may be a part of a stream. What is before it is a prefix.
 _START = re.compile(
@@ -43,7 +43,7 @@ _MOST_FAILURES = 50
 class Paste:
     """The events and the chunks in some lines. Raises UnreadablePaste at one that is broken."""
 
-    def __init__(self, lines: list[Line]) -> None:
+    def __init__(self, lines: list[PastedLine]) -> None:
         self._lines = lines
         self._text = "\n".join(line.text for line in lines) + "\n"
         self._starts = list(accumulate((len(line.text) + 1 for line in lines), initial=0))
@@ -52,7 +52,7 @@ class Paste:
         # Each by the line of the file on which it starts.
         self.events: list[tuple[int, bytes]] = []
         self.chunks: list[tuple[int, Json]] = []
-        self._others: list[Line] = []
+        self._others: list[PastedLine] = []
         self._prefixes: set[str] = set()
         # Something was taken from around its events, so the file is not what a server sent.
         self.was_mended = False
@@ -96,7 +96,7 @@ class Paste:
             details.append("wrapped lines were joined; a space at a break may have been lost")
         return End(anomalies=tuple((Anomaly.PASTE_MENDED, detail) for detail in details))
 
-    def _line_at(self, at: int) -> tuple[Line, int]:
+    def _line_at(self, at: int) -> tuple[PastedLine, int]:
         """The line that holds this place, and where it ends."""
         index = bisect_right(self._starts, at) - 1
         return self._lines[index], self._starts[index + 1] - 1
@@ -175,7 +175,7 @@ class Paste:
             self._others.append(line)
         return stop
 
-    def _pass_over(self, line: Line, rest: str) -> None:
+    def _pass_over(self, line: PastedLine, rest: str) -> None:
         if _PART_OF_CHUNK.search(rest):
             raise _broken(line)
         if _WORD.search(rest):
@@ -202,7 +202,7 @@ def read(data: bytes) -> Paste | None:
     return paste if paste.holds_stream else None
 
 
-def _unwrapped(lines: list[Line]) -> Paste | None:
+def _unwrapped(lines: list[PastedLine]) -> Paste | None:
     try:
         paste = Paste(pasted_lines.unquoted(pasted_lines.unwrapped(lines)))
     except UnreadablePaste:
@@ -231,7 +231,7 @@ def _may_be_chunk(value: Any) -> bool:
     return bool(value.keys() & {"type", "event_type", "choices", "error"}) or dumps.is_chunk(value)
 
 
-def _broken(line: Line) -> UnreadablePaste:
+def _broken(line: PastedLine) -> UnreadablePaste:
     return UnreadablePaste(
         f"line {line.number} holds only a part of an event ({quote(line.text.strip(), 40)}); "
         "save the original bytes, with no line cut short or wrapped"

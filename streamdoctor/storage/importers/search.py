@@ -13,7 +13,7 @@ from typing import Any
 from streamdoctor.model.jsonio import Json
 from streamdoctor.probes.python.credentials import is_credential
 from streamdoctor.storage.importers import stored
-from streamdoctor.storage.importers.calls import Call
+from streamdoctor.storage.importers.calls import StoredCall
 from streamdoctor.storage.importers.exchange import Headers, RawRequest, inflated
 from streamdoctor.storage.importers.stored import fields_of
 
@@ -38,12 +38,12 @@ _RESPONSE_FIELD = re.compile(r"res(?:p|ponse)?(status\w*|code|headers?|body\w*|c
 _STATUS = re.compile(r"([1-5]\d\d|0)(?: |$)")
 
 
-def calls_in(values: list[Any]) -> Iterator[Call]:
+def calls_in(values: list[Any]) -> Iterator[StoredCall]:
     """`values` are a file's lines or its documents."""
-    return _search(values[0] if len(values) == 1 else values, Call())
+    return _search(values[0] if len(values) == 1 else values, StoredCall())
 
 
-def _search(node: Any, above: Call) -> Iterator[Call]:
+def _search(node: Any, above: StoredCall) -> Iterator[StoredCall]:
     if isinstance(node, dict):
         yield from _search_fields(fields_of(node), above)
     elif isinstance(node, list) and len(logs := _by_call(node)) > 1:
@@ -96,7 +96,7 @@ def _is_request_entry(fields: Json) -> bool:
     return bool(_first_key(fields, (*_REQUEST_KEYS, *_URL_KEYS))) and not is_answered
 
 
-def _search_fields(fields: Json, above: Call) -> Iterator[Call]:
+def _search_fields(fields: Json, above: StoredCall) -> Iterator[StoredCall]:
     if not any(map(_is_about_a_call, fields)):
         if credentials := _credentials(fields):
             above = replace(above, credentials=above.credentials + credentials)
@@ -111,7 +111,7 @@ def _search_fields(fields: Json, above: Call) -> Iterator[Call]:
             return
     asked, answered, others = _sides(fields)
     request, status = _request(asked), _status(answered)
-    here = Call(
+    here = StoredCall(
         request=request or above.request,
         status=above.status if status is None else status,
         headers=_response_headers(answered) or above.headers,
@@ -257,7 +257,7 @@ def _body_file(answered: Json) -> str | None:
     return None
 
 
-def _is_parsed_reply(key: str, call: Call) -> bool:
+def _is_parsed_reply(key: str, call: StoredCall) -> bool:
     """Whatever such a reply quotes, it did not come as a stream."""
     return key in ("parsedbody", "jsonbody") and call.status is not None
 

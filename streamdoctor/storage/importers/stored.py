@@ -40,7 +40,7 @@ _ENCODED = re.compile(rb"(?:base64:|data:[\w/.+-]*;base64,)?([\w+/=\r\n-]*+)")
 _HEX = re.compile(rb"(?:[0-9a-fA-F]{2})*+")
 
 
-class Stream(NamedTuple):
+class StoredStream(NamedTuple):
     body: bytes
     # It was rebuilt from parsed events, so it cannot show how they were framed.
     is_dump: bool = False
@@ -114,7 +114,7 @@ def verbatim(value: Any, content_encoding: str = "") -> bytes | None:
     return None if isinstance(value, list) else data[0]
 
 
-def stream_in(value: Any, *, is_body: bool = False) -> Stream | None:
+def stream_in(value: Any, *, is_body: bool = False) -> StoredStream | None:
     """The stream that a value plainly is. Less proof is needed of what is known to be a body."""
     stream = _assembled(value, is_body)
     if stream is None:
@@ -127,8 +127,8 @@ def stream_in(value: Any, *, is_body: bool = False) -> Stream | None:
     return stream if _JSON_START.match(plain.body) and _builds_an_answer(plain) else None
 
 
-def dump(events: list[Json]) -> Stream:
-    return Stream(b"".join(dumps.body_of(map(_as_json, events)).data), is_dump=True)
+def dump(events: list[Json]) -> StoredStream:
+    return StoredStream(b"".join(dumps.body_of(map(_as_json, events)).data), is_dump=True)
 
 
 def describes_a_call(item: Any) -> bool:
@@ -149,7 +149,7 @@ def are_events(values: list[Any]) -> bool:
     return any(_is_event(item) and "request" not in item for item in items[:100])
 
 
-def _assembled(value: Any, is_body: bool) -> Stream | None:
+def _assembled(value: Any, is_body: bool) -> StoredStream | None:
     match value:
         case [_, *_]:
             return _from_list(value, is_body)
@@ -158,26 +158,26 @@ def _assembled(value: Any, is_body: bool) -> Stream | None:
     return None
 
 
-def _from_text(text: bytes, is_body: bool) -> Stream | None:
+def _from_text(text: bytes, is_body: bool) -> StoredStream | None:
     start = text[:64].lstrip()
     if start.startswith(b"{"):
-        return Stream(text) if _JSON_LINES.match(text) else None
+        return StoredStream(text) if _JSON_LINES.match(text) else None
     if not start.startswith((b"[", b'"')):
-        return Stream(verbatim(text) or text)
+        return StoredStream(verbatim(text) or text)
     # JSON inside a string, or the quotes of a snapshot.
     inner = jsonio.loads_or(text) or text.strip().strip(b'"')
     if isinstance(inner, list) and any(map(_is_event, inner)):
-        return Stream(text)
+        return StoredStream(text)
     return _assembled(inner, is_body) if inner != text else None
 
 
-def _from_list(items: list[Any], is_body: bool) -> Stream | None:
+def _from_list(items: list[Any], is_body: bool) -> StoredStream | None:
     if all(type(item) is int and 0 <= item < 256 for item in items):
-        return Stream(bytes(items))
+        return StoredStream(bytes(items))
     names, pieces = _out_of_wrappers(items)
     if not all(isinstance(piece, str | bytes) for piece in pieces):
         if any(names):
-            return Stream(_as_sse(names, pieces), is_dump=True)
+            return StoredStream(_as_sse(names, pieces), is_dump=True)
         return _from_events(pieces) if any(map(_is_event, pieces)) else None
 
     data = [as_bytes(piece) for piece in pieces]
@@ -188,29 +188,29 @@ def _from_list(items: list[Any], is_body: bool) -> Stream | None:
     if _SSE_START.match(joined) or _SSE_START.match(b"\n".join(data[:8])):
         if not is_body and _are_separate_streams(data):
             return None
-        return Stream(_from_lines(data) or joined)
+        return StoredStream(_from_lines(data) or joined)
     if any(names):
-        return Stream(_as_sse(names, data))
+        return StoredStream(_as_sse(names, data))
     if _JSON_START.match(joined) and b"\n" not in joined:
         values = [jsonio.loads_or(piece, piece) for piece in data if piece]
-        return _from_events(values) or Stream(joined)
-    return Stream(joined)
+        return _from_events(values) or StoredStream(joined)
+    return StoredStream(joined)
 
 
-def _from_events(events: list[Any]) -> Stream | None:
+def _from_events(events: list[Any]) -> StoredStream | None:
     objects = [event for event in events if isinstance(event, dict)]
     others = [as_bytes(event) for event in events if not isinstance(event, dict)]
     if not others:
         return dump(objects)
     if sse.DONE in others or any(map(_is_event, objects)):
-        return Stream(_as_sse([""] * len(events), events), is_dump=True)
+        return StoredStream(_as_sse([""] * len(events), events), is_dump=True)
     return None
 
 
 def _as_sse(names: list[str], events: list[Any]) -> bytes:
     """A browser calls an event that has no name `message`."""
     return b"".join(
-        sse.encode("" if name == "message" else jsonio.mended(name), as_bytes(event))
+        sse.encode("" if name == "message" else jsonio.repaired(name), as_bytes(event))
         for name, event in zip(names, events, strict=True)
     )
 
@@ -308,7 +308,7 @@ def _is_more_than_an_example(reading: Reading) -> bool:
     return reading.has_json and (reading.events > 1 or _is_whole(reading))
 
 
-def _builds_an_answer(stream: Stream) -> bool:
+def _builds_an_answer(stream: StoredStream) -> bool:
     """Bare JSON values are a stream if they have content, and are not each a reply."""
     has_chunk = any(_is_event(value) and not _is_reply(value) for value in _values(stream.body))
     return has_chunk and bool(_read(stream).content)
@@ -335,7 +335,7 @@ def _is_reply(value: Any) -> bool:
 
 def _are_separate_streams(pieces: list[bytes]) -> bool:
     """A piece before the last is a whole answer, and another answer follows it."""
-    readings = [_read(Stream(piece)) for piece in pieces if piece.count(b"data:") > 1]
+    readings = [_read(StoredStream(piece)) for piece in pieces if piece.count(b"data:") > 1]
     answers = [reading for reading in readings if reading.content]
     return len(answers) > 1 and any(map(_is_whole, answers[:-1]))
 
@@ -344,5 +344,5 @@ def _is_whole(reading: Reading) -> bool:
     return bool(reading.content) and reading.outcome != "truncated"
 
 
-def _read(stream: Stream) -> Reading:
+def _read(stream: StoredStream) -> Reading:
     return Reading(Trace(body=held(Chunks([stream.body]), End()), is_dump=stream.is_dump))

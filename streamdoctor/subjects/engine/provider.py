@@ -24,14 +24,14 @@ class Step(NamedTuple):
     failure: ProviderError | None = None
 
 
-class Read:
+class ReadStep:
     """A wait for the network. Whoever drives the pipeline may throw a cancellation into it."""
 
     def __await__(self) -> Generator[None, None, None]:
         yield
 
 
-class Response:
+class EngineResponse:
     """As in an HTTP client, it closes by itself when a read ends or fails, and no sooner."""
 
     def __init__(self, steps: list[Step]) -> None:
@@ -49,7 +49,7 @@ class Response:
 
     async def __anext__(self) -> Step:
         try:
-            await Read()
+            await ReadStep()
             for step in self._steps:
                 return step
             raise StopAsyncIteration
@@ -59,7 +59,7 @@ class Response:
 
 
 async def provide(
-    response: Response, fixes: Fixes, mark_span: Callable[[BaseException], None]
+    response: EngineResponse, fixes: Fixes, mark_span: Callable[[BaseException], None]
 ) -> AsyncGenerator[Step, None]:
     """Yields every step, since usage may follow a failure, and then raises the first failure."""
     failure = None

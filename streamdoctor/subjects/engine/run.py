@@ -19,10 +19,10 @@ from streamdoctor.model.observation import (
 from streamdoctor.model.records import Outcome, Span
 from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.subjects.engine.fixes import Fix, Fixes
-from streamdoctor.subjects.engine.provider import ProviderError, Response, Step, provide
+from streamdoctor.subjects.engine.provider import EngineResponse, ProviderError, Step, provide
 from streamdoctor.subjects.engine.span import CallSpan
 from streamdoctor.subjects.engine.steps import failure_of, steps_of
-from streamdoctor.subjects.engine.stream import Stream
+from streamdoctor.subjects.engine.stream import EngineStream
 
 StopKind = Literal["hook-raises", "map-raises", "flat-map-raises", "close", "cancel", "timeout"]
 
@@ -84,9 +84,9 @@ class _Pipeline:
         self._exported: list[tuple[Span, Cause]] = []
         self._cleanups = 0
         self._span = CallSpan(reading, lambda *ended: self._exported.append(ended), content=content)
-        self._response = Response(steps_of(reading, stop.event if stop else None))
+        self._response = EngineResponse(steps_of(reading, stop.event if stop else None))
         self._iterator = provide(self._response, fixes, self._span.record_error)
-        self._stream = Stream(
+        self._stream = EngineStream(
             self._iterator,
             fixes,
             flat_map=lambda step: [self._transform("flat-map-raises", step)],

@@ -11,12 +11,12 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 
-class Source(Protocol[T_co]):
+class StepSource(Protocol[T_co]):
     async def __anext__(self) -> T_co: ...
     async def aclose(self) -> None: ...
 
 
-class Stream(Generic[T]):
+class EngineStream(Generic[T]):
     """source → flat-map → map → hook → consumer.
 
     Each cleanup runs at most once, is given the error that ended the stream, and reads nothing
@@ -25,7 +25,7 @@ class Stream(Generic[T]):
 
     def __init__(
         self,
-        source: Source[T],
+        source: StepSource[T],
         fixes: Fixes,
         *,
         flat_map: Callable[[T], Iterable[T]] = lambda item: [item],

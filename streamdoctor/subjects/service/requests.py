@@ -60,7 +60,7 @@ _GUESS: Json = {"prompt": _PROMPT, "message": _PROMPT, "input": _PROMPT, "messag
 
 
 @dataclass(frozen=True)
-class Request:
+class ServiceRequest:
     method: str
     address: str
     headers: dict[str, str]

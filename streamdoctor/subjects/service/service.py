@@ -31,7 +31,7 @@ from streamdoctor.model.showing import letters
 from streamdoctor.net.matching import Choice
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call, StandIn
-from streamdoctor.scenarios.made_up.improviser import Plan
+from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.made_up.words import MARKER
 from streamdoctor.storage import scratch
 from streamdoctor.subjects import attaching, process, secrets, served
@@ -72,7 +72,7 @@ class Service:
         self._text_in, self._is_all_closed = text_in, is_all_closed
         self.layout = Layout()
         self._program, self._through = program, through
-        self._request = requests.Request.of(through)
+        self._request = requests.ServiceRequest.of(through)
         self._seconds = program.bounds.program_seconds
         self._idle_seconds = _IDLE_SECONDS
         self._markers = (f"streamdoctor-{int(time.time())}-{n}" for n in itertools.count())

@@ -6,12 +6,13 @@ from itertools import zip_longest
 from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
-from streamdoctor.scenarios.shapes.chat.editing import CHAT, Events, chat_shape
+from streamdoctor.scenarios.shapes.chat.editing import CHAT, chat_shape
 from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
+from streamdoctor.scenarios.shapes.steps import WireEvents
 
 
-def _whole(events: Events) -> list[Json]:
+def _whole(events: WireEvents) -> list[Json]:
     """One entry for each call, with all its arguments."""
     whole = []
     for call in editing.calls(events):
@@ -24,20 +25,20 @@ def _whole(events: Events) -> list[Json]:
     Evidence("servers that stream calls in parallel", f"{GITHUB}/QwenLM/Qwen-Agent/pull/943"),
     "two-calls",
 )
-def interleaved(events: Events) -> Events:
+def interleaved(events: WireEvents) -> WireEvents:
     """The fragments of two calls alternate, and only the index tells them apart."""
     rounds = zip_longest(*editing.calls(events))
     return editing.with_calls(events, [[entry] for each in rounds for entry in each if entry])
 
 
 @chat_shape(vendors.OLLAMA, "calls")
-def whole_calls(events: Events) -> Events:
+def whole_calls(events: WireEvents) -> WireEvents:
     """Each call comes in one chunk, with its id, its name and all its arguments."""
     return editing.with_calls(events, [[call] for call in _whole(events)])
 
 
 @chat_shape(vendors.MISTRAL, "two-calls")
-def calls_in_one_chunk(events: Events) -> Events:
+def calls_in_one_chunk(events: WireEvents) -> WireEvents:
     """One chunk holds every call, whole."""
     return editing.with_calls(events, [_whole(events)])
 
@@ -46,7 +47,7 @@ def calls_in_one_chunk(events: Events) -> Events:
     Evidence("vLLM with speculative decoding", f"{GITHUB}/openai/openai-python/issues/3201"),
     "calls",
 )
-def fragments_in_one_chunk(events: Events) -> Events:
+def fragments_in_one_chunk(events: WireEvents) -> WireEvents:
     """One chunk holds several entries of the same call."""
     groups = [group for call in editing.calls(events) for group in (call[:2], call[2:])]
     return editing.with_calls(events, groups)
@@ -64,7 +65,7 @@ def _with_line_break(answer: Answer) -> Answer:
     "calls",
     edit_answer=_with_line_break,
 )
-def text_between_fragments(events: Events) -> Events:
+def text_between_fragments(events: WireEvents) -> WireEvents:
     """A line break comes as text in the middle of a call's arguments."""
     editing.deltas(events)[0]["content"] = None
     text = events.pop(editing.places_of(events, "content")[-1])
@@ -75,7 +76,7 @@ def text_between_fragments(events: Events) -> Events:
 
 
 @chat_shape(Evidence("vLLM", f"{GITHUB}/vllm-project/vllm/issues/48318"), "text-beside-calls")
-def text_in_call_chunk(events: Events) -> Events:
+def text_in_call_chunk(events: WireEvents) -> WireEvents:
     """One delta holds both the end of the text and the start of a call."""
     text = events.pop(editing.places_of(events, "content")[-1])
     first_call = events[editing.places_of(events, "tool_calls")[0]]
@@ -84,7 +85,7 @@ def text_in_call_chunk(events: Events) -> Events:
 
 
 @chat_shape(Evidence("OpenAI and others", f"{GITHUB}/ollama/ollama/pull/7963", CHAT), "calls")
-def stop_with_calls(events: Events) -> Events:
+def stop_with_calls(events: WireEvents) -> WireEvents:
     """The finish reason is `stop`, though the answer has calls."""
     choice = editing.finishing(events)
     if choice["finish_reason"] == "tool_calls":
@@ -93,7 +94,7 @@ def stop_with_calls(events: Events) -> Events:
 
 
 @chat_shape(Evidence("ChatMock", f"{GITHUB}/RayBytes/ChatMock/pull/114"), "calls")
-def finish_after_each_call(events: Events) -> Events:
+def finish_after_each_call(events: WireEvents) -> WireEvents:
     """The finish reason `tool_calls` follows each call, and `stop` follows the last."""
     events = editing.with_calls(events, [[call] for call in _whole(events)])
     editing.finishing(events)["finish_reason"] = "stop"
@@ -103,7 +104,7 @@ def finish_after_each_call(events: Events) -> Events:
 
 
 @chat_shape(vendors.WRITER, "calls")
-def identity_null(events: Events) -> Events:
+def identity_null(events: WireEvents) -> WireEvents:
     """A call's later fragments have null for its id, type and name."""
     for entry in editing.fragments(events):
         entry.update(id=None, type=None)
@@ -112,7 +113,7 @@ def identity_null(events: Events) -> Events:
 
 
 @chat_shape(Evidence("Alibaba's DashScope", f"{GITHUB}/anomalyco/opencode/issues/37841"), "calls")
-def identity_empty(events: Events) -> Events:
+def identity_empty(events: WireEvents) -> WireEvents:
     """A call's later fragments have an empty string for its id and name."""
     for entry in editing.fragments(events):
         entry.update(id="", type="function")
@@ -121,7 +122,7 @@ def identity_empty(events: Events) -> Events:
 
 
 @chat_shape(vendors.NOVITA, "calls")
-def identity_repeated(events: Events) -> Events:
+def identity_repeated(events: WireEvents) -> WireEvents:
     """Every fragment of a call repeats its id and name."""
     for head, *fragments in editing.calls(events):
         for entry in fragments:
@@ -131,7 +132,7 @@ def identity_repeated(events: Events) -> Events:
 
 
 @chat_shape(Evidence("some compatible servers", f"{GITHUB}/vercel/ai/pull/14737"), "calls")
-def name_late(events: Events) -> Events:
+def name_late(events: WireEvents) -> WireEvents:
     """A call opens with its id, and its name comes with the next fragment."""
     for head, *fragments in editing.calls(events):
         if fragments:
@@ -140,7 +141,7 @@ def name_late(events: Events) -> Events:
 
 
 @chat_shape(Evidence("some Gemini gateways", f"{GITHUB}/continuedev/continue/pull/5849"), "calls")
-def name_in_fragments(events: Events) -> Events:
+def name_in_fragments(events: WireEvents) -> WireEvents:
     """A call's name comes in two fragments, before its arguments."""
     groups = []
     for head, *fragments in editing.calls(events):
@@ -153,7 +154,7 @@ def name_in_fragments(events: Events) -> Events:
 
 
 @chat_shape(vendors.WRITER, "calls")
-def arguments_null(events: Events) -> Events:
+def arguments_null(events: WireEvents) -> WireEvents:
     """A call opens with null for its arguments, in place of an empty string."""
     for head in editing.heads(events):
         head["function"]["arguments"] = head["function"].get("arguments") or None
@@ -161,7 +162,7 @@ def arguments_null(events: Events) -> Events:
 
 
 @chat_shape(vendors.ALIBABA, "calls")
-def empty_last_fragment(events: Events) -> Events:
+def empty_last_fragment(events: WireEvents) -> WireEvents:
     """An empty fragment follows a call's arguments, which were already whole."""
     groups = []
     for call in editing.calls(events):
@@ -171,7 +172,7 @@ def empty_last_fragment(events: Events) -> Events:
 
 
 @chat_shape(vendors.MISTRAL_CALLING, "calls")
-def type_absent(events: Events) -> Events:
+def type_absent(events: WireEvents) -> WireEvents:
     """A call has no `type`."""
     for entry in editing.entries(events):
         entry.pop("type", None)
@@ -179,7 +180,7 @@ def type_absent(events: Events) -> Events:
 
 
 @chat_shape(vendors.MISTRAL_CALLING, "calls")
-def index_absent(events: Events) -> Events:
+def index_absent(events: WireEvents) -> WireEvents:
     """Calls come whole and have no index, so only their ids tell them apart."""
     calls = _whole(events)
     for call in calls:
@@ -190,13 +191,13 @@ def index_absent(events: Events) -> Events:
 @chat_shape(
     Evidence("some compatible servers", f"{GITHUB}/huggingface/smolagents/issues/1569"), "two-calls"
 )
-def index_shared(events: Events) -> Events:
+def index_shared(events: WireEvents) -> WireEvents:
     """Calls come whole, with different ids, and all have index 0."""
     return editing.with_calls(events, [[call | {"index": 0}] for call in _whole(events)])
 
 
 @chat_shape(Evidence("Bifrost", f"{GITHUB}/maximhq/bifrost/issues/1961"), "two-calls")
-def index_shared_in_fragments(events: Events) -> Events:
+def index_shared_in_fragments(events: WireEvents) -> WireEvents:
     """Calls come in fragments that all have index 0, so only a new id starts the next call."""
     for entry in editing.entries(events):
         entry["index"] = 0
@@ -207,7 +208,7 @@ def index_shared_in_fragments(events: Events) -> Events:
     Evidence("Copilot and other gateways to Claude", f"{GITHUB}/avante-corp/avante.nvim/pull/2794"),
     "calls",
 )
-def index_from_one(events: Events) -> Events:
+def index_from_one(events: WireEvents) -> WireEvents:
     """The first call has index 1."""
     for entry in editing.entries(events):
         entry["index"] = entry.get("index", 0) + 1

@@ -5,9 +5,10 @@ from copy import deepcopy
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes.chat import editing, vendors
-from streamdoctor.scenarios.shapes.chat.editing import Events, chat_shape
+from streamdoctor.scenarios.shapes.chat.editing import chat_shape
 from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
+from streamdoctor.scenarios.shapes.steps import WireEvents
 
 _FILTER_ENVELOPE = {"id": "", "object": "", "created": 0, "model": ""}
 _ASYNC_FILTER = Evidence("Azure's asynchronous filter", f"{GITHUB}/wandb/weave/pull/3922")
@@ -18,7 +19,7 @@ def _filter_note() -> Json:
     return _FILTER_ENVELOPE | {"choices": [choice]}
 
 
-def _merge_opening(events: Events) -> Events:
+def _merge_opening(events: WireEvents) -> WireEvents:
     if len(editing.deltas(events[:2])) < 2:
         return events
     opening, first = editing.deltas(events[:2])
@@ -27,7 +28,7 @@ def _merge_opening(events: Events) -> Events:
 
 
 @chat_shape(Evidence("Foundry Local and others", f"{GITHUB}/microsoft/foundry-local/issues/221"))
-def empty_fields(events: Events) -> Events:
+def empty_fields(events: WireEvents) -> WireEvents:
     """Deltas of text have an empty `tool_calls`, and deltas of calls have an empty `content`."""
     for delta in editing.deltas(events):
         if delta.get("tool_calls"):
@@ -38,7 +39,7 @@ def empty_fields(events: Events) -> Events:
 
 
 @chat_shape(vendors.VENICE._replace(who="Venice and others"))
-def null_fields(events: Events) -> Events:
+def null_fields(events: WireEvents) -> WireEvents:
     """Every field of a delta that has nothing to say is null, `role` and `tool_calls` too."""
     for delta in editing.deltas(events):
         for field in ("role", "content", "reasoning_content", "tool_calls"):
@@ -47,7 +48,7 @@ def null_fields(events: Events) -> Events:
 
 
 @chat_shape(vendors.CLOUDFLARE)
-def optional_fields_absent(events: Events) -> Events:
+def optional_fields_absent(events: WireEvents) -> WireEvents:
     """No optional field is sent until it has a value, not even `finish_reason`."""
     for chunk in editing.chunks(events):
         chunk.pop("service_tier", None)
@@ -59,7 +60,7 @@ def optional_fields_absent(events: Events) -> Events:
 
 
 @chat_shape(vendors.SNOWFLAKE)
-def envelope_empty(events: Events) -> Events:
+def envelope_empty(events: WireEvents) -> WireEvents:
     """The id, tier, fingerprint and refusal are empty strings, and `logprobs` holds nulls."""
     for chunk in editing.chunks(events):
         chunk.update(id="", created=0, service_tier="", system_fingerprint="")
@@ -71,7 +72,7 @@ def envelope_empty(events: Events) -> Events:
 
 
 @chat_shape(vendors.COPILOT)
-def object_absent(events: Events) -> Events:
+def object_absent(events: WireEvents) -> WireEvents:
     """Chunks have no `object`."""
     for chunk in editing.chunks(events):
         chunk.pop("object", None)
@@ -79,7 +80,7 @@ def object_absent(events: Events) -> Events:
 
 
 @chat_shape(vendors.GROQ._replace(who="Groq and others"))
-def id_changes(events: Events) -> Events:
+def id_changes(events: WireEvents) -> WireEvents:
     """The reply's id changes from chunk to chunk."""
     for number, chunk in enumerate(editing.chunks(events)[1:]):
         chunk["id"] = f"{chunk['id']}-{number}"
@@ -87,7 +88,7 @@ def id_changes(events: Events) -> Events:
 
 
 @chat_shape(vendors.OPENROUTER)
-def role_repeated(events: Events) -> Events:
+def role_repeated(events: WireEvents) -> WireEvents:
     """Every delta repeats the role."""
     for delta in filter(None, editing.deltas(events)):
         delta["role"] = "assistant"
@@ -95,13 +96,13 @@ def role_repeated(events: Events) -> Events:
 
 
 @chat_shape(vendors.DATABRICKS._replace(who="Databricks, Copilot and others"))
-def content_first(events: Events) -> Events:
+def content_first(events: WireEvents) -> WireEvents:
     """The chunk with the role already has text, or the start of a call."""
     return _merge_opening(events)
 
 
 @chat_shape(vendors.CLOUDFLARE)
-def role_absent(events: Events) -> Events:
+def role_absent(events: WireEvents) -> WireEvents:
     """No delta has a role, and the first already has content."""
     events = _merge_opening(events)
     for delta in editing.deltas(events):
@@ -110,7 +111,7 @@ def role_absent(events: Events) -> Events:
 
 
 @chat_shape(Evidence("vLLM, Mistral and others", f"{GITHUB}/vllm-project/vllm/pull/36944"))
-def finish_on_content(events: Events) -> Events:
+def finish_on_content(events: WireEvents) -> WireEvents:
     """The finish reason comes on the chunk with the last of the content."""
     at = editing.finish_at(events)
     reason = editing.finishing(events)["finish_reason"]
@@ -121,7 +122,7 @@ def finish_on_content(events: Events) -> Events:
 
 
 @chat_shape(vendors.OPENROUTER)
-def finish_repeated(events: Events) -> Events:
+def finish_repeated(events: WireEvents) -> WireEvents:
     """The chunk with the finish reason comes twice."""
     at = editing.finish_at(events)
     events.insert(at, deepcopy(events[at]))
@@ -129,7 +130,7 @@ def finish_repeated(events: Events) -> Events:
 
 
 @chat_shape(Evidence("older SGLang and Ollama", f"{GITHUB}/sgl-project/sglang/issues/3912"))
-def finish_empty_string(events: Events) -> Events:
+def finish_empty_string(events: WireEvents) -> WireEvents:
     """Until the end, the finish reason is an empty string in place of null."""
     for choice in editing.choices(events):
         choice["finish_reason"] = choice.get("finish_reason") or ""
@@ -137,7 +138,7 @@ def finish_empty_string(events: Events) -> Events:
 
 
 @chat_shape(vendors.TOGETHER, "text")
-def finish_unknown(events: Events) -> Events:
+def finish_unknown(events: WireEvents) -> WireEvents:
     """The finish reason is `eos`, which OpenAI does not define."""
     choice = editing.finishing(events)
     if choice["finish_reason"] == "stop":
@@ -146,20 +147,20 @@ def finish_unknown(events: Events) -> Events:
 
 
 @chat_shape(vendors.SNOWFLAKE._replace(who="Snowflake and others"))
-def finish_absent(events: Events) -> Events:
+def finish_absent(events: WireEvents) -> WireEvents:
     """`[DONE]` comes, but no chunk has a finish reason."""
     editing.finishing(events)["finish_reason"] = None
     return events
 
 
 @chat_shape(vendors.PERPLEXITY)
-def done_absent(events: Events) -> Events:
+def done_absent(events: WireEvents) -> WireEvents:
     """The body ends after the finish reason, with no `[DONE]`."""
     return [event for event in events if event[1] != DONE]
 
 
 @chat_shape(Evidence("Azure", f"{GITHUB}/microsoft/agent-framework/pull/5734"))
-def delta_null(events: Events) -> Events:
+def delta_null(events: WireEvents) -> WireEvents:
     """The chunk with the finish reason has null for its delta."""
     choice = editing.finishing(events)
     choice["delta"] = choice["delta"] or None
@@ -167,7 +168,7 @@ def delta_null(events: Events) -> Events:
 
 
 @chat_shape(Evidence("some compatible servers", f"{GITHUB}/pydantic/pydantic-ai/pull/5170"))
-def choices_null(events: Events) -> Events:
+def choices_null(events: WireEvents) -> WireEvents:
     """A chunk after the finish has null in place of a list of choices."""
     at = editing.finish_at(events)
     events.insert(at + 1, ("", editing.chunk_at(events, at) | {"choices": None}))
@@ -175,20 +176,20 @@ def choices_null(events: Events) -> Events:
 
 
 @chat_shape(Evidence("Azure", f"{GITHUB}/pydantic/pydantic-ai/issues/797"))
-def filter_first(events: Events) -> Events:
+def filter_first(events: WireEvents) -> WireEvents:
     """The first chunk reports on the prompt, with no choices and an empty id and model."""
     return [("", _FILTER_ENVELOPE | {"choices": [], "prompt_filter_results": []}), *events]
 
 
 @chat_shape(_ASYNC_FILTER)
-def filter_without_delta(events: Events) -> Events:
+def filter_without_delta(events: WireEvents) -> WireEvents:
     """A content filter's note comes in mid-stream, as a choice with no delta."""
     events.insert(min(3, editing.finish_at(events)), ("", _filter_note()))
     return events
 
 
 @chat_shape(_ASYNC_FILTER)
-def filter_last(events: Events) -> Events:
+def filter_last(events: WireEvents) -> WireEvents:
     """A content filter's note follows the finish reason and the usage."""
     editing.finish_at(events)
     events.insert(len(events) - (events[-1][1] == DONE), ("", _filter_note()))
@@ -196,7 +197,7 @@ def filter_last(events: Events) -> Events:
 
 
 @chat_shape(vendors.PERPLEXITY, "text")
-def message_beside_delta(events: Events) -> Events:
+def message_beside_delta(events: WireEvents) -> WireEvents:
     """Each choice has a `message` with all the text so far, beside its delta."""
     so_far = ""
     for choice in editing.choices(events):
@@ -206,7 +207,7 @@ def message_beside_delta(events: Events) -> Events:
 
 
 @chat_shape(vendors.OPENROUTER_CITING, "prose")
-def annotations(events: Events) -> Events:
+def annotations(events: WireEvents) -> WireEvents:
     """Two deltas cite a page each, in a list whose items have no index."""
     at = editing.finish_at(events)
     for page in ("second", "first"):
@@ -218,7 +219,7 @@ def annotations(events: Events) -> Events:
 
 
 @chat_shape(Evidence("LangWatch's gateway", f"{GITHUB}/langwatch/tasks/issues/700"))
-def foreign_event(events: Events) -> Events:
+def foreign_event(events: WireEvents) -> WireEvents:
     """A gateway adds an event of its own, which is neither a chunk nor an error."""
     events.insert(editing.finish_at(events) + 1, ("", {"warning": "usage_may_be_estimated"}))
     return events

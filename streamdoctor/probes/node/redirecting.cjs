@@ -1,6 +1,6 @@
-// Leading a call to a model's API to streamdoctor, when its address is fixed in the program.
+// Redirecting a call to a model's API to streamdoctor, when its address is fixed in the program.
 // It is done in the HTTP client, where the path is known before anything connects. So every other
-// call goes on exactly as it would have, and a call that is led needs no certificate.
+// call goes on exactly as it would have, and a call that is redirected needs no certificate.
 "use strict";
 
 const http = require("node:http");
@@ -11,7 +11,7 @@ const { observe, quietly, replace } = require("./patching.cjs");
 
 /** @import { Method } from "./patching.cjs" */
 
-const { STREAMDOCTOR_LEAD: LEAD = "", STREAMDOCTOR_MODEL_PATH: MODEL_PATH = "" } = process.env;
+const { STREAMDOCTOR_REDIRECT: REDIRECT = "", STREAMDOCTOR_MODEL_PATH: MODEL_PATH = "" } = process.env;
 const IS_RECORDING = !process.env.STREAMDOCTOR_CONTENT;
 // Their scripts may run programs that have no probe.
 const PACKAGE_MANAGER = /[\\/](npm|npx|yarn|pnpm)(-cli)?(\.c?js)?$/;
@@ -31,28 +31,28 @@ const patched = new WeakSet();
 
 function install() {
   if (IS_RECORDING && !PACKAGE_MANAGER.test(process.argv[1] ?? "")) quietly(leaveTunnel)();
-  if (!LEAD || !MODEL_PATH) return;
-  leadAgent(http.Agent.prototype);
+  if (!REDIRECT || !MODEL_PATH) return;
+  redirectAgent(http.Agent.prototype);
   // Older proxy agents do not inherit from Node's.
   observe(https, "request", (/** @type {any[]} */ ...args) => {
     const agent = args.find((each) => each?.agent)?.agent;
-    if (agent && !(agent instanceof http.Agent) && hasProxy(agent)) leadAgent(agent);
+    if (agent && !(agent instanceof http.Agent) && hasProxy(agent)) redirectAgent(agent);
   });
   replace(Module.prototype, "load", (/** @type {Method} */ load) => {
     return /** @this {Module} */ function (/** @type {string} */ file) {
       const result = load.call(this, file);
-      if (UNDICI_BASE.test(file)) quietly(leadUndicis)(this.exports.prototype);
+      if (UNDICI_BASE.test(file)) quietly(redirectUndicis)(this.exports.prototype);
       return result;
     };
   });
   if (typeof globalThis.fetch !== "function") return;
   observe(globalThis, "fetch", (/** @type {unknown} */ _input, /** @type {any} */ init) => {
     void Response; // Node loads its own undici when this is first read.
-    leadUndicis(init?.dispatcher);
+    redirectUndicis(init?.dispatcher);
   });
 }
 
-/** Puts back the variables that lead a program with no probe through HTTPS_PROXY. */
+/** Puts back the variables that redirect a program with no probe through HTTPS_PROXY. */
 function leaveTunnel() {
   const before = JSON.parse(process.env.STREAMDOCTOR_UNTUNNELLED ?? "{}");
   for (const [name, value] of Object.entries({ ...before, STREAMDOCTOR_UNTUNNELLED: null })) {
@@ -67,7 +67,7 @@ function leaveTunnel() {
  * @param {URL} url
  * @param {boolean} isProxied
  */
-function led(method, url, isProxied) {
+function redirected(method, url, isProxied) {
   const isModelCall = method.toUpperCase() === "POST" && new RegExp(MODEL_PATH).test(url.pathname);
   if (!isModelCall) return undefined;
   // A local address with no port is how a client names a Unix socket.
@@ -75,19 +75,19 @@ function led(method, url, isProxied) {
   // The recorder knows of no proxy in the program's code.
   const isProxyKnown = Object.keys(process.env).some((name) => /^(https|all)_proxy$/i.test(name));
   if (IS_RECORDING && isProxied && !isProxyKnown) return undefined;
-  const base = LEAD.replace("{origin}", `${url.protocol.slice(0, -1)}/${url.host}`);
+  const base = REDIRECT.replace("{origin}", `${url.protocol.slice(0, -1)}/${url.host}`);
   return { base, meantFor: url, url: new URL(base + url.pathname + url.search) };
 }
 
 /**
  * streamdoctor declines a server of the program's own, and a host that it could not record.
  * @param {{ base: string, meantFor: URL }} to
- * @param {() => void} lead
+ * @param {() => void} redirect
  * @param {() => void} goDirect
  * @param {(error: Error) => void} fail
  */
-function ifTaken({ base, meantFor }, lead, goDirect, fail) {
-  if (!IS_RECORDING && !isLocal(meantFor.hostname)) return lead();
+function ifTaken({ base, meantFor }, redirect, goDirect, fail) {
+  if (!IS_RECORDING && !isLocal(meantFor.hostname)) return redirect();
   const headers = { "x-streamdoctor-origin": meantFor.origin };
   const answer = questions.get(meantFor.origin) ?? new Promise((resolve) => {
     httpRequest(`${base}/`, { method: "OPTIONS", headers, agent: new http.Agent() })
@@ -96,7 +96,7 @@ function ifTaken({ base, meantFor }, lead, goDirect, fail) {
       .end();
   });
   questions.set(meantFor.origin, answer);
-  answer.then((isTaken) => (isTaken ? lead() : goDirect())).catch(fail);
+  answer.then((isTaken) => (isTaken ? redirect() : goDirect())).catch(fail);
 }
 
 /** @param {any} agent */
@@ -120,19 +120,19 @@ function isOrdinary(agent) {
  */
 function ledRequest(agent, request, options) {
   if (!hasProxy(agent) && !isOrdinary(agent)) return undefined;
-  if (!request.path.startsWith("/")) return led(request.method, new URL(request.path), true);
+  if (!request.path.startsWith("/")) return redirected(request.method, new URL(request.path), true);
   if (request.socketPath) return undefined;
   // The `host` header may name another server than the one that is called.
   const host = request.host.includes(":") ? `[${request.host}]` : request.host;
   const url = new URL(`${request.protocol}//${host}:${options.port ?? ""}${request.path}`);
-  return led(request.method, url, hasProxy(agent));
+  return redirected(request.method, url, hasProxy(agent));
 }
 
 /**
  * The agents of node:http and node:https, which carry axios and node-fetch.
  * @param {object} owner
  */
-function leadAgent(owner) {
+function redirectAgent(owner) {
   if (patched.has(owner)) return;
   patched.add(owner);
   replace(owner, "addRequest", (/** @type {Method} */ addRequest) => {
@@ -140,13 +140,13 @@ function leadAgent(owner) {
       const goDirect = () => addRequest.call(this, request, options);
       const to = quietly(ledRequest)(this, request, options);
       if (!to) return goDirect();
-      const lead = () => {
+      const redirect = () => {
         readdress(request, to.url.pathname + to.url.search);
         const { hostname: host, port } = to.url;
         request.agent = new http.Agent();
         addPlainRequest.call(request.agent, request, { host, port, timeout: options.timeout });
       };
-      return ifTaken(to, lead, goDirect, (error) => request.destroy(error));
+      return ifTaken(to, redirect, goDirect, (error) => request.destroy(error));
     };
   });
 }
@@ -168,16 +168,16 @@ function readdress(request, path) {
  * The global dispatcher may belong to another copy of undici than this one does.
  * @param {unknown} dispatcher
  */
-function leadUndicis(dispatcher) {
-  leadUndici(dispatcher);
-  leadUndici(Reflect.get(globalThis, GLOBAL_DISPATCHER));
+function redirectUndicis(dispatcher) {
+  redirectUndici(dispatcher);
+  redirectUndici(Reflect.get(globalThis, GLOBAL_DISPATCHER));
 }
 
 /**
  * Every dispatcher of one copy of undici inherits `dispatch`, and each call ends in a Client's.
  * @param {any} dispatcher
  */
-function leadUndici(dispatcher) {
+function redirectUndici(dispatcher) {
   let base = dispatcher;
   while (base && base.constructor.name !== "DispatcherBase") base = Object.getPrototypeOf(base);
   if (!base || patched.has(base)) return;
@@ -185,13 +185,13 @@ function leadUndici(dispatcher) {
   const target = quietly((/** @type {any} */ client, /** @type {any} */ options) => {
     if (client.constructor.name !== "Client") return undefined;
     const url = new URL(hidden(client, "url").origin + options.path);
-    return led(options.method, url, PROXIED in options);
+    return redirected(options.method, url, PROXIED in options);
   });
   replace(base, "dispatch", (/** @type {Method} */ dispatch) => {
     return /** @this {any} */ function (/** @type {any} */ options, /** @type {any} */ handler) {
       const to = target(this, options);
       if (!to) return dispatch.call(this, marked(this, options), handler);
-      const lead = () => {
+      const redirect = () => {
         const twin = new this.constructor(to.url.origin, {
           headersTimeout: hidden(this, "headers timeout"),
           bodyTimeout: hidden(this, "body timeout"),
@@ -201,7 +201,7 @@ function leadUndici(dispatcher) {
         twin.close(() => {}); // It lets the call finish first.
       };
       const goDirect = () => dispatch.call(this, options, handler);
-      ifTaken(to, lead, goDirect, (error) => handler.onError?.(error));
+      ifTaken(to, redirect, goDirect, (error) => handler.onError?.(error));
       return true;
     };
   });

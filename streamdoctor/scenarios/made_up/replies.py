@@ -33,17 +33,17 @@ class Plan:
     tools: AllowedTools = field(default_factory=AllowedTools)
     # Those that the subject asked in its first run.
     questions: tuple[Question, ...] = ()
-    # The question that a failure strikes. None is the first to which it applies.
+    # The question that gets a failure. None is the first to which it applies.
     target: Question | None = None
     # Which of the runs of this failure it is, from 0. There is one for each kind of call.
     index: int = 0
     # The subject comes back for a turn of text after its calls.
     reaches_text: bool = True
-    # Even if it does not, a failure strikes a turn of text, unless its shape is about calls.
+    # Even if it does not, a failure goes into a turn of text, unless its shape is about calls.
     breaks_text: bool = False
 
 
-class Improviser:
+class Replier:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         # The turns that were sent in the plan's shapes, and those shapes.
@@ -58,27 +58,27 @@ class Improviser:
         if dialect.writer is None:
             raise CannotHold(f"streamdoctor cannot write {dialect.name}")
         turn_number = request.key.question * _TURNS_IN_A_QUESTION + request.key.round
-        maker = AnswerBuilder(self._plan.seed, turn_number, ask, dialect, self._plan.tools.named)
+        builder = AnswerBuilder(self._plan.seed, turn_number, ask, dialect, self._plan.tools.named)
         shapes = self._shapes_for(request) if ask.stream else []
         needs = {need for shape in shapes for need in shape.needs}
         is_failure = any(shape.breaks for shape in shapes)
         wants_text = is_failure and self._plan.breaks_text and not needs & _NEED_CALLS
         tools = self._to_call(request, needs | {"text"} if wants_text else needs)
         if not ask.stream:
-            answer = dialect.writer.fit(maker.answer(tools, ()))
+            answer = dialect.writer.fit(builder.answer(tools, ()))
             return unstreamed(dialect.writer.document(answer), answer, dialect)
         if request.key == self._broken_key:
             if not any(shape.once for shape in shapes):
                 return self.shaped[0]
         elif shapes and self._is_turn_for(shapes, needs, request, tools):
             with suppress(DoesNotApply):
-                turn = streamed(maker.answer(tools, needs), dialect, shapes)
+                turn = streamed(builder.answer(tools, needs), dialect, shapes)
                 self.shaped.append(turn)
                 self.shapes = shapes
                 if is_failure:
                     self._broken_key = request.key
                 return turn
-        return streamed(maker.answer(tools, ()), dialect)
+        return streamed(builder.answer(tools, ()), dialect)
 
     def _shapes_for(self, request: KeyedRequest) -> list[Shape]:
         """Return the plan's shapes, unless they are a failure that is meant for another call."""

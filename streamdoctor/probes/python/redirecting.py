@@ -1,7 +1,7 @@
-"""Leading a call to a model's API to streamdoctor, when its address is fixed in the program.
+"""Redirecting a call to a model's API to streamdoctor, when its address is fixed in the program.
 
 It is done in the HTTP client, where the path is known before anything connects. So every other
-call goes on exactly as it would have, and a call that is led needs no certificate.
+call goes on exactly as it would have, and a call that is redirected needs no certificate.
 """
 
 import copy
@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import LEAD_VARIABLE, ORIGIN_HEADER, UNTUNNELLED_VARIABLE, guard, log
+from . import ORIGIN_HEADER, REDIRECT_VARIABLE, UNTUNNELLED_VARIABLE, guard, log
 from .model_calls import is_model_call
 from .patching import replace_method
 
@@ -21,7 +21,7 @@ _TWIN = "_streamdoctor_twin"
 
 
 def leave_tunnel() -> None:
-    """Put back the variables that lead a program with no probe through HTTPS_PROXY."""
+    """Put back the variables that redirect a program with no probe through HTTPS_PROXY."""
     for name, value in json.loads(os.environ.pop(UNTUNNELLED_VARIABLE, "{}")).items():
         if value is None:
             os.environ.pop(name, None)
@@ -29,9 +29,9 @@ def leave_tunnel() -> None:
             os.environ[name] = value
 
 
-def _led(method: str, url: str) -> str | None:
+def _redirected(method: str, url: str) -> str | None:
     """The URL to call in place of this one, if any."""
-    base = os.environ.get(LEAD_VARIABLE)
+    base = os.environ.get(REDIRECT_VARIABLE)
     if not base or not log.options:
         return None
     parts = urlsplit(url)
@@ -53,7 +53,7 @@ def _is_recording() -> bool:
 
 @functools.cache
 def _is_taken(base: str, origin: str) -> bool:
-    """Ask streamdoctor whether to lead the calls that are meant for this origin.
+    """Ask streamdoctor whether to redirect the calls that are meant for this origin.
 
     It declines a server of the program's own, and a host that it could not record.
     """
@@ -67,8 +67,8 @@ def _is_taken(base: str, origin: str) -> bool:
             return b" 200 " in reply.readline()
 
 
-def _lead_port() -> int | None:
-    return urlsplit(os.environ.get(LEAD_VARIABLE, "")).port
+def _redirect_port() -> int | None:
+    return urlsplit(os.environ.get(REDIRECT_VARIABLE, "")).port
 
 
 def _needs_its_proxy(has_proxy: object) -> bool:
@@ -81,7 +81,7 @@ def _needs_its_proxy(has_proxy: object) -> bool:
 def _divert(owner: Any, name: str, instead: Callable[..., Callable[[], Any] | None]) -> None:
     """`instead` gets the method and its arguments, and returns another call to make, or None."""
     original = getattr(owner, name, None)
-    if not original or not os.environ.get(LEAD_VARIABLE):
+    if not original or not os.environ.get(REDIRECT_VARIABLE):
         return
 
     def chosen(args: Any, kwargs: Any) -> Callable[[], Any]:
@@ -103,12 +103,12 @@ def _divert(owner: Any, name: str, instead: Callable[..., Callable[[], Any] | No
 def patch_httpcore(httpcore: Any) -> None:
     def readdress(original: Any, pool: Any, request: Any) -> None:
         has_proxy = getattr(pool, "_proxy_url", None) or getattr(pool, "_proxy", None)
-        url = _led(request.method.decode(), bytes(request.url).decode())
+        url = _redirected(request.method.decode(), bytes(request.url).decode())
         if url and not pool._uds and not _needs_its_proxy(has_proxy):
             request.url = httpcore.URL(url)
 
     def connect_directly(kind: Any, original: Any, pool: Any, origin: Any) -> Any:
-        if (origin.host, origin.port) != (b"127.0.0.1", _lead_port()):
+        if (origin.host, origin.port) != (b"127.0.0.1", _redirect_port()):
             return None
         if not (getattr(pool, "_proxy_url", None) or getattr(pool, "_proxy", None)):
             return None
@@ -126,17 +126,17 @@ def patch_urllib3(pools: Any) -> None:
     def use_twin(original: Any, pool: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
         host = f"[{pool.host}]" if ":" in pool.host else pool.host
         usual_port = 443 if pool.scheme == "https" else 80
-        led = _led(method, f"{pool.scheme}://{host}:{pool.port or usual_port}{url}")
-        if not led or _needs_its_proxy(pool.proxy):
+        redirected = _redirected(method, f"{pool.scheme}://{host}:{pool.port or usual_port}{url}")
+        if not redirected or _needs_its_proxy(pool.proxy):
             return None
-        port = _lead_port()
+        port = _redirect_port()
         twin = getattr(pool, _TWIN, None)
         if not twin or twin.port != port:
             twin = pools.HTTPConnectionPool(
                 "127.0.0.1", port, timeout=pool.timeout, retries=pool.retries, headers=pool.headers
             )
             setattr(pool, _TWIN, twin)
-        target = "/" + led.split("/", 3)[3]
+        target = "/" + redirected.split("/", 3)[3]
         return functools.partial(original, twin, method, target, *args, **kwargs)
 
     _divert(pools.HTTPConnectionPool, "urlopen", use_twin)
@@ -144,23 +144,25 @@ def patch_urllib3(pools: Any) -> None:
 
 def patch_aiohttp(client: Any) -> None:
     def readdress(original: Any, session: Any, method: str, str_or_url: Any, **kwargs: Any) -> Any:
-        led = _led(method, str(session._build_url(str_or_url)))
-        if not led or _needs_its_proxy(kwargs.pop("proxy", None)):
+        redirected = _redirected(method, str(session._build_url(str_or_url)))
+        if not redirected or _needs_its_proxy(kwargs.pop("proxy", None)):
             return None
         if getattr(session, "_default_proxy", None) or hasattr(session.connector, "path"):
             return None
-        return functools.partial(original, session, method, client.URL(led, encoded=True), **kwargs)
+        return functools.partial(
+            original, session, method, client.URL(redirected, encoded=True), **kwargs
+        )
 
     _divert(client.ClientSession, "_request", readdress)
 
 
 def patch_urllib(module: Any) -> None:
     def readdress(original: Any, handler: Any, http_class: Any, req: Any, **tls: Any) -> Any:
-        led = _led(req.get_method(), req.full_url)
-        if not led or _needs_its_proxy(req._tunnel_host):
+        redirected = _redirected(req.get_method(), req.full_url)
+        if not redirected or _needs_its_proxy(req._tunnel_host):
             return None
         twin = copy.copy(req)
-        twin.full_url, twin._tunnel_host = led, None
+        twin.full_url, twin._tunnel_host = redirected, None
         return functools.partial(original, handler, sys.modules["http.client"].HTTPConnection, twin)
 
     _divert(module.AbstractHTTPHandler, "do_open", readdress)
