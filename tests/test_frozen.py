@@ -16,6 +16,7 @@ V1_FILES = sorted([*V1.glob("recordings/*"), *V1.glob("runs/*"), V1 / "watch.jso
 V1_CORRECTIONS = {
     "leak": {r"ft:gpt-4o(?!:)": "ft:gpt-4o:2024", "docs.example/": "docs.example:8443/"}
 }
+V1_RENAMED_SPAN = {"spans[answer > chat ft:gpt-4o]", "spans[answer > chat ft:gpt-4o:2024]"}
 E7F0F7A = FROZEN / "e7f0f7a"
 PROGRAM = "import os\nimport sys\n\nprint(os.cpu_count(), sys.platform)"
 
@@ -79,15 +80,19 @@ def test_the_engines_still_match_their_baseline(cli, v1):
     assert cli(*command, "--fix=marker-merge").code == 1
 
 
-def test_a_leaky_program_still_matches_its_baseline(cli, v1):
-    options = ["--fault=all", "--stall-seconds=0.2", "--runaway-bytes=50000"]
-    program = [sys.executable, "programs/leaky.py"]
-    ran = cli("diff", "baselines/leaky.jsonl", "chat.sse", *options, "--", *program)
-    assert ran.code == 0, ran.out + ran.err
+def test_a_baseline_differs_only_in_the_spans_that_its_release_changed(cli, v1):
+    options = ["--fault=all", "--stall-seconds=0.2", "--runaway-bytes=50000", "--json"]
+    command = ["diff", "baselines/leaky.jsonl", "chat.sse", *options]
+    program = ["--", sys.executable, "programs/leaky.py"]
+    ran = cli(*command, *program)
+    assert {difference["field"] for difference in ran.records("difference")} == V1_RENAMED_SPAN
+    assert any("run --update" in finding["message"] for finding in ran.records("finding"))
+    assert cli(*command, "--update", *program).code == 0
+    assert cli(*command, *program).code == 0
 
 
-def test_a_saved_run_still_matches_the_baseline_of_its_program(cli, v1):
-    ran = cli("diff", "baselines/leaky.jsonl", "runs/leak", "--json")
+def test_a_saved_run_is_compared_with_the_baseline_of_its_program(cli, v1):
+    ran = cli("diff", "baselines/leaky.jsonl", "runs/leak", "--json", "--ignore-field=spans")
     # The baseline has every fault, and only two runs were saved.
     assert {difference["field"] for difference in ran.records("difference")} == {"result"}
     assert {"cut", "runaway"}.isdisjoint(each["fault"] for each in ran.records("difference"))
@@ -161,3 +166,17 @@ def test_the_accepted_findings_of_a_check_still_pass(cli, e7f0f7a):
     program = ["--", sys.executable, "programs/agent.py"]
     assert cli(*command, *program).code == 1
     assert cli(*command, "--accept=accepted/agent.jsonl", *program).code == 0
+
+
+def test_a_saved_run_and_a_baseline_of_version_2_agree(cli):
+    found = cli("replay", FROZEN / "run-v2.jsonl", "--json").records("finding")
+    assert ("runaway", "response-unclosed") in [(f["fault"], f["rule"]) for f in found]
+    assert cli("diff", FROZEN / "baseline-v2.jsonl", FROZEN / "run-v2.jsonl").code == 0
+
+
+@pytest.mark.parametrize("name", ["run-v2.jsonl", "baseline-v2.jsonl"])
+def test_a_file_of_a_later_version_is_refused(name, cli, tmp_path):
+    text = (FROZEN / name).read_text(encoding="utf-8")
+    (tmp_path / name).write_text(text.replace('"version":2', '"version":99'), encoding="utf-8")
+    ran = cli("diff", name, FROZEN / name)
+    assert ran.code == 2 and "a later release wrote it" in ran.out + ran.err

@@ -26,6 +26,7 @@ from streamdoctor.rules.catalogue import RunId, unchecked
 from streamdoctor.runner.comparing import OneSide
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.fan_out import Job
+from streamdoctor.storage import upgrade
 from streamdoctor.storage.results import is_output, results_in, write_lines
 from streamdoctor.storage.sources import Source, find
 
@@ -121,11 +122,16 @@ def compare(old: Side, new: Side, selection: Selection) -> Iterator[Difference |
     if not selection.keeps("result") and not have_a_pair(old.results, new.results, by_name=by_name):
         why = "no result has a partner on the other side, so nothing was compared"
         yield Problem(source=new.results[0]["source"], message=why)
-    changed = set()
+    changed, changed_fields = set(), set()
     before, after = ([_masked(result) for result in side.results] for side in (old, new))
     for difference in differences(before, after, selection, by_name=by_name):
         changed.add((difference.source, difference.index, difference.fault))
+        changed_fields.add(difference.field)
         yield difference
+    if any(upgrade.is_outdated(result, changed_fields) for result in old.results):
+        why = "the baseline is of an earlier version, which may state spans and lifecycles "
+        why += "in other terms; if nothing else has changed, run --update"
+        yield unchecked(why, RunId(new.results[0]["source"], 0, None, "stream"))
     unshown = []
     for finding in new.findings:
         if finding.is_gap:

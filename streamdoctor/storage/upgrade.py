@@ -26,6 +26,15 @@ def result(stored: Json) -> Json:
     return stored
 
 
+def is_outdated(stored: Json, fields: Iterable[str]) -> bool:
+    """Say whether one of these fields of a result may lack something that no upgrade can restore.
+
+    Version 1 could drop numbers from a span, and could leave a lifecycle unwatched.
+    """
+    is_first_version = stored["subject"] != "spans" and _version_of(stored, RESULT_VERSION) == 1
+    return is_first_version and any(field.startswith(("span", "lifecycle")) for field in fields)
+
+
 def _facts_from_1(stored: Sequence[Json]) -> Iterator[Json]:
     # The first probe did not follow a process under trio to its end.
     under_trio = [fact.get("pid") for fact in stored if fact.get("is_trio")]

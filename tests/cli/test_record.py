@@ -72,6 +72,13 @@ def test_one_request_is_sent_echoed_and_recorded(tmp_path, file):
     assert KEY not in Recorded(file).text + done.stderr
 
 
+def test_a_request_body_can_be_left_out(file):
+    with Provider(sending(*EVENTS)) as provider:
+        run("record", provider.url + CHAT, "-d", '{"q":"private"}', "--no-request-body", "-o", file)
+    assert provider.seen[0][2] == b'{"q":"private"}'
+    assert Recorded(file).chunks == EVENTS and "private" not in Recorded(file).text
+
+
 def test_a_file_is_replaced_only_with_force(file):
     with Provider(sending(EVENTS[0], then="cut")) as cutting:
         assert "cut by the upstream" in run("record", cutting.url, "-o", file).stderr

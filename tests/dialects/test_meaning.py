@@ -1,12 +1,10 @@
 """Finish reasons, rarer parts, and events that are misaddressed or come again."""
 
 import json
-from dataclasses import asdict
 
 import pytest
 
 from streamdoctor.dialects.registry import BY_NAME
-from streamdoctor.diff.fields import changes
 from streamdoctor.model.records import ToolCall, Usage
 from tests import builders as b
 from tests.text_streams import events_saying
@@ -316,14 +314,6 @@ def test_a_span_counts_cached_and_thinking_tokens(body):
     counts = [result.span.attributes[f"gen_ai.usage.{way}_tokens"] for way in ("input", "output")]
     assert counts == [9, 5]
     assert result.usage != Usage(9, 5)
-
-
-@pytest.mark.parametrize(("count", "differs"), [(1, False), (2, True)])
-def test_an_older_baseline_may_leave_thinking_tokens_out_of_its_span(count, differs):
-    old, new = (json.loads(json.dumps(asdict(b.result(THOUGHTFUL)))) for _ in range(2))
-    del old["builtin_calls"]
-    old["span"]["attributes"]["gen_ai.usage.output_tokens"] = count
-    assert bool(list(changes(old, new))) == differs
 
 
 def test_a_cohere_event_with_no_type_or_name_is_read_by_its_fields():

@@ -40,7 +40,7 @@ def test_a_model_in_the_path_is_compared():
 
 
 def test_a_request_may_change_after_a_fault_broke_an_answer():
-    with StandIn([script(b"x", asked={"a": 1}, is_broken=True)], match="strict") as server:
+    with StandIn([script(b"x", asked={"a": 1}, is_edited=True)], match="strict") as server:
         for body in b'{"a":1}', b'{"a":2}':
             with Client(server.url) as client:
                 assert client.ask(body=body).read() == b"x"

@@ -8,7 +8,6 @@ import textwrap
 
 import pytest
 
-from streamdoctor.diff.fields import changes
 from streamdoctor.model.settings import Bounds, Settings
 from streamdoctor.model.trace import Chunks, End, Trace, held
 from streamdoctor.probes import node
@@ -220,14 +219,6 @@ def test_the_probe_changes_nothing_even_if_it_cannot_write(tmp_path):
         for added in ({}, probed)
     )
     assert (watched.returncode, watched.stdout, watched.stderr) == (1, plain.stdout, plain.stderr)
-
-
-def test_only_a_baseline_of_the_first_release_may_gain_a_lifecycle():
-    old = {"exit_code": 0, "spans": [], "lifecycle": {"response_closed": None}}
-    new = old | {"findings": [], "lifecycle": {"response_closed": True}}
-    assert not list(changes(old, new))
-    assert list(changes(old | {"findings": []}, new))
-    assert list(changes(old | {"lifecycle": {"response_closed": False}}, new))
 
 
 def test_a_crash_is_shown_by_its_message_and_not_by_nodes_version(replay):

@@ -9,6 +9,7 @@ from streamdoctor.model.observation import Observation, Ran
 from streamdoctor.model.settings import Settings
 from streamdoctor.model.trace import End
 from streamdoctor.rules.run import Run
+from streamdoctor.storage import upgrade
 from tests import builders as b
 from tests.report.ci_reports import report
 
@@ -59,7 +60,8 @@ def test_a_programs_answer_is_not_checked_on_it():
 
 def test_a_baseline_that_called_it_completed_still_agrees():
     def differs(dialect):
-        return any(changes({"dialect": dialect, "outcome": "completed"}, {"outcome": "unknown"}))
+        old = upgrade.result({"dialect": dialect, "outcome": "completed"})
+        return any(changes(old, {"outcome": "unknown"}))
 
     assert not differs(None)
     assert differs("ollama")

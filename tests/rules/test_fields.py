@@ -25,7 +25,7 @@ def compare(tool_calls, *answers, **exchange):
     compared = comparison.Comparison(Observation(facts))
     if not fields.compare(compared, f"Working...\n{json.dumps({'tool_calls': tool_calls})}\n"):
         return None
-    return [each.message.removeprefix("the output ") for each in compared.mismatches]
+    return [each.how for each in compared.mismatches]
 
 
 SPELLINGS = {

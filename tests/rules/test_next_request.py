@@ -31,7 +31,7 @@ def found(**changes):
     """In an agent that sent an ordinary answer back unchanged."""
     facts = Observation([*run(**changes), comparing.profile_of([run()])])
     mismatches = comparing.compare_run(facts).mismatches
-    return [(each.message.removeprefix("the next request "), each.severity) for each in mismatches]
+    return [(each.how, each.severity) for each in mismatches]
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def run(sent, passed_on):
     [
         (THOUGHT, {}, None),
         (THOUGHT, {"value": THOUGHT.value[:-7]}, "changes the reasoning"),
-        (THOUGHT, {"signature": "b3RoZXI="}, "changes a signature"),
+        (THOUGHT, {"signature": "b3RoZXI="}, "changes the reasoning's signature"),
         (TEXT, {}, None),
         (TEXT, {"value": TEXT.value * 2}, "doubles the text"),
         (TEXT, {"value": f"{TEXT.value}None"}, "adds to the text"),

@@ -11,6 +11,7 @@ from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.facts import (
     Exported,
     Opened,
+    Probed,
     Read,
     Served,
     SpanEnded,
@@ -54,7 +55,10 @@ def probed(attributes, *, read=SIZE, calls=(1,), is_truncated=False):
             Stopped(id=id, how=how, cause="explicit", bytes=read),
         ]
     facts.append(SpanEnded(id="s", cause="explicit", data=data))
-    return [fact.replace(pid=1, t=0.0, at=at) for at, fact in enumerate(facts)]
+    return [
+        fact.replace(pid=1, t=0.0, at=at) if isinstance(fact, Probed) else fact
+        for at, fact in enumerate(facts)
+    ]
 
 
 def said(*facts):
@@ -108,7 +112,8 @@ def spellings(text, calls=()):
 def test_a_count_is_the_streams_with_or_without_cached_tokens(name, right):
     for count in right:
         assert verdict({name: count}) == []
-    for count in (0, 339, 2400):
+    assert verdict({name: 0}) == ["loses the token counts"]
+    for count in (339, 2400):
         assert verdict({name: count}) == ["has other token counts"]
 
 
@@ -120,7 +125,7 @@ def test_a_total_may_be_more_than_its_parts_but_not_less():
 
 def test_counts_may_be_nested():
     assert verdict({"usage": {"output_tokens": 340}}) == []
-    assert verdict({"usage": {"output_tokens": 0}}) == ["has other token counts"]
+    assert verdict({"usage": {"output_tokens": 1}}) == ["has other token counts"]
 
 
 def test_a_stream_with_no_usage_is_no_ground():
@@ -135,7 +140,7 @@ def test_a_finish_reason_has_many_spellings():
         assert verdict({FINISH: wrong}, limited) == ["has another finish reason"]
 
 
-@pytest.mark.parametrize("reason", [None, "recitation"])
+@pytest.mark.parametrize("reason", [None, "OTHER"])
 def test_a_missing_or_unknown_finish_reason_is_no_ground(reason):
     assert verdict({FINISH: ["length"]}, turn(reason=reason)) == []
 

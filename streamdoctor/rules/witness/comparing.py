@@ -27,7 +27,7 @@ def compare_run(facts: Observation) -> Comparison:
     is_all_whole = not any(each.is_lost for each in facts.all(Exchange))
     if has_ended_well and is_all_whole and ran.output is not None:
         compared = fields.compare(comparison, ran.output)
-        output.Output(comparison, OutputText(ran.output)).compare(compared)
+        output.Printed(comparison, OutputText(ran.output)).compare(compared)
     return comparison
 
 

@@ -24,7 +24,7 @@ _SMALLEST_TELLING_COUNT = 1000
 
 
 @dataclass
-class Output:
+class Printed:
     comparison: Comparison
     output: OutputText
 

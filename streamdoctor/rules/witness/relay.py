@@ -12,7 +12,7 @@ from streamdoctor.model.answer import Kind
 from streamdoctor.model.showing import Fidelity, OutputText, letters
 from streamdoctor.rules.service.downstream import NOTHINGS, Downstream
 from streamdoctor.rules.witness.comparison import Comparison, Delivered
-from streamdoctor.rules.witness.output import Output
+from streamdoctor.rules.witness.output import Printed
 from streamdoctor.rules.witness.shown import (
     Count,
     Mismatch,
@@ -43,7 +43,7 @@ def compare(comparison: Comparison, downstream: Downstream) -> None:
     if reading and reading.dialect.writer and ask and len(turns) == 1:
         _Gateway(comparison, downstream, reading, turns[0]).compare()
     else:
-        Output(comparison, downstream.written).compare(compared={"text"})
+        Printed(comparison, downstream.written).compare(compared={"text"})
         # That witness would quote the last line for want of the counts, and here that is any value.
         comparison.mismatches = [
             replace(each, got="") if each.topic == "usage" and each.is_loss else each

@@ -104,7 +104,8 @@ def compare_counts(
         return None
     is_loss = not any(shown.values())
     sent = ", ".join(f"{right(which)[0]} {which}" for which in shown)
-    got = ", ".join(f"{jsonio.dumps(count).decode()} {which}" for which, count in shown.items())
+    stated = {which: count for which, count in shown.items() if count is not None}
+    got = ", ".join(f"{jsonio.dumps(count).decode()} {which}" for which, count in stated.items())
     how = "loses the token counts" if is_loss else "has other token counts"
     return Mismatch("usage", how, sent, got, is_loss)
 
