@@ -110,8 +110,8 @@ def test_what_was_learnt_is_shown_and_can_be_overruled(check):
 
 
 def test_the_framing_of_a_response_can_be_stated(check):
-    assert "NDJSON" in check("ndjson", "plain").err.upper()
-    assert "NDJSON" not in check("ndjson", "plain", "--framing", "text").err.upper()
+    assert "JSON lines" in check("ndjson", "plain").err
+    assert "JSON lines" not in check("ndjson", "plain", "--framing", "text").err
 
 
 def test_a_saved_run_has_both_sides_and_gives_its_finding_again(check, cli):

@@ -52,7 +52,7 @@ def test_the_text_comes_back_once_and_whole(text, messages):
     [
         ({}, True, []),
         ({"value": ""}, True, []),
-        ({"value": THOUGHT.value * 2}, False, [("changes the reasoning", None)]),
+        ({"value": THOUGHT.value * 2}, False, [("doubles the reasoning", None)]),
         ({"signature": None}, True, [("loses the reasoning's signature", None)]),
         ({"signature": None}, False, [("loses the reasoning's signature", "warning")]),
         ({"signature": "c2lnbmVk" * 2}, False, [("changes the reasoning's signature", None)]),
