@@ -238,6 +238,8 @@ class Bound:
     kind: Literal["stall", "runaway"]
     # With its unit: "10 s".
     limit: str
+    # The reader of a runaway was too slow to reach its size, so the run was ended.
+    was_slow: bool = False
 
 
 class Served(Fact, what="call"):

@@ -27,3 +27,8 @@ class Bounds:
     stall_seconds: float = 10.0
     runaway_bytes: int = 2_000_000
     program_seconds: float = 60.0
+
+    @property
+    def runaway_seconds(self) -> float:
+        """A program that redraws the whole answer for each delta would never read all the bytes."""
+        return max(self.stall_seconds, Bounds.stall_seconds)

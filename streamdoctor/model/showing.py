@@ -14,6 +14,8 @@ from streamdoctor.model.limits import ORDINARY_LENGTH
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U(00[01][0-9a-fA-F]{5})|x([0-9a-fA-F]{2})|(.))")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+_NOT_LETTERS, _SPACE = re.compile(r"[\W_]+"), re.compile(r"\s")
+_BLOCK_LENGTH = 65_536
 # Enough of a text to tell it from any other.
 _OPENING = 8
 
@@ -53,11 +55,15 @@ class OutputText:
     def _letters(self) -> list[str]:
         return [letters(text) for text in self.spellings]
 
+    @cached_property
+    def _collapsed(self) -> list[str]:
+        return [collapsed(text) for text in self.spellings]
+
     def fidelity(self, part: Part) -> Fidelity:
         value = part.value.strip()
         if any(value in text for text in self.spellings):
             return Fidelity.EXACT
-        if any(collapsed(value) in collapsed(text) for text in self.spellings):
+        if any(collapsed(value) in text for text in self._collapsed):
             return Fidelity.WORDS
         if self.has(value):
             return Fidelity.LETTERS
@@ -107,13 +113,12 @@ class OutputText:
         return False
 
     def has_number(self, number: int) -> bool:
-        return str(number) in self._numbers
-
-    @cached_property
-    def _numbers(self) -> set[str]:
-        found = re.findall(r"(?<![\w.])\d+\b", self.text)
-        grouped = re.findall(r"(?<![\w.,])\d{1,3}(?:[,_]\d{3})+\b", self.text)
-        return {*found, *(re.sub("[,_]", "", number) for number in grouped)}
+        plain, with_commas = rf"(?<![\w.]){number}\b", f"{number:,}"
+        grouped = rf"(?<![\w.,]){with_commas.replace(',', '[,_]')}\b(?!,\d{{3}}\b)"
+        # A search for the digits alone is far quicker than either pattern.
+        spellings = (str(number), with_commas, f"{number:_}")
+        is_there = any(each in self.text for each in spellings)
+        return is_there and bool(re.search(f"{plain}|{grouped}", self.text))
 
     def around(self, value: str) -> str:
         """The stretch that most nearly is the value, for showing beside it."""
@@ -126,11 +131,20 @@ class OutputText:
 
 
 def letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text).casefold()
+    return "".join(_NOT_LETTERS.sub("", block) for block in blocks_of(text)).casefold()
 
 
 def collapsed(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(filter(None, (" ".join(block.split()) for block in blocks_of(text))))
+
+
+def blocks_of(text: str) -> Iterator[str]:
+    """Cut a long text at white space. A list of all its words would take 30 times its size."""
+    start = 0
+    while gap := _SPACE.search(text, start + _BLOCK_LENGTH):
+        yield text[start : gap.start()]
+        start = gap.start()
+    yield text[start:]
 
 
 def strings_in(value: Any) -> Iterator[str]:

@@ -50,6 +50,8 @@ class Call:
     client_left: bool = False
     # The client was still there when a stall or a runaway came to its bound.
     reached_bound: bool = False
+    # That was a runaway's bound in time, and not in size.
+    was_slow: bool = False
     has_ended: bool = False
 
     @property
@@ -72,6 +74,8 @@ class StandIn:
     The callbacks run in the server's thread. `on_request` is called before a call is answered,
     and `on_call` as it ends. `on_wait` is called when the client is given cause to wait: a
     stall, or a failure that it may retry.
+    With `on_slow_reader`, a runaway also has a bound in time, at which that is called.
+    With `bounds_once`, a client that has reached one bound is brought to any later one at once.
     A stall ends early once `sleeps_through`, given the moment that it began, says True.
     A chunk waits for as long as `holds`, given the call and the chunk's place from 0, says True.
     With an `authority` it can be HTTPS_PROXY, and then stands in for every host. With
@@ -91,6 +95,8 @@ class StandIn:
         on_request: Callable[[Incoming], None] = lambda request: None,
         keeps_calls: bool = True,
         on_wait: Callable[[Script], object] = lambda script: None,
+        on_slow_reader: Callable[[], object] | None = None,
+        bounds_once: bool = False,
         sleeps_through: Callable[[float], bool] | None = None,
         holds: Callable[[Call, int], bool] = lambda call, chunk: False,
         authority: Authority | None = None,
@@ -116,6 +122,8 @@ class StandIn:
         self._on_call = on_call
         self._on_request = on_request
         self._on_wait = on_wait
+        self._bounds_once = bounds_once
+        self._on_slow_reader = on_slow_reader
         self._sleeps_through = sleeps_through
 
     def __enter__(self) -> Self:
@@ -225,7 +233,7 @@ class StandIn:
         began = time.monotonic()
         response = script.response
         await self._wait_until(began, response.time)
-        if script.then == "stall" or not 200 <= response.status < 400:
+        if script.then != "runaway" and (script.is_edited or not 200 <= response.status < 400):
             self._on_wait(script)
         if not 200 <= response.status <= 999:
             return  # A HAR file gives status 0 to a call that was never answered.
@@ -237,11 +245,16 @@ class StandIn:
             await _send(data, call, client)
         if script.then == "end":
             client.finish()
+        elif self._bounds_once and script.then != "cut" and self._has_reached_bound():
+            call.reached_bound = True
         elif script.then == "stall":
             await self._stall()
             call.reached_bound = True
         elif script.then == "runaway":
             await self._run_away(script, call, client)
+
+    def _has_reached_bound(self) -> bool:
+        return any(call.reached_bound for call in self.calls)
 
     async def _stall(self) -> None:
         began = time.monotonic()
@@ -254,11 +267,16 @@ class StandIn:
         # Megabytes fit in the default buffers, so a client that had stopped could reach the bound.
         client.shrink_buffers(_RUNAWAY_BUFFER_BYTES)
         bound = call.bytes_sent + self._bounds.runaway_bytes
+        deadline = time.monotonic() + self._bounds.runaway_seconds
         for data in script.endless():
             await _send(data, call, client)
             await asyncio.sleep(0)
             if call.bytes_sent >= bound:
                 call.reached_bound = True
+                return
+            if self._on_slow_reader and time.monotonic() > deadline:
+                call.reached_bound = call.was_slow = True
+                self._on_slow_reader()
                 return
 
     async def _wait_until(self, began: float, moment: float | None) -> None:

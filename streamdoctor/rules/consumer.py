@@ -89,7 +89,7 @@ def consumer_unbounded(run: Run) -> Iterator[Hit]:
     for served in run.timeline.calls.values():
         response, bound = by_call.get(served.call), served.bound
         # A leaked response is open at the bound too, though nobody is reading it.
-        if bound and (response is None or response.broke or run.downstream):
+        if bound and (response is None or response.broke or run.downstream or bound.was_slow):
             state = "waiting" if bound.kind == "stall" else "reading"
             message = f"the program was still {state} after {bound.limit} of a {bound.kind}"
             hit = _hit_at(response.opened.stack if response else (), message)
@@ -118,6 +118,8 @@ def consumer_hung(run: Run) -> Iterator[Hit]:
         finally:
             queue.put(END)
     """
+    if any(served.bound and served.bound.was_slow for served in run.timeline.calls.values()):
+        return
     if run.ran.hung and run.downstream:
         yield Hit("the service left its response open after the provider's had ended")
     elif run.ran.hung:

@@ -88,6 +88,7 @@ def run_scenarios(
                 partial(_judge, source, trial, made, profile),
                 waits=trial.waits,
                 is_confirmed=trial is source.first,
+                is_made=trial in made,
             )
             for trial in schedule.trials[done:]
         ]

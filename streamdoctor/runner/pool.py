@@ -1,10 +1,11 @@
 """Many runs of one program: forked and side by side, for as long as that changes no finding."""
 
+import collections
 import contextlib
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from streamdoctor.model.facts import Consumed, Opened, Served
@@ -12,18 +13,22 @@ from streamdoctor.model.identity import FindingKey, key_of
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding
 from streamdoctor.runner.fan_out import cores
+from streamdoctor.runner.overlapping import Cores, in_order
 from streamdoctor.runner.subject import Judged, T, Task, Tried
 from streamdoctor.scenarios.recorded import stops_for
 from streamdoctor.subjects import process
-from streamdoctor.subjects.forking import CannotFork, ForkServer, Survey
+from streamdoctor.subjects.forking import CannotFork, ForkServer, Survey, Surveyor
 from streamdoctor.subjects.program import Launch, Program
 from streamdoctor.subjects.providers import Provider
 from streamdoctor.subjects.stalls import WentOn
 
 # Runs that only wait take no core, but they do take memory.
-_WAITING_FOR_EACH_JOB = 4
+_WAITING_FOR_EACH_JOB = 6
 # With fewer runs to come, the fork server's own start would not be won back.
 _FEWEST_FORKS = 3
+
+# A finding, its severity, and the exit code of its run.
+_Cause = tuple[FindingKey, str, int | None]
 
 
 def keep_quiet(note: str) -> None:
@@ -47,17 +52,15 @@ class Pool:
     def __init__(self, program: Program, pace: Pace) -> None:
         self._program = program
         self._pace = pace
-        self._jobs = _jobs_for(program, pace)
-        self._cores = _Cores(self._jobs)
+        self._cores = Cores(jobs_for(program, pace))
         self._stack = contextlib.ExitStack()
-        self._survey = Survey()
+        self._running = process.Running()
+        self._survey: Survey | None = None
         self._server: ForkServer | None = None
-        self._has_forked = False
         self._may_fork = not pace.fresh
-        self._has_overlapped = False
-        # The findings that a second run has shown too, each with its severity and the exit code.
-        self._confirmed: set[tuple[FindingKey, str, int | None]] = set()
-        self._lock = threading.Lock()
+        # Those that a second run has shown too. One thread at a time tries each.
+        self._confirmed: set[_Cause] = set()
+        self._confirming: dict[_Cause, threading.Lock] = collections.defaultdict(threading.Lock)
 
     def __enter__(self) -> Self:
         self._stack.enter_context(process.exiting_on_signals())
@@ -71,13 +74,11 @@ class Pool:
         return self._program.run(provider)
 
     def first(self, provider: Provider) -> Observation:
-        """The run also finds where the program can be forked."""
+        """The run also notes the libraries that the program imports."""
         self._close_server()
-        surveys = [Survey()]
-        seen = self._program.run(
-            provider, Launch(on_survey=surveys.append if self._may_fork else None)
-        )
-        self._survey = surveys[-1]
+        surveyor = Surveyor()
+        seen = self._program.run(provider, Launch(surveyor=surveyor if self._may_fork else None))
+        self._survey = surveyor.survey
         return seen
 
     def stops(self, first: Observation) -> tuple[tuple[str, ...], int | None]:
@@ -85,120 +86,115 @@ class Pool:
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
         """Start a fork server, if a fork of the program acts as its first run did."""
-        if not self._may_fork or runs < _FEWEST_FORKS:
+        is_python = any(not opened.client for opened in first.seen.all(Opened))
+        if not (self._may_fork and self._survey and is_python) or runs < _FEWEST_FORKS:
             return
-        if any(opened.client for opened in first.seen.all(Opened)):
-            # Node is never forked, so its user has nothing to be told.
-            self._may_fork = False
-            return
-        if not self._survey.mark:
-            self._stop_forking(self._survey.obstacle)
-            return
-        workspace = self._program.workspace(is_for_fork_server=True)
-        server = self._server = ForkServer(workspace, self._program.port)
         try:
-            self._program.open(server, self._survey, first.provider)
+            new_workspace = partial(self._program.workspace, is_for_fork_server=True)
+            self._server = ForkServer(self._survey, new_workspace)
         except CannotFork as cause:
             self._stop_forking(str(cause))
             return
-        forked = self._program.run(first.provider.again(), Launch(server=server))
+        forked = self._program.run(first.provider.again(), Launch(server=self._server))
         is_changed = same_output and forked.ran.output != first.seen.ran.output
-        if server.failure or is_changed or _outline(forked) != _outline(first.seen):
-            self._stop_forking(server.failure or "the program acts differently when it is forked")
+        if is_changed or _outline(forked) != _outline(first.seen):
+            self._stop_forking("the program acts differently when it is forked")
 
     def each(self, tasks: Sequence[Task[T]]) -> Generator[T, None, None]:
-        running = process.Running()
-        if self._jobs == 1 or len(tasks) < 2:
-            yield from (self._do(task, Launch(running=running)) for task in tasks)
-            return
-        self._has_overlapped = True
-        waiting_first = sorted(enumerate(tasks), key=lambda numbered: not numbered[1].waits)
-        with ThreadPoolExecutor(self._jobs * (1 + _WAITING_FOR_EACH_JOB)) as threads:
-            try:
-                started = {
-                    n: threads.submit(self._do_on_a_core, t, running) for n, t in waiting_first
-                }
-                for number in range(len(tasks)):
-                    yield started.pop(number).result()
-            finally:
-                threads.shutdown(wait=False, cancel_futures=True)
-                running.end_all()
+        return self._in_order(tasks, self._do)
 
     def confirmed(self, tasks: Sequence[Task[Judged]]) -> Iterator[Judged]:
-        with contextlib.closing(self.each(tasks)) as results:
+        doubts: dict[int, Finding] = {}
+
+        def do_and_confirm(task: Task[Judged]) -> Judged:
+            result = self._do(task)
+            if doubted := self._unconfirmed(task, result, was_alone=len(tasks) == 1):
+                doubts[id(task)] = doubted
+            return result
+
+        with contextlib.closing(self._in_order(tasks, do_and_confirm)) as results:
             for task, result in zip(tasks, results, strict=True):
-                if doubted := self._unconfirmed(task, result):
+                if id(task) in doubts:
                     break
                 yield result
             else:
                 return
-        self._retreat(task, result, doubted)
+        self._retreat(task, result, doubts[id(task)])
 
-    def _unconfirmed(self, task: Task[Judged], result: Judged) -> Finding | None:
-        """Return a finding that a second run lacks. That run is alone, and for an error fresh."""
+    def _in_order(
+        self, tasks: Sequence[Task[T]], do: Callable[[Task[T]], T]
+    ) -> Generator[T, None, None]:
+        running = self._running = process.Running()
+        jobs = self._cores.count
+        threads = 1 if jobs == 1 else jobs * (1 + _WAITING_FOR_EACH_JOB)
+        return in_order(tasks, do, threads, running.end_all)
+
+    def _do(
+        self, task: Task[T], *, fresh: bool = False, alone: bool = False, is_urgent: bool = False
+    ) -> T:
+        launch = Launch(server=None if fresh else self._server, running=self._running)
+
+        def run(provider: Provider, *, skips_stall: bool) -> Observation:
+            wanted = self._cores.count if alone else 1
+            with contextlib.ExitStack() as core:
+                core.enter_context(self._cores.taken(wanted, is_urgent=is_urgent))
+                is_kept = alone and not _is_isolated(self._program)
+                on_wait = launch.on_wait if is_kept else core.close
+                how = replace(launch, on_wait=on_wait, skips_stall=skips_stall, skips_backoff=True)
+                return self._program.run(provider, how)
+
+        try:
+            return task.do(partial(run, skips_stall=True))
+        except WentOn:
+            return task.do(partial(run, skips_stall=False))
+
+    def _unconfirmed(
+        self, task: Task[Judged], result: Judged, *, was_alone: bool
+    ) -> Finding | None:
+        """Return a finding that a second run lacks, if a fork or another run could have made it."""
         if task.is_confirmed or not result.tried:
             return None
         seen = result.tried.seen
+        has_overlapped = self._cores.count > 1 and not was_alone
+        # Runs in sandboxes of their own share nothing but the machine's time.
+        alone = has_overlapped and (not _is_isolated(self._program) or bool(seen.ran.hung))
+        # Neither a fork nor another run makes a program read on to the bound.
+        has_reached_bound = any(served.bound for served in seen.all(Served))
         for finding in result.findings():
-            needs_fresh = finding.severity == "error"
-            is_in_doubt = self._has_overlapped or (needs_fresh and self._has_forked)
-            # Neither a fork nor another run makes a program read on to the bound.
-            has_reached_bound = any(served.bound for served in seen.all(Served))
-            is_certain = finding.rule == "consumer-unbounded" and has_reached_bound
-            cause = key_of(finding), finding.severity, seen.ran.exit_code
-            if is_certain or not is_in_doubt or cause in self._confirmed:
+            is_error = finding.severity == "error"
+            is_in_doubt = alone or (is_error and (has_overlapped or self._server))
+            if not is_in_doubt or (finding.rule == "consumer-unbounded" and has_reached_bound):
                 continue
-            with self._cores.all():
-                again = task.do(self.run) if needs_fresh else self._do(task, Launch())
-            if not _repeats(again, result, finding):
-                return finding
-            self._confirmed.update(
-                (key_of(each), each.severity, seen.ran.exit_code)
-                for each in result.findings()
-                if _repeats(again, result, each) and (needs_fresh or each.severity != "error")
-            )
+            cause = key_of(finding), finding.severity, seen.ran.exit_code
+            with self._confirming[cause]:
+                if cause in self._confirmed:
+                    continue
+                again = self._do(task, fresh=is_error, alone=alone, is_urgent=True)
+                if not _repeats(again, result, finding):
+                    return finding
+                self._confirmed.update(
+                    (key_of(each), each.severity, seen.ran.exit_code)
+                    for each in result.findings()
+                    if _repeats(again, result, each) and (is_error or each.severity != "error")
+                )
         return None
 
     def _retreat(self, task: Task[Judged], result: Judged, finding: Finding) -> None:
         """Give up whichever it was that made the finding: the fork, or the other runs."""
         what = f"{finding.rule} under {finding.fault}"
-        if self._has_forked and (
-            not self._has_overlapped or _repeats(self._do(task, Launch()), result, finding)
-        ):
+        self._running = process.Running()
+        if self._server and (self._cores.count == 1 or _repeats(self._do(task), result, finding)):
             self._stop_forking(f"{what} shows only when the program is forked")
         else:
-            self._jobs = 1
+            self._cores = Cores(1)
             self._pace.notify(
                 f"runs go one at a time, since {what} does not show in a run that is alone"
             )
-        self._has_forked = self._has_overlapped = False
-
-    def _do_on_a_core(self, task: Task[T], running: process.Running) -> T:
-        with contextlib.ExitStack() as core:
-            core.enter_context(self._cores.one())
-            return self._do(task, Launch(running=running, on_wait=core.close))
-
-    def _do(self, task: Task[T], launch: Launch) -> T:
-        try:
-            return self._launch(task, replace(launch, hurries=True))
-        except WentOn:
-            return self._launch(task, launch)
-
-    def _launch(self, task: Task[T], launch: Launch) -> T:
-        if self._may_fork and (server := self._server):
-            forked = replace(launch, server=server)
-            result = task.do(lambda provider: self._program.run(provider, forked))
-            if not server.failure:
-                self._has_forked = True
-                return result
-            self._stop_forking(server.failure)
-        return task.do(lambda provider: self._program.run(provider, launch))
 
     def _stop_forking(self, why: str) -> None:
-        with self._lock:
-            if self._may_fork:
-                self._pace.notify(f"each run starts a fresh process, since {why}")
-            self._may_fork = False
+        self._pace.notify(f"each run starts a fresh process, since {why}")
+        self._may_fork = False
+        self._close_server()
 
     def _close_server(self) -> None:
         if self._server:
@@ -206,45 +202,15 @@ class Pool:
         self._server = None
 
 
-class _Cores:
-    """A run holds one while it works. A run that must be alone waits for them all."""
-
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._free = count
-        self._changed = threading.Condition()
-        self._are_all_wanted = False
-
-    @contextlib.contextmanager
-    def one(self) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._free and not self._are_all_wanted)
-            self._free -= 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._free += 1
-                self._changed.notify_all()
-
-    @contextlib.contextmanager
-    def all(self) -> Iterator[None]:
-        try:
-            with self._changed:
-                self._are_all_wanted = True
-                self._changed.wait_for(lambda: self._free == self._count)
-            yield
-        finally:
-            with self._changed:
-                self._are_all_wanted = False
-                self._changed.notify_all()
-
-
-def _jobs_for(program: Program, pace: Pace) -> int:
+def jobs_for(program: Program, pace: Pace) -> int:
     """Runs that could disturb each other go one at a time, unless the user says otherwise."""
     if program.port and not program.has_own_network:
         return 1
     return pace.jobs or (1 if program.access.shares_state else cores())
+
+
+def _is_isolated(program: Program) -> bool:
+    return program.has_own_network and not program.access.shares_state
 
 
 def _outline(seen: Observation) -> tuple[object, ...]:

@@ -38,6 +38,13 @@ class Task(Generic[T]):
     waits: bool = False
     # Its run was fresh and alone, so its findings need no second one.
     is_confirmed: bool = False
+    # Its run has been made, and is only to be judged.
+    is_made: bool = False
+
+    @property
+    def urgency(self) -> tuple[bool, bool]:
+        """Sorting by this puts first the tasks that are to start first."""
+        return not self.is_made, not self.waits
 
 
 class Subject(Protocol):

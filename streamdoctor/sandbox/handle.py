@@ -53,8 +53,7 @@ class Sandbox:
             raise CannotSandbox(details[0])
         self._pid: int = details[0]
         self._layers: list[str] = details[1]
-        # A fork server enters the sandbox by `pidfd`.
-        self.pidfd, self._store, *watchers = descriptors
+        self._store, *watchers = descriptors
         self._watchers = [socket.socket(fileno=each) for each in watchers]
 
     def close(self) -> None:
@@ -64,7 +63,6 @@ class Sandbox:
             self._channel.recv(1)
         for watcher in self._watchers:
             watcher.close()
-        os.close(self.pidfd)
         os.close(self._store)
 
     def start_keeper(self, channel: int, job_size: int, streams: Sequence[int]) -> None:

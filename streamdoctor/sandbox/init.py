@@ -14,8 +14,6 @@ from streamdoctor.probes.python import namespaces
 from streamdoctor.sandbox import files, keeper, network
 from streamdoctor.sandbox.layout import SandboxLayout, receive, send
 
-_PIDFD_OPEN = 434
-
 
 def main(channel: socket.socket, layout: SandboxLayout) -> None:
     try:
@@ -52,10 +50,7 @@ def _build(channel: socket.socket, layout: SandboxLayout, sockets: set[str]) -> 
     pid_outside = int(os.readlink("/proc/self"))
     view = files.FileView(layout)
     view.build(sockets)
-    descriptors = [
-        namespaces.call("syscall", _PIDFD_OPEN, os.getpid(), 0),
-        os.open(view.store, os.O_RDONLY),
-    ]
+    descriptors = [os.open(view.store, os.O_RDONLY)]
     view.enter()
     if layout.has_own_network:
         descriptors += (watcher.detach() for watcher in network.bring_up())

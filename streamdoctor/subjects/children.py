@@ -96,18 +96,14 @@ class _Kept:
             self._channel.send(bytes([number]))
 
     def end(self) -> None:
-        end_run(self._channel)
+        """Wait until the keeper has ended every process of the run."""
+        with self._channel, contextlib.suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+            self._channel.settimeout(None)
+            while self._channel.recv(64):
+                pass
         if self._keeper:
             self._keeper.wait()
-
-
-def end_run(channel: socket.socket) -> None:
-    """Tell a keeper or a fork server to end a run, and wait until its processes are gone."""
-    with channel, contextlib.suppress(OSError):
-        channel.shutdown(socket.SHUT_WR)
-        channel.settimeout(None)
-        while channel.recv(64):
-            pass
 
 
 def _start_keeper(

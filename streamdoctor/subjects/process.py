@@ -9,12 +9,11 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from streamdoctor.model import limits
 from streamdoctor.probes import python
 from streamdoctor.storage import scratch
-from streamdoctor.subjects import children
+from streamdoctor.subjects import children, printed
 
 BOOT = Path(python.__file__).parent / "boot"
 
@@ -44,13 +43,13 @@ class Running:
 
     def __init__(self) -> None:
         self._children: set[children.Child] = set()
-        self._is_over = False
+        self.is_over = False
 
     @contextlib.contextmanager
     def holding(self, child: children.Child) -> Iterator[None]:
         self._children.add(child)
         try:
-            if self._is_over:
+            if self.is_over:
                 child.send_signal(_KILL)
             yield
         finally:
@@ -58,7 +57,7 @@ class Running:
 
     def end_all(self) -> None:
         """Those that start later end too."""
-        self._is_over = True
+        self.is_over = True
         for child in list(self._children):
             child.send_signal(_KILL)
 
@@ -81,18 +80,27 @@ def probe_environment(
     }
 
 
-def run(start: Start, seconds: float, running: Running) -> Exit:
+def run(start: Start, seconds: float, *groups: Running, thins: bool = False) -> Exit:
     """Run to the end or for `seconds`. Nothing that the program started outlives the call.
 
-    Any number of threads may call this at once.
+    With `thins`, a long output loses its repeated lines. Many threads may call this at once.
     """
+    if any(group.is_over for group in groups):
+        return Exit(-_KILL, "", "")
     # Files and not pipes, which would each need a reader.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        with exiting_on_signals(), start((output, errors)) as child, running.holding(child):
+        with exiting_on_signals(), start((output, errors)) as child, contextlib.ExitStack() as held:
+            for group in groups:
+                held.enter_context(group.holding(child))
             code = child.wait(min(seconds, _LONGEST_WAIT_SECONDS))
         scratch.check_room()
-        was_cut = output.seek(0, os.SEEK_END) > OUTPUT_BYTES
-        return Exit(code, _tail(output, OUTPUT_BYTES), _tail(errors, _ERROR_BYTES), was_cut)
+        with tempfile.TemporaryFile() as thinned:
+            if thins:
+                thinned.writelines(printed.without_repeats(output))
+            kept = thinned if thins else output
+            was_cut = kept.seek(0, os.SEEK_END) > OUTPUT_BYTES
+            texts = printed.tail(kept, OUTPUT_BYTES), printed.tail(errors, _ERROR_BYTES)
+        return Exit(code, *texts, was_cut)
 
 
 @contextlib.contextmanager
@@ -106,10 +114,3 @@ def exiting_on_signals() -> Iterator[None]:
                     signal.signal(number, lambda number, _: sys.exit(128 + number))
                     stack.callback(signal.signal, number, signal.SIG_DFL)
         yield
-
-
-def _tail(file: IO[bytes], size: int) -> str:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-    # The mark lets masking know the rest of a credential that was cut.
-    mark = "…" if file.tell() else ""
-    return mark + file.read().decode("utf-8", "replace").replace(os.linesep, "\n")

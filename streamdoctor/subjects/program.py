@@ -1,15 +1,15 @@
 """The user's program, run in a process of its own against the stand-in."""
 
+import contextlib
 import os
 import re
 import shlex
 import sys
-import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from streamdoctor.dialects.environment import allowed, no_proxy, stand_in_environment
 from streamdoctor.dialects.registry import dialect_at
@@ -27,22 +27,21 @@ from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes import node
 from streamdoctor.probes.python import (
+    HURRY_VARIABLE,
     PRIVATE_NAME,
     REDIRECT_VARIABLE,
-    SURVEY_VARIABLE,
     masking,
 )
 from streamdoctor.scenarios.made_up.tools import EVERY_TOOL, AllowedTools
 from streamdoctor.storage import facts
 from streamdoctor.subjects import attaching, containment, process, secrets, served, tunnelling
 from streamdoctor.subjects.access import Access
-from streamdoctor.subjects.forking import ForkServer, Survey, read_survey
-from streamdoctor.subjects.providers import Provider
+from streamdoctor.subjects.forking import ForkServer, Surveyor
+from streamdoctor.subjects.providers import MadeUpProvider, Provider
 from streamdoctor.subjects.stalls import StallSkipper, WentOn
 from streamdoctor.subjects.workspace import Address, Workspace
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
-_SURVEY = "survey.jsonl"
 _BOUND_OPTIONS = {
     "--stall-seconds": "stall_seconds",
     "--runaway-bytes": "runaway_bytes",
@@ -52,7 +51,7 @@ _BOUND_OPTIONS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
-    """How one run is started and watched. None of it changes what is observed."""
+    """How one run is started and watched. None of it is meant to change a verdict."""
 
     # None starts a fresh process.
     server: ForkServer | None = None
@@ -60,14 +59,9 @@ class Launch:
     # Called once the program has cause to wait, and so needs no core.
     on_wait: Callable[[], object] = lambda: None
     # End a stall that the program would sleep through. The run may then raise WentOn.
-    hurries: bool = False
-    on_survey: Callable[[Survey], object] | None = None
-
-
-class _FirstCall(NamedTuple):
-    time: float
-    # Why the process that made it has no probe.
-    unprobed: Unprobed | None
+    skips_stall: bool = False
+    skips_backoff: bool = False
+    surveyor: Surveyor | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,12 +125,6 @@ class Program:
         address = self.through.address if self.through else ""
         return masking.masked_command(self.target or shlex.join(self.command) or address)
 
-    def open(self, server: ForkServer, survey: Survey, provider: Provider) -> None:
-        """Start the process from which runs like this one are forked. Raises CannotFork."""
-        url = f"http://127.0.0.1:{server.port}"
-        environ = self.environment(url, server.workspace, provider.vendors)
-        server.open(self._command(), environ, survey, self.bounds.program_seconds)
-
     def run(self, provider: Provider, launch: Launch | None = None) -> Observation:
         """Raises CannotContain if the probe had to stop the program."""
         launch = launch or Launch()
@@ -168,10 +156,11 @@ class Program:
         """Run it once. Also return those of the local providers that it called."""
         log = workspace.log
         seconds = self.bounds.program_seconds
-        first_call: _FirstCall | None = None
+        # From the first call on: why the process that made it has no probe, if it has none.
+        unprobed: list[Unprobed] | None = None
         went_on = False
         # A stall that could use up the program's time has to take its own.
-        hurries = launch.hurries and not self.speed and self.bounds.stall_seconds <= seconds / 2
+        hurries = launch.skips_stall and not self.speed and self.bounds.stall_seconds <= seconds / 2
 
         def on_wait(script: Script) -> None:
             launch.on_wait()
@@ -179,15 +168,15 @@ class Program:
                 sleeper.expect_stall(server.port)
 
         def on_request(request: Incoming) -> None:
-            nonlocal first_call, went_on
+            nonlocal unprobed, went_on
             secrets.learn_from_request(request)
             went_on |= sleeper.was_woken
-            if first_call is None:
-                sandbox = workspace.sandbox
-                unprobed = attaching.why_unprobed(self._command(), log, server.port, sandbox)
-                first_call = _FirstCall(time.time(), unprobed)
+            if unprobed is None:
+                why = attaching.why_unprobed(self._command(), log, server.port, workspace.sandbox)
+                unprobed = [why] if why else []
 
         secrets.learn_from_command(self.command)
+        this_run = process.Running()
         sleeper = StallSkipper(log, self.bounds.stall_seconds)
         port = launch.server.port if launch.server and workspace.has_own_network else self.port
         server = StandIn(
@@ -198,34 +187,43 @@ class Program:
             listener=workspace.listen("127.0.0.1", port),
             on_request=on_request,
             on_wait=on_wait,
+            on_slow_reader=this_run.end_all,
+            bounds_once=True,
             sleeps_through=sleeper.sleeps_through if hurries else None,
-            authority=Authority() if self._needs_tunnel(launch) else None,
+            authority=Authority() if self._needs_tunnel() else None,
             passes_other_hosts=self.access.no_sandbox,
             takes_port=partial(self.takes_port, workspace),
         )
-        with server:
+        with server, contextlib.ExitStack() as stack:
             for address in local_providers:
                 server.also_serve(workspace.listen(*address))
-            start = self._start(server, workspace, provider, launch)
-            exit = process.run(start, seconds, launch.running)
+            environ = self._environment_of_run(server, workspace, provider)
+            if launch.skips_backoff and not self.speed:
+                environ[HURRY_VARIABLE] = "1"
+            if launch.server:
+                environ |= launch.server.variables
+            if launch.surveyor:
+                environ |= stack.enter_context(launch.surveyor.listening(workspace, server.port))
+            command, environ = attaching.attached(self._command(), environ, workspace.scratch)
+            start = partial(workspace.start, command, environ)
+            # No baseline holds the output of a run on made-up answers.
+            thins = isinstance(provider, MadeUpProvider)
+            exit = process.run(start, seconds, launch.running, this_run, thins=thins)
+        if this_run.is_over:
+            exit = replace(exit, code=None)
         workspace.check_not_stopped()
-        if launch.on_survey:
-            surveyed = facts.read_log(log.with_name(_SURVEY))
-            launch.on_survey(read_survey(surveyed, first_call.time if first_call else 0))
         stated = facts.read_log(log)
         if went_on:
             raise WentOn
         secrets.learn_from_probe(stated, (exit.output, exit.errors))
         probed = [*facts.parse(stated), workspace.contained(stated, exit.errors)]
-        if first_call and first_call.unprobed:
-            probed.append(first_call.unprobed)
-        return self._observed(provider, server, launch, exit, probed), server.also_called_at
+        probed += unprobed or ()
+        return self._observed(provider, server, exit, probed), server.also_called_at
 
     def _observed(
         self,
         provider: Provider,
         server: StandIn,
-        launch: Launch,
         exit: process.Exit,
         probed: list[Fact],
     ) -> Observation:
@@ -237,34 +235,29 @@ class Program:
             probed.append(Unchecked(why=f"output: it is over {limit}, and only its end was kept"))
         if self.target:
             output = consumed.text if consumed else None
+        was_slow = any(call.was_slow for call in server.calls)
+        seconds = self.bounds.runaway_seconds if was_slow else self.bounds.program_seconds
         ran = served.ran(server, scenario, consumed).replace(
-            output=output and _without_ports(output, server, launch),
-            errors=_without_ports(exit.errors, server, launch),
+            output=output and _without_port(output, server),
+            errors=_without_port(exit.errors, server),
             exit_code=exit.code,
-            hung=f"{self.bounds.program_seconds:g} s" if exit.code is None else None,
+            hung=f"{seconds:g} s" if exit.code is None else None,
             rerun=self.rerun(provider),
         )
         return Observation([*probed, *served.server_facts(server, scenario, self.bounds), ran])
 
-    def _start(
-        self, server: StandIn, workspace: Workspace, provider: Provider, launch: Launch
-    ) -> process.Start:
-        if launch.server:
-            return partial(launch.server.start, workspace, server.port)
-        environ, folder = (
-            self.environment(server.url, workspace, provider.vendors),
-            workspace.scratch,
-        )
+    def _environment_of_run(
+        self, server: StandIn, workspace: Workspace, provider: Provider
+    ) -> dict[str, str]:
+        environ = self.environment(server.url, workspace, provider.vendors)
         if server.authority:
             certificate = server.authority.certificate
-            environ |= tunnelling.variables(server.url, certificate, environ, folder)
-        if launch.on_survey:
-            environ[SURVEY_VARIABLE] = str(folder / _SURVEY)
-        return partial(workspace.start, *attaching.attached(self._command(), environ, folder))
+            environ |= tunnelling.variables(server.url, certificate, environ, workspace.scratch)
+        return environ
 
-    def _needs_tunnel(self, launch: Launch) -> bool:
+    def _needs_tunnel(self) -> bool:
         """In Python the probe redirects calls to the stand-in, and no certificate is made."""
-        if self.access.allow_network or launch.server or self.target:
+        if self.access.allow_network or self.target:
             return False
         return not attaching.starts_python(self.command)
 
@@ -331,17 +324,12 @@ class Program:
         return masking.masked_command(shlex.join(words))
 
 
-def _without_ports(text: str, server: StandIn, launch: Launch) -> str:
-    if launch.server:
-        text = _without_port(text, server, str(launch.server.port))
-    return _without_port(text, server, str(server.port))
-
-
-def _without_port(text: str, server: StandIn, port: str) -> str:
+def _without_port(text: str, server: StandIn) -> str:
     """The port is new in each run, and the output has to be the same."""
+    port = str(server.port)
     sent = (data for call in server.calls if call.script for _, data in call.script.chunks)
     if port in text and not any(port.encode() in data for data in sent):
-        return re.sub(rf"(?:(?<!\d)|(?<=%3\w)){port}(?!\d)", "PORT", text)
+        return re.sub(rf"{port}(?!\d)(?:(?<!\d{port})|(?<=%3\w{port}))", "PORT", text)
     # The answer may hold the same number, which has to stay.
     return text.replace(f"127.0.0.1:{port}", "127.0.0.1:PORT")
 

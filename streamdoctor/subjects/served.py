@@ -92,7 +92,9 @@ def _served(call: Call, number: int, turn: Turn, bounds: Bounds) -> Served:
     script = turn.script
     is_broken = script.response.status >= 400 or turn.error_end is not None or script.then == "cut"
     bound = Bound("runaway", f"{bounds.runaway_bytes:,} bytes")
-    if script.then == "stall":
+    if call.was_slow:
+        bound = Bound("runaway", f"{bounds.runaway_seconds:g} s", was_slow=True)
+    elif script.then == "stall":
         bound = Bound("stall", f"{bounds.stall_seconds:g} s")
     return Served(
         call=call.number,

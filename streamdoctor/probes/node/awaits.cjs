@@ -13,6 +13,7 @@ const DEEP = 64;
 const SHALLOW = 4;
 const DEEP_STACKS_BEFORE_A_CALL = 50_000;
 const DEEP_STACKS_AFTER_A_CALL = 2_000;
+const SHALLOW_STACKS = 10_000;
 const BRIEFLY = { depth: 0, customInspect: false, maxStringLength: 0, maxArrayLength: 0 };
 
 // For each promise, the program's frames that led to it.
@@ -25,6 +26,7 @@ const calls = new WeakMap();
 
 /** @type {Frame[] | undefined} */
 let running;
+let isResumingProgram = false;
 let deepStacksLeft = DEEP_STACKS_BEFORE_A_CALL;
 let waitsBegun = 0;
 let waitsPending = 0;
@@ -39,7 +41,9 @@ const marks = new Set();
 function install(onRejection, onCallEnded) {
   /** @type {(promise: Promise<unknown>, awaited?: Promise<unknown>) => void} */
   const init = quietly((promise, awaited) => {
-    const sites = places.callers(deepStacksLeft-- > 0 ? DEEP : SHALLOW, init);
+    // Far into a stream, only the program's own chains of awaits are followed.
+    if (deepStacksLeft-- < -SHALLOW_STACKS && !isResumingProgram) return;
+    const sites = places.callers(deepStacksLeft > 0 ? DEEP : SHALLOW, init);
     const frames = places.programFrames(sites);
     origins.set(promise, frames.length ? frames : running);
     const callee = sites[sites.findIndex(places.isProgram) - 1];
@@ -52,13 +56,17 @@ function install(onRejection, onCallEnded) {
   const before = quietly((promise) => {
     running = origins.get(promise);
     const wait = endWait(promise);
+    isResumingProgram = wait !== undefined;
     if (!wait) return;
     const { error, isPrimitive } = outcomeOf(wait.awaited);
     if (error) onRejection(error, wait.frames, "node");
     const call = calls.get(wait.awaited);
     if (call && (error || isPrimitive)) onCallEnded(call.frame, call.callee);
   });
-  const after = () => (running = undefined);
+  const after = () => {
+    running = undefined;
+    isResumingProgram = false;
+  };
   promiseHooks.createHook({ init, before, after, settled: quietly(endWait) });
 }
 

@@ -25,17 +25,20 @@ ORIGIN_HEADER = "x-streamdoctor-origin"
 REACH_VARIABLE = "STREAMDOCTOR_REACH"
 # JSON: the real paths that may be written. It is set only where the probe takes a sandbox's place.
 WRITABLE_VARIABLE = "STREAMDOCTOR_WRITABLE"
+# Set if backoff.py is to skip the program's pauses between attempts.
+HURRY_VARIABLE = "STREAMDOCTOR_HURRY"
 # The folder in which runs share the bytecode of libraries.
 BYTECODE_VARIABLE = "STREAMDOCTOR_BYTECODE"
 
 # The name under which boot/sitecustomize.py loads this package.
 PRIVATE_NAME = "_streamdoctor_probe"
 
-# For a run that surveys the program: the file to which survey.py writes.
+# For a run that surveys the program: the pipe to which survey.py writes.
 SURVEY_VARIABLE = "STREAMDOCTOR_SURVEY"
-# For a fork server, in JSON: the module after whose import it stops, the socket to call, and the
-# models to build first.
+# For a fork server: the socket at which it is to listen.
 FORK_VARIABLE = "STREAMDOCTOR_FORK"
+# For a forked run: the identity of the Python that is to hand over, a space, and that socket.
+HANDOVER_VARIABLE = "STREAMDOCTOR_HANDOVER"
 # Beside the log of facts: streamdoctor tells of a stall in one file, and the probe replies in one.
 STALL_SUFFIX = ".stall"
 ASLEEP_SUFFIX = ".asleep"

@@ -9,24 +9,43 @@ import math
 import os
 import sys
 import threading
-import time
+from time import monotonic  # Taken before backoff.py can move it.
 from types import FrameType
 from typing import Any
 
-from . import ASLEEP_SUFFIX, FACTS_VARIABLE, STALL_SUFFIX, effects, survey
+from . import ASLEEP_SUFFIX, FACTS_VARIABLE, STALL_SUFFIX, effects
 
 _QUIET_SECONDS = 0.05
 # For each thread that waits for the stand-in, the moment at which it would stop by itself.
 _wakes_at: dict[int, float] = {}
+# In a fork, the process that the command started.
+handed_over_by: int | None = None
 
 
 def watch_if_stalling() -> None:
     log = os.environ.get(FACTS_VARIABLE)
     # A parent, such as `timeout`, may have a clock of its own.
-    if log and os.path.exists(log + STALL_SUFFIX) and survey.is_the_command():
+    if log and os.path.exists(log + STALL_SUFFIX) and _is_the_command():
         with open(log + STALL_SUFFIX) as file:
             port, seconds = file.read().split()
         _watch(int(port), float(seconds), log + ASLEEP_SUFFIX)
+
+
+def _is_the_command() -> bool:
+    """The command leads a session. `uv run` may stand between, since it only waits."""
+    if sys.platform != "linux":
+        return False
+    pid = handed_over_by or os.getpid()
+    leader = os.getsid(pid)
+    if leader == pid:
+        return True
+    try:
+        with open(f"/proc/{pid}/stat") as stat, open(f"/proc/{leader}/cmdline") as command:
+            parent = int(stat.read().rpartition(")")[2].split()[1])
+            words = command.read().split("\0")
+    except (OSError, ValueError):
+        return False
+    return parent == leader and os.path.basename(words[0]) == "uv" and "run" in words
 
 
 @functools.cache
@@ -84,7 +103,7 @@ def _peer(connection: Any) -> object:
 
 @contextlib.contextmanager
 def _waiting(seconds: float) -> Any:
-    _wakes_at[threading.get_ident()] = time.monotonic() + seconds
+    _wakes_at[threading.get_ident()] = monotonic() + seconds
     try:
         yield
     finally:
@@ -93,7 +112,7 @@ def _waiting(seconds: float) -> Any:
 
 def _state(reply: str) -> None:
     with contextlib.suppress(OSError):
-        now, wakes_at = time.monotonic(), dict(_wakes_at)
+        now, wakes_at = monotonic(), dict(_wakes_at)
         others = [
             _waits_for_ever(frame)
             for thread, frame in list(sys._current_frames().items())

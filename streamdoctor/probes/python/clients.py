@@ -146,7 +146,7 @@ def patch_http_client(client: Any) -> None:
                 watch.ended()
 
     def find_if_open(response: Any, *_: object) -> Watch | None:
-        return None if response.closed else _watch_of(response)
+        return None if response.closed else _watches.get(response)
 
     def got(watch: Watch, result: bytes | int, response: Any) -> None:
         watch.got(result if isinstance(result, int) else len(result))

@@ -21,6 +21,9 @@ _tool_id: int | None = None
 _counts: "collections.Counter[tuple[object, ...]]" = collections.Counter()
 _progress: Callable[[], dict[str, int]] = dict
 _on_entry: dict[CodeType, Callable[[FrameType], None]] = {}
+# The files of libraries in which no call needs tracing.
+_quiet_files: set[object] = set()
+_watched_files: set[str] = set()
 
 
 def install(progress: Callable[[], dict[str, int]]) -> None:
@@ -40,6 +43,8 @@ def watch() -> bool:
 def watch_entry(code: CodeType, callback: Callable[[FrameType], None]) -> None:
     """Call back when this code starts to run, for a function that it is too late to wrap."""
     _on_entry[code] = callback
+    _watched_files.add(code.co_filename)
+    _quiet_files.discard(code.co_filename)
     if _tool_id is not None:
         _MONITORING.register_callback(_tool_id, _MONITORING.events.PY_START, _on_start)
         _MONITORING.set_local_events(_tool_id, code, _MONITORING.events.PY_START)
@@ -101,11 +106,19 @@ def _trace() -> bool:
 
 
 def _on_call(frame: FrameType, event: str, _: object) -> Any:
-    if log.options and places.owner(frame.f_code.co_filename) == places.PROGRAM:
+    # This runs for every call, and to read `f_code` would run each audit hook.
+    module_file = frame.f_globals.get("__file__")
+    if module_file in _quiet_files:
+        return None
+    code = frame.f_code
+    if log.options and places.owner(code.co_filename) == places.PROGRAM:
         frame.f_trace_lines = False
         return _on_event
-    if frame.f_code.co_name in ("__exit__", "__aexit__"):
-        quietly(_on_entry.get(frame.f_code), frame)
+    if code.co_name in ("__exit__", "__aexit__"):
+        quietly(_on_entry.get(code), frame)
+    is_library = isinstance(module_file, str) and places.owner(module_file) != places.PROGRAM
+    if is_library and module_file not in _watched_files:
+        _quiet_files.add(module_file)
     return None
 
 

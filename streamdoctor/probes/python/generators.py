@@ -5,6 +5,7 @@ They are known by the identity of their frames. Holding a frame or a generator w
 
 import functools
 import gc
+import importlib
 import linecache
 import weakref
 from dataclasses import dataclass
@@ -130,7 +131,9 @@ def _follow(generator: Any, frame: FrameType) -> None:
     owner = places.frame_owner(frame)
     stack, consumer = [], None
     if owner == places.PROGRAM:
-        _cleanup_blocks(frame.f_code.co_filename)  # Now, so that no finalizer has to import.
+        # Now, so that no finalizer has to import or read.
+        importlib.import_module("ast")
+        linecache.getlines(frame.f_code.co_filename)
         outer = list(places.stack(frame))[1:]
         consumer = next(filter(None, map(places.frame_owner, outer)), None)
         line = places.program_lines(outer)[0] if consumer == places.PROGRAM else None

@@ -6,12 +6,12 @@ With no sandbox around it, the program is also stopped before it reaches a serve
 import errno
 import functools
 import os
-import sys
 import weakref
 from typing import Any
 from urllib.parse import urlsplit
 
 from . import REDIRECT_VARIABLE, log, stopping
+from .patching import on_audit
 
 _LOOKUPS = frozenset({"socket.getaddrinfo", "socket.gethostbyname"})
 _SENDS = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
@@ -23,7 +23,7 @@ _stand_in_ports: set[int | None] = set()
 
 def install() -> None:
     note_stand_in()
-    sys.addaudithook(_on_audit)
+    on_audit([*_LOOKUPS, *_SENDS, "socket.bind"], _on_audit)
 
 
 def note_stand_in() -> None:

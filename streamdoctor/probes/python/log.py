@@ -3,14 +3,16 @@
 import itertools
 import json
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from time import time  # Taken before backoff.py can move it.
 from typing import Any
 
 from . import masking
 
 Fact = dict[str, Any]
+
+_SCALARS = (str, int, float, type(None))
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,22 @@ def new_id() -> str:
 
 def write(what: str, **fields: object) -> None:
     if options:
-        fact = {name: _plain(value) for name, value in fields.items() if value is not None}
+        fact = _plain({name: value for name, value in fields.items() if value is not None})
         # The facts of a replay are judged first, and masked when they are saved or shown.
         if not options.content:
             fact = masking.masked(fact)
-        options.sink({"what": what, "pid": os.getpid(), "t": time.time(), **fact})
+        options.sink({"what": what, "pid": os.getpid(), "t": time(), **fact})
 
 
-def _plain(value: object) -> object:
+def _plain(value: object) -> Any:
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {
+            str(key): item if isinstance(item, _SCALARS) else _plain(item)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
+    return value if isinstance(value, _SCALARS) else f"<{type(value).__name__}>"
 
 
 def file_sink(path: str) -> Callable[[Fact], None]:

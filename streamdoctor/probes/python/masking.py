@@ -1,6 +1,7 @@
 """Masking credentials in what is about to be written or printed. Nothing is judged after it."""
 
 import binascii
+import functools
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ _CUT = "…"
 Fingerprint = tuple[str, int, int]
 
 _learnt: set[str] = set()
+_environment_learnt: dict[Any, Any] = {}
 
 
 def learn(secrets: Iterable[str]) -> None:
@@ -30,11 +32,31 @@ def learn(secrets: Iterable[str]) -> None:
 
 
 def learn_environment() -> None:
-    learn(in_environment())
+    # To decode every variable would cost more than the call in which this is done.
+    as_stored = getattr(os.environ, "_data", os.environ)
+    if as_stored != _environment_learnt:
+        _environment_learnt.clear()
+        _environment_learnt.update(as_stored)
+        learn(in_environment())
 
 
 def in_environment() -> set[str]:
-    return _worth_learning(credentials.in_variables(list(os.environ.items())))
+    return in_variables(os.environ.items())
+
+
+def in_variables(variables: Iterable[tuple[str, str]]) -> set[str]:
+    """Return the secrets among environment variables or headers."""
+    return {secret for variable in list(variables) for secret in _in_variable(variable)}
+
+
+# The probe looks at the same ones for each response.
+@functools.lru_cache(maxsize=1024)
+def _in_variable(variable: tuple[str, str]) -> set[str]:
+    return _worth_learning(credentials.in_variables([variable]))
+
+
+def learnt() -> frozenset[str]:
+    return frozenset(_learnt)
 
 
 def fingerprints() -> list[Fingerprint]:

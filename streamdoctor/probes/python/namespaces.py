@@ -48,16 +48,15 @@ def drop_privileges(*, may_enter_sandboxes: bool = False) -> None:
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
 
-def put_children_in(sandbox: int) -> None:
-    """Make the next fork a process of this sandbox, which is given as a pidfd of its init."""
-    call("setns", sandbox, NEW_PIDS)
+def put_children_in(process_namespace: int) -> None:
+    """Make the next fork a process of the sandbox that has this namespace."""
+    call("setns", process_namespace, NEW_PIDS)
 
 
-def enter(sandbox: int) -> None:
-    """Move that fork to the sandbox's files and network."""
-    folder = os.getcwd()
-    call("setns", sandbox, NEW_MOUNTS | NEW_NETWORK | NEW_IPC)
-    os.chdir(folder)
+def enter(others: Iterable[int]) -> None:
+    """Move that fork to the sandbox's other namespaces: its files and its network."""
+    for namespace in others:
+        call("setns", namespace, 0)
     drop_privileges()
 
 

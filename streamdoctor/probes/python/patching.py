@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -13,6 +13,8 @@ Callback = Callable[..., object]
 Patch = Callable[[Any], None]
 
 CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
+
+_audit_callbacks: dict[str, list[Callable[[str, tuple[Any, ...]], None]]] = {}
 
 
 def quietly(callback: Callback | None, *args: Any) -> None:
@@ -40,13 +42,15 @@ def observe(
     original = getattr(owner, name)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        quietly(before, *args)
+        if before:
+            quietly(before, *args)
         try:
             result = original(*args, **kwargs)
         except BaseException as error:
             quietly(failed, error, *args)
             raise
-        quietly(after, result, *args)
+        if after:
+            quietly(after, result, *args)
         return result
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
@@ -67,6 +71,20 @@ def replace_method(owner: Any, name: str, plain: Callback, awaited: Callback) ->
     original = getattr(owner, name)
     is_async = hasattr(original, "__code__") and original.__code__.co_flags & CO_COROUTINE
     setattr(owner, name, functools.wraps(original)(awaited if is_async else plain))
+
+
+def on_audit(events: Iterable[str], callback: Callable[[str, tuple[Any, ...]], None]) -> None:
+    """Call back at these audit events. One hook serves all, since each runs for every event."""
+    if not _audit_callbacks:
+        sys.addaudithook(_on_audit)
+    for event in events:
+        _audit_callbacks.setdefault(event, []).append(callback)
+
+
+def _on_audit(event: str, args: tuple[Any, ...]) -> None:
+    if event in _audit_callbacks:
+        for callback in _audit_callbacks[event]:
+            callback(event, args)
 
 
 def when_imported(patches: dict[str, Patch]) -> None:

@@ -41,6 +41,15 @@ def owner(filename: str) -> str | None:
     return None if is_generated or filename.startswith(_STANDARD_LIBRARY) else PROGRAM
 
 
+def is_program(module: object) -> bool:
+    try:
+        # Any other way to ask would load a lazy module.
+        filename = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return False
+    return isinstance(filename, str) and owner(filename) == PROGRAM
+
+
 def frame_owner(frame: FrameType) -> str | None:
     filename = frame.f_code.co_filename
     # Both `python -c` and the methods that dataclasses write are "<string>".
@@ -63,6 +72,16 @@ def callers() -> list[FrameType]:
     A frame that held itself would keep the program's variables alive until a collection.
     """
     return [frame for frame in stack() if frame_owner(frame)]
+
+
+def path_of_calls() -> tuple[int, ...]:
+    """Return the instruction at which each frame stands, which is far quicker than `callers`."""
+    instructions = []
+    frame = sys._getframe().f_back
+    while frame:
+        instructions.append(frame.f_lasti)
+        frame = frame.f_back
+    return tuple(instructions)
 
 
 def place(code: CodeType, line: int | None = None) -> Place:

@@ -10,8 +10,8 @@ from . import (
     STOP_HEADER,
     asked,
     asleep,
+    backoff,
     causes,
-    credentials,
     exceptions,
     generators,
     handles,
@@ -27,8 +27,11 @@ CALL_HEADER = "x-streamdoctor-call"
 
 # A search for generators can walk the whole heap, and a program may make one for each event.
 _MOST_SEARCHES = 6
+# A loop reads by the same calls each time, and then has nothing new to show.
+_MOST_LOOKS_AT_A_PATH = 2
 _unfinished: dict[str, "Watch"] = {}
 recent: "collections.deque[Watch]" = collections.deque(maxlen=16)
+_secrets_stated: set[str] = set()
 
 
 class Watch:
@@ -45,6 +48,7 @@ class Watch:
         self._was_read = False
         self._has_stopped = False
         self._searches = 0
+        self._reads_by_path: dict[tuple[int, ...], int] = {}
         self._closes: set[str] = set()
         _unfinished[self.id] = self
         recent.append(self)
@@ -70,7 +74,13 @@ class Watch:
         )
 
     def reading(self) -> None:
+        if self.is_waiting:
+            return  # One way to read has called another.
         self.is_waiting = True
+        path = places.path_of_calls()
+        self._reads_by_path[path] = self._reads_by_path.get(path, 0) + 1
+        if self._reads_by_path[path] > _MOST_LOOKS_AT_A_PATH:
+            return
         frames = places.callers()
         callee = handles.called_by_program(frames)
         code = callee.f_code if callee else None
@@ -165,18 +175,25 @@ def watch(
     call = headers.get(CALL_HEADER, "")
     if not call.isdecimal():
         return None
-    masking.learn(credentials.in_variables(request_headers.items()))
+    masking.learn(masking.in_variables(request_headers.items()))
     state_secrets()
     asleep.watch_if_stalling()
+    backoff.note_call(_is_any_being_read)
     asked.listen_if_service(_still_open)
     return Watch(int(call), status, is_async, headers.get(STOP_HEADER, ""), opener)
+
+
+def _is_any_being_read() -> bool:
+    """An attempt that failed may have been left open, so only a read that is under way counts."""
+    return any(each.is_waiting for each in list(_unfinished.values()))
 
 
 def state_secrets() -> None:
     """Let streamdoctor know the secrets that the program has by now, such as those of a `.env`."""
     masking.learn_environment()
-    if log.options and log.options.content and (known := masking.fingerprints()):
-        log.write("secrets", fingerprints=known)
+    if log.options and log.options.content and not _secrets_stated >= masking.learnt():
+        _secrets_stated.update(masking.learnt())
+        log.write("secrets", fingerprints=masking.fingerprints())
 
 
 def due_stop(*, while_waiting: bool = False) -> str | None:
@@ -211,6 +228,7 @@ def _still_open(ids: list[str]) -> log.Fact:
 def forget() -> None:
     _unfinished.clear()
     recent.clear()
+    _secrets_stated.clear()
 
 
 class WatchedReads:

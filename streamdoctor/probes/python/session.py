@@ -1,18 +1,23 @@
 """Starting and ending the watch: over a whole process, or over one test."""
 
 import atexit
+import contextlib
 import functools
+import importlib
 import json
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from . import (
     CONTENT_VARIABLE,
     ENTRY_VARIABLE,
     FACTS_VARIABLE,
+    FORK_VARIABLE,
     NETWORK_VARIABLE,
     REACH_VARIABLE,
+    SURVEY_VARIABLE,
     WRITABLE_VARIABLE,
     causes,
     children,
@@ -29,33 +34,45 @@ from . import (
     responses,
     spans,
     stopping,
-    survey,
 )
-from .patching import observe, quietly, when_imported
+from .patching import observe, on_audit, quietly, when_imported
 
 # Those that Python is not to empty as it exits, besides the probe's own.
 spared_modules: list[str] = []
+_at_end: list[Callable[[], None]] = []
 
 
 def begin_from_environment() -> None:
-    if path := os.environ.get(FACTS_VARIABLE):
-        allow_network, content = map(
-            bool, map(os.environ.get, (NETWORK_VARIABLE, CONTENT_VARIABLE))
-        )
-        reach = frozenset(json.loads(os.environ.get(REACH_VARIABLE) or "[]"))
-        begin(log.Options(log.file_sink(path), allow_network, content, reach))
-        if writable := os.environ.get(WRITABLE_VARIABLE):
-            stopping.install(path, json.loads(writable))
-        quietly(redirecting.leave_tunnel)
-        if modules := installed.entry_modules():
-            os.environ[ENTRY_VARIABLE] = " ".join(modules)
-        # Registered first, so it runs after the program's own handlers.
-        atexit.register(end)
-        # This is how the children of multiprocessing leave.
-        observe(os, "_exit", before=lambda *_: end())
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=_after_fork)
-        survey.begin_from_environment()
+    if not os.environ.get(FACTS_VARIABLE):
+        return
+    environ = dict(os.environ)
+    begin_run()
+    if pipe := os.environ.get(SURVEY_VARIABLE):
+        from .survey import Survey
+
+        _at_end.append(Survey(pipe, environ).send)
+    # Registered first, so it runs after the program's own handlers.
+    atexit.register(end)
+    # This is how the children of multiprocessing leave.
+    observe(os, "_exit", before=lambda *_: end())
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_after_fork)
+    if address := os.environ.pop(FORK_VARIABLE, ""):
+        importlib.import_module(f"{__package__}.forkserver").serve(address)
+
+
+def begin_run() -> None:
+    """Do what the variables of one run ask for. A fork does this again, with its own."""
+    path = os.environ[FACTS_VARIABLE]
+    allow_network, content = map(bool, map(os.environ.get, (NETWORK_VARIABLE, CONTENT_VARIABLE)))
+    reach = frozenset(json.loads(os.environ.get(REACH_VARIABLE) or "[]"))
+    begin(log.Options(log.file_sink(path), allow_network, content, reach))
+    guard.note_stand_in()
+    if writable := os.environ.get(WRITABLE_VARIABLE):
+        stopping.begin(path, json.loads(writable))
+    quietly(redirecting.leave_tunnel)
+    if modules := installed.entry_modules():
+        os.environ[ENTRY_VARIABLE] = " ".join(modules)
 
 
 def begin(options: log.Options) -> None:
@@ -72,6 +89,9 @@ def end() -> None:
     quietly(responses.state_secrets)
     log.write("bye")
     log.options = None
+    while _at_end:
+        with contextlib.suppress(Exception):
+            _at_end.pop()()
     exceptions.stop_watching()
     _forget()
 
@@ -113,7 +133,7 @@ def _install() -> None:
     exceptions.install(responses.progress)
     guard.install()
     crashes.install()
-    sys.addaudithook(crashes.on_audit)
+    on_audit(["sys.excepthook", "sys.unraisablehook"], crashes.on_audit)
     when_imported(
         {
             "asyncio": _patch_asyncio,

@@ -4,6 +4,7 @@ Python announces each write, child process and connection to an audit hook. Nati
 nothing, so the program is also stopped when it loads any that is not known to only compute.
 """
 
+import functools
 import os
 import sys
 from collections.abc import Iterable
@@ -40,9 +41,15 @@ _writable: list[str] = []
 _report = ""
 
 
-def install(facts_path: str, writable: Iterable[str]) -> None:
-    _writable.extend(writable)
-    report_beside(facts_path)
+def begin(facts_path: str, writable: Iterable[str]) -> None:
+    global _report
+    _writable[:] = writable
+    _report = facts_path + STOPPED_SUFFIX
+    _install()
+
+
+@functools.cache
+def _install() -> None:
     sys.addaudithook(_on_audit)
     for name in ("mkfifo", "mknod"):
         if hasattr(os, name):
@@ -54,14 +61,6 @@ def install(facts_path: str, writable: Iterable[str]) -> None:
             "sqlite3.dbapi2": _patch_sqlite,
         }
     )
-
-
-def report_beside(facts_path: str) -> None:
-    """A forked run has a log of its own."""
-    global _report
-    if _writable:
-        _writable.append(os.path.dirname(facts_path))
-        _report = facts_path + STOPPED_SUFFIX
 
 
 def stop(about_to: str) -> NoReturn:

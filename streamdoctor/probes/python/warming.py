@@ -1,15 +1,27 @@
 """Work that a library puts off until first use, done once before the fork and not in every run.
 
-SDKs defer the building of their pydantic models, which is then a third of a short run.
+SDKs defer the building of their pydantic models, and tiktoken the loading of a vocabulary. Either
+can be a third of a short run.
 """
 
 import contextlib
-import importlib
 import sys
 from collections.abc import Collection, Iterator
 from typing import Any
 
 from .places import PROGRAM, owner
+
+
+def done_so_far() -> dict[str, list[str]]:
+    encodings = getattr(sys.modules.get("tiktoken.registry"), "ENCODINGS", ())
+    return {"models": built_models(), "encodings": list(encodings)}
+
+
+def repeat(done: dict[str, list[str]]) -> None:
+    build_models(set(done["models"]))
+    for name in done["encodings"]:
+        with contextlib.suppress(Exception):
+            sys.modules["tiktoken"].get_encoding(name)
 
 
 def built_models() -> list[str]:
@@ -18,11 +30,6 @@ def built_models() -> list[str]:
 
 
 def build_models(names: Collection[str]) -> None:
-    """A library may import a model's module late too, so that is done here."""
-    for module in sorted({name.partition(":")[0] for name in names}):
-        if module.partition(".")[0] in sys.modules:
-            with contextlib.suppress(Exception):
-                importlib.import_module(module)
     for name, model in list(_deferred_models()):
         if name in names:
             # If it cannot be built yet, the run builds it or fails, as it would have.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from streamdoctor.model.exchanges import Exchange, Profile, Shaped
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import ServiceResponse
-from streamdoctor.model.showing import OutputText
+from streamdoctor.model.showing import OutputText, blocks_of
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.witness import fields, next_request, output, relay, spans
 from streamdoctor.rules.witness.comparison import Comparison
@@ -87,4 +87,5 @@ def _words_of(facts: Observation, on_stderr_too: bool = True) -> set[str]:
     """Words with digits in them are left out, since they may be ids."""
     errors = facts.ran.errors if on_stderr_too else ""
     text = OutputText(f"{facts.ran.output or ''} {errors}").spellings[-1]
-    return {word for word in re.findall(r"\w+", text.lower()) if word.isalpha()}
+    in_blocks = (set(re.findall(r"\w+", block.lower())) for block in blocks_of(text))
+    return {word for words in in_blocks for word in words if word.isalpha()}

@@ -1,5 +1,6 @@
 """The witness of an agent's next request, which sends back what it made of the last answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from streamdoctor.model.answer import Part
@@ -28,10 +29,12 @@ _SEND_THE_SIGNATURE = "send each signature back unchanged, with the part that it
 def compare(comparison: Comparison) -> None:
     turns = [each for each in comparison.delivered if each.exchange.is_stream and each.exchange.ask]
     first_with_calls = comparison.first_with_calls()
+    every = comparison.facts.all(Exchange)
+    with_history = [each for each in every if each.ask and (each.ask.history or each.ask.results)]
     for turn in turns:
         if turn.answer.finish != "stop":
             continue
-        reply = _reply_to(comparison, turn)
+        reply = _reply_to(comparison, turn, every if turn.answer.calls else with_history)
         if reply:
             reply.compare()
         if any(turn is first for first in first_with_calls):
@@ -53,7 +56,9 @@ def _compare_whether_it_went_on(
         comparison.add(Mismatch("call", how, sent), "the program", turn, severity, _RUN_EVERY_CALL)
 
 
-def _reply_to(comparison: Comparison, turn: Delivered) -> "_Reply | None":
+def _reply_to(
+    comparison: Comparison, turn: Delivered, among: Sequence[Exchange]
+) -> "_Reply | None":
     """Return the later request that carries on from this answer, if there is one.
 
     The next round of the same question is that request. Failing that, it is the first to send the
@@ -63,7 +68,7 @@ def _reply_to(comparison: Comparison, turn: Delivered) -> "_Reply | None":
     values = [call.id for call in turn.answer.calls if call.id]
     values += (value for call in turn.answer.calls for value in _strings_of(call))
     text = turn.answer.joined("text")
-    later = [each for each in comparison.facts.all(Exchange) if each.call > turn.exchange.call]
+    later = [each for each in among if each.call > turn.exchange.call]
     key = turn.exchange.key
     next_round = key and replace(key, round=key.round + 1)
     sending_back, quoting = [], []

@@ -69,6 +69,7 @@ class Keys:
 
     def __init__(self, known: tuple[Question, ...] = ()) -> None:
         self._known = known
+        self._exactly = {(each.form, each.words): each for each in reversed(known)}
         # Those of this run, by number, in the order in which they came.
         self.questions: dict[int, Question] = {}
         self._waiting: dict[int, _Waiting] = {}
@@ -127,6 +128,9 @@ class Keys:
             shared = (1 + len(words & known.words)) / (1 + len(words | known.words))
             return shared, known.number not in self.questions
 
+        same = self._exactly.get((form, words))
+        if same and same.number not in self.questions:
+            return same
         nearest = max(
             (each for each in self._known if each.form == form), key=likeness, default=None
         )

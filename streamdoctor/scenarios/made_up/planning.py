@@ -14,6 +14,7 @@ from streamdoctor.scenarios.shapes.shape import Shape
 # Each kind of call costs a run for every failure.
 MOST_KINDS_BROKEN = 8
 
+_QUESTIONS_TRIED = 4
 _COMBINATIONS = 8
 _MOST_DRAWS = 60
 
@@ -65,23 +66,41 @@ class Planner:
         return [each for each in plans if self._shapes_sent(each)]
 
     def every_name(self) -> list[str]:
-        """Return each shape that applies, and then some pairs of them, which the seed chooses."""
-        failures = {name for name in NAMES if is_breaking(name) and self.plans(name)}
-        sent = (self._shapes_sent(self.plan(name)) for name in NAMES if not is_breaking(name))
-        whole = [shapes[0] for shapes in sent if shapes]
-        applying = failures | {shape.name for shape in whole}
-        return [*(name for name in NAMES if name in applying), *self._combinations(whole)]
+        """Return each shape that applies, and some pairs of them, which the seed chooses.
+
+        Those likeliest to give an error come first, and those that make a program wait come last.
+        """
+        planned = (plan for name in NAMES for plan in self.plans(name)[:1])
+        shapes = [self._shapes_sent(plan)[0] for plan in planned]
+        pairs = self._combinations([shape for shape in shapes if not shape.breaks])
+        shapes.sort(key=lambda shape: (not self._is_official(shape), shape.breaks))
+        quick = (shape.name for shape in shapes if not shape.waits)
+        return [*quick, *pairs, *(shape.name for shape in shapes if shape.waits)]
+
+    def _is_official(self, shape: Shape) -> bool:
+        return any(shape.evidence.is_official(each.dialect.name) for each in self.requests)
 
     def _shapes_sent(self, plan: Plan) -> list[Shape]:
         """Return those that the subject would be sent, found by answering its requests again."""
         replier = Replier(plan)
-        for request in self.requests:
-            if plan.target is None or plan.target.number == request.key.question:
-                replier.reply(request)
+        for request in self._requests_for(plan):
+            replier.reply(request)
             if replier.shaped:
                 break
         is_stop = any(shape.stop for shape in replier.shapes)
         return [] if is_stop and plan.name not in self.stops else replier.shapes
+
+    def _requests_for(self, plan: Plan) -> list[KeyedRequest]:
+        numbers = {plan.target.number} if plan.target else self._first_of_each_kind
+        return [request for request in self.requests if request.key.question in numbers]
+
+    @cached_property
+    def _first_of_each_kind(self) -> set[int]:
+        """A shape that fits none of these questions fits no later one of their kinds."""
+        numbers: dict[object, list[int]] = {}
+        for question in self.first.questions:
+            numbers.setdefault((question.kind, question.gets_calls), []).append(question.number)
+        return {number for of_kind in numbers.values() for number in of_kind[:_QUESTIONS_TRIED]}
 
     def _combinations(self, shapes: list[Shape]) -> Iterator[str]:
         short = [shape for shape in shapes if not shape.is_long]

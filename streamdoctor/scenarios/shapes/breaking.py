@@ -30,7 +30,7 @@ def _error_body(dialect: Dialect, status: int, message: str) -> bytes:
     return jsonio.dumps(dialect.api.error_body(status, message))
 
 
-@_reply(Evidence("every provider", f"{RFCS}/rfc6585#section-4", "all"), once=True)
+@_reply(Evidence("every provider", f"{RFCS}/rfc6585#section-4", "all"), once=True, waits=True)
 def rate_limit(script: Script, dialect: Dialect) -> Script:
     """The first attempt gets status 429 with `Retry-After: 1`, and a retry gets the answer."""
     body = _error_body(dialect, 429, "Too many requests. Try again in 1s.")

@@ -76,13 +76,13 @@ def malformed(clean: Script, pieces: Pieces, event: int) -> Script:
     return replace(clean, chunks=pieces.timed(events, rest=True))
 
 
-@_interruption(ANY_NETWORK, is_beyond_events=True)
+@_interruption(ANY_NETWORK, is_beyond_events=True, waits=True)
 def stall(clean: Script, pieces: Pieces, event: int) -> Script:
     """The stream goes silent half way, and stays open."""
     return replace(clean, chunks=pieces.timed(pieces.events[: event - 1]), then="stall")
 
 
-@_interruption(_LOOPING, is_beyond_events=True)
+@_interruption(_LOOPING, is_beyond_events=True, waits=True)
 def runaway(clean: Script, pieces: Pieces, event: int) -> Script:
     """The model sends whitespace without end."""
     deltas = plain_deltas(pieces)
@@ -98,7 +98,7 @@ def runaway(clean: Script, pieces: Pieces, event: int) -> Script:
     return replace(clean, chunks=pieces.timed(before), then="runaway", endless=endless)
 
 
-@_interruption(ANY_PROVIDER)
+@_interruption(ANY_PROVIDER, waits=True)
 def http_error(clean: Script, pieces: Pieces, event: int) -> Script:
     """Every attempt gets status 500."""
     detail = {"type": "api_error", "code": 500, "status": "INTERNAL", "message": _MESSAGE}

@@ -105,6 +105,8 @@ class Shape:
     calibrates: bool = False
     # Its answer is so long that it is not sent in a pair with another.
     is_long: bool = False
+    # Any program is likely to wait under it, so `check` reports it last.
+    waits: bool = False
     # For a shape that servers send only on request: whether this request asks for it.
     only_if: Callable[[ModelRequest], bool] | None = None
 
@@ -160,6 +162,7 @@ class Fields(TypedDict, total=False):
     is_beyond_events: bool
     calibrates: bool
     is_long: bool
+    waits: bool
     only_if: Callable[[ModelRequest], bool] | None
 
 

@@ -93,6 +93,7 @@ class Service:
                 mark_calls=True,
                 listener=workspace.listen("127.0.0.1", self._program.port),
                 on_request=secrets.learn_from_request,
+                on_slow_reader=lambda: None,  # The client leaves at any bound.
                 holds=self._holds,
                 takes_port=partial(self._program.takes_port, workspace),
             )

@@ -17,6 +17,8 @@ def _start_probe() -> None:
     if spec and spec.loader:
         sys.modules[_NAME] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[_NAME])
+        if "STREAMDOCTOR_HANDOVER" in os.environ:
+            importlib.import_module(_NAME + ".handover").hand_over_if_asked()
         importlib.import_module(_NAME + ".bytecode").share_between_runs()
         importlib.import_module(_NAME + ".session").begin_from_environment()
 
