@@ -24,6 +24,12 @@ def check(
         int, typer.Option(min=0, metavar="N", help="Vary the answers, their splits and the pairs.")
     ] = 0,
     tools: options.Tools = None,
+    exit_first: Annotated[
+        bool, typer.Option("--exitfirst", "-x", help="Stop after the first scenario that fails.")
+    ] = False,
+    last_failed: Annotated[
+        bool, typer.Option("--last-failed", help="Run only the scenarios that failed last time.")
+    ] = False,
     listing: Annotated[bool, typer.Option("--list", help="Describe the scenarios.")] = False,
     ignore: options.Ignore = None,
     fail_on: options.FailOn = None,
@@ -61,11 +67,13 @@ def check(
 
         sys.stdout.write(described.as_jsonl() if json else described.listing())
         return
+    from streamdoctor.cli.failures import Failures
     from streamdoctor.runner.checking import Check
     from streamdoctor.runner.cluster_check import check_on_cluster
     from streamdoctor.runner.config import load_settings
     from streamdoctor.runner.pool import Pace
     from streamdoctor.runner.shards import Shard
+    from streamdoctor.storage.last_failed import LastFailed
 
     program = program_of(context)
     if program is None:
@@ -80,7 +88,21 @@ def check(
         shard=Shard.parse(shard),
     )
     gated = gate(accept, update)
-    shown = Context(fail_on=job.settings.fail_on, runs_program=True, checks=program.title)
+    stored = LastFailed(program.title)
+    failures = Failures(job.settings.fail_on, stored)
+    if last_failed:
+        job = replace(job, narrowed_to=stored.read())
+        if not job.narrowed_to:
+            note("no scenario failed last time, so all are run")
+    if exit_first:
+        options.refuse("cannot be stopped by -x", scheduler=scheduler)
+        job = replace(job, should_stop=lambda: bool(failures.failed))
+    shown = Context(
+        fail_on=job.settings.fail_on,
+        runs_program=True,
+        checks=program.title,
+        shows_progress=len(job.scenarios) != 1 or "all" in job.scenarios,
+    )
     if format == "html" or any(report.startswith("html=") for report in reports or ()):
         from streamdoctor.runner.views.streams import KeptRuns
 
@@ -92,4 +114,6 @@ def check(
         scenario_progress() as progress,
     ):
         records = check_on_cluster(job, scheduler) if scheduler else job.records(progress)
-        output.add_all(gated(records))
+        output.add_all(failures.noted_in(gated(records)))
+        if exit_first and failures.failed:
+            note(f"-x stopped the check at `{min(failures.failed)}`, so it is not whole")

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self, TextIO
@@ -49,7 +50,8 @@ class Output:
                 check_free(path, force=True, read_from=given)
         self._writers = [writer_for(_checked(format), sys.stdout, context)]
         with self._files:
-            self._writers += [writer_for(name, self._open(path), context) for name, path in wanted]
+            in_file = replace(context, shows_progress=False)
+            self._writers += [writer_for(name, self._open(path), in_file) for name, path in wanted]
             self._files = self._files.pop_all()
 
     def __enter__(self) -> Self:

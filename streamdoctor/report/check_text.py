@@ -1,4 +1,4 @@
-"""The terminal report of a `check`: the verdict, and then each cause once."""
+"""The terminal report of a `check`: a line for each cause as it comes, and then all in full."""
 
 import re
 from collections import Counter
@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from streamdoctor.model.excerpt import plural, printable, shorten
+from streamdoctor.model.identity import key_of
 from streamdoctor.model.records import Finding, Gone, ProgramResult, Record, Summary
 from streamdoctor.model.verdict import verdict_of
 from streamdoctor.report import overview, text
 from streamdoctor.report.causes import FindingGroup, causes_of, counted, sections_of
-from streamdoctor.report.diagnostics import WIDTH, Line, finding_lines, wrapped
+from streamdoctor.report.diagnostics import SEVERITY_STYLES, WIDTH, Line, finding_lines, wrapped
 from streamdoctor.report.writer import Context
 from streamdoctor.scenarios.shapes.catalogue import sentence_of
 
@@ -23,13 +24,18 @@ class Writer(text.Writer):
         self._dialects: dict[str | None, str | None] = {}
         self._findings: list[Finding] = []
         self._results: list[ProgramResult] = []
+        self._announced: set[object] = set()
 
     def add(self, record: Record) -> None:
         if isinstance(record, ProgramResult):
             self._dialects[record.fault] = record.dialect
             self._results.append(record)
+            if self.context.shows_progress and len(self._results) == 1:
+                self._print([Line("", "", f"checking {self._title(10)}", "dim")])
         elif isinstance(record, Finding) and not record.accepted:
             self._findings.append(record)
+            if self.context.shows_progress and not record.is_gap:
+                self._announce(record)
         elif isinstance(record, Gone):
             self._gone.append(record)
 
@@ -37,7 +43,7 @@ class Writer(text.Writer):
         if not self._dialects:
             return
         causes = causes_of(self._findings)
-        self._print(self._heading(causes, summary))
+        self._print(self._heading(causes, summary), apart=True)
         for title, section in sections_of(causes).items():
             self._print([Line(printable(title), "bold underline")], apart=True)
             for cause in section:
@@ -50,9 +56,20 @@ class Writer(text.Writer):
         if len(causes) > 2:
             self._print(self._heading(causes, summary), apart=True)
 
+    def _announce(self, finding: Finding) -> None:
+        cause = key_of(finding), finding.severity
+        if cause not in self._announced and finding.severity != "info":
+            self._announced.add(cause)
+            place = f" ({finding.location})" if finding.location else ""
+            said = f"{finding.rule} under {finding.fault}: {finding.message}{place}"
+            self._print(wrapped(f"{finding.severity}:", SEVERITY_STYLES[finding.severity], said))
+
+    def _title(self, beside: int) -> str:
+        return printable(_fitted(self.context.checks or "", WIDTH - beside))
+
     def _heading(self, causes: list[FindingGroup], summary: Summary) -> Iterator[Line]:
         verdict = counted(causes, summary.accepted)
-        title = printable(_fitted(self.context.checks or "", WIDTH - 10 - len(verdict)))
+        title = self._title(10 + len(verdict))
         findings, fail_on = (cause.first for cause in causes), self.context.fail_on or "error"
         mark = overview.MARKS[verdict_of(findings, fail_on, is_partial=bool(summary.problems))]
         yield Line(*mark, f"{title}: {verdict}", "bold")

@@ -1,6 +1,7 @@
 """`check`: sending a subject every shape that applies to it, with no recording."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -21,12 +22,12 @@ from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.program_records import judged
 from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.shards import WHOLE, Shard
-from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
+from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried, Waits
 from streamdoctor.runner.uncalled import why_not_called, why_not_called_again
 from streamdoctor.scenarios.made_up.planning import MOST_KINDS_BROKEN, Planner
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.made_up.tools import EVERY_TOOL
-from streamdoctor.scenarios.shapes.catalogue import SHAPES, checked_name, is_breaking
+from streamdoctor.scenarios.shapes.catalogue import SHAPES, checked_name, is_breaking, makes_wait
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider
 
@@ -38,6 +39,8 @@ class Check:
     program: Program
     # Empty, or with `all` among them, for all that apply.
     scenarios: tuple[str, ...] = ()
+    # If any of those are among these, only they are run.
+    narrowed_to: frozenset[str] = frozenset()
     seed: int = 0
     # What `--tool` gave: each name, with its arguments if it has any.
     tools: dict[str, Json | None] = field(default_factory=dict)
@@ -46,6 +49,8 @@ class Check:
     shard: Shard = WHOLE
     # It is given each run, before that run's records come.
     on_run: Callable[[Tried], object] | None = None
+    # It is asked after each run's records have been taken.
+    should_stop: Callable[[], bool] | None = None
 
     def __post_init__(self) -> None:
         for name in self.scenarios:
@@ -59,13 +64,18 @@ class Check:
 
     def records(self, progress: OnProgress = lambda done, total: None) -> Iterator[Record]:
         """Yield each run's result, followed by its findings."""
-        with subject_of(self.program, self.pace) as subject:
-            for result in run_scenarios(subject, _MadeUp(self), progress):
+        with (
+            subject_of(self.program, self.pace) as subject,
+            closing(run_scenarios(subject, _MadeUp(self), progress)) as results,
+        ):
+            for result in results:
                 if result.tried and self.program.save_to and result.findings():
                     save_run(result.tried, self.program.save_to)
                 if result.tried and self.on_run:
                     self.on_run(result.tried)
                 yield from result.records
+                if self.should_stop and self.should_stop():
+                    return
 
 
 class _MadeUp:
@@ -82,6 +92,7 @@ class _MadeUp:
         stops, stopped = subject.stops(first.seen)
         self._planner = replace(planner_for(first), stops=stops, stopped=stopped)
         names, problems = self._chosen_names()
+        names = [name for name in names if name in self._check.narrowed_to] or names
         if self._check.program.through:
             # A gateway may shun its provider after a failure.
             names.sort(key=is_breaking)
@@ -113,8 +124,8 @@ class _MadeUp:
             plans = (
                 [self._planner.in_text(name)] if name == CONCURRENT else self._planner.plans(name)
             )
-            # A program may wait out a stall, and wait before it tries again after any failure.
-            waits = is_breaking(name)
+            waits = Waits.AFTER_FAILURE if is_breaking(name) else Waits.NO
+            waits = Waits.SURELY if makes_wait(name) else waits
             self._trials[name] = [Trial(partial(MadeUpProvider, plan), waits) for plan in plans]
         return self._trials[name]
 

@@ -3,8 +3,8 @@
 `check`, `replay`, `diff`, `shrink` and the Python functions differ only in their `Source`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -13,7 +13,7 @@ from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.records import Problem
 from streamdoctor.rules.witness.comparing import profile_of
 from streamdoctor.runner.pool import Pace, Pool
-from streamdoctor.runner.subject import Judged, RunScenario, Subject, Task, Tried
+from streamdoctor.runner.subject import Judged, RunScenario, Subject, Task, Tried, Waits
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import Provider
 
@@ -26,8 +26,7 @@ class Trial:
     """A run that is to be made. It may be made more than once, each time with a new provider."""
 
     provider: Callable[[], Provider]
-    # It is likely to spend its time waiting, so it starts first.
-    waits: bool = False
+    waits: Waits = Waits.NO
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +58,13 @@ def subject_of(program: Program, pace: Pace) -> AbstractContextManager[Subject]:
     if program.through:
         from streamdoctor.runner.services import ProfiledService
 
-        return ProfiledService(program, program.through, pace.notify)
+        return ProfiledService(program, program.through, pace)
     return Pool(program, pace)
 
 
 def run_scenarios(
     subject: Subject, source: ScenarioSource, progress: OnProgress = lambda done, total: None
-) -> Iterator[Judged]:
+) -> Generator[Judged, None, None]:
     """Yield each run in the schedule's order, as soon as its findings are confirmed."""
     provider = source.first.provider()
     first = Tried(provider, subject.first(provider))
@@ -92,10 +91,11 @@ def run_scenarios(
             )
             for trial in schedule.trials[done:]
         ]
-        for judged in subject.confirmed(judging):
-            done += 1
-            progress(done, len(schedule.trials))
-            yield judged
+        with closing(subject.confirmed(judging)) as results:
+            for judged in results:
+                done += 1
+                progress(done, len(schedule.trials))
+                yield judged
 
 
 def _run(trial: Trial, run: RunScenario) -> Tried:

@@ -5,32 +5,28 @@ import heapq
 import itertools
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
 
 from streamdoctor.runner.subject import T, Task
 
 
 def in_order(
     tasks: Sequence[Task[T]],
-    do: Callable[[Task[T]], T],
-    threads: int,
+    submit: Callable[[Task[T]], Future[T]],
     end_early: Callable[[], object],
 ) -> Generator[T, None, None]:
     """Yield each task's result. `end_early` must make those that are under way return."""
-    if threads == 1 or len(tasks) < 2:
-        yield from map(do, tasks)
-        return
-    with ThreadPoolExecutor(threads) as executor:
-        starting = sorted(range(len(tasks)), key=lambda number: tasks[number].urgency)
-        started = {number: executor.submit(do, tasks[number]) for number in starting}
-        try:
-            for number in range(len(tasks)):
-                yield started[number].result()
-                del started[number]
-        finally:
-            executor.shutdown(wait=False, cancel_futures=True)
-            if started:
-                end_early()
+    starting = sorted(range(len(tasks)), key=lambda number: tasks[number].urgency)
+    started = {number: submit(tasks[number]) for number in starting}
+    try:
+        for number in range(len(tasks)):
+            result = started[number].result()
+            del started[number]
+            yield result
+    finally:
+        if under_way := [future for future in started.values() if not future.cancel()]:
+            end_early()
+            wait(under_way)
 
 
 class Cores:

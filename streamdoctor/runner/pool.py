@@ -3,7 +3,8 @@
 import collections
 import contextlib
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -103,7 +104,7 @@ class Pool:
     def each(self, tasks: Sequence[Task[T]]) -> Generator[T, None, None]:
         return self._in_order(tasks, self._do)
 
-    def confirmed(self, tasks: Sequence[Task[Judged]]) -> Iterator[Judged]:
+    def confirmed(self, tasks: Sequence[Task[Judged]]) -> Generator[Judged, None, None]:
         doubts: dict[int, Finding] = {}
 
         def do_and_confirm(task: Task[Judged]) -> Judged:
@@ -125,9 +126,11 @@ class Pool:
         self, tasks: Sequence[Task[T]], do: Callable[[Task[T]], T]
     ) -> Generator[T, None, None]:
         running = self._running = process.Running()
-        jobs = self._cores.count
-        threads = 1 if jobs == 1 else jobs * (1 + _WAITING_FOR_EACH_JOB)
-        return in_order(tasks, do, threads, running.end_all)
+        if self._cores.count == 1:
+            yield from map(do, tasks)
+            return
+        with ThreadPoolExecutor(self._cores.count * (1 + _WAITING_FOR_EACH_JOB)) as threads:
+            yield from in_order(tasks, lambda task: threads.submit(do, task), running.end_all)
 
     def _do(
         self, task: Task[T], *, fresh: bool = False, alone: bool = False, is_urgent: bool = False
@@ -138,7 +141,7 @@ class Pool:
             wanted = self._cores.count if alone else 1
             with contextlib.ExitStack() as core:
                 core.enter_context(self._cores.taken(wanted, is_urgent=is_urgent))
-                is_kept = alone and not _is_isolated(self._program)
+                is_kept = alone and not self._program.is_isolated
                 on_wait = launch.on_wait if is_kept else core.close
                 how = replace(launch, on_wait=on_wait, skips_stall=skips_stall, skips_backoff=True)
                 return self._program.run(provider, how)
@@ -157,7 +160,7 @@ class Pool:
         seen = result.tried.seen
         has_overlapped = self._cores.count > 1 and not was_alone
         # Runs in sandboxes of their own share nothing but the machine's time.
-        alone = has_overlapped and (not _is_isolated(self._program) or bool(seen.ran.hung))
+        alone = has_overlapped and (not self._program.is_isolated or bool(seen.ran.hung))
         # Neither a fork nor another run makes a program read on to the bound.
         has_reached_bound = any(served.bound for served in seen.all(Served))
         for finding in result.findings():
@@ -207,10 +210,6 @@ def jobs_for(program: Program, pace: Pace) -> int:
     if program.port and not program.has_own_network:
         return 1
     return pace.jobs or (1 if program.access.shares_state else cores())
-
-
-def _is_isolated(program: Program) -> bool:
-    return program.has_own_network and not program.access.shares_state
 
 
 def _outline(seen: Observation) -> tuple[object, ...]:

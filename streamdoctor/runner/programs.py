@@ -17,7 +17,7 @@ from streamdoctor.runner.loop import OnProgress, Schedule, Trial, run_scenarios,
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.program_records import judged
 from streamdoctor.runner.saving import save_run
-from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
+from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried, Waits
 from streamdoctor.runner.uncalled import last_words, why_not_called
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults import for_programs
@@ -219,7 +219,8 @@ class _Recordings:
 
     def _trial(self, scenario: Scenario) -> Trial:
         provider = partial(RecordedProvider, scenario, self._replay.program.match)
-        return Trial(provider, waits=scenario.turn.script.then == "stall")
+        is_stall = scenario.turn.script.then == "stall"
+        return Trial(provider, Waits.SURELY if is_stall else Waits.NO)
 
     def _note_problem(self, recording: Recorded, error: DoesNotApply) -> None:
         self._problems.append(Problem(source=recording.trace.source, message=str(error)))

@@ -1,8 +1,12 @@
 """`--through`: a service as a subject, once the format of its responses has been learnt."""
 
-from collections.abc import Callable, Iterator, Sequence
+import contextlib
+import itertools
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.facts import Unchecked
@@ -12,59 +16,121 @@ from streamdoctor.rules.probed.resources import is_all_closed
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.layout import described, learn_layout
 from streamdoctor.runner.checking import first_plan, planner_for
-from streamdoctor.runner.subject import Judged, T, Task, Tried
+from streamdoctor.runner.overlapping import in_order
+from streamdoctor.runner.pool import Pace, jobs_for
+from streamdoctor.runner.subject import Judged, T, Task, Tried, Waits
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.shapes.catalogue import TWO_CLIENTS
+from streamdoctor.subjects import process
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider, Provider
 from streamdoctor.subjects.service.service import Service
 
 # The second client's answers are made from a seed this far from the first one's.
 _OTHER_SEED = 1_000_003
+# With fewer, the start of another instance would not be won back.
+_FEWEST_RUNS_TO_SHARE = 30
+_MOST_SOUND_LANES = 3
+
+
+class _Lane(NamedTuple):
+    """An instance, and the one thread that sends it scenarios."""
+
+    thread: ThreadPoolExecutor
+    service: Future[Service]
 
 
 class ProfiledService:
-    """The service runs for the length of a `with` block. `notify` is told what was learnt."""
+    """The service runs for the length of a `with` block.
 
-    def __init__(
-        self, program: Program, through: ServiceOptions, notify: Callable[[str], object]
-    ) -> None:
-        self._program, self._through, self._notify = program, through, notify
-        self._service = Service(program, through, _text_in, is_all_closed)
+    In a long check, further instances run beside it, each in a sandbox of its own. Which one gets a
+    scenario depends on the scenario alone, so a service that keeps state acts the same each time.
+    """
+
+    def __init__(self, program: Program, through: ServiceOptions, pace: Pace) -> None:
+        self._program, self._through, self._pace = program, through, pace
+        self._stack = contextlib.ExitStack()
+        self._running = process.Running()
         # The plan of an ordinary answer in text. None until the format is learnt.
         self._in_text: Plan | None = None
+        self._lanes: dict[Waits, list[_Lane]] = {}
 
     def __enter__(self) -> Self:
-        self._service.__enter__()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(process.exiting_on_signals())
+            self._service = stack.enter_context(self._new_service())
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._service.__exit__(*exception)
+        self._stack.close()
 
     def first(self, provider: Provider) -> Observation:
         if self._in_text is None and isinstance(provider, MadeUpProvider):
-            return self._completed(provider, self._learn_layout(provider))
+            return self._completed(self._service, provider, self._learn_layout(provider))
         return self.run(provider)
 
     def run(self, provider: Provider) -> Observation:
         if self._in_text is None:
             self._learn_layout(MadeUpProvider(first_plan(self._program, 0, {})))
-        if isinstance(provider, MadeUpProvider) and provider.plan.name == CONCURRENT:
-            return self._run_together(provider)
-        return self._completed(provider, self._service.run(provider))
+        return self._run_in(self._service, provider)
 
     def stops(self, first: Observation) -> tuple[tuple[str, ...], int | None]:
         return ("disconnect",), self._service.layout.question
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
-        """It is running already."""
+        """Start more instances, unless they could disturb each other."""
+        jobs = jobs_for(self._program, self._pace)
+        if self._lanes or runs < _FEWEST_RUNS_TO_SHARE or jobs == 1:
+            return
+        if self._program.command and self._program.is_isolated:
+            sound = min(jobs - 1, _MOST_SOUND_LANES)
+            ready = self._new_lane(lambda _: self._service)
+            for_failures = self._new_lane(self._started_service)
+            self._lanes = {
+                Waits.SURELY: [ready, for_failures],
+                Waits.AFTER_FAILURE: [for_failures],
+                Waits.NO: [self._new_lane(self._started_service) for _ in range(sound)],
+            }
+            self._stack.callback(self._running.end_all)
 
-    def each(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
-        return (task.do(self.run) for task in tasks)
+    def each(self, tasks: Sequence[Task[T]]) -> Generator[T, None, None]:
+        # The first instance is ready, and does the few runs that come before the others are.
+        if not self._lanes or len(tasks) < _FEWEST_RUNS_TO_SHARE:
+            yield from (task.do(self.run) for task in tasks)
+            return
+        in_turn = {waits: itertools.cycle(lanes) for waits, lanes in self._lanes.items()}
 
-    def confirmed(self, tasks: Sequence[Task[Judged]]) -> Iterator[Judged]:
-        """Each run is alone, so it needs no second one."""
+        def submit(task: Task[T]) -> Future[T]:
+            lane = self._lanes[Waits.SURELY][0] if task.is_made else next(in_turn[task.waits])
+            return lane.thread.submit(lambda: task.do(partial(self._run_in, lane.service.result())))
+
+        yield from in_order(tasks, submit, self._running.end_all)
+
+    def confirmed(self, tasks: Sequence[Task[Judged]]) -> Generator[Judged, None, None]:
+        """Each run has its instance to itself, so it needs no second one."""
         return self.each(tasks)
+
+    def _new_service(self) -> Service:
+        return Service(self._program, self._through, _text_in, is_all_closed, self._running)
+
+    def _new_lane(self, start: Callable[[contextlib.ExitStack], Service]) -> _Lane:
+        stack = self._stack.enter_context(contextlib.ExitStack())
+        thread = self._stack.enter_context(ThreadPoolExecutor(1))
+        return _Lane(thread, thread.submit(start, stack))
+
+    def _started_service(self, stack: contextlib.ExitStack) -> Service:
+        assert self._in_text
+        service = stack.enter_context(self._new_service())
+        service.layout = self._service.layout
+        # Its first request finds the method that it takes, and when it is ready.
+        service.run(MadeUpProvider(self._in_text))
+        return service
+
+    def _run_in(self, service: Service, provider: Provider) -> Observation:
+        if isinstance(provider, MadeUpProvider) and provider.plan.name == CONCURRENT:
+            return self._completed(service, provider, _run_together(service, provider))
+        return self._completed(service, provider, service.run(provider))
 
     def _learn_layout(self, plain: MadeUpProvider) -> Observation:
         """Send ordinary answers until one has text, and return the run of the first."""
@@ -75,25 +141,15 @@ class ProfiledService:
             self._in_text = planner.plan("text-only")
             runs.append(self._service.run(MadeUpProvider(self._in_text)))
         self._service.layout = learn_layout(runs, self._through)
-        self._notify(described(self._service.layout))
+        self._pace.notify(described(self._service.layout))
         return runs[0]
 
-    def _run_together(self, provider: MadeUpProvider) -> Observation:
-        """Serve two clients at once, each an ordinary answer, and return the first one's run."""
-        other = MadeUpProvider(replace(provider.plan, seed=provider.plan.seed + _OTHER_SEED))
-        seen = self._service.run_together(provider, other)
-        sent_by = TWO_CLIENTS.evidence.who
-        facts = (
-            each.replace(sent_by=sent_by) if isinstance(each, Shaped) else each for each in seen
-        )
-        return self._completed(provider, Observation(facts))
-
-    def _completed(self, provider: Provider, seen: Observation) -> Observation:
+    def _completed(self, service: Service, provider: Provider, seen: Observation) -> Observation:
         """Add the layout, the output that it gives, and whether a plain text was held back."""
-        layout = self._service.layout
+        layout = service.layout
         facts = [fact for fact in seen if not isinstance(fact, Ran)]
         if seen.ran.fault in (None, "plain") and seen.ran.is_whole:
-            facts += self._buffering(provider)
+            facts += self._buffering(service, provider)
         facts.append(layout)
         is_whole = not any(each.is_lost for each in seen.all(Exchange))
         ran = seen.ran.replace(output=Downstream(Observation(facts)).summary(is_whole=is_whole))
@@ -101,13 +157,22 @@ class ProfiledService:
             ran = ran.replace(hung=None)
         return Observation([*facts, ran])
 
-    def _buffering(self, provider: Provider) -> list[Fact]:
+    def _buffering(self, service: Service, provider: Provider) -> list[Fact]:
         assert self._in_text
         if not isinstance(provider, MadeUpProvider):
-            held = self._service.held_back(provider.again())
+            held = service.held_back(provider.again())
             return [held] if held else []
-        held = self._service.held_back(MadeUpProvider(self._in_text))
+        held = service.held_back(MadeUpProvider(self._in_text))
         return [held or Unchecked(why="buffering: none of the text came out")]
+
+
+def _run_together(service: Service, provider: MadeUpProvider) -> Observation:
+    """Serve two clients at once, each an ordinary answer, and return the first one's run."""
+    other = MadeUpProvider(replace(provider.plan, seed=provider.plan.seed + _OTHER_SEED))
+    seen, sent_by = service.run_together(provider, other), TWO_CLIENTS.evidence.who
+    return Observation(
+        each.replace(sent_by=sent_by) if isinstance(each, Shaped) else each for each in seen
+    )
 
 
 def _text_in(relayed: ServiceResponse, layout: Layout) -> str:

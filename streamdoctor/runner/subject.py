@@ -1,7 +1,8 @@
 """What the loop needs of a subject, and what passes between the two."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from streamdoctor.model.observation import Observation
@@ -10,6 +11,15 @@ from streamdoctor.subjects.providers import Provider
 
 T = TypeVar("T")
 RunScenario = Callable[[Provider], Observation]
+
+
+class Waits(IntEnum):
+    """How likely a run is to spend its time waiting. The likeliest start first."""
+
+    NO = 0
+    # A program may wait before it tries again.
+    AFTER_FAILURE = 1
+    SURELY = 2
 
 
 class Tried(NamedTuple):
@@ -34,17 +44,16 @@ class Task(Generic[T]):
     """One run, and what is made of it. It may be done more than once."""
 
     do: Callable[[RunScenario], T]
-    # It is likely to spend its time waiting, so it starts first.
-    waits: bool = False
+    waits: Waits = Waits.NO
     # Its run was fresh and alone, so its findings need no second one.
     is_confirmed: bool = False
     # Its run has been made, and is only to be judged.
     is_made: bool = False
 
     @property
-    def urgency(self) -> tuple[bool, bool]:
+    def urgency(self) -> tuple[bool, int]:
         """Sorting by this puts first the tasks that are to start first."""
-        return not self.is_made, not self.waits
+        return not self.is_made, -self.waits
 
 
 class Subject(Protocol):
@@ -65,5 +74,5 @@ class Subject(Protocol):
     def each(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
         """Yield the results in the order of the tasks."""
 
-    def confirmed(self, tasks: Sequence[Task[Judged]]) -> Iterator[Judged]:
+    def confirmed(self, tasks: Sequence[Task[Judged]]) -> Generator[Judged, None, None]:
         """The same, but stop before a result whose finding came only of how it was run."""

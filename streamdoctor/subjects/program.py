@@ -115,6 +115,11 @@ class Program:
     def has_own_network(self) -> bool:
         return self.containment == "sandbox" and not self.access.allow_network
 
+    @property
+    def is_isolated(self) -> bool:
+        """No run can change what another sees."""
+        return self.has_own_network and not self.access.shares_state
+
     def workspace(self, *, is_for_fork_server: bool = False) -> Workspace:
         return Workspace(self.access, self.containment, is_for_fork_server=is_for_fork_server)
 

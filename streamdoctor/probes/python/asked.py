@@ -13,7 +13,7 @@ from collections.abc import Callable
 from . import FACTS_VARIABLE, QUESTION_SUFFIX, log
 from .patching import quietly
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.005
 # States what is still open among these ids, as fields of the `answered` fact.
 Describe = Callable[[list[str]], log.Fact]
 

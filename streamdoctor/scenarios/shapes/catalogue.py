@@ -83,6 +83,10 @@ def is_breaking(scenario: str) -> bool:
     return not _BREAKING.isdisjoint(scenario.split(AND))
 
 
+def makes_wait(scenario: str) -> bool:
+    return any(shape.waits for shape in SHAPES if shape.name in scenario.split(AND))
+
+
 def shapes_named(scenario: str, dialect: Dialect) -> list[Shape] | None:
     """None if the dialect lacks one of them."""
     found = []

@@ -15,7 +15,7 @@ from streamdoctor.net.ports import port_of
 from streamdoctor.probes.python import masking
 from streamdoctor.storage import scratch
 from streamdoctor.storage.facts import read_log
-from streamdoctor.subjects import children
+from streamdoctor.subjects import children, process
 from streamdoctor.subjects.workspace import Workspace
 
 _OUTPUT_BYTES = 4096
@@ -38,7 +38,12 @@ class Host:
     """With no `command`, the service is running already, and is only waited for."""
 
     def __init__(
-        self, command: Sequence[str], environ: Mapping[str, str], url: str, workspace: Workspace
+        self,
+        command: Sequence[str],
+        environ: Mapping[str, str],
+        url: str,
+        workspace: Workspace,
+        running: process.Running,
     ) -> None:
         self._command, self._environ = command, environ
         self._workspace = workspace
@@ -49,6 +54,7 @@ class Host:
         self._child: children.Child | None = None
         self._code: int | None = None
         self.seconds_to_start = 0.0
+        self._running = running
 
     def start(self, seconds: float) -> None:
         """Or start it again. Raises StreamdoctorError unless it listens in time."""
@@ -61,6 +67,7 @@ class Host:
             output = self._stack.enter_context(self._output.open("ab"))
             started = self._workspace.start(self._command, self._environ, (output, output))
             self._child = self._stack.enter_context(started)
+            self._stack.enter_context(self._running.holding(self._child))
         while not self.is_listening():
             if (code := self.exit_code(_POLL_SECONDS)) is not None:
                 raise self.error(f"the service exited with code {code} before it listened")

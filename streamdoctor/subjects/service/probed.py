@@ -18,7 +18,7 @@ from streamdoctor.subjects import secrets
 
 # How long a service may take to close what a request opened, once that request is over.
 GRACE_SECONDS = 1.5
-_POLL_SECONDS = 0.005
+_POLL_SECONDS = 0.002
 # What these say of a process holds in every scenario.
 _LASTING = ("hello", "unwatched", "secrets")
 

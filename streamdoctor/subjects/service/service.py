@@ -1,4 +1,4 @@
-"""A service that is started once, and then visited once for each scenario."""
+"""One instance of a service, which is started once and then visited for many scenarios."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ from streamdoctor.subjects.providers import MadeUpProvider, Provider
 from streamdoctor.subjects.service import pauses, requests
 from streamdoctor.subjects.service.host import Host, free_port
 from streamdoctor.subjects.service.probed import ServiceProbe
-from streamdoctor.subjects.service.visit import ClientRequest
+from streamdoctor.subjects.service.visit import POLL_SECONDS, ClientRequest
 
 # How long a service has to do what it should do at once: pass on a delta, or close a call.
 PATIENCE_SECONDS = 3.0
@@ -67,9 +67,11 @@ class Service:
         through: ServiceOptions,
         text_in: Callable[[ServiceResponse, Layout], str],
         is_all_closed: Callable[[Observation], bool],
+        running: process.Running,
     ) -> None:
         """The two functions tell it when to stop waiting: for a text, and for cleanup."""
         self._text_in, self._is_all_closed = text_in, is_all_closed
+        self._running = running
         self.layout = Layout()
         self._program, self._through = program, through
         self._request = requests.ServiceRequest.of(through)
@@ -187,7 +189,7 @@ class Service:
         environ |= allowed({"OTEL_BSP_SCHEDULE_DELAY": "50"}, environ)
         if command:
             command, environ = attaching.attached(command, environ, workspace.scratch)
-        return Host(command, environ, self._request.url(self._port, ""), workspace)
+        return Host(command, environ, self._request.url(self._port, ""), workspace, self._running)
 
     def _with_upstream(self, text: str) -> str:
         return text.replace("{upstream}", self._server.url)
@@ -284,7 +286,7 @@ class Service:
         count = 0
         deadline = time.monotonic() + (_EXPORT_SECONDS if self._server.otlp else _QUIET_SECONDS)
         while time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(POLL_SECONDS)
             if len(visit.exports) > count:
                 count, deadline = len(visit.exports), time.monotonic() + _QUIET_SECONDS / 2
 
@@ -306,7 +308,7 @@ class Service:
         waited_for = visit.open_calls
         deadline = time.monotonic() + PATIENCE_SECONDS
         while any(not call.has_ended for call in waited_for) and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(POLL_SECONDS)
         if visit.is_at_bound and visit.ending == "client-left":
             return []
         return [

@@ -16,7 +16,7 @@ from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.subjects.providers import Provider
 from streamdoctor.subjects.service.pauses import Pause
 
-_POLL_SECONDS = 0.005
+POLL_SECONDS = 0.005
 _MOST_BYTES = 64 * limits.MIB
 
 
@@ -101,7 +101,7 @@ class ClientRequest:
         while not is_met():
             if self._reader.done() or time.monotonic() > deadline:
                 return False
-            await asyncio.wait([self._reader], timeout=_POLL_SECONDS)
+            await asyncio.wait([self._reader], timeout=POLL_SECONDS)
         return True
 
     def has_been_idle(self, seconds: float) -> bool:
