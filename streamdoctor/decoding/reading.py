@@ -14,6 +14,7 @@ from streamdoctor.framing.body import Batch, FramedBody
 from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.answer import Answer, Tokens
 from streamdoctor.model.clashes import SdkFailure
+from streamdoctor.model.collecting import collector_paused
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.records import Outcome, Timing
 from streamdoctor.model.trace import Trace
@@ -21,6 +22,7 @@ from streamdoctor.model.updates import Deltas, Ended, Failed, Snapshot, Update, 
 
 
 class Reading:
+    @collector_paused()
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         # The time of each event, if the trace has times.

@@ -7,9 +7,8 @@ client loses and it does not recover: an event on a line that is no `data:` fiel
 """
 
 import re
-from collections.abc import Sequence
 from itertools import accumulate, count
-from operator import add, methodcaller
+from operator import add
 
 from streamdoctor.framing.events import Events, Framer, LineBuffer
 from streamdoctor.model import jsonio, limits
@@ -19,7 +18,6 @@ from streamdoctor.model.excerpt import quote
 BOM = b"\xef\xbb\xbf"
 DONE = b"[DONE]"
 _HOLDS_EVENT = re.compile(rb'data: ?(?:\{|\[DONE\])|^[\w -]*: ?\{"')
-_AT_DATA = methodcaller("partition", b"\ndata: ")
 
 
 class Sse(Framer):
@@ -60,23 +58,18 @@ class Sse(Framer):
             self.cut = bool(self._data or self._name)
 
     def _read_uniform(self, block: bytes, out: Events) -> bool:
-        """The fast case: every event is one data line, or every one is a name and a data line."""
+        """The fast case: every event is one data line, and all have the same name or none."""
         is_named = block.startswith(b"event: ")
-        field, height = (b"event: ", 3) if is_named else (b"data: ", 2)
-        data: Sequence[bytes]
-        data = events = block[len(field) : -2].split(b"\n\n" + field)
-        lines = height * len(events)
-        if b"\r" in block or not block.startswith(field) or block.count(b"\n") != lines:
+        name = block[len(b"event: ") : block.find(b"\n")] if is_named else b""
+        head, height = (b"event: %b\ndata: " % name, 3) if is_named else (b"data: ", 2)
+        data = block[len(head) : -2].split(b"\n\n" + head)
+        lines = height * len(data)
+        if b"\r" in block or not block.startswith(head) or block.count(b"\n") != lines:
             return False
-        names: Sequence[bytes] = [b""] * len(events)
-        if is_named:
-            names, marks, data = zip(*map(_AT_DATA, events), strict=True)
-            if not all(marks):
-                return False
-        out.names += names
+        out.names += [name] * len(data)
         out.data += data
-        frame = len(field) + 2
-        out.ends += map(add, accumulate(map(len, events)), count(self._offset + frame, frame))
+        frame = len(head) + 2
+        out.ends += map(add, accumulate(map(len, data)), count(self._offset + frame, frame))
         out.lines += range(self._line, self._line + lines, height)
         self._offset = self._start = self._offset + len(block)
         self._line += lines

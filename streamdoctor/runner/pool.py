@@ -87,8 +87,8 @@ class Pool:
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
         """Start a fork server, if a fork of the program acts as its first run did."""
-        is_python = any(not opened.client for opened in first.seen.all(Opened))
-        if not (self._may_fork and self._survey and is_python) or runs < _FEWEST_FORKS:
+        is_node = any(opened.client for opened in first.seen.all(Opened))
+        if not (self._may_fork and self._survey) or is_node or runs < _FEWEST_FORKS:
             return
         try:
             new_workspace = partial(self._program.workspace, is_for_fork_server=True)

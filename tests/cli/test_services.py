@@ -109,6 +109,13 @@ def test_what_was_learnt_is_shown_and_can_be_overruled(check):
     assert "only token.text" in check("sse", "eof", "--text-at", "token.word").err
 
 
+def test_several_instances_give_the_records_of_one(cli):
+    command = ["--stall-seconds=0.5", "--shard=1/3", "--through=/chat", "--", *SERVICE, "sse"]
+    one, several = (cli("check", "--json", f"-j{jobs}", *command, "swallows") for jobs in (1, 2))
+    assert len(one.records("result")) >= 30 and found(one)
+    assert one.out == several.out
+
+
 def test_the_framing_of_a_response_can_be_stated(check):
     assert "JSON lines" in check("ndjson", "plain").err
     assert "JSON lines" not in check("ndjson", "plain", "--framing", "text").err

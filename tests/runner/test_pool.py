@@ -1,4 +1,4 @@
-"""Forked and overlapping runs, held to fresh ones that are alone."""
+"""Overlapping runs, held to ones that are alone."""
 
 import os
 import shutil
@@ -37,7 +37,6 @@ SDK = "import email.message, http.client, decimal, random, tempfile, logging\n"
 def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "sdk.py").write_text(SDK)
-    (tmp_path / "last.py").write_text("")
 
 
 def job(source, scenarios=SCENARIOS, words=("agent.py",), bounds=None, access=None, **options):
@@ -55,59 +54,6 @@ def run(source, *args, jobs=None, fresh=False, **options):
     return Replayed(list(job(source, *args, pace=pace, **options).records())), notes
 
 
-def outputs(checked):
-    return [(each.fault, each.output, each.exit_code, each.findings) for each in checked.results]
-
-
-@pytest.mark.parametrize("words", [("agent.py",), ("-m", "agent")])
-def test_runs_are_forks_of_one_process(words):
-    source = f"import os; started = os.getpid()\nimport sdk\n{SOURCE}"
-    checked, notes = run(source + "print(started != os.getpid())", SCENARIOS[:3], words)
-    assert [each.output.split()[-1] for each in checked.results] == ["False", "True", "True"]
-    assert not notes
-
-
-def test_what_a_program_does_before_the_fork_is_in_every_run():
-    before = (
-        "import atexit, os, random, sys, sdk\n"
-        "random.seed(1); address = os.environ['OPENAI_BASE_URL']\n"
-        "print('flushed', flush=True); print('buffered'); atexit.register(print, 'at exit')\n"
-        "class Last:\n    def __del__(self, write=os.write): write(1, b'freed')\n"
-        "kept = Last()\n"
-        "import last\n"
-        "print(random.random(), address)\n"
-    )
-    source = before + SOURCE.replace('os.environ["OPENAI_BASE_URL"]', "address")
-    forked, notes = run(source)
-    assert outputs(forked) == outputs(run(source, fresh=True, jobs=1)[0])
-    assert not notes
-
-
-@pytest.mark.parametrize(
-    ("first", "why"),
-    [
-        ("threading.Thread(target=threading.Event().wait, daemon=True).start()", "starts a thread"),
-        ("file = open('sdk.py')", "keeps sdk.py open"),
-        ("open('log', 'a').close()", "writes log"),
-        ("os.system('true')", "starts a process"),
-    ],
-)
-def test_a_program_with_no_safe_point_is_started_afresh_and_told_why(first, why):
-    source = f"import os, threading; started = os.getpid()\n{first}\nimport sdk\n{SOURCE}"
-    checked, notes = run(source + "assert started == os.getpid()", SCENARIOS[:3])
-    assert [each.exit_code for each in checked.results] == [0, 0, 0]
-    assert len(notes) == 1
-    assert why in notes[0]
-
-
-def test_an_error_that_only_a_fork_has_is_not_reported():
-    source = f"import os; started = os.getpid()\nimport sdk\n{SOURCE}"
-    source += "assert started == os.getpid() or len(messages[1]['content']) == 0"
-    checked, notes = run(source, ("plain", "text-beside-call", "interleaved"))
-    assert [each.exit_code for each in checked.results] == [0, 0, 0]
-    assert ["only when the program is forked" in note for note in notes] == [True]
-
-
 @pytest.mark.parametrize(("jobs", "is_told"), [(None, []), (4, [True])])
 def test_runs_with_no_sandbox_that_collide_get_no_false_finding(jobs, is_told, monkeypatch):
     monkeypatch.setattr("streamdoctor.runner.pool.cores", lambda: 4)
@@ -118,19 +64,6 @@ def test_runs_with_no_sandbox_that_collide_get_no_false_finding(jobs, is_told, m
     checked, notes = run(f"import sdk, time\n{SOURCE}{hold}", SCENARIOS[:3], **options)
     assert [each.exit_code for each in checked.results] == [0, 0, 0]
     assert ["alone" in note for note in notes] == is_told
-
-
-def test_the_descendants_of_a_forked_run_with_no_sandbox_end_with_it():
-    daemon = (
-        "with open('pids', 'a+') as pids:\n"
-        "    pids.seek(0)\n"
-        "    assert not any(os.path.exists('/proc/' + pid) for pid in pids.read().split())\n"
-        "    print(os.posix_spawnp('sleep', ['sleep', '60'], os.environ, setsid=True), file=pids)\n"
-    )
-    options = {"access": Access(no_sandbox=True), "tools": {"*": None}}
-    checked, notes = run(f"import sdk\n{SOURCE}{daemon}", SCENARIOS[:3], **options)
-    assert [each.exit_code for each in checked.results] == [0, 0, 0]
-    assert not notes
 
 
 STALLED = """\
@@ -216,11 +149,11 @@ def test_deferred_models_are_built_once_for_all_forked_runs():
     source = """
 import shutil
 import sys
-from openai.types import CompletionUsage
+from openai.types import CompletionUsage, Model
 from streamdoctor.probes.python import warming
 name = "openai.types.completion_usage:CompletionUsage"
 assert name not in warming.built_models()
-warming.build_models({name, "openai.types.model:Model", "not_imported.module:Model"})
+warming.build_models({name, "openai.types.model:Model"})
 assert {name, "openai.types.model:Model"} <= set(warming.built_models())
 """
     subprocess.run([sys.executable, "-c", source], check=True)

@@ -20,7 +20,7 @@ from streamdoctor.storage.sources import Source
 from streamdoctor.storage.streamed import is_streamed
 
 _CHUNK = b'{"kind":"chunk",'
-_CHUNK_FIELDS = itemgetter("kind", "t", "text")
+
 # JSON escapes can make a line several times as long as its chunk.
 _LINE_BYTES = 4 * limits.EVENT_BYTES
 
@@ -96,14 +96,16 @@ class _Lines:
 
     def _read_uniform(self, block: bytes) -> Chunks | None:
         """The fast case: every line is a chunk of text with a time."""
+        as_items = block.replace(b"\n", b",\n")
+        count = len(as_items) - len(block) + 1
         try:
-            lines = map(orjson.loads, block.split(b"\n"))
-            kinds, times, texts = zip(*map(_CHUNK_FIELDS, lines), strict=True)
-            data, seconds = list(map(str.encode, texts)), list(map(float, times))
+            lines = orjson.loads(b"[%b]" % as_items)
+            data = list(map(str.encode, map(itemgetter("text"), lines)))
+            seconds = list(map(float, map(itemgetter("t"), lines)))
+            kinds = list(map(itemgetter("kind"), lines))
         except (ValueError, KeyError, TypeError):
             return None
-        count = len(kinds)
-        if kinds.count("chunk") != count:
+        if not len(kinds) == kinds.count("chunk") == count:
             return None
         first, self._number = self._number + 1, self._number + count
         return Chunks(data, seconds, list(range(first, first + count)))
