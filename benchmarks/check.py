@@ -1,7 +1,11 @@
-"""A whole `check`, forked and on all cores, beside one fresh process at a time."""
+"""A whole `check` of published applications, as a multiple of one ordinary run of each.
+
+Name some of them to measure only those.
+"""
 
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -13,56 +17,107 @@ from benchmarks.environments import OFFLINE, python_with
 from benchmarks.figures import heading, state
 from benchmarks.scale import peak_of
 
-_OPENAI = """
-from openai import OpenAI
-
-messages = [{"role": "user", "content": "Hello"}]
-with OpenAI().chat.completions.stream(model="gpt-4o", messages=messages) as stream:
-    print(stream.get_final_completion().choices[0].message.content)
-"""
 _SMALL = """
 import os, urllib.request
 
 url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
 print(len(urllib.request.urlopen(url, b'{"stream": true}').read()))
 """
-_LANGCHAIN = '''
-from langchain.agents import create_agent
-from langchain_openai import ChatOpenAI
+_HAYSTACK = '''
+from haystack.components.agents import Agent
+from haystack.components.generators.chat import OpenAIChatGenerator
+from haystack.components.generators.utils import print_streaming_chunk
+from haystack.dataclasses import ChatMessage
+from haystack.tools import tool
 
+@tool
 def forecast(city: str) -> str:
     """Tomorrow's weather."""
     return "rain"
 
-agent = create_agent(ChatOpenAI(model="gpt-4o", streaming=True), [forecast])
-print(agent.invoke({"messages": [("user", "Hello")]})["messages"][-1].text)
+agent = Agent(chat_generator=OpenAIChatGenerator(model="gpt-4o"), tools=[forecast])
+agent.run(messages=[ChatMessage.from_user("Hello")], streaming_callback=print_streaming_chunk)
 '''
-# The packages, and the program.
+_QUESTION = "What is the capital of France?"
+_AIDER_ALONE = "--no-git --yes-always --no-analytics --no-check-update --no-show-release-notes"
+_TOOL = "def forecast(city: str) -> str:\n    'The weather.'\n    return 'rain'"
+# Each package, and the command, whose first word is in the same folder as its Python.
 _PROGRAMS = {
-    "openai": ("openai==3.76.1", _OPENAI),
-    "LangChain": (
-        "langchain==1.7.1 langchain-openai==1.8.11 langchain-core==1.9.6 openai==3.76.1",
-        _LANGCHAIN,
-    ),
+    "llm==0.36": ["llm", "-m", "gpt-4o-mini", "--functions", _TOOL, "-u", _QUESTION],
+    "shell-gpt==1.5.1": ["sgpt", _QUESTION],
+    "aider-chat==0.86.2": ["aider", "--model", "gpt-4o", *_AIDER_ALONE.split(), "-m", _QUESTION],
+    "gptme==0.35.1": [
+        "gptme",
+        "-n",
+        "-m",
+        "openai/gpt-4o",
+        "--tool-format=tool",
+        "-tread",
+        _QUESTION,
+    ],
+    "haystack-ai==3.4.1": ["python", "-c", _HAYSTACK],
 }
+_QUIET = {"OPENAI_API_KEY": "made-up", "GPTME_TELEMETRY_ENABLED": "false", "BROWSER": "true"}
+_SAMPLE = 5
 
 
 class Timed(NamedTuple):
     seconds: float
-    # Each scenario's name, with its findings.
-    verdicts: list[tuple[str, object]]
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.0f} s"
+    to_first_result: float
+    # The findings of each run, by its scenario and its index.
+    verdicts: dict[tuple[str, int], list[dict[str, object]]]
 
 
-def timed(*arguments: object) -> Timed:
+def timed(*arguments: object, home: str | None = None) -> Timed:
     command = [sys.executable, "-m", "streamdoctor", "check", "--json", *map(str, arguments)]
-    began = time.perf_counter()
-    done = subprocess.run(command, env=os.environ | OFFLINE, stdout=subprocess.PIPE, check=False)
-    results = [r for r in map(json.loads, done.stdout.splitlines()) if r["type"] == "result"]
-    verdicts = [(result["fault"], result["findings"]) for result in results]
-    return Timed(time.perf_counter() - began, verdicts)
+    environ = os.environ | OFFLINE | _QUIET | ({"HOME": home} if home else {})
+    began, moments, verdicts = time.perf_counter(), [], {}
+    with subprocess.Popen(command, env=environ, cwd=home, stdout=subprocess.PIPE) as checking:
+        for record in map(json.loads, checking.stdout):
+            if record["type"] == "result":
+                moments.append(time.perf_counter() - began)
+                verdicts[record["fault"], record["index"]] = record["findings"]
+    return Timed(time.perf_counter() - began, min(moments, default=0), verdicts)
+
+
+def ordinary_seconds(command: list[str], home: str) -> float:
+    """Return the best of three runs. Each is in a sandbox, and the probe is taken out of it."""
+    timer = (
+        "import os, subprocess, sys, time; del os.environ['PYTHONPATH']; t = time.perf_counter(); "
+        "subprocess.run(sys.argv[1:], check=True, stdout=2); print(time.perf_counter() - t)"
+    )
+    code = (
+        "import sys; from streamdoctor.runner.checking import first_plan; "
+        "from streamdoctor.subjects.program import Program; "
+        "from streamdoctor.subjects.providers import MadeUpProvider; "
+        "program = Program(command=tuple(sys.argv[1:])); "
+        "print(program.run(MadeUpProvider(first_plan(program, 0, {}))).ran.output)"
+    )
+    words = [sys.executable, "-c", code, sys.executable, "-c", timer, *command]
+    environ = os.environ | OFFLINE | _QUIET | {"HOME": home}
+    return min(float(subprocess.check_output(words, env=environ, cwd=home)) for _ in range(3))
+
+
+def measure(pin: str, words: list[str], home: str) -> None:
+    command = [str(Path(python_with(pin)).with_name(words[0])), *words[1:]]
+    ordinary, whole = ordinary_seconds(command, home), timed("--", *command, home=home)
+    if not whole.verdicts:
+        sys.exit(f"the check of {pin} gave no results")
+    state(
+        f"{pin.replace('==', ' ')} runs in {ordinary:.1f} s. A check of {len(whole.verdicts)} runs "
+        f"takes {whole.seconds / ordinary:.1f} times as long, and its first result "
+        f"{whole.to_first_result / ordinary:.1f} times."
+    )
+    names = sorted({name for name, _ in whole.verdicts})
+    failing = {
+        name
+        for (name, _), findings in whole.verdicts.items()
+        if any(finding["severity"] == "error" for finding in findings)
+    }
+    chosen = ",".join(sorted({*failing, *random.Random(0).sample(names, _SAMPLE)}))
+    fresh = timed("--fresh", "--jobs", 1, "--scenario", chosen, "--", *command, home=home).verdicts
+    if differing := [run for run in fresh if fresh[run] != whole.verdicts[run]]:
+        sys.exit(f"on {pin}, `--fresh --jobs 1` gives other findings in {differing}")
 
 
 def growth() -> None:
@@ -85,20 +140,13 @@ def growth() -> None:
 
 def main() -> None:
     heading("A whole check")
-    growth()
-    for name, (pins, source) in _PROGRAMS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            program = Path(folder, "program.py")
-            program.write_text(source)
-            command = ["--", python_with(pins), program]
-            quick, slow = timed(*command), timed("--fresh", "--jobs", 1, *command)
-        if not quick.verdicts or quick.verdicts != slow.verdicts:
-            sys.exit(f"on {name}, the two checks gave no results, or different findings")
-        state(
-            f"Checking a program on {name} in {len(quick.verdicts)} scenarios takes {quick}. With "
-            f"`--fresh --jobs 1` it takes {slow}, or {slow.seconds / quick.seconds:.1f} times as "
-            "long."
-        )
+    chosen = sys.argv[1:]
+    if not chosen:
+        growth()
+    for pin, words in _PROGRAMS.items():
+        if not chosen or pin.partition("==")[0] in chosen:
+            with tempfile.TemporaryDirectory() as home:
+                measure(pin, words, home)
 
 
 if __name__ == "__main__":

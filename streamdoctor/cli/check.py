@@ -101,7 +101,7 @@ def check(
         fail_on=job.settings.fail_on,
         runs_program=True,
         checks=program.title,
-        shows_progress=len(job.scenarios) != 1 or "all" in job.scenarios,
+        shows_progress=job.is_long,
     )
     if format == "html" or any(report.startswith("html=") for report in reports or ()):
         from streamdoctor.runner.views.streams import KeptRuns

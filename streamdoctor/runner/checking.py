@@ -31,6 +31,8 @@ from streamdoctor.scenarios.shapes.catalogue import SHAPES, checked_name, is_bre
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider
 
+_FEW = 5
+
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
@@ -61,6 +63,12 @@ class Check:
     def beyond_shapes(self) -> tuple[str, ...]:
         """The scenarios that no shape makes, and that apply whatever the requests are."""
         return (CONCURRENT,) if self.program.through else ()
+
+    @property
+    def is_long(self) -> bool:
+        """It is more than a few quick scenarios."""
+        named = self.scenarios
+        return not 0 < len(named) <= _FEW or "all" in named or any(map(makes_wait, named))
 
     def records(self, progress: OnProgress = lambda done, total: None) -> Iterator[Record]:
         """Yield each run's result, followed by its findings."""

@@ -21,6 +21,7 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.jsonio import Json
 from streamdoctor.probes.python import FORK_VARIABLE, HANDOVER_VARIABLE, SURVEY_VARIABLE
+from streamdoctor.probes.python.handover import CONTROL_SOCKET, at_socket
 from streamdoctor.storage import scratch
 from streamdoctor.subjects import children
 from streamdoctor.subjects.workspace import Workspace
@@ -77,20 +78,20 @@ class ForkServer:
 
     def __init__(self, survey: Survey, new_workspace: Callable[[], Workspace]) -> None:
         self._survey = survey
-        # A run in a sandbox has its stand-in here, since a library may have noted the address.
+        # A run in a sandbox has its stand-in here, since a library may have noted the URL.
         self.port = survey.port
         left_out: set[str] = set()
         for _ in range(_MOST_STARTS):
             with contextlib.ExitStack() as stack:
                 # Every sandbox has the lasting folder.
-                folder = tempfile.TemporaryDirectory(dir=scratch.lasting_folder())
-                address = f"{stack.enter_context(folder)}/s"
+                made = tempfile.TemporaryDirectory(dir=scratch.lasting_folder())
+                folder = stack.enter_context(made)
                 workspace = stack.enter_context(new_workspace())
-                control = self._start(workspace, address, left_out, stack)
+                control = self._start(workspace, folder, left_out, stack)
                 if not (unfit := self._unfit_modules(control)):
                     self._stack = stack.pop_all()
                     # What to add to the environment of a run.
-                    self.variables = {HANDOVER_VARIABLE: f"{survey.process['identity']} {address}"}
+                    self.variables = {HANDOVER_VARIABLE: f"{survey.process['identity']} {folder}"}
                     return
             left_out.update(unfit)
         raise CannotFork(f"{min(unfit)} cannot be imported ahead of the program")
@@ -99,7 +100,7 @@ class ForkServer:
         self._stack.close()
 
     def _start(
-        self, workspace: Workspace, address: str, left_out: set[str], stack: contextlib.ExitStack
+        self, workspace: Workspace, folder: str, left_out: set[str], stack: contextlib.ExitStack
     ) -> socket.socket:
         """Start the Python alone, so that no other part of the command runs with its privileges."""
         process = self._survey.process
@@ -108,13 +109,13 @@ class ForkServer:
             for name, value in process["environ"].items()
             if name != SURVEY_VARIABLE
         }
-        environ |= workspace.variables() | {FORK_VARIABLE: address}
+        environ |= workspace.variables() | {FORK_VARIABLE: folder}
         output, errors = (workspace.scratch / name for name in ("output", "errors"))
         files = stack.enter_context(output.open("w+b")), stack.enter_context(errors.open("wb"))
         job = process | {"left_out": sorted(left_out), "is_sandboxed": bool(workspace.sandbox)}
         try:
             with socket.socket(socket.AF_UNIX) as listener:
-                listener.bind(f"{address}.control")
+                at_socket(listener.bind, folder, CONTROL_SOCKET)
                 listener.listen()
                 child = stack.enter_context(workspace.start(process["command"], environ, files))
                 self._wait_for(listener, child)
@@ -122,7 +123,7 @@ class ForkServer:
             control.sendall(json.dumps(job).encode() + b"\n")
             self._wait_for(control, child)
         except OSError as error:
-            raise CannotFork(f"cannot use the socket {address}: {reason(error)}") from None
+            raise CannotFork(f"cannot use a socket in {folder}: {reason(error)}") from None
         except StreamdoctorError as error:
             raise CannotFork(f"streamdoctor {error}") from None
         return control

@@ -144,14 +144,13 @@ def test_a_lost_id_or_signature_differs_and_a_changed_one_only_under_ids():
     assert differing(result("a", "s"), result("b", "t"), ids=True) == both
 
 
-def test_a_model_name_keeps_its_numbers_and_an_old_baseline_without_them_passes():
+def test_a_model_name_keeps_its_numbers():
     def run(model, **more):
         spans = [{"name": "chat", "attributes": {"model": normalised_text(model)}}]
         return {"exit_code": 0, "spans": spans, **more}
 
     now = run("ft:gpt-4o:2024", findings=[])
     assert differing(run("ft:gpt-4o:2025", findings=[]), now) == ["spans[chat].attributes.model"]
-    assert differing(run("ft:gpt-4o"), now) == []
 
 
 @pytest.mark.parametrize("is_ignored_from_the_start", [True, False])

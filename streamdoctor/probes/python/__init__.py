@@ -35,9 +35,9 @@ PRIVATE_NAME = "_streamdoctor_probe"
 
 # For a run that surveys the program: the pipe to which survey.py writes.
 SURVEY_VARIABLE = "STREAMDOCTOR_SURVEY"
-# For a fork server: the socket at which it is to listen.
+# For a fork server: the folder that has its sockets.
 FORK_VARIABLE = "STREAMDOCTOR_FORK"
-# For a forked run: the identity of the Python that is to hand over, a space, and that socket.
+# For a forked run: the identity of the Python that is to hand over, a space, and that folder.
 HANDOVER_VARIABLE = "STREAMDOCTOR_HANDOVER"
 # Beside the log of facts: streamdoctor tells of a stall in one file, and the probe replies in one.
 STALL_SUFFIX = ".stall"

@@ -19,10 +19,11 @@ import signal
 import socket
 import sys
 import tempfile
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from . import FACTS_VARIABLE, asleep, log, namespaces, orphans, session, warming
-from .handover import NAMESPACES
+from .handover import CONTROL_SOCKET, NAMESPACES, RUNS_SOCKET, at_socket
 from .preloading import Preloader, set_variables
 
 _STANDARD_STREAMS = 3
@@ -37,11 +38,11 @@ class _Run(NamedTuple):
     namespaces: list[int]
 
 
-def serve(address: str) -> None:
+def serve(folder: str) -> None:
     """Return only in a run, where the program then starts."""
     try:
         with _unwatched():
-            server = _Server(address)
+            server = _Server(folder)
             survey = server.read_survey()
         preloader = Preloader(survey["own_modules"], survey["left_out"])
         unfit = _preload(preloader, survey)
@@ -58,7 +59,7 @@ def serve(address: str) -> None:
 
 
 @contextlib.contextmanager
-def _unwatched() -> Any:
+def _unwatched() -> Iterator[None]:
     options, log.options = log.options, None
     yield
     log.options = options
@@ -75,12 +76,12 @@ def _preload(preloader: Preloader, survey: dict[str, Any]) -> set[str]:
 
 
 class _Server:
-    def __init__(self, address: str) -> None:
+    def __init__(self, folder: str) -> None:
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._listener.bind(address)
+        at_socket(self._listener.bind, folder, RUNS_SOCKET)
         self._listener.listen(socket.SOMAXCONN)
         self.control = socket.socket(socket.AF_UNIX)
-        self.control.connect(f"{address}.control")
+        at_socket(self.control.connect, folder, CONTROL_SOCKET)
         # The channel of each run, by its process id.
         self._channels: dict[int, socket.socket] = {}
 

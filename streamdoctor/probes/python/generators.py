@@ -64,6 +64,10 @@ def reference(frame: FrameType) -> "weakref.ref[Any] | None":
     return puller.generator if puller else None
 
 
+def are_running(references: "list[weakref.ref[Any]]") -> bool:
+    return all((generator := each()) and _is_running(generator) for each in references)
+
+
 def dropped(frame: FrameType | None, cause: str) -> None:
     puller = frame and _puller(frame)
     if frame and puller:

@@ -13,6 +13,12 @@ import sys
 
 from . import HANDOVER_VARIABLE
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# The server listens at one, and streamdoctor at the other.
+RUNS_SOCKET, CONTROL_SOCKET = "runs", "control"
 # Those of a sandbox, in the order in which their descriptors are sent.
 NAMESPACES = ("pid", "mnt", "net", "ipc")
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM")
@@ -24,17 +30,26 @@ def identity() -> str:
     return str(binascii.crc32(ascii([sys.executable, *sys.orig_argv[1:]]).encode()))
 
 
+def at_socket(action: "Callable[[str], object]", folder: str, name: str) -> object:
+    """Bind or connect by a short path, since that of a socket may have only 107 bytes."""
+    descriptor = os.open(folder, os.O_PATH)
+    try:
+        return action(f"/proc/self/fd/{descriptor}/{name}")
+    finally:
+        os.close(descriptor)
+
+
 def hand_over_if_asked() -> None:
     """Return only if this process is to run the program itself."""
-    wanted, _, address = os.environ.get(HANDOVER_VARIABLE, "").partition(" ")
-    if wanted != identity():
+    wanted, _, folder = os.environ.get(HANDOVER_VARIABLE, "").partition(" ")
+    if wanted != identity() or not os.path.isdir(folder):
         return
     del os.environ[HANDOVER_VARIABLE]
     # The listing has a descriptor of its own. A fork would lack any further one.
     if len(os.listdir("/proc/self/fd")) != len(_STANDARD_STREAMS) + 1:
         return
     channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
-    if channel.connect_ex(address):
+    if at_socket(channel.connect_ex, folder, RUNS_SOCKET):
         channel.close()
         return
     _send_job(channel)

@@ -27,8 +27,6 @@ CALL_HEADER = "x-streamdoctor-call"
 
 # A search for generators can walk the whole heap, and a program may make one for each event.
 _MOST_SEARCHES = 6
-# A loop reads by the same calls each time, and then has nothing new to show.
-_MOST_LOOKS_AT_A_PATH = 2
 _unfinished: dict[str, "Watch"] = {}
 recent: "collections.deque[Watch]" = collections.deque(maxlen=16)
 _secrets_stated: set[str] = set()
@@ -48,7 +46,7 @@ class Watch:
         self._was_read = False
         self._has_stopped = False
         self._searches = 0
-        self._reads_by_path: dict[tuple[int, ...], int] = {}
+        self._pullers_by_path: dict[tuple[int, ...], list[weakref.ref[Any]]] = {}
         self._closes: set[str] = set()
         _unfinished[self.id] = self
         recent.append(self)
@@ -77,9 +75,9 @@ class Watch:
         if self.is_waiting:
             return  # One way to read has called another.
         self.is_waiting = True
+        # A loop reads through the same calls and generators each time, and shows nothing new.
         path = places.path_of_calls()
-        self._reads_by_path[path] = self._reads_by_path.get(path, 0) + 1
-        if self._reads_by_path[path] > _MOST_LOOKS_AT_A_PATH:
+        if path in self._pullers_by_path and generators.are_running(self._pullers_by_path[path]):
             return
         frames = places.callers()
         callee = handles.called_by_program(frames)
@@ -98,6 +96,7 @@ class Watch:
                 in_program=bool(places.program_lines(frames)),
                 **self._follow_handle(callee),
             )
+        self._pullers_by_path[path] = list(filter(None, map(generators.reference, frames)))
 
     def got(self, size: int) -> None:
         self.is_waiting = False

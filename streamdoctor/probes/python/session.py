@@ -57,8 +57,8 @@ def begin_from_environment() -> None:
     observe(os, "_exit", before=lambda *_: end())
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_after_fork)
-    if address := os.environ.pop(FORK_VARIABLE, ""):
-        importlib.import_module(f"{__package__}.forkserver").serve(address)
+    if folder := os.environ.pop(FORK_VARIABLE, ""):
+        importlib.import_module(f"{__package__}.forkserver").serve(folder)
 
 
 def begin_run() -> None:
@@ -66,10 +66,10 @@ def begin_run() -> None:
     path = os.environ[FACTS_VARIABLE]
     allow_network, content = map(bool, map(os.environ.get, (NETWORK_VARIABLE, CONTENT_VARIABLE)))
     reach = frozenset(json.loads(os.environ.get(REACH_VARIABLE) or "[]"))
-    begin(log.Options(log.file_sink(path), allow_network, content, reach))
-    guard.note_stand_in()
     if writable := os.environ.get(WRITABLE_VARIABLE):
         stopping.begin(path, json.loads(writable))
+    begin(log.Options(log.file_sink(path), allow_network, content, reach))
+    guard.note_stand_in()
     quietly(redirecting.leave_tunnel)
     if modules := installed.entry_modules():
         os.environ[ENTRY_VARIABLE] = " ".join(modules)

@@ -67,8 +67,10 @@ def stop(about_to: str) -> NoReturn:
     """`about_to` completes "it was about to"."""
     log.options = None
     try:
-        with open(_report, "w", encoding="utf-8", errors="replace") as file:
+        # streamdoctor may read it as soon as it has its name.
+        with open(f"{_report}.draft", "w", encoding="utf-8", errors="replace") as file:
             file.write(about_to)
+        os.replace(file.name, _report)
     finally:
         _exit(1)
 
