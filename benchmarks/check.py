@@ -40,21 +40,14 @@ agent.run(messages=[ChatMessage.from_user("Hello")], streaming_callback=print_st
 '''
 _QUESTION = "What is the capital of France?"
 _AIDER_ALONE = "--no-git --yes-always --no-analytics --no-check-update --no-show-release-notes"
+_GPTME_TOOLS = "--tool-format tool -t read"
 _TOOL = "def forecast(city: str) -> str:\n    'The weather.'\n    return 'rain'"
 # Each package, and the command, whose first word is in the same folder as its Python.
 _PROGRAMS = {
     "llm==0.36": ["llm", "-m", "gpt-4o-mini", "--functions", _TOOL, "-u", _QUESTION],
     "shell-gpt==1.5.1": ["sgpt", _QUESTION],
     "aider-chat==0.86.2": ["aider", "--model", "gpt-4o", *_AIDER_ALONE.split(), "-m", _QUESTION],
-    "gptme==0.35.1": [
-        "gptme",
-        "-n",
-        "-m",
-        "openai/gpt-4o",
-        "--tool-format=tool",
-        "-tread",
-        _QUESTION,
-    ],
+    "gptme==0.35.1": ["gptme", "-n", "-m", "openai/gpt-4o", *_GPTME_TOOLS.split(), _QUESTION],
     "haystack-ai==3.4.1": ["python", "-c", _HAYSTACK],
 }
 _QUIET = {"OPENAI_API_KEY": "made-up", "GPTME_TELEMETRY_ENABLED": "false", "BROWSER": "true"}
