@@ -10,12 +10,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 from benchmarks.environments import OFFLINE, python_with
-from benchmarks.figures import heading, state
+from benchmarks.figures import best_seconds, heading, state
 from benchmarks.scale import peak_of
+from streamdoctor.runner.checking import first_plan
+from streamdoctor.subjects.program import Program
+from streamdoctor.subjects.providers import MadeUpProvider
 
 _SMALL = """
 import os, urllib.request
@@ -41,11 +46,12 @@ agent.run(messages=[ChatMessage.from_user("Hello")], streaming_callback=print_st
 _QUESTION = "What is the capital of France?"
 _AIDER_ALONE = "--no-git --yes-always --no-analytics --no-check-update --no-show-release-notes"
 _GPTME_TOOLS = "--tool-format tool -t read"
+_LLM = "llm==0.36 llm-anthropic==0.30"
 _TOOL = "def forecast(city: str) -> str:\n    'The weather.'\n    return 'rain'"
 # Each package, and the command, whose first word is in the same folder as its Python.
 _PROGRAMS = {
-    "llm==0.36": ["llm", "-m", "gpt-4o-mini", "--functions", _TOOL, "-u", _QUESTION],
-    "shell-gpt==1.5.1": ["sgpt", _QUESTION],
+    _LLM: ["llm", "-m", "gpt-4o-mini", "--functions", _TOOL, "-u", _QUESTION],
+    "shell-gpt==1.5.1 click==8.5.1": ["sgpt", _QUESTION],
     "aider-chat==0.86.2": ["aider", "--model", "gpt-4o", *_AIDER_ALONE.split(), "-m", _QUESTION],
     "gptme==0.35.1": ["gptme", "-n", "-m", "openai/gpt-4o", *_GPTME_TOOLS.split(), _QUESTION],
     "haystack-ai==3.4.1": ["python", "-c", _HAYSTACK],
@@ -74,21 +80,16 @@ def timed(*arguments: object, home: str | None = None) -> Timed:
 
 
 def ordinary_seconds(command: list[str], home: str) -> float:
-    """Return the best of three runs. Each is in a sandbox, and the probe is taken out of it."""
-    timer = (
-        "import os, subprocess, sys, time; del os.environ['PYTHONPATH']; t = time.perf_counter(); "
-        "subprocess.run(sys.argv[1:], check=True, stdout=2); print(time.perf_counter() - t)"
-    )
-    code = (
-        "import sys; from streamdoctor.runner.checking import first_plan; "
-        "from streamdoctor.subjects.program import Program; "
-        "from streamdoctor.subjects.providers import MadeUpProvider; "
-        "program = Program(command=tuple(sys.argv[1:])); "
-        "print(program.run(MadeUpProvider(first_plan(program, 0, {}))).ran.output)"
-    )
-    words = [sys.executable, "-c", code, sys.executable, "-c", timer, *command]
-    environ = os.environ | OFFLINE | _QUIET | {"HOME": home}
-    return min(float(subprocess.check_output(words, env=environ, cwd=home)) for _ in range(3))
+    """Return the best of three runs. Each has a sandbox and a stand-in, and no probe."""
+    program = Program(command=("env", "-u", "PYTHONPATH", *command))
+
+    def run() -> None:
+        ran = program.run(MadeUpProvider(first_plan(program, 0, {}))).ran
+        if not ran.has_succeeded:
+            sys.exit(ran.errors)
+
+    with chdir(home), patch.dict(os.environ, OFFLINE | _QUIET | {"HOME": home}):
+        return best_seconds(run, rounds=3)[0]
 
 
 def measure(pin: str, words: list[str], home: str) -> None:
@@ -97,9 +98,9 @@ def measure(pin: str, words: list[str], home: str) -> None:
     if not whole.verdicts:
         sys.exit(f"the check of {pin} gave no results")
     state(
-        f"{pin.replace('==', ' ')} runs in {ordinary:.1f} s. A check of {len(whole.verdicts)} runs "
-        f"takes {whole.seconds / ordinary:.1f} times as long, and its first result "
-        f"{whole.to_first_result / ordinary:.1f} times."
+        f"{pin.split()[0].replace('==', ' ')} runs in {ordinary:.1f} s. "
+        f"A check of {len(whole.verdicts)} runs takes {whole.seconds / ordinary:.1f} times as "
+        f"long, and its first result {whole.to_first_result / ordinary:.1f} times."
     )
     names = sorted({name for name, _ in whole.verdicts})
     failing = {

@@ -82,6 +82,16 @@ class Planner:
 
     def _shapes_sent(self, plan: Plan) -> list[Shape]:
         """Return those that the subject would be sent, found by answering its requests again."""
+        key = plan.name, plan.target
+        if key not in self._sent:
+            self._sent[key] = self._answer_again(plan)
+        return self._sent[key]
+
+    @cached_property
+    def _sent(self) -> dict[tuple[str, Question | None], list[Shape]]:
+        return {}
+
+    def _answer_again(self, plan: Plan) -> list[Shape]:
         replier = Replier(plan)
         for request in self._requests_for(plan):
             replier.reply(request)
