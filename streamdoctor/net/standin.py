@@ -267,17 +267,24 @@ class StandIn:
         # Megabytes fit in the default buffers, so a client that had stopped could reach the bound.
         client.shrink_buffers(_RUNAWAY_BUFFER_BYTES)
         bound = call.bytes_sent + self._bounds.runaway_bytes
-        deadline = time.monotonic() + self._bounds.runaway_seconds
-        for data in script.endless():
-            await _send(data, call, client)
-            await asyncio.sleep(0)
-            if call.bytes_sent >= bound:
-                call.reached_bound = True
-                return
-            if self._on_slow_reader and time.monotonic() > deadline:
-                call.reached_bound = call.was_slow = True
-                self._on_slow_reader()
-                return
+        clock, seconds = asyncio.get_running_loop().time, self._bounds.runaway_seconds
+        began = clock()
+        try:
+            async with asyncio.timeout(None) as limit:
+                for data in script.endless():
+                    await _send(data, call, client)
+                    await asyncio.sleep(0)
+                    if call.bytes_sent >= bound:
+                        call.reached_bound = True
+                        return
+                    # A client that has stopped reading fills its buffers long before this.
+                    if self._on_slow_reader and not limit.when() and clock() > began + seconds / 10:
+                        limit.reschedule(began + seconds)
+        except TimeoutError:
+            if not (self._on_slow_reader and limit.expired()):
+                raise
+            call.reached_bound = call.was_slow = True
+            self._on_slow_reader()
 
     async def _wait_until(self, began: float, moment: float | None) -> None:
         """Always yields, so that one fast client cannot starve the others."""
