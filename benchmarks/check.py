@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -43,6 +44,45 @@ def forecast(city: str) -> str:
 agent = Agent(chat_generator=OpenAIChatGenerator(model="gpt-4o"), tools=[forecast])
 agent.run(messages=[ChatMessage.from_user("Hello")], streaming_callback=print_streaming_chunk)
 '''
+_CALLS = """
+import os, time, urllib.request
+
+def call():
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    with urllib.request.urlopen(url, b'{"stream": true}') as response:
+        for line in response:
+            pass
+
+call()
+began = time.process_time()
+for _ in range(100):
+    call()
+print(time.process_time() - began)
+"""
+_SERVICE_PINS = "fastapi==0.168.4 uvicorn==0.58.0 openai==3.76.1"
+_SERVICE = """
+import json, os, sys, uvicorn
+from fastapi import FastAPI
+from fastapi.responses import StreamingResponse
+from openai import AsyncOpenAI
+
+app, client = FastAPI(), AsyncOpenAI(max_retries=0, timeout=5)
+
+async def events(prompt):
+    messages = [{"role": "user", "content": prompt}]
+    stream = await client.chat.completions.create(model="gpt-4o", messages=messages, stream=True)
+    async with stream:
+        async for chunk in stream:
+            for choice in chunk.choices:
+                yield f"data: {json.dumps({'text': choice.delta.content or ''})}\\n\\n"
+
+@app.post("/chat")
+async def chat(body: dict):
+    return StreamingResponse(events(body["prompt"]), media_type="text/event-stream")
+
+if "PORT" in os.environ:
+    uvicorn.run(app, port=int(os.environ["PORT"]))
+"""
 _QUESTION = "What is the capital of France?"
 _AIDER_ALONE = "--no-git --yes-always --no-analytics --no-check-update --no-show-release-notes"
 _GPTME_TOOLS = "--tool-format tool -t read"
@@ -114,6 +154,27 @@ def measure(pin: str, words: list[str], home: str) -> None:
         sys.exit(f"on {pin}, `--fresh --jobs 1` gives other findings in {differing}")
 
 
+def service() -> None:
+    """With no port to listen on, the service exits as soon as it has started."""
+    command = [python_with(_SERVICE_PINS), "-c", _SERVICE]
+    start = partial(subprocess.run, command, env=_QUIET, check=True)
+    (start_up,), whole = best_seconds(start, rounds=3), timed("--through=/chat", "--", *command)
+    state(
+        f"A FastAPI service with a timeout of 5 s starts and exits in {start_up:.1f} s. A check of "
+        f"{len(whole.verdicts)} runs takes {whole.seconds / start_up:.1f} times as long."
+    )
+
+
+def probe_cost() -> None:
+    def cpu_seconds(*prefix: str) -> float:
+        program = Program(command=(*prefix, sys.executable, "-c", _CALLS))
+        runs = (program.run(MadeUpProvider(first_plan(program, 0, {}))) for _ in range(5))
+        return min(float(run.ran.output) for run in runs)
+
+    ratio = cpu_seconds() / cpu_seconds("env", "-u", "PYTHONPATH")
+    state(f"With the probe, a call on urllib takes {ratio:.1f} times as much of the program's CPU.")
+
+
 def growth() -> None:
     """A shard has a tenth of the scenarios. The program is small, so that the peak is our own."""
     with tempfile.TemporaryDirectory() as folder:
@@ -137,6 +198,8 @@ def main() -> None:
     chosen = sys.argv[1:]
     if not chosen:
         growth()
+        probe_cost()
+        service()
     for pin, words in _PROGRAMS.items():
         if not chosen or pin.partition("==")[0] in chosen:
             with tempfile.TemporaryDirectory() as home:
