@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -30,7 +30,7 @@ from streamdoctor.subjects.service.service import Service
 _OTHER_SEED = 1_000_003
 # With fewer, the start of another instance would not be won back.
 _FEWEST_RUNS_TO_SHARE = 30
-_MOST_SOUND_LANES = 3
+_MOST_NEW_LANES = 4
 
 
 class _Lane(NamedTuple):
@@ -53,7 +53,6 @@ class ProfiledService:
         self._running = process.Running()
         # The plan of an ordinary answer in text. None until the format is learnt.
         self._in_text: Plan | None = None
-        self._lanes: dict[Waits, list[_Lane]] = {}
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -79,30 +78,34 @@ class ProfiledService:
         return ("disconnect",), self._service.layout.question
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
-        """Start more instances, unless they could disturb each other."""
-        jobs = jobs_for(self._program, self._pace)
-        if self._lanes or runs < _FEWEST_RUNS_TO_SHARE or jobs == 1:
-            return
-        if self._program.command and self._program.is_isolated:
-            sound = min(jobs - 1, _MOST_SOUND_LANES)
-            ready = self._new_lane(lambda _: self._service)
-            for_failures = self._new_lane(self._started_service)
-            self._lanes = {
-                Waits.SURELY: [ready, for_failures],
-                Waits.AFTER_FAILURE: [for_failures],
-                Waits.NO: [self._new_lane(self._started_service) for _ in range(sound)],
-            }
-            self._stack.callback(self._running.end_all)
+        """It is running already."""
 
     def each(self, tasks: Sequence[Task[T]]) -> Generator[T, None, None]:
-        # The first instance is ready, and does the few runs that come before the others are.
-        if not self._lanes or len(tasks) < _FEWEST_RUNS_TO_SHARE:
+        jobs = jobs_for(self._program, self._pace)
+        can_share = jobs > 1 and self._program.command and self._program.is_isolated
+        if not can_share or len(tasks) < _FEWEST_RUNS_TO_SHARE:
             yield from (task.do(self.run) for task in tasks)
             return
-        in_turn = {waits: itertools.cycle(lanes) for waits, lanes in self._lanes.items()}
+        with contextlib.ExitStack() as stack:
+            ready = _new_lane(stack, lambda _: self._service)
+            others = [
+                _new_lane(stack, self._started_service) for _ in range(min(jobs, _MOST_NEW_LANES))
+            ]
+            yield from self._shared(tasks, ready, others)
+
+    def _shared(
+        self, tasks: Sequence[Task[T]], ready: _Lane, others: list[_Lane]
+    ) -> Generator[T, None, None]:
+        """The longest wait begins at once, and no sound scenario follows a failure."""
+        for_failures, *sound = others
+        in_turn: dict[Waits, Iterator[_Lane]] = {
+            Waits.SURELY: itertools.cycle([ready, for_failures]),
+            Waits.AFTER_FAILURE: itertools.repeat(for_failures),
+            Waits.NO: itertools.cycle(sound),
+        }
 
         def submit(task: Task[T]) -> Future[T]:
-            lane = self._lanes[Waits.SURELY][0] if task.is_made else next(in_turn[task.waits])
+            lane = ready if task.is_made else next(in_turn[task.waits])
             return lane.thread.submit(lambda: task.do(partial(self._run_in, lane.service.result())))
 
         yield from in_order(tasks, submit, self._running.end_all)
@@ -114,16 +117,11 @@ class ProfiledService:
     def _new_service(self) -> Service:
         return Service(self._program, self._through, _text_in, is_all_closed, self._running)
 
-    def _new_lane(self, start: Callable[[contextlib.ExitStack], Service]) -> _Lane:
-        stack = self._stack.enter_context(contextlib.ExitStack())
-        thread = self._stack.enter_context(ThreadPoolExecutor(1))
-        return _Lane(thread, thread.submit(start, stack))
-
     def _started_service(self, stack: contextlib.ExitStack) -> Service:
         assert self._in_text
         service = stack.enter_context(self._new_service())
-        service.layout = self._service.layout
-        # Its first request finds the method that it takes, and when it is ready.
+        service.learn_from(self._service)
+        # Its first request finds when it is ready, and where it expects its provider.
         service.run(MadeUpProvider(self._in_text))
         return service
 
@@ -164,6 +162,15 @@ class ProfiledService:
             return [held] if held else []
         held = service.held_back(MadeUpProvider(self._in_text))
         return [held or Unchecked(why="buffering: none of the text came out")]
+
+
+def _new_lane(
+    stack: contextlib.ExitStack, start: Callable[[contextlib.ExitStack], Service]
+) -> _Lane:
+    """The instance outlives its thread, which may still be using it when the stack closes."""
+    own = stack.enter_context(contextlib.ExitStack())
+    thread = stack.enter_context(ThreadPoolExecutor(1))
+    return _Lane(thread, thread.submit(start, own))
 
 
 def _run_together(service: Service, provider: MadeUpProvider) -> Observation:

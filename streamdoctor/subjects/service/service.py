@@ -80,6 +80,8 @@ class Service:
         self._markers = (f"streamdoctor-{int(time.time())}-{n}" for n in itertools.count())
         self._visits: list[ClientRequest] = []
         self._has_answered = False
+        # Its first request shows whether it does.
+        self._may_export_spans = True
         self._previous: str | None = None
         # Why the first request failed, before the stand-in took the addresses that it tried.
         self._first_failure: StreamdoctorError | None = None
@@ -148,9 +150,15 @@ class Service:
         seen += [*earlier, *([died] if died else self._probed(visit))]
         observation = self._observed(visit, seen, printed)
         self._has_answered, self._previous = True, observation.ran.fault
+        self._may_export_spans = bool(self._server.otlp)
         if died:
             self._host.start(self._seconds)
         return observation
+
+    def learn_from(self, other: "Service") -> None:
+        """Take what another instance of the same service has shown."""
+        self.layout, self._request = other.layout, other._request
+        self._may_export_spans = other._may_export_spans
 
     def held_back(self, provider: Provider) -> HeldBack | None:
         """Whether a text comes out while the provider is sending it. None if that is not known."""
@@ -281,7 +289,7 @@ class Service:
 
     async def _wait_for_spans(self, visit: ClientRequest) -> None:
         """Wait for the spans of this visit, which would otherwise count for the next."""
-        if self._has_answered and not self._server.otlp:
+        if not (self._may_export_spans or self._server.otlp):
             return
         count = 0
         deadline = time.monotonic() + (_EXPORT_SECONDS if self._server.otlp else _QUIET_SECONDS)
