@@ -19,7 +19,7 @@ from streamdoctor.net.headers import CALL_HEADER, for_replay
 from streamdoctor.net.matching import Changed, Choice, Matcher, Miss
 from streamdoctor.net.ports import port_of
 from streamdoctor.net.server import Connection, Incoming, bind, serving, url_of
-from streamdoctor.probes.python import ORIGIN_HEADER
+from streamdoctor.probes.python import ORIGIN_HEADER, RETRY_HEADER
 from streamdoctor.probes.python.model_calls import is_model_call
 from streamdoctor.storage.compression import Inflater
 
@@ -118,6 +118,7 @@ class StandIn:
         self._bounds = bounds
         self._speed = speed
         self._mark_calls = mark_calls
+        self._requests_seen: set[int] = set()
         self._listener = listener or bind("127.0.0.1", 0)
         self._on_call = on_call
         self._on_request = on_request
@@ -196,7 +197,7 @@ class StandIn:
         call = Call(next(self._numbers), request, time.monotonic())
         if self._keeps_calls:
             self.calls.append(call)
-        mark = [(CALL_HEADER, str(call.number))] if self._mark_calls else []
+        mark = self._marks_of(call) if self._mark_calls else []
         try:
             choice = self._choose(request)
             call.script, call.key = choice.script, choice.key
@@ -226,6 +227,13 @@ class StandIn:
             client.reply(200, "application/json", b"{}")
         else:
             client.reply(200, "application/x-protobuf", b"")
+
+    def _marks_of(self, call: Call) -> list[tuple[str, str]]:
+        """Return the headers that tell a probe which call this is, and whether it is a retry."""
+        request = hash((call.request.target, call.request.body))
+        retry = [(RETRY_HEADER, "1")] if request in self._requests_seen else []
+        self._requests_seen.add(request)
+        return [(CALL_HEADER, str(call.number)), *retry]
 
     async def _perform(
         self, script: Script, call: Call, client: Connection, mark: list[tuple[str, str]]

@@ -13,12 +13,12 @@ from tests.programs import Replayed
 
 CALL = """
 import asyncio, os, time, urllib.request
-def call():
+def call(prompt=""):
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-    return urllib.request.urlopen(url, b'{"stream": true}')
-def works():
+    return urllib.request.urlopen(url, b'{"stream": true, "user": "%b"}' % prompt.encode())
+def works(prompt=""):
     try:
-        with call() as response:
+        with call(prompt) as response:
             return b"[DONE]" in response.read()
     except Exception:
         return False
@@ -31,13 +31,20 @@ def check(source, scenario, **bounds):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pause", ["time.sleep(seconds)", "await asyncio.sleep(seconds)"])
+@pytest.mark.parametrize(
+    "pause",
+    [
+        "time.sleep(seconds)",
+        "await asyncio.sleep(seconds)",
+        "for _ in range(100): time.sleep(seconds / 100)",
+    ],
+)
 def test_a_back_off_is_skipped_and_the_clock_moves_on(pause):
     source = f"""
 async def main():
     began = time.monotonic()
     for seconds in (0.01, 3600, 7200):
-        if works():
+        if works() or works():
             return
         {pause}
     print((time.monotonic() - began) // 3600)
@@ -47,10 +54,15 @@ asyncio.run(main())
 
 
 @pytest.mark.slow
-def test_a_pause_with_no_call_since_the_last_is_not_skipped():
-    source = "if not works():\n    for seconds in (0.01, 3600):\n        time.sleep(seconds)"
-    found = check(source, "http-error", program_seconds=2).findings
-    assert "consumer-hung" in [each.rule for each in found]
+def test_a_pause_between_different_calls_is_not_skipped():
+    source = """
+began = time.clock_gettime(time.CLOCK_MONOTONIC)
+for prompt in "abc":
+    works(prompt)
+    time.sleep(0.1)
+print(time.clock_gettime(time.CLOCK_MONOTONIC) - began >= 0.3)
+"""
+    assert check(source, "crlf").results[0].output == "True\n"
 
 
 @pytest.mark.slow

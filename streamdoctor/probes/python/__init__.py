@@ -19,6 +19,8 @@ REDIRECT_VARIABLE = "STREAMDOCTOR_REDIRECT"
 UNTUNNELLED_VARIABLE = "STREAMDOCTOR_UNTUNNELLED"
 # In a response: how the probe is to stop the target, and after how many bytes: "cancel 512".
 STOP_HEADER = "x-streamdoctor-stop"
+# In a response: its request was the same as an earlier one.
+RETRY_HEADER = "x-streamdoctor-retry"
 # In a probe's question whether to redirect calls: the scheme, host and port that they name.
 ORIGIN_HEADER = "x-streamdoctor-origin"
 # JSON: the real addresses that may be reached, each a `host:port` or the path of a Unix socket.

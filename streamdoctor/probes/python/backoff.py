@@ -1,7 +1,8 @@
 """Skipping a program's pauses between one attempt at a call and the next.
 
-A pause is taken for a back-off if its task paused at the same line before, has made a call since,
-and no other is reading. The clocks of `time` move on by as much, so deadlines still come.
+A pause is taken for a back-off if its task's latest call repeated an earlier one, and the task
+paused at the same line between earlier attempts. The clocks of `time` move on by as much as is
+skipped, so deadlines still come.
 """
 
 import functools
@@ -14,55 +15,60 @@ from typing import Any
 from . import HURRY_VARIABLE, tasks
 
 # A program that would try for ever is then left to its time limit.
-_MOST_SKIPS = 50
-_SHORTEST_SECONDS = 0.1
+_MOST_RETRIES = 50
+_MOST_SKIPS = 100_000
 _CLOCKS = ("time", "monotonic", "perf_counter")
 
-# For each task, the lines at which it has paused since its latest call, and before that.
-_paused_since: dict[int, set[object]] = {}
-_paused_before: dict[int, set[object]] = {}
-_skipped: list[float] = []
 
+class _Pauses:
+    def __init__(self) -> None:
+        # For each task, the lines at which it has paused since its latest call that was no retry.
+        self._lines: dict[int, set[object]] = {}
+        self._backoff_lines: dict[int, set[object]] = {}
+        self._retries = self._skips = 0
+        self.skipped_seconds = 0.0
 
-def note_call(is_reading: Callable[[], bool]) -> None:
-    if os.environ.get(HURRY_VARIABLE):
-        _install(is_reading)
+    def note_call(self, *, is_retry: bool) -> None:
         task = tasks.identity()
-        _paused_before.setdefault(task, set()).update(_paused_since.get(task, ()))
-        _paused_since[task] = set()
+        self._retries += is_retry
+        is_skipped = is_retry and self._retries <= _MOST_RETRIES
+        # An SDK's own retries may come between two of the program's.
+        self._lines[task] = self._lines.get(task, set()) if is_skipped else set()
+        self._backoff_lines[task] = set(self._lines[task])
+
+    def shortened(self, seconds: Any) -> Any:
+        task, caller = tasks.identity(), sys._getframe(2)
+        if task not in self._lines or not isinstance(seconds, int | float):
+            return seconds
+        line = caller.f_code, caller.f_lineno
+        self._lines[task].add(line)
+        if line not in self._backoff_lines[task] or seconds <= 0 or self._skips == _MOST_SKIPS:
+            return seconds
+        if not self._skips:
+            vars(time).update({name: self._moved(getattr(time, name)) for name in _CLOCKS})
+        self._skips += 1
+        self.skipped_seconds += seconds
+        return 0
+
+    def _moved(self, clock: Callable[[], float]) -> Callable[[], float]:
+        return lambda: clock() + self.skipped_seconds
+
+
+def note_call(*, is_retry: bool) -> None:
+    if os.environ.get(HURRY_VARIABLE):
+        _watched_pauses().note_call(is_retry=is_retry)
 
 
 @functools.cache
-def _install(is_reading: Callable[[], bool]) -> None:
-    def shortened(seconds: Any) -> Any:
-        task, caller = tasks.identity(), sys._getframe(2)
-        if task not in _paused_since or not isinstance(seconds, int | float):
-            return seconds
-        line = caller.f_code, caller.f_lineno
-        is_backoff = line in _paused_before[task] and line not in _paused_since[task]
-        _paused_since[task].add(line)
-        is_worth_it = seconds >= _SHORTEST_SECONDS and len(_skipped) < _MOST_SKIPS
-        if not (is_backoff and is_worth_it) or is_reading():
-            return seconds
-        _move_clocks()
-        _skipped.append(seconds)
-        return 0
-
-    sleep = time.sleep
-    vars(time)["sleep"] = functools.wraps(sleep)(lambda seconds: sleep(shortened(seconds)))
+def _watched_pauses() -> _Pauses:
+    pauses, sleep = _Pauses(), time.sleep
+    vars(time)["sleep"] = functools.wraps(sleep)(lambda seconds: sleep(pauses.shortened(seconds)))
     if asyncio := sys.modules.get("asyncio"):
         sleep_in_loop = asyncio.sleep
 
         @functools.wraps(sleep_in_loop)
         async def pause(delay: Any, result: Any = None) -> Any:
-            return await sleep_in_loop(shortened(delay), result)
+            return await sleep_in_loop(pauses.shortened(delay), result)
 
         vars(asyncio)["sleep"] = pause
-
-
-@functools.cache
-def _move_clocks() -> None:
-    def moved(clock: Callable[[], float]) -> Callable[[], float]:
-        return lambda: clock() + sum(_skipped)
-
-    vars(time).update({name: moved(getattr(time, name)) for name in _CLOCKS})
+    return pauses

@@ -7,6 +7,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import (
+    RETRY_HEADER,
     STOP_HEADER,
     asked,
     asleep,
@@ -177,14 +178,9 @@ def watch(
     masking.learn(masking.in_variables(request_headers.items()))
     state_secrets()
     asleep.watch_if_stalling()
-    backoff.note_call(_is_any_being_read)
+    backoff.note_call(is_retry=RETRY_HEADER in headers)
     asked.listen_if_service(_still_open)
     return Watch(int(call), status, is_async, headers.get(STOP_HEADER, ""), opener)
-
-
-def _is_any_being_read() -> bool:
-    """An attempt that failed may have been left open, so only a read that is under way counts."""
-    return any(each.is_waiting for each in list(_unfinished.values()))
 
 
 def state_secrets() -> None:
