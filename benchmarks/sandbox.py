@@ -66,9 +66,8 @@ def main() -> None:
             bare_fork, fork = median_milliseconds(script, fresh=False)
             bare_fresh, fresh = median_milliseconds(script, fresh=True)
         state(
-            f"As {user}, a sandbox adds {fork - bare_fork:.0f} ms to a forked run of "
-            f"{bare_fork:.0f} ms on {name}, and {fresh - bare_fresh:.0f} ms to a fresh one of "
-            f"{bare_fresh:.0f} ms."
+            f"As {user}, a forked run on {name} takes {fork:.0f} ms in a sandbox and "
+            f"{bare_fork:.0f} ms with none. A fresh one takes {fresh:.0f} and {bare_fresh:.0f} ms."
         )
 
 
