@@ -11,10 +11,8 @@ from streamdoctor.storage import facts, recording
 
 def as_saved(tried: Tried) -> Trace:
     """Return what was sent, with the run's facts, in which credentials are masked."""
-    sent, stated = (
-        tried.provider.scenario().stream.trace,
-        tuple(masking.masked(facts.dump(tried.seen))),
-    )
+    sent = tried.provider.scenario().stream.trace
+    stated = tuple(masking.masked(facts.dump(tried.seen)))
     items = (replace(item, facts=stated) if isinstance(item, End) else item for item in sent.body())
     return replace(sent, body=held(*items), is_run=True)
 

@@ -1,7 +1,9 @@
 """Reading back what a run printed, within a limit."""
 
 import collections
+import contextlib
 import os
+import tempfile
 from collections.abc import Iterator
 from typing import IO
 
@@ -20,6 +22,17 @@ def tail(file: IO[bytes], size: int) -> str:
     # The mark lets masking know the rest of a credential that was cut.
     mark = "…" if file.tell() else ""
     return mark + file.read().decode("utf-8", "replace").replace(os.linesep, "\n")
+
+
+@contextlib.contextmanager
+def thinned(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Yield a copy of a long output without its repeats, or a short output itself."""
+    if file.seek(0, os.SEEK_END) <= 2 * _KEPT_BYTES:
+        yield file
+        return
+    with tempfile.TemporaryFile() as copy:
+        copy.writelines(without_repeats(file))
+        yield copy
 
 
 def without_repeats(file: IO[bytes]) -> Iterator[bytes]:

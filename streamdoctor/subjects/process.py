@@ -94,10 +94,7 @@ def run(start: Start, seconds: float, *groups: Running, thins: bool = False) -> 
                 held.enter_context(group.holding(child))
             code = child.wait(min(seconds, _LONGEST_WAIT_SECONDS))
         scratch.check_room()
-        with tempfile.TemporaryFile() as thinned:
-            if thins:
-                thinned.writelines(printed.without_repeats(output))
-            kept = thinned if thins else output
+        with printed.thinned(output) if thins else contextlib.nullcontext(output) as kept:
             was_cut = kept.seek(0, os.SEEK_END) > OUTPUT_BYTES
             texts = printed.tail(kept, OUTPUT_BYTES), printed.tail(errors, _ERROR_BYTES)
         return Exit(code, *texts, was_cut)

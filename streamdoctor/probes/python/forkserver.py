@@ -24,7 +24,8 @@ from typing import Any, NamedTuple
 
 from . import FACTS_VARIABLE, asleep, log, namespaces, orphans, session, warming
 from .handover import CONTROL_SOCKET, NAMESPACES, RUNS_SOCKET, at_socket
-from .preloading import Preloader, set_variables
+from .patching import set_variables
+from .preloading import Preloader
 
 _STANDARD_STREAMS = 3
 

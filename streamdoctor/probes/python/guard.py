@@ -22,7 +22,6 @@ _stand_in_ports: set[int | None] = set()
 
 
 def install() -> None:
-    note_stand_in()
     on_audit([*_LOOKUPS, *_SENDS, "socket.bind"], _on_audit)
 
 

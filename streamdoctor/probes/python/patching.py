@@ -1,8 +1,9 @@
 """Observing other people's functions and imports, without changing what they do."""
 
 import functools
+import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -71,6 +72,15 @@ def replace_method(owner: Any, name: str, plain: Callback, awaited: Callback) ->
     original = getattr(owner, name)
     is_async = hasattr(original, "__code__") and original.__code__.co_flags & CO_COROUTINE
     setattr(owner, name, functools.wraps(original)(awaited if is_async else plain))
+
+
+def set_variables(variables: Mapping[str, str | None]) -> None:
+    """None stands for a variable that is not set."""
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def on_audit(events: Iterable[str], callback: Callable[[str, tuple[Any, ...]], None]) -> None:

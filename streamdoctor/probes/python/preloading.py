@@ -11,21 +11,25 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from . import FACTS_VARIABLE, effects
-from .patching import observe, on_audit
+from .patching import observe, on_audit, set_variables
 from .survey import Step, with_packages
 
 _BOOTSTRAP: Any = sys.modules["_frozen_importlib"]
+_WRAPPED = (
+    (_BOOTSTRAP, "_find_and_load"),
+    (builtins, "__import__"),
+    (threading.Thread, "start"),
+    (threading.Thread, "join"),
+    (threading.Condition, "wait"),
+)
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 # For each audit event, the position of the path that it changes.
 _CHANGED_PATH = {"os.mkdir": 0, "os.remove": 0, "os.rmdir": 0, "shutil.rmtree": 0}
 _CHANGED_PATH |= {"os.rename": 1, "os.link": 1, "os.symlink": 1}
-
-# None stands for a variable that is not set.
-Variables = dict[str, str | None]
 
 
 class _NeedsProgram(BaseException):
@@ -38,7 +42,7 @@ class Preloader:
         # Each is started in every fork, since a running thread would be lost there.
         self.threads: list[threading.Thread] = []
         # What the libraries set, as a `.env` file does.
-        self.variables: Variables = {}
+        self.variables: dict[str, str | None] = {}
         self._unfit: set[str] = set()
         # Their imports did not finish. That does no harm unless a part of one was kept.
         self._given_up: set[str] = set()
@@ -47,6 +51,7 @@ class Preloader:
         self._enclosing: list[str] = []
         # Each path that an import was about to change, with its state and the modules involved.
         self._touched: dict[str, tuple[object, list[str]]] = {}
+        self._find_and_load, self._import_statement = _BOOTSTRAP._find_and_load, builtins.__import__
         self._start_thread = threading.Thread.start
         on_audit(["open", "sqlite3.connect", *_CHANGED_PATH], self._on_audit)
 
@@ -85,22 +90,15 @@ class Preloader:
 
     @contextlib.contextmanager
     def _watching(self) -> Iterator[None]:
-        self._find_and_load, self._import_statement = _BOOTSTRAP._find_and_load, builtins.__import__
-        wait, join = threading.Condition.wait, threading.Thread.join
-        replaced: list[tuple[Any, str, Any, Any]] = [
-            (_BOOTSTRAP, "_find_and_load", self._find_and_load, self._on_load),
-            (builtins, "__import__", self._import_statement, self._on_import_statement),
-            (threading.Thread, "start", self._start_thread, lambda it: self._on_start(it)),
-            (threading.Thread, "join", join, join),
-            (threading.Condition, "wait", wait, wait),
-        ]
-        for owner, name, _, replacement in replaced:
-            setattr(owner, name, replacement)
+        originals = [getattr(owner, name) for owner, name in _WRAPPED]
+        _BOOTSTRAP._find_and_load = self._on_load
+        vars(builtins)["__import__"] = self._on_import_statement
+        threading.Thread.start = lambda thread: self._on_start(thread)  # type: ignore[method-assign, assignment]
         observe(threading.Thread, "join", before=self._on_wait)
         observe(threading.Condition, "wait", before=self._on_wait)
-        ours = [getattr(owner, name) for owner, name, _, _ in replaced]
+        wrappers = [getattr(owner, name) for owner, name in _WRAPPED]
         yield
-        for (owner, name, original, _), wrapper in zip(replaced, ours, strict=True):
+        for (owner, name), original, wrapper in zip(_WRAPPED, originals, wrappers, strict=True):
             # A library may have wrapped it in its turn. Ours does nothing outside an import.
             if getattr(owner, name) is wrapper:
                 setattr(owner, name, original)
@@ -176,14 +174,6 @@ class Preloader:
                 found.add(name)
                 waiting += self._importers[name]
         return found
-
-
-def set_variables(variables: Mapping[str, str | None]) -> None:
-    for name, value in variables.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
 
 
 def _lasting_things() -> set[object]:

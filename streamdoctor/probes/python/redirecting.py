@@ -15,18 +15,14 @@ from urllib.parse import urlsplit
 
 from . import ORIGIN_HEADER, REDIRECT_VARIABLE, UNTUNNELLED_VARIABLE, guard, log
 from .model_calls import is_model_call
-from .patching import replace_method
+from .patching import replace_method, set_variables
 
 _TWIN = "_streamdoctor_twin"
 
 
 def leave_tunnel() -> None:
     """Put back the variables that redirect a program with no probe through HTTPS_PROXY."""
-    for name, value in json.loads(os.environ.pop(UNTUNNELLED_VARIABLE, "{}")).items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+    set_variables(json.loads(os.environ.pop(UNTUNNELLED_VARIABLE, "{}")))
 
 
 def _redirected(method: str, url: str) -> str | None:

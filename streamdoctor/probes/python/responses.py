@@ -186,8 +186,8 @@ def watch(
 def state_secrets() -> None:
     """Let streamdoctor know the secrets that the program has by now, such as those of a `.env`."""
     masking.learn_environment()
-    if log.options and log.options.content and not _secrets_stated >= masking.learnt():
-        _secrets_stated.update(masking.learnt())
+    if log.options and log.options.content and (new := masking.learnt() - _secrets_stated):
+        _secrets_stated.update(new)
         log.write("secrets", fingerprints=masking.fingerprints())
 
 

@@ -58,6 +58,7 @@ def _shapes_in(module: ModuleType) -> Iterator[Shape]:
 SHAPES = tuple(dict.fromkeys(shape for module in _MODULES for shape in _shapes_in(module)))
 NAMES = tuple(dict.fromkeys(shape.name for shape in SHAPES))
 _BREAKING = frozenset(shape.name for shape in SHAPES if shape.breaks)
+_WAITING = frozenset(shape.name for shape in SHAPES if shape.waits)
 # It changes no answer, so it is never sent as a shape. runner/services.py runs it.
 TWO_CLIENTS = Shape(
     name=CONCURRENT,
@@ -84,7 +85,7 @@ def is_breaking(scenario: str) -> bool:
 
 
 def makes_wait(scenario: str) -> bool:
-    return any(shape.waits for shape in SHAPES if shape.name in scenario.split(AND))
+    return not _WAITING.isdisjoint(scenario.split(AND))
 
 
 def shapes_named(scenario: str, dialect: Dialect) -> list[Shape] | None:

@@ -20,7 +20,6 @@ from streamdoctor.storage.sources import Source
 from streamdoctor.storage.streamed import is_streamed
 
 _CHUNK = b'{"kind":"chunk",'
-
 # JSON escapes can make a line several times as long as its chunk.
 _LINE_BYTES = 4 * limits.EVENT_BYTES
 
