@@ -17,6 +17,7 @@ from streamdoctor.sandbox.layout import SandboxLayout, receive, send
 
 _LISTENING = "0A"
 _IP_FREEBIND = 15
+_LAUNCHER_EXIT_SECONDS = 5
 _launcher_lock = threading.Lock()
 
 
@@ -157,6 +158,9 @@ def _launcher() -> socket.socket:
 
     def end() -> None:
         control.close()
+        # It waits for its sandboxes, and one that was never closed ends only with this process.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_LAUNCHER_EXIT_SECONDS)
         process.kill()
         process.wait()
 

@@ -32,6 +32,9 @@ def main(control_descriptor: int) -> None:
                         init.main(channel, SandboxLayout(*fields))
                     finally:
                         os._exit(0)
+    # A sandbox that outlived this process would be left a zombie where nothing reaps orphans.
+    with contextlib.suppress(ChildProcessError):
+        os.wait()  # With SIGCHLD ignored, it waits for them all.
 
 
 def _gain_privileges() -> str | None:

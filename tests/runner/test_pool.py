@@ -111,7 +111,7 @@ def test_ctrl_c_ends_every_run(tmp_path):
         os.kill(checking.pid, signal.SIGINT)
         assert b"Traceback" not in checking.communicate(timeout=60)[1]
     assert started
-    assert not any(each.is_running() for each in started)
+    assert [each for each in started if each.is_running()] == []
 
 
 def test_shards_and_a_cluster_give_each_scenario_once():
