@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -81,6 +82,7 @@ def check(
     scenarios: Iterable[str] = (),
     seed: int = 0,
     tools: Mapping[str, Json | None] | None = None,
+    answers: Iterable[str] = (),
     ignore: Iterable[str] = (),
     timeout: float = Bounds.program_seconds,
     stall_seconds: float = Bounds.stall_seconds,
@@ -97,6 +99,7 @@ def check(
     """
     from streamdoctor.runner.checking import Check
     from streamdoctor.runner.pool import Pace
+    from streamdoctor.scenarios.made_up.given import given_answers
     from streamdoctor.subjects.access import Access
     from streamdoctor.subjects.program import Program
 
@@ -130,6 +133,7 @@ def check(
         scenarios=tuple(_names(scenarios)),
         seed=seed,
         tools=dict(tools or {}),
+        answers=given_answers(_names(answers)),
         settings=_settings(ignore),
         pace=Pace(jobs=jobs),
     )
@@ -147,8 +151,12 @@ def check(
 def _words(command: str | Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
     if not isinstance(command, str):
         return tuple(os.fspath(word) for word in command)
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if sys.platform == "win32":
+        words.escape = ""  # There, a backslash parts the names in a path.
     try:
-        return tuple(shlex.split(command))
+        return tuple(words)
     except ValueError as error:
         raise StreamdoctorError(f"the command cannot be split into words: {error}") from None
 

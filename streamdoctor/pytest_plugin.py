@@ -34,6 +34,7 @@ class _Options:
     dialect: str | None = None
     seed: int = 0
     tools: str | Iterable[str] = ()
+    answers: str | Iterable[str] = ()
     ignore: str | Iterable[str] = ()
     fail_on_warnings: bool = False
     allow_network: bool = False
@@ -85,8 +86,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def _shapes(options: _Options) -> list[str]:
     """`dialect` leaves out of `all` the shapes that other dialects alone have."""
     if not options.scenarios:
-        if options.dialect or options.seed or options.tools:
-            _refuse("dialect, seed and tools are for scenarios; add scenarios=")
+        if options.dialect or options.seed or options.tools or options.answers:
+            _refuse("dialect, seed, tools and answers are for scenarios; add scenarios=")
         return []
     from streamdoctor.dialects.registry import DIALECTS
     from streamdoctor.model.errors import unknown
@@ -145,7 +146,7 @@ def stream_replay(
             if marker and marker.args:
                 replay.serve(*marker.args)
             elif shape:
-                replay.make_up(options.seed, _listed(options.tools))
+                replay.make_up(options.seed, _listed(options.tools), _listed(options.answers))
         yield replay
 
 

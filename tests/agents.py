@@ -36,7 +36,7 @@ def turn(messages):
             for piece in delta.get("tool_calls") or []:
                 if piece.get("id"):
                     function = piece["function"] | {"arguments": ""}
-                    calls.append({"id": piece["id"], "function": function})
+                    calls.append({"id": piece["id"], "type": "function", "function": function})
                 calls[-1]["function"]["arguments"] += piece["function"].get("arguments") or ""
     if not finish:
         sys.exit("the answer is not whole")

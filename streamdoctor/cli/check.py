@@ -24,6 +24,7 @@ def check(
         int, typer.Option(min=0, metavar="N", help="Vary the answers, their splits and the pairs.")
     ] = 0,
     tools: options.Tools = None,
+    answers: options.Answers = None,
     exit_first: Annotated[
         bool, typer.Option("--exitfirst", "-x", help="Stop after the first scenario that fails.")
     ] = False,
@@ -73,6 +74,7 @@ def check(
     from streamdoctor.runner.config import load_settings
     from streamdoctor.runner.pool import Pace
     from streamdoctor.runner.shards import Shard
+    from streamdoctor.scenarios.made_up.given import given_answers
     from streamdoctor.storage.last_failed import LastFailed
 
     program = program_of(context)
@@ -83,6 +85,7 @@ def check(
         scenarios=options.names_in(scenarios),
         seed=seed,
         tools=options.tools_in(tools),
+        answers=given_answers(answers or ()),
         settings=load_settings(Path.cwd(), ignore or (), fail_on),
         pace=Pace(jobs=jobs, fresh=fresh, notify=note),
         shard=Shard.parse(shard),

@@ -124,6 +124,14 @@ Tools = Annotated[
         "Where there is no sandbox, no other tool is called.",
     ),
 ]
+Answers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--answer",
+        metavar="PATTERN=>TEXT",
+        help="A request whose newest prompt matches this regular expression gets this text.",
+    ),
+]
 Matching = Annotated[
     Match | None,
     typer.Option(

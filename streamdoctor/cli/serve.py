@@ -28,6 +28,7 @@ def serve(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Vary the made-up answers.")] = 0,
     tools: options.Tools = None,
+    given: options.Answers = None,
     port: Annotated[
         int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 is any free port.")
     ] = 8765,
@@ -82,12 +83,16 @@ def serve(
         )
     name, spec = next(iter(names), None), next(iter(fault or ()), None)
     if paths:
-        options.refuse("varies made-up answers; leave out the PATH", seed=seed, tool=tools)
+        options.refuse(
+            "varies made-up answers; leave out the PATH", seed=seed, tool=tools, answer=given
+        )
         scripts = serving.scripts_for(_traces(paths), spec, name)
         serving.serve(scripts, bounds, speed, host, port, match)
     else:
         options.refuse("needs a recording: give a PATH", speed=speed, match=match == "strict")
-        answers = serving.made_up(name, seed, spec, AllowedTools(options.tools_in(tools)))
+        answers = serving.made_up(
+            name, seed, spec, AllowedTools(options.tools_in(tools)), given or ()
+        )
         serving.serve(answers, bounds, speed, host, port, match)
 
 

@@ -74,7 +74,7 @@ class Accumulator:
     def answer(self, usage: Tokens | None, *, with_deltas: bool = True) -> Answer:
         """Parts with nothing in them are left out."""
         ranked = sorted(self.values, key=lambda part: part.rank)
-        parts = (self._part(part, with_deltas) for part in ranked if part.kind != "builtin-call")
+        parts = (self._part(part, with_deltas) for part in ranked)
         return Answer(
             parts=tuple(part for part in parts if part.value or part.name or part.signature),
             finish=self._finish(),
@@ -146,7 +146,10 @@ class Accumulator:
         value = self.shown(streamed)
         if streamed.code_field:
             return Part("code", value)
-        part = Part(streamed.kind, value, signature=streamed.signature)
+        if streamed.kind == "builtin-call":
+            return Part("call", value, streamed.id, streamed.name, form=streamed.name)
+        form = "custom" if streamed.syntax == "free" else streamed.form
+        part = Part(streamed.kind, value, signature=streamed.signature, form=form)
         if streamed.kind in ("call", "server-call"):
             part = replace(part, id=streamed.id, name=streamed.name)
             if streamed.syntax == "object" and not value:

@@ -47,6 +47,10 @@ class Reading:
         self.has_other_output = decoder.out.has_other_output
         self.has_sentinel = decoder.saw_done
         self._cached, self._reasoning = decoder.out.cached_tokens, decoder.out.reasoning_tokens
+        self._unbilled, self._written = (
+            decoder.out.unbilled_tokens,
+            decoder.out.cache_written_tokens,
+        )
         self.has_json = decoder.objects > 0
         self.is_stream = self._is_stream(decoder.dialect)
         self._types = decoder.types
@@ -162,7 +166,7 @@ class Reading:
             read += self._cached
         if self.dialect.counts_reasoning_apart:
             written += self._reasoning
-        return Tokens(read, written, self._cached, self._reasoning)
+        return Tokens(read, written, self._cached, self._reasoning, self._unbilled, self._written)
 
     def _note(self, batch: Batch, first: int) -> None:
         sizes = list(map(len, batch.events.data))

@@ -20,6 +20,8 @@ class Variable(NamedTuple):
     bare_port: int | None = None
     # A path's start, and a prefix that some client puts before it only at `origin`.
     official_prefixes: tuple[tuple[str, str], ...] = ()
+    # Some client raises if it is set beside another setting, so it is only ever replaced.
+    is_exclusive: bool = False
 
     def address(self, value: str) -> str:
         """A value of the variable, as the URL that the client takes it for."""
@@ -39,8 +41,8 @@ class SideCall(NamedTuple):
     method: str
     # A pattern for the end of its path.
     path_ending: str
-    # The body of the reply, given the path and the body of the request.
-    reply: Callable[[str, Json], Json]
+    # The body of the reply, given the path and the body of the request. None: it is another call.
+    reply: Callable[[str, Json], Json | None]
 
 
 def message_body(status: int, message: str) -> Json:
@@ -56,6 +58,8 @@ class Api:
     usual_path: str
     # The body of an HTTP error, given the status and the message.
     error_body: Callable[[int, str], Json] = message_body
+    # The header in which each reply has an id of its own.
+    request_id_header: str | None = None
     variables: tuple[Variable, ...] = ()
     # Each credential that a client demands, as the variables that can give it.
     keys: tuple[tuple[str, ...], ...] = ()

@@ -1,18 +1,25 @@
 """What the readers of requests share. A value of the wrong type is taken to be absent."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from streamdoctor.dialects.reader import as_text
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import ModelRequest, Tool
+from streamdoctor.model.ask import Feature, ModelRequest, Tool
 from streamdoctor.model.jsonio import Json
 
 _TURNS_KEYS = ("messages", "input", "contents")
 _INSTRUCTIONS_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
+# As many as any provider gives, and no more than are quick to make up.
+_MOST_CHOICES = 128
+
+
+class Prompt(NamedTuple):
+    instructions: str
+    newest: str
 
 
 def value_at(value: Any, *keys: str) -> Any:
@@ -40,6 +47,39 @@ def objects_at(owner: Any, *keys: str) -> list[Json]:
     return [item for item in list_at(owner, *keys) if isinstance(item, dict)]
 
 
+def number_at(owner: Any, *keys: str) -> int | None:
+    """None unless it is a whole number above 0. Some APIs take -1 for no limit."""
+    value = value_at(owner, *keys)
+    return value if type(value) is int and value > 0 else None
+
+
+def strings_at(owner: Any, *keys: str) -> tuple[str, ...]:
+    """One string may stand for a list of one."""
+    given = list_at(owner, *keys) or [value_at(owner, *keys)]
+    return tuple(each for each in given if each and isinstance(each, str))
+
+
+def choices_at(owner: Json, key: str) -> int:
+    return min(number_at(owner, key) or 1, _MOST_CHOICES)
+
+
+def logprobs_in(body: Json) -> int | None:
+    """As OpenAI's chat, Ollama and Cohere ask for them. Legacy Completions gives a number."""
+    if type(asked := body.get("logprobs")) is int:
+        return asked
+    return (number_at(body, "top_logprobs") or 0) if asked is True else None
+
+
+def features(has: Mapping[Feature, object]) -> tuple[Feature, ...]:
+    return tuple(feature for feature, is_had in has.items() if is_had)
+
+
+def prefill_in(turns: list[Json]) -> str:
+    """Return the text of the last turn, if that is the model's."""
+    is_models = turns and turns[-1].get("role") == "assistant"
+    return _text_in(turns[-1]) if is_models else ""
+
+
 def blocks_of(message: Json) -> list[Json]:
     """A message's content, in the APIs where a string is short for one block of text."""
     if text := string_at(message, "content"):
@@ -47,15 +87,15 @@ def blocks_of(message: Json) -> list[Json]:
     return objects_at(message, "content")
 
 
-def prompt_in(body: Json) -> str:
+def prompt_in(body: Json) -> Prompt:
     """Return a request's instructions and its newest prompt, as any of the APIs spells them."""
     turns = [turn for key in _TURNS_KEYS for turn in objects_at(body, key)]
     instructions = [body.get(key) for key in _INSTRUCTIONS_KEYS]
     instructions += (turn for turn in turns if turn.get("role") in ("system", "developer"))
     prompts = [string_at(body, key) or "" for key in (*_TURNS_KEYS, "prompt")]
-    prompts += (_text_in(turn) for turn in turns if turn.get("role") == "user")
+    prompts += (_text_in(turn) for turn in turns if turn.get("role", "user") == "user")
     newest = next((prompt for prompt in reversed(prompts) if prompt), "")
-    return f"{_text_in(instructions)} {newest}"
+    return Prompt(_text_in(instructions), newest)
 
 
 def _text_in(content: Any) -> str:
@@ -101,6 +141,21 @@ def with_choice(ask: ModelRequest, word: Any) -> ModelRequest:
     if word == "none":
         return replace(ask, choice="none")
     return ask
+
+
+def custom_tool(declaration: Json, namespace: str = "") -> Tool:
+    """Such a tool takes free text, which is made up as the member `input`."""
+    format = object_at(declaration, "format")
+    grammar = object_at(format, "grammar") or format
+    text = {"type": "string"}
+    if grammar.get("syntax") == "regex":
+        text["pattern"] = f"^(?:{grammar.get('definition')})$"
+    return Tool(string_at(declaration, "name") or "", members(input=text), "custom", namespace)
+
+
+def members(**schemas: Json) -> Json:
+    """Return the schema of an object that has all of these."""
+    return {"type": "object", "properties": schemas, "required": list(schemas)}
 
 
 def call_part(id: Any, name: Any, arguments: Any) -> Part:

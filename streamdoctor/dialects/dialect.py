@@ -1,16 +1,17 @@
 """A dialect: all that is known of one provider's protocol."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.expectations import SdkModel
 from streamdoctor.dialects.reader import Reader
+from streamdoctor.dialects.requirements import Breach, violations_of
 from streamdoctor.framing.detect import FRAMERS, encode
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.ask import ModelRequest
+from streamdoctor.model.ask import ModelRequest, Violation
 from streamdoctor.model.errors import CannotHold
 from streamdoctor.model.jsonio import Json
 
@@ -34,8 +35,11 @@ class Writer(Protocol):
 class Requests(Protocol):
     """The reader of a dialect's requests. A module with this function is one."""
 
-    def read(self, target: str, body: Json) -> ModelRequest:
-        """`target` is the path and the query. What has a wrong type is taken to be absent."""
+    def read(self, target: str, body: Json) -> ModelRequest | None:
+        """`target` is the path and the query. What has a wrong type is taken to be absent.
+
+        None if the request is of another API, whose path ends as this one's does.
+        """
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,13 +49,22 @@ class Dialect:
     expectations: type[SdkModel] = SdkModel
     writer: Writer | None = None
     requests: Requests | None = None
+    # What its provider would refuse in a request's history.
+    breaches: Callable[[ModelRequest, Json], Iterable[Breach]] | None = None
     # This dialect as it is written in reply to one request, where that depends on the request.
     variant_for: Callable[["Dialect", ModelRequest], "Dialect"] | None = None
     # A variant's last change to each event, and to an unstreamed reply. It returns a copy.
     rewrite: Callable[[Json], Json] | None = None
+    # The key of an event's list of choices, in an API that can give several.
+    choices_key: str | None = None
     # How the provider's ids start, which some clients rely on.
     reply_id_prefix: str = ""
-    call_id_prefix: str = "call_"
+    # None where calls have no id.
+    call_id_prefix: str | None = "call_"
+    # The text of a call's arguments, when it has none.
+    no_arguments: str = "{}"
+    # It gives a model's reasoning as a signed part with no text, unless the text is asked for.
+    sends_hidden_reasoning: bool = False
     # False where results go by name and order, so that a client may drop a call's id.
     needs_call_ids: bool = True
     # None for a protocol that each application serves at a path of its own.
@@ -91,6 +104,9 @@ class Dialect:
     def in_reply_to(self, ask: ModelRequest) -> "Dialect":
         """It has the same name and reader. It may have a writer where this one has none."""
         return self.variant_for(self, ask) if self.variant_for else self
+
+    def violations(self, ask: ModelRequest, body: Json) -> tuple[Violation, ...]:
+        return tuple(violations_of(self.breaches(ask, body), body)) if self.breaches else ()
 
     def rewritten(self, value: Json) -> Json:
         return self.rewrite(value) if self.rewrite else value

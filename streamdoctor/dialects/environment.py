@@ -27,8 +27,9 @@ _ALWAYS_FORWARDED = (
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def base_urls(url: str) -> dict[str, str]:
-    return {variable.name: url + variable.suffix for variable in VARIABLES}
+def base_urls(url: str, environ: Mapping[str, str]) -> dict[str, str]:
+    harmless = (each for each in VARIABLES if not each.is_exclusive or environ.get(each.name))
+    return {variable.name: url + variable.suffix for variable in harmless}
 
 
 def forwarding_environment(url: str, environ: Mapping[str, str]) -> dict[str, str]:
@@ -57,7 +58,17 @@ def stand_in_environment(
         map(environ.get, _AZURE_ADDRESSES + _AZURE_KEYS)
     ):
         added = {name: value for name, value in added.items() if name not in _AZURE_ADDRESSES}
-    return allowed(added, environ)
+    return allowed(added | api_type(added, environ), environ)
+
+
+def api_type(added: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    """openai's module-level client raises if it finds Azure's variables beside its own key."""
+    if "OPENAI_API_TYPE" in environ or "AZURE_OPENAI_ENDPOINT" not in added:
+        return {}
+    is_azure = any(map(environ.get, _AZURE_ADDRESSES + _AZURE_KEYS))
+    return {
+        "OPENAI_API_TYPE": "azure" if is_azure and not environ.get("OPENAI_API_KEY") else "openai"
+    }
 
 
 def allowed(added: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
@@ -71,7 +82,7 @@ def allowed(added: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, s
 
 
 def _harmless_base_urls(url: str, environ: Mapping[str, str]) -> dict[str, str]:
-    addresses = base_urls(url)
+    addresses = base_urls(url, environ)
     has_openai = environ.get("OPENAI_BASE_URL") or environ.get("OPENAI_API_KEY")
     if environ.get("AZURE_OPENAI_ENDPOINT") and not has_openai:
         # Node's AzureOpenAI throws if it is given an endpoint while this is set.

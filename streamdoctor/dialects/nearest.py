@@ -26,6 +26,10 @@ def held_parts(answer: Answer, kinds: Container[Kind], signed: Container[Kind]) 
     return held
 
 
+def is_redacted(part: Part) -> bool:
+    return part.kind == "reasoning" and part.form == "redacted" and not part.value
+
+
 def one_part_each(answer: Answer, kinds: Iterable[Kind]) -> list[Part]:
     """For protocols with no parts, in which all the text of a kind is one unsigned value."""
     parts = []

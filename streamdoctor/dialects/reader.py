@@ -76,6 +76,10 @@ class Reader:
         """A part that comes in one piece, as text or as parsed JSON."""
         self.out.snapshot(self.out.open(part), as_text(value))
 
+    def add_redacted(self, data: Any) -> None:
+        """Reasoning that is all encrypted. A client has to send it back, as it does a signature."""
+        self.sign(self.out.open(StreamedPart("reasoning", form="redacted")), data)
+
     def sign(self, part: StreamedPart, signature: Any) -> None:
         if signature and isinstance(signature, str):
             part.signature = signature

@@ -52,11 +52,14 @@ def recognise(name: str, value: Json) -> Dialect | None:
 
 
 def dialect_at(path: str) -> Dialect | None:
-    """The dialect whose API has this path."""
-    for dialect in DIALECTS:
-        if dialect.api and re.search(f"(?:{dialect.api.path_ending})$", path.rstrip("/")):
-            return dialect
-    return None
+    """The dialect whose API has this path. Of two, the one that names more of it."""
+    starts = {
+        dialect: ending.start()
+        for dialect in DIALECTS
+        if dialect.api
+        and (ending := re.search(f"(?:{dialect.api.path_ending})$", path.rstrip("/")))
+    }
+    return min(starts, key=starts.__getitem__, default=None)
 
 
 def api_name(path: str) -> str:

@@ -21,7 +21,7 @@ def side_reply(method: str, path: str, body: Json) -> Json | None:
         for call in api.side_calls
         if call.method == method and re.search(f"(?:{call.path_ending})$", path)
     ]
-    return reduce(_merged, replies) if replies else None
+    return reduce(_merged, replies) if any(replies) else None
 
 
 def _merged(first: Any, second: Any) -> Any:

@@ -3,7 +3,8 @@
 import re
 
 from streamdoctor.model.excerpt import printable, shorten
-from streamdoctor.model.facts import Contained
+from streamdoctor.model.exchanges import is_made_up
+from streamdoctor.model.facts import Contained, Missed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import ServiceResponse
 
@@ -76,6 +77,8 @@ def why_unjudged(seen: Observation) -> str | None:
     relayed = seen.first(ServiceResponse)
     has_service_failed = relayed and ((relayed.status or 0) >= 500 or relayed.ending == "cut")
     has_failed = seen.ran.has_failed or has_service_failed
+    if has_failed and is_made_up(seen) and (missed := seen.first(Missed)):
+        return f"the program cannot be checked, since {printable(missed.why)}"
     if seen.ran.is_whole and has_failed and (why := why_blocked(seen)):
         return f"the program failed, since {why}"
     return None

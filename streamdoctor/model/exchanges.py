@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.ask import ModelRequest
+from streamdoctor.model.ask import ModelRequest, Violation
 from streamdoctor.model.jsonio import Json
-from streamdoctor.model.observation import Fact
+from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.showing import Fidelity
 
 
@@ -45,6 +45,9 @@ class Exchange(Fact, what="exchange"):
     retry_after: float | None = None
     # The strings of earlier calls' arguments that the request holds, in any place.
     quoted: tuple[str, ...] = ()
+    # It is the same for prompts that differ only in numbers and made-up words.
+    prompt_digest: str = ""
+    violations: tuple[Violation, ...] = ()
 
     @property
     def is_lost(self) -> bool:
@@ -58,16 +61,24 @@ class Shaped(Fact, what="shaped"):
     name: str
     seed: int | None = None
     sent_by: str = ""
-    # The API's own provider sends it.
+    # The API's own provider sends it to this request.
     is_official: bool = True
     # It varies how events are put into lines and reads, and not what they say.
     is_of_framing: bool = False
+    # What the answer had to hold for it, such as reasoning.
+    needs: tuple[str, ...] = ()
     # Which call got the shape first, from 0 among the answers.
     turn: int = 0
-    # What `--tool` gave.
+    # What `--tool` and `--answer` gave.
     tools: Json | None = None
+    answers: tuple[str, ...] = ()
     # Which of the runs of a failure it is, from 0. There is one for each kind of call.
     index: int = 0
+
+
+def is_made_up(facts: Observation) -> bool:
+    shaped = facts.first(Shaped)
+    return shaped is not None and shaped.seed is not None
 
 
 class Profile(Fact, what="habits"):

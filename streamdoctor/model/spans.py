@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from streamdoctor.model import jsonio, limits
-from streamdoctor.model.errors import StreamdoctorError, missing_extra
+from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Span
 from streamdoctor.model.span_values import normalised
@@ -172,12 +172,10 @@ def _value(typed: Json) -> Any:
 
 def _protobuf(body: bytes) -> Json:
     """An export in the shape of OTLP/JSON, whose ids are hex and not base64."""
-    try:
-        from google.protobuf.json_format import MessageToDict
-        from google.protobuf.message import DecodeError
-        from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
-    except ImportError:
-        raise missing_extra("reading OTLP protobuf", "otlp") from None
+    from google.protobuf.json_format import MessageToDict
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
+
     try:
         request = trace_service_pb2.ExportTraceServiceRequest.FromString(body)
     except DecodeError as error:

@@ -18,6 +18,8 @@ class StreamedPart:
     id: str | None = None
     name: str = ""
     signature: str | None = None
+    # As in `Part`.
+    form: str = ""
     # Parts join in this order, and then in the order that they opened.
     rank: int = 0
     # What a call's arguments must be: JSON, JSON where nothing means {}, or any text.

@@ -8,6 +8,9 @@ from streamdoctor.report.checklist import Checklist, FilePlace, Level, place_of,
 from streamdoctor.report.writer import Context, writer_for
 
 _COMMANDS: dict[Level, str] = {"error": "error", "warning": "warning", "note": "notice"}
+_MOST_OF_A_LEVEL = 10
+# A title, a message and a place.
+_Annotation = tuple[str, str, FilePlace | None]
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_PROPERTY = {**_IN_MESSAGE, ":": "%3A", ",": "%2C"}
 
@@ -23,10 +26,14 @@ class Writer(Checklist):
 
     def write(self, summary: Summary) -> None:
         self._text.finish(summary)
+        by_level: dict[Level, list[_Annotation]] = {level: [] for level in _COMMANDS}
         for problem in self.problems:
-            self._annotate("error", "problem", problem_text(problem), place_of(problem.source))
+            by_level["error"].append(("problem", problem_text(problem), place_of(problem.source)))
         for remark in self.remarks(self.checks):
-            self._annotate(remark.level, remark.rule, remark.text, remark.place)
+            by_level[remark.level].append((remark.rule, remark.text, remark.place))
+        for level, annotations in by_level.items():
+            for annotation in _within_limit(annotations):
+                self._annotate(level, *annotation)
 
     def _annotate(self, level: Level, title: str, message: str, place: FilePlace | None) -> None:
         properties = {
@@ -40,6 +47,15 @@ class Writer(Checklist):
             if value
         )
         self.out.write(f"::{_COMMANDS[level]} {listed}::{_escaped(message, _IN_MESSAGE)}\n")
+
+
+def _within_limit(annotations: list[_Annotation]) -> list[_Annotation]:
+    """The last that GitHub shows names those that it would drop."""
+    if len(annotations) <= _MOST_OF_A_LEVEL:
+        return annotations
+    shown, rest = annotations[: _MOST_OF_A_LEVEL - 1], annotations[_MOST_OF_A_LEVEL - 1 :]
+    titles = ", ".join(dict.fromkeys(title for title, _, _ in rest))
+    return [*shown, ("more", f"{len(rest)} more are in the log: {titles}", None)]
 
 
 def _escaped(value: str, escapes: dict[str, str]) -> str:

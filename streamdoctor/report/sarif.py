@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 from urllib.parse import quote
 
 from streamdoctor.model.excerpt import printable
@@ -28,10 +29,11 @@ class Writer(Checklist):
             "executionSuccessful": not self.problems,
             "toolExecutionNotifications": self._notifications(),
         }
+        subject = _place_of_subject(self.context.checks or "")
         run = {
             "tool": {"driver": driver},
             "invocations": [invocation],
-            "results": [_result(remark, rules.index(remark.rule)) for remark in remarks],
+            "results": [_result(remark, rules.index(remark.rule), subject) for remark in remarks],
         }
         json.dump({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, self.out, indent=2)
         self.out.write("\n")
@@ -54,7 +56,16 @@ def _rule(name: str) -> Json:
     }
 
 
-def _result(remark: Remark, rule_index: int) -> Json:
+def _place_of_subject(command: str) -> FilePlace:
+    """Return the first file of the project that the command names, or else the project's folder."""
+    words = (word.strip("'\"") for word in command.split())
+    places = filter(None, (place_of(word) for word in words if os.path.isfile(word)))  # noqa: PTH113 - a word may be too long for a path
+    inside = (place for place in places if not place.path.is_absolute())
+    return next(inside, FilePlace(Path(), None))
+
+
+def _result(remark: Remark, rule_index: int, subject: FilePlace) -> Json:
+    """GitHub refuses the whole file if one result has no location."""
     record = remark.record
     properties = {
         "source": printable(record.source),
@@ -65,7 +76,7 @@ def _result(remark: Remark, rule_index: int) -> Json:
     }
     if isinstance(record, Finding):
         properties |= {"severity": record.severity, "counted": record.counted}
-    located = _located(remark.level, remark.text, remark.place)
+    located = _located(remark.level, remark.text, remark.place or subject)
     return {"ruleId": remark.rule, "ruleIndex": rule_index, **located, "properties": properties}
 
 

@@ -26,7 +26,8 @@ def as_jsonl() -> str:
         evidence = shape.evidence
         record = {"type": "scenario", "name": shape.name, "dialects": shape.dialects or None}
         record |= {"description": shape.doc, "sent_by": evidence.who, "url": evidence.url}
-        return jsonio.dumps({**record, "official_in": evidence.official_in}).decode() + "\n"
+        record |= {"official_in": evidence.official_in, "only_with": evidence.only_with}
+        return jsonio.dumps(record).decode() + "\n"
 
     return "".join(map(line, DESCRIBED))
 
@@ -47,8 +48,8 @@ def page() -> str:
         "A scenario is one way in which a real server sends an answer, or fails to. "
         "[`streamdoctor check`](check.md) runs a program once in each scenario that applies to its "
         "requests. To run just one, name it: `streamdoctor check --scenario cut -- python app.py`.",
-        "If a program fails in a scenario, that is an error when the API's own provider sends it, "
-        "and a warning when only other servers do. Two names joined by `+` are both at once.",
+        "If a program fails in a scenario, that is an error when the API's own provider sends it "
+        "to that request, and else a warning. Two names joined by `+` are both at once.",
         "In the tables, a call is a tool call. A delta is one new piece of a text, and a fragment "
         "is one piece of a call. A chunk is one event of a chat or Gemini stream, and a read is "
         "what the client gets from its socket at one time.",
@@ -78,8 +79,11 @@ def _title(shape: Shape) -> str:
 
 
 def _weight(shape: Shape) -> str:
-    official = shape.evidence.official_in
+    official, feature = shape.evidence.official_in, shape.evidence.only_with
+    condition = f" with {feature.replace('-', ' ')}" if feature else ""
     if official == "all" or (shape.dialects and set(official) >= set(shape.dialects)):
-        return "an error"
+        return f"an error{condition}, and else a warning" if condition else "an error"
     among = [name for name in official if name in shape.dialects or not shape.dialects]
-    return f"an error in {', '.join(among)}, and else a warning" if among else "a warning"
+    return (
+        f"an error in {', '.join(among)}{condition}, and else a warning" if among else "a warning"
+    )

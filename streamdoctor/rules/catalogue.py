@@ -26,7 +26,6 @@ from streamdoctor.rules import (
     spans,
     timing,
 )
-from streamdoctor.rules.leniency import is_excused
 from streamdoctor.rules.rule import Hit, Rule, rules_in
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.stream import Stream
@@ -99,10 +98,11 @@ def _judge_downstream(run: Run, run_id: RunId, settings: Settings) -> Iterator[F
 
 def _in_its_run(finding: Finding, run: Run) -> Finding:
     finding = replace(finding, function=run.function_at(finding.location))
-    if finding.severity == "error" and is_excused(finding.rule, run.facts):
-        finding = replace(finding, severity="warning")
     if shaped := run.facts.first(Shaped):
         finding = replace(finding, sent_by=printable(shaped.sent_by))
+        # Only a shape that the provider itself sends to this request can give an error.
+        if finding.severity == "error" and not shaped.is_official:
+            finding = replace(finding, severity="warning")
     return finding
 
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from streamdoctor.model.blocked import help_with_failure
 from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.exchanges import is_made_up
 from streamdoctor.model.facts import Hello, Missed, Opened, Raised, Uncaught
+from streamdoctor.rules.made_up_words import help_with_words
 from streamdoctor.rules.probed.timeline import evidence, location
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import SPANS_UNRECORDED, Run
@@ -101,7 +103,7 @@ def _failed_exit(run: Run) -> Hit:
     said = [shorten(line, 200) for line in lines if line.strip(" ^~")][-_ERROR_LINES:]
     return Hit(
         f"the program {how} on a sound stream",
-        help=help_with_failure(run.facts),
+        help=help_with_failure(run.facts) or help_with_words(run.facts),
         evidence=(*evidence(stack), *(said[-1:] if stack else said)),
         location=location(stack),
         blame=uncaught.library if uncaught else None,
@@ -115,7 +117,7 @@ def call_unanswered(run: Run) -> Iterator[Hit]:
     What it does with a real answer to that call is unknown, even if it carried on. After a
     broken stream a program may rightly turn to another model, so there the call is `not-checked`.
     """
-    if run.ran.is_whole:
+    if run.ran.is_whole and not is_made_up(run.facts):
         for missed in run.facts.all(Missed):
             call = f"{missed.method} {missed.path}"
             yield Hit(f"no recording answers {call}", evidence=(missed.why,), topic=call)

@@ -1,7 +1,9 @@
 """Rules about what a program asks of the provider."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.facts import RequestChanged
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
@@ -24,3 +26,38 @@ def request_changed(run: Run) -> Iterator[Hit]:
             yield Hit(f"{message}, so it was refused", evidence=changed.changes, severity="error")
         else:
             yield Hit(message, evidence=changed.changes)
+
+
+@rule("error", "send the model's turn back as the API defines it, with nothing added or left out")
+def request_invalid(run: Run) -> Iterator[Hit]:
+    """The program sent a history that its provider would refuse.
+
+    An agent builds its next request from the stream. An empty block, a leftover `partial_json`, a
+    lost signature or a result out of place then gets a 400, on the turn after the one that caused
+    it. The finding names the field, and gives the provider's reason and a public report of it.
+
+    It is a warning if only the SDK's types forbid it, or if the model is another maker's, whose
+    server may allow it. `check` still answers such a request, so that the mistake hides no other.
+
+    Bad:
+
+        messages.append({"role": "assistant", "content": text, "tool_calls": calls})
+
+    Good:
+
+        messages.append({"role": "assistant", "content": text})
+        if calls:
+            messages[-1]["tool_calls"] = calls
+    """
+    # A plain replay is the user's own run, and its provider has answered it.
+    for exchange in run.facts.all(Exchange) if run.facts.first(Shaped) else ():
+        for violation in exchange.violations:
+            verdict = "would be refused" if violation.status else "may be refused"
+            message = f"the request {verdict} at {violation.field}: {violation.reason}"
+            shown = (f"has  {violation.excerpt}", f"see  {violation.source}")
+            yield replace(
+                run.hit_at_call(exchange.call, message, shown),
+                severity=None if violation.status else "warning",
+                blame=run.framework_of(exchange.call),
+                topic=violation.reason,
+            )

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from streamdoctor.model.excerpt import plural, printable
-from streamdoctor.model.exchanges import Exchange, Profile, Shaped
+from streamdoctor.model.exchanges import Exchange, Profile, Shaped, is_made_up
 from streamdoctor.model.facts import (
     Deviation,
     Hello,
@@ -26,6 +26,7 @@ from streamdoctor.model.observation import (
 )
 from streamdoctor.model.records import Lifecycle
 from streamdoctor.model.services import ServiceResponse
+from streamdoctor.rules.made_up_words import why_it_asks_again
 from streamdoctor.rules.probed.resources import HTTP_CLIENTS, resources
 from streamdoctor.rules.probed.spans import ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, evidence, location
@@ -102,7 +103,7 @@ class Run:
             if each.topic == topic and not (is_said and is_explained):
                 message = f"{each.place} {each.how}"
                 hit = self.hit_at_call(each.call, message, each.evidence)
-                blame = self._framework_of(each.call) if each.was_sent_back else None
+                blame = self.framework_of(each.call) if each.was_sent_back else None
                 yield replace(
                     hit, severity=each.severity, help=each.help, blame=blame, topic=message
                 )
@@ -125,7 +126,7 @@ class Run:
         name = profile.call_named(key.question) if profile and key else None
         return name and printable(name)
 
-    def _framework_of(self, call: int) -> str | None:
+    def framework_of(self, call: int) -> str | None:
         """A library that calls the provider's SDK for the program also writes its requests."""
         for response in self.timeline.responses:
             libraries = [name for name in response.opened.libraries if name not in HTTP_CLIENTS]
@@ -152,9 +153,12 @@ class Run:
             reasons.append("exceptions: a debugger or coverage holds the trace function")
         if self.program_spans.hide_something_unknown():
             reasons.append(SPANS_UNRECORDED)
-        # On a sound stream, `call-unanswered` reports these.
-        for missed in [] if self.ran.is_whole else self.facts.all(Missed):
-            reasons.append(f"{missed.method} {missed.path}: no recording answers it")
+        for missed in self.facts.all(Missed):
+            if is_made_up(self.facts):
+                reasons.append(missed.why)
+            elif not self.ran.is_whole:  # On a sound stream, `call-unanswered` reports it.
+                reasons.append(f"{missed.method} {missed.path}: no recording answers it")
+        reasons += filter(None, [why_it_asks_again(self.facts)])
         # Beside an engine's run, the stream's own finding says this.
         if self.ran.outcome == "unknown" and not self._is_an_engine:
             reasons.append("answer: the stream's dialect is not known")

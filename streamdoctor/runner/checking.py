@@ -7,7 +7,7 @@ from functools import partial
 
 from streamdoctor.model.blocked import why_unjudged
 from streamdoctor.model.errors import StreamdoctorError, unknown
-from streamdoctor.model.excerpt import listed, plural
+from streamdoctor.model.excerpt import listed, plural, quote
 from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import Served, Unchecked
 from streamdoctor.model.jsonio import Json
@@ -16,6 +16,7 @@ from streamdoctor.model.records import CHECK, Problem, Record
 from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
 from streamdoctor.probes.python import masking
+from streamdoctor.rules.made_up_words import ADVICE
 from streamdoctor.rules.output import split_character_in
 from streamdoctor.runner.loop import OnProgress, Schedule, Trial, run_scenarios, subject_of
 from streamdoctor.runner.pool import Pace
@@ -23,7 +24,8 @@ from streamdoctor.runner.program_records import judged
 from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.shards import WHOLE, Shard
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried, Waits
-from streamdoctor.runner.uncalled import why_not_called, why_not_called_again
+from streamdoctor.runner.uncalled import last_words, why_not_called, why_not_called_again
+from streamdoctor.scenarios.made_up.given import GivenAnswer, answer_to
 from streamdoctor.scenarios.made_up.planning import MOST_KINDS_BROKEN, Planner
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.made_up.tools import EVERY_TOOL
@@ -32,6 +34,8 @@ from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider
 
 _FEW = 5
+# A program that runs out of time after more calls than this is in a loop.
+_MOST_CALLS_OF_A_HANG = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +50,7 @@ class Check:
     seed: int = 0
     # What `--tool` gave: each name, with its arguments if it has any.
     tools: dict[str, Json | None] = field(default_factory=dict)
+    answers: tuple[GivenAnswer, ...] = ()
     settings: Settings = field(default_factory=Settings)
     pace: Pace = field(default_factory=Pace)
     shard: Shard = WHOLE
@@ -91,7 +96,7 @@ class _MadeUp:
 
     def __init__(self, check: Check) -> None:
         self._check = check
-        plan = first_plan(check.program, check.seed, check.tools)
+        plan = first_plan(check.program, check.seed, check.tools, check.answers)
         self.first = Trial(partial(MadeUpProvider, plan))
         self._trials = {"plain": [self.first]}
 
@@ -172,9 +177,19 @@ class _MadeUp:
             )
 
 
-def first_plan(program: Program, seed: int, tools: dict[str, Json | None]) -> Plan:
+def first_plan(
+    program: Program,
+    seed: int,
+    tools: dict[str, Json | None],
+    answers: tuple[GivenAnswer, ...] = (),
+) -> Plan:
     # A service's client sees little but the text.
-    return Plan(seed=seed, tools=program.allowed_tools(tools), breaks_text=bool(program.through))
+    return Plan(
+        seed=seed,
+        tools=program.allowed_tools(tools),
+        answers=answers,
+        breaks_text=bool(program.through),
+    )
 
 
 def planner_for(first: Tried) -> Planner:
@@ -185,12 +200,22 @@ def planner_for(first: Tried) -> Planner:
     if not seen.all(Served) or not asks:
         raise StreamdoctorError(why_not_called(seen))
     if not any(ask.stream for ask in asks):
-        raise StreamdoctorError("the program called the server, but never asked for a stream")
+        why = "the program called the server, but never asked for a stream"
+        if seen.ran.has_failed:
+            why += f": {last_words(seen)}; {ADVICE}"
+        raise StreamdoctorError(why_unjudged(seen) or why)
     if any(ask.choice == "required" and allowed.left_out([ask]) for ask in asks):
         why = _why_no_calls(provider.tools_left_out)
         raise StreamdoctorError(f"the program demands a tool call, and {why}")
     if why_failed := why_unjudged(seen):
         raise StreamdoctorError(masking.masked_text(why_failed))
+    if seen.ran.hung and len(asks) > _MOST_CALLS_OF_A_HANG:
+        raise StreamdoctorError(
+            f"the program was still asking after {len(asks)} made-up answers; {ADVICE}"
+        )
+    given = provider.plan.answers
+    if given and not any(answer_to(request.prompt, given) for request in provider.requests):
+        raise StreamdoctorError(f"--answer: no prompt matches {quote(given[0].pattern)}")
     offered = dict.fromkeys(tool.name for ask in asks for tool in ask.tools)
     for name in allowed.named:
         if name not in offered and name != EVERY_TOOL:

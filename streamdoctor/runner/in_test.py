@@ -25,6 +25,7 @@ from streamdoctor.rules.witness.comparing import compare_run, profile_of
 from streamdoctor.runner.program_records import records_of
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults import FAULTS, for_programs
+from streamdoctor.scenarios.made_up.given import given_answers
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import Recorded, scenario_of
@@ -91,7 +92,7 @@ class StreamReplay:
             scenario = scenario_of(recordings, recordings[-1], self._fault)
         self._start(RecordedProvider(scenario, self._match))
 
-    def make_up(self, seed: int, tools: Iterable[str] = ()) -> None:
+    def make_up(self, seed: int, tools: Iterable[str] = (), answers: Iterable[str] = ()) -> None:
         """Answer each request with a made-up answer in the test's scenario.
 
         A test has no sandbox, so only the tools that it names are called.
@@ -100,7 +101,13 @@ class StreamReplay:
             raise DoesNotApply(f"`{self._shape}` does not apply to a live call")
         # Nothing says that the test will come back for a turn of text, so no shape waits for one.
         allowed = AllowedTools(dict.fromkeys(tools))
-        plan = Plan(name=self._shape or "plain", seed=seed, reaches_text=False, tools=allowed)
+        plan = Plan(
+            name=self._shape or "plain",
+            seed=seed,
+            reaches_text=False,
+            tools=allowed,
+            answers=given_answers(answers),
+        )
         self._start(MadeUpProvider(plan))
 
     @property

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from streamdoctor.decoding.reading import Reading
@@ -18,6 +18,7 @@ from streamdoctor.net.server import Incoming, bind
 from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.scenarios import reshaped
 from streamdoctor.scenarios.faults import expand
+from streamdoctor.scenarios.made_up.given import given_answers
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.recorded import Recorded
@@ -43,9 +44,18 @@ def scripts_for(traces: list[Trace], spec: str | None, scenario: str | None = No
 
 
 def made_up(
-    scenario: str | None, seed: int, spec: str | None, tools: AllowedTools
+    scenario: str | None,
+    seed: int,
+    spec: str | None,
+    tools: AllowedTools,
+    answers: Iterable[str] = (),
 ) -> Callable[[Incoming], Choice]:
-    plan = Plan(name=_only_scenario(scenario or "plain"), seed=seed, tools=tools)
+    plan = Plan(
+        name=_only_scenario(scenario or "plain"),
+        seed=seed,
+        tools=tools,
+        answers=given_answers(answers),
+    )
     return Conversations(plan, _only_fault(spec)).choose
 
 
@@ -112,7 +122,9 @@ def serve(
 def _announce(url: str, what: str) -> None:
     say(f"listening on {url} with {what}; Ctrl-C stops")
     line = '$env:{}="{}"' if os.name == "nt" else "export {}={}"
-    print("\n".join(line.format(*item) for item in environment.base_urls(url).items()), flush=True)
+    variables = environment.base_urls(url, os.environ)
+    variables |= environment.api_type(variables, os.environ)
+    print("\n".join(line.format(*item) for item in variables.items()), flush=True)
 
 
 def _log(bounds: Bounds, call: Call) -> None:

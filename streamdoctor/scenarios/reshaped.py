@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Scenario, Turn
@@ -108,7 +109,7 @@ def _scenario(name: str, recordings: Sequence[Recorded], shaped: dict[Recorded, 
     if turn.script.on_retry:
         turns.append(first.clean)
     faulted = recordings.index(first)
-    fact = shaped_as(shapes, first.reading.dialect.name).replace(turn=faulted)
+    fact = shaped_as(shapes, first.reading.dialect.name, _ask_of(first)).replace(turn=faulted)
     return Scenario(turn.reading, turn.fault, turn.event, tuple(turns), faulted, fact)
 
 
@@ -139,10 +140,14 @@ def _turn_in(recorded: Recorded, name: str) -> tuple[Turn, list[Shape]]:
 
 def _dialect_of(recorded: Recorded) -> Dialect:
     """As the recorded request has it spelt."""
+    dialect, ask = recorded.reading.dialect, _ask_of(recorded)
+    return dialect.in_reply_to(ask) if ask else dialect
+
+
+def _ask_of(recorded: Recorded) -> ModelRequest | None:
     dialect, request = recorded.reading.dialect, recorded.trace.request
     if request is None or dialect.requests is None:
-        return dialect
+        return None
     body, url = jsonio.loads_or(request.body or ""), urlsplit(request.url)
     target = f"{url.path}?{url.query}".removesuffix("?")
-    ask = dialect.requests.read(target, body if isinstance(body, dict) else {})
-    return dialect.in_reply_to(ask) if ask else dialect
+    return dialect.requests.read(target, body if isinstance(body, dict) else {})

@@ -20,15 +20,17 @@ class Turn:
     # The shape that was put into its bytes, and the event at which it was.
     fault: Shape | None = None
     event: int | None = None
-    # What a made-up reply that is no stream says.
-    unstreamed: Answer | None = None
+    # What a made-up reply says, where a reading of its bytes would not give all of that.
+    meaning: Answer | None = None
+    # The same reply without its fault.
+    intact: "Turn | None" = None
     # That of its shapes.
     effect: Delivery = "whole"
 
     @property
     def answer(self) -> Answer | None:
         """None for a reply that is neither a stream nor made up."""
-        return self.reading.answer if self.reading.is_stream else self.unstreamed
+        return self.meaning or (self.reading.answer if self.reading.is_stream else None)
 
     @cached_property
     def reading(self) -> Reading:

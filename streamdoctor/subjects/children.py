@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
@@ -124,6 +125,8 @@ class _Direct:
     def __init__(
         self, command: Sequence[str], environ: Mapping[str, str], files: Files | None
     ) -> None:
+        # The system gives a start time to within a second or two.
+        self._began = time.time() - 2
         self._process = subprocess.Popen(command, env=environ, **_options(files))
 
     def wait(self, seconds: float | None) -> int | None:
@@ -138,10 +141,13 @@ class _Direct:
     def end(self) -> None:
         import psutil
 
+        # On Windows a child keeps its parent's id after that has exited. The id may have been
+        # another process's before, but not since: the open handle holds it.
         descendants = []
-        if self._process.poll() is None:
+        for each in psutil.process_iter() if self._may_have_children() else ():
             with contextlib.suppress(psutil.Error):
-                descendants = psutil.Process(self._process.pid).children(recursive=True)
+                if each.ppid() == self._process.pid and each.create_time() >= self._began:
+                    descendants += [each, *each.children(recursive=True)]
         if sys.platform != "win32":
             # Any of them may lead a process group, which outlives its leader.
             for pid in (self._process.pid, *(each.pid for each in descendants)):
@@ -152,6 +158,9 @@ class _Direct:
                 each.kill()
         self._process.kill()
         self._process.wait()
+
+    def _may_have_children(self) -> bool:
+        return sys.platform == "win32" or self._process.poll() is None
 
 
 def _options(files: Files | None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import TypeVar
 
+from streamdoctor.dialects.asking import prompt_in
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import DoesNotApply
@@ -14,8 +15,10 @@ from streamdoctor.net.matching import Choice, Miss
 from streamdoctor.net.server import Incoming
 from streamdoctor.scenarios.made_up.keys import KeyedRequest
 from streamdoctor.scenarios.made_up.replies import Plan, Replier
+from streamdoctor.scenarios.made_up.stored_responses import StoredResponses
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.scenarios.shapes.sending import refused
 from streamdoctor.scenarios.shapes.shape import Shape
 from streamdoctor.subjects.providers import ask_of, side_turn
 
@@ -30,6 +33,7 @@ class Conversations:
     def __init__(self, plan: Plan, fault: Shape | None = None) -> None:
         self._plan = plan
         self._fault = fault
+        self._stored = StoredResponses()
         # The key of a conversation's next request, by what that request will hold.
         self._next_keys: dict[Hashable, CallKey] = {}
         # The requests whose first attempt was broken, and whose retry will not be.
@@ -39,11 +43,19 @@ class Conversations:
         """Raises Miss."""
         dialect, ask = dialect_at(request.path), ask_of(request)
         if not dialect or not ask:
-            return _described(side_turn(request), "a made-up reply")
+            return _described(side_turn(request, self._stored)[0], "a made-up reply")
+        for violation in dialect.violations(ask, request.json):
+            if violation.status:
+                why = f"{violation.field}: {violation.reason}"
+                return _described(
+                    refused(dialect, violation.status, why), f"request-invalid: {why}"
+                )
+        keyed = KeyedRequest(dialect, ask, self._key_of(ask), prompt=prompt_in(request.json))
         try:
-            turn, source = self._reply(KeyedRequest(dialect, ask, self._key_of(ask)), request)
+            turn, source = self._reply(keyed, request)
         except DoesNotApply as cause:
             raise Miss(str(cause)) from None
+        turn = self._stored.keep(keyed, turn)
         if self._fault and ask.stream:
             try:
                 turn = Recorded(turn.reading).turn(self._fault)

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from streamdoctor.model.ask import ModelRequest
+from streamdoctor.dialects.asking import prompt_in
+from streamdoctor.dialects.registry import dialect_at
+from streamdoctor.model.ask import ModelRequest, Violation
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.showing import OutputText, strings_in
 from streamdoctor.net.standin import Call
+from streamdoctor.scenarios.made_up.keys import digest_of
 from streamdoctor.scenarios.scenario import Turn
 from streamdoctor.subjects.providers import ask_of
 
@@ -25,11 +28,12 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
         request = OutputText(call.request.body.decode(errors="replace"))
         wait = turn.script.response.headers.get("retry-after", "")
         finished = turn.reading.expected.finished
+        ask = ask_of(call.request)
         yield Exchange(
             call=call.number,
             key=call.key,
             time=call.time - calls[0].time,
-            ask=_in_brief(ask_of(call.request)),
+            ask=_in_brief(ask),
             answer=turn.answer,
             finish_reason=finished.reason if finished else None,
             size=sum(len(data) for _, data in turn.script.chunks),
@@ -39,6 +43,8 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
             was_retried=was_retried(call, turn, calls),
             retry_after=float(wait) if wait.isdecimal() else None,
             quoted=tuple(filter(request.has, sent)),
+            prompt_digest=digest_of(prompt_in(call.request.json)) if ask and ask.history else "",
+            violations=_violations(call, ask),
         )
         if turn.answer:
             sent += (
@@ -46,8 +52,21 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
             )
 
 
+def _violations(call: Call, ask: ModelRequest | None) -> tuple[Violation, ...]:
+    """Leave out what a recorded request had too, since its provider accepted that."""
+    dialect = dialect_at(call.path)
+    if not (dialect and ask and call.script):
+        return ()
+    found, trace = dialect.violations(ask, call.request.json), call.script.trace
+    recorded = parsed(trace.request.body or "") if found and trace.request else None
+    if not isinstance(recorded, dict) or (trace.response and trace.response.status >= 400):
+        return found
+    accepted = {each.reason for each in dialect.violations(ask, recorded)}
+    return tuple(each for each in found if each.reason not in accepted)
+
+
 def _in_brief(ask: ModelRequest | None) -> ModelRequest | None:
     if ask is None:
         return None
     results = (replace(each, content=each.content[:_LONGEST_RESULT]) for each in ask.results)
-    return replace(ask, tools=(), results=tuple(results))
+    return replace(ask, tools=(), results=tuple(results), echo={})

@@ -284,8 +284,9 @@ class Program:
         collector = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": url,
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/v1/traces",
-            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         }
+        if inherited.get("OTEL_EXPORTER_OTLP_PROTOCOL") != "http/json":
+            collector["OTEL_EXPORTER_OTLP_PROTOCOL"] = "http/protobuf"
         return {
             # Output that follows the order of a set, or the locale, would differ between runs.
             "PYTHONHASHSEED": "0",

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol, Self
 
-from streamdoctor.dialects.registry import DIALECTS, dialect_at
+from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.dialects.side_calls import side_reply
 from streamdoctor.model import jsonio
 from streamdoctor.model.ask import ModelRequest
@@ -16,9 +16,15 @@ from streamdoctor.net.matching import Choice, Matcher, Miss
 from streamdoctor.net.server import Incoming
 from streamdoctor.scenarios.made_up.keys import KeyedRequest, Keys, Question
 from streamdoctor.scenarios.made_up.replies import Plan, Replier
+from streamdoctor.scenarios.made_up.stored_responses import StoredResponses
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.scenarios.shapes.catalogue import shaped_as
 from streamdoctor.scenarios.shapes.sending import unstreamed
+
+_SPOKEN = (
+    "answers are made up over HTTP for OpenAI's Chat Completions, Completions and Responses, "
+    "Anthropic's Messages, Gemini's generateContent, Bedrock's Converse, Ollama and Cohere v2"
+)
 
 
 class Provider(Protocol):
@@ -97,6 +103,7 @@ class MadeUpProvider:
         self._substituted_key: CallKey | None = None
         self._keys = Keys(plan.questions)
         self._replier = Replier(plan)
+        self._stored = StoredResponses()
         self._turns: list[Turn] = []
 
     @property
@@ -114,12 +121,14 @@ class MadeUpProvider:
     def choose(self, request: Incoming) -> Choice:
         dialect, ask = dialect_at(request.path), ask_of(request)
         if not dialect or not ask:
-            self._turns.append(side_turn(request))
-            return Choice(self._turns[-1].script)
+            turn, key = side_turn(request, self._stored)
+            self._turns.append(turn)
+            return Choice(turn.script, key=key)
         keyed = self._keys.keyed(dialect, ask, request.body, request.json)
         self.requests.append(keyed)
         turn = self._turn_for(keyed)
         self._keys.note_answer(keyed, request.body, turn.answer, is_broken=turn.is_broken)
+        turn = self._stored.keep(keyed, turn)
         if turn not in self._turns:
             self._turns.append(turn)
         return Choice(turn.script, key=keyed.key)
@@ -134,11 +143,13 @@ class MadeUpProvider:
         faulted = (self._replier.shaped or streams or turns)[0]
         shaped = Shaped(name=self.plan.name)
         if self.was_shaped:
-            shaped = shaped_as(self._replier.shapes, faulted.script.trace.dialect)
+            replier = self._replier
+            shaped = shaped_as(replier.shapes, faulted.script.trace.dialect, replier.first_shaped)
         answers = [turn for turn in turns if turn.script.trace.dialect]
         shaped = shaped.replace(
             seed=self.plan.seed,
             tools=self.plan.tools.named,
+            answers=tuple(map(str, self.plan.answers)),
             turn=(*answers, faulted).index(faulted),
             index=self.plan.index,
         )
@@ -154,6 +165,7 @@ class MadeUpProvider:
         words = ["check"]
         for name, given in self.plan.tools.named.items():
             words += ["--tool", f"{name}={jsonio.dumps(given).decode()}" if given else name]
+        words += (word for answer in self.plan.answers for word in ("--answer", str(answer)))
         words += ["--scenario", self.plan.name]
         if self.plan.seed:
             words += ["--seed", str(self.plan.seed)]
@@ -177,12 +189,16 @@ def ask_of(request: Incoming) -> ModelRequest | None:
     dialect = dialect_at(request.path)
     if request.method != "POST" or not dialect or not dialect.requests:
         return None
+    if side_reply(request.method, request.path, request.json) is not None:
+        return None
     return dialect.requests.read(request.target, request.json)
 
 
-def side_turn(request: Incoming) -> Turn:
-    """Return the reply to a call that asks for no answer. Raises Miss."""
+def side_turn(request: Incoming, stored: StoredResponses) -> tuple[Turn, CallKey | None]:
+    """Return the reply to a call that asks for no new answer, and its key if any. Raises Miss."""
     if (reply := side_reply(request.method, request.path, request.json)) is not None:
-        return unstreamed(reply, None)
-    paths = (each.api.usual_path for each in DIALECTS if each.api and each.requests)
-    raise Miss(f"no answer can be made up for {request.path}, only for {', '.join(paths)}")
+        return unstreamed(reply, None), None
+    if again := stored.reply(request.method, request.target):
+        return again
+    how = "a WebSocket at" if request.header("upgrade") else request.method
+    raise Miss(f"{how} {request.path} is of an API that is not spoken here: {_SPOKEN}")

@@ -73,7 +73,7 @@ CASES = [
         {"results": (ToolResult(None, None, "a"),), "ends_with_result": False},
     ),
     (RESPONSES, {"tools": FLAT, "tool_choice": FLAT[1]}, ONLY_G),
-    (RESPONSES, {"tools": [{"type": "code_interpreter"}]}, {"tools": (), "wants_code": True}),
+    (RESPONSES, {"tools": [{"type": "code_interpreter"}]}, {"tools": (), "features": ("code",)}),
     (RESPONSES, {"reasoning": {"effort": "high"}}, {"wants_reasoning": False, "is_continued": 0}),
     (RESPONSES, {"previous_response_id": "resp_1"}, {"is_continued": True}),
     (RESPONSES, {"input": [{"type": "item_reference", "id": "fc_1"}]}, {"is_continued": True}),
@@ -97,7 +97,7 @@ CASES = [
     (
         MESSAGES,
         {"tools": [{"type": "code_execution_20250825", "name": "code_execution"}]},
-        {"tools": (), "wants_code": True, "wants_signatures": False},
+        {"tools": (), "features": ("code",), "wants_signatures": False},
     ),
     (
         MESSAGES,
@@ -111,7 +111,7 @@ CASES = [
     ),
     (GEMINI, calling(mode="ANY", allowed_function_names=["g"]), ONLY_G),
     (GEMINI, calling(mode="NONE"), {"choice": "none", "stream": False, "wants_signatures": False}),
-    (GEMINI, {"tools": [{"codeExecution": {}}]}, {"wants_code": True}),
+    (GEMINI, {"tools": [{"codeExecution": {}}]}, {"features": ("code",)}),
     (
         GEMINI,
         {"tools": [{"functionDeclarations": [{"name": "f", "parametersJsonSchema": STRING}]}]},

@@ -172,7 +172,7 @@ def test_anthropic_sends_back_its_signed_thinking(server, claude):
     request = {"tools": [{"name": "tide", "input_schema": SCHEMA}], "thinking": THINKING}
     for _ in range(2):
         with claude.messages.stream(
-            model="m", max_tokens=9, messages=messages, **request
+            model="m", max_tokens=900, messages=messages, **request
         ) as stream:
             content = stream.get_final_message().content
         ids = [block.id for block in content if block.type == "tool_use"]
@@ -251,7 +251,7 @@ def test_structured_output_fits_the_model_that_each_sdk_was_given(gpt, claude, g
     assert Tide.model_validate_json(line.message.content)
     config = {"format": {"type": "json_schema", "schema": Tide.model_json_schema()}}
     message = claude.messages.create(
-        model="m", max_tokens=9, messages=[QUESTION], output_config=config
+        model="m", max_tokens=900, messages=[QUESTION], output_config=config
     )
     assert Tide.model_validate_json(message.content[0].text)
 
@@ -290,7 +290,7 @@ def test_anthropic_is_answered_in_a_cloud(server, cloud, monkeypatch):
     else:
         settings = {"aws_region": "r", "aws_access_key": "made-up", "aws_secret_key": "made-up"}
         client = anthropic.AnthropicBedrock(base_url=server.url, **settings)
-    request = {"model": "claude-v1:0", "max_tokens": 9, "messages": [QUESTION]}
+    request = {"model": "claude-v1:0", "max_tokens": 900, "messages": [QUESTION]}
     with client, client.messages.stream(**request) as stream:
         texts = [stream.get_final_text(), client.messages.create(**request).content[0].text]
     assert texts == texts_sent(server)

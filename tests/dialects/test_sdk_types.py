@@ -199,7 +199,7 @@ FAMILIES = {
         "anthropic",
         lambda: variants(field(beta.BetaRawContentBlockStartEvent, "content_block")),
         lambda block: [[block_start(block)]],
-        "*_tool_result redacted_thinking container_upload compaction fallback mcp_tool_listing",
+        "*_tool_result container_upload compaction fallback mcp_tool_listing",
     ),
     "anthropic deltas": Family(
         "anthropic",

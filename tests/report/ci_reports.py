@@ -61,9 +61,9 @@ def everywhere(text):
     ]
 
 
-def report(format, records, *, fail_on="error", compared=()):
+def report(format, records, *, fail_on="error", compared=(), checks=None):
     out, tally = io.TextIOWrapper(io.BytesIO(), "utf-8"), Tally(fail_on)
-    writer = writer_for(format, out, Context(fail_on=fail_on))
+    writer = writer_for(format, out, Context(fail_on=fail_on, checks=checks))
     for source in compared:
         tally.add_stream(source, 0)
         writer.compared(source, 0)

@@ -82,3 +82,10 @@ def test_hostile_text_is_no_command_and_no_property(text):
     assert [name for name, _, _ in found] == [*["error"] * 4, "warning"]
     assert [properties.get("line") for _, properties, _ in found] == [*[None] * 4, "3"]
     assert all(properties["title"].startswith("streamdoctor ") for _, properties, _ in found)
+
+
+@pytest.mark.parametrize("count, last", [(10, "left 9"), (12, "3 more are in the log")])
+def test_no_annotation_is_past_the_ten_that_github_shows(count, last):
+    written = report("github", [finding(message=f"left {number}") for number in range(count)])
+    errors = [line for line in written.splitlines() if line.startswith("::error")]
+    assert len(errors) == 10 and last in errors[-1]

@@ -5,7 +5,7 @@ from importlib.metadata import distribution
 import jsonschema
 import pytest
 
-from streamdoctor.model.records import Problem
+from streamdoctor.model.records import CHECK, Problem
 from streamdoctor.rules.catalogue import RULES
 from tests.report.ci_reports import HOSTILE, difference, everywhere, finding, report, result
 
@@ -66,3 +66,11 @@ def test_hostile_text_is_no_link_placeholder_or_bad_uri(text):
         for location in each["locations"]:
             uri = location["physicalLocation"]["artifactLocation"]["uri"]
             assert re.fullmatch(r"[\w./%~-]+", uri, re.ASCII)
+
+
+@pytest.mark.parametrize("command, uri", [("sh -e run.sh", "run.sh"), ("curl -N", ".")])
+def test_a_finding_with_no_line_is_at_the_programs_file(tmp_path, monkeypatch, command, uri):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "run.sh").touch()
+    (found,) = run([finding(source=CHECK, fault="plain")], checks=command)["results"]
+    assert found["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": uri}

@@ -138,7 +138,10 @@ def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
 )
 def test_a_fault_is_found_under_its_scenario(tmp_path, scenario, rule, severity, message, edits):
     checked = check(tmp_path, scenario, *edits)
-    ((_, found_rule, found_severity),) = found(checked)
+    ((_, found_rule, found_severity), *others) = found(checked)
+    # Calls and results that do not pair up are also a history that the provider refuses.
+    is_unpaired = "no result" in message or "loses a call" in message
+    assert [each[1] for each in others] == ["request-invalid"] * is_unpaired
     assert (found_rule, found_severity) == (rule, severity)
     assert any(message in finding.message for finding in checked.findings)
 

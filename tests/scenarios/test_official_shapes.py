@@ -38,6 +38,8 @@ def official_answers(server, name):
     """Has the server send each sound turn of the dialect's own shapes, and gives its values."""
     dialect = next(each for each in DIALECTS if each.name == name)
     shapes = [s for s in SHAPES if s.dialects == (name,) and s.evidence.is_official(name)]
+    # The SDK leaves it to its user to join arguments that come in pieces.
+    shapes = [shape for shape in shapes if shape.name != "partial-arguments"]
     assert shapes
     for shape in shapes:
         for turn, answer in () if shape.breaks else turns(shape, dialect, seed=1):
@@ -49,7 +51,7 @@ def official_answers(server, name):
                 "shape": shape.name,
                 "text": answer.joined("text"),
                 "reasoning": answer.joined("reasoning"),
-                "signatures": [part.signature for part in answer.parts if part.signature],
+                "signatures": [part.signature for part in turn.answer.parts if part.signature],
                 "calls": [(call.name, json.loads(call.value)) for call in answer.calls],
                 "usage": (answer.usage.input, answer.usage.output) if is_counted else None,
             }
@@ -110,7 +112,11 @@ def test_anthropic_reads_messages(server):
                 "shape": sent["shape"],
                 "text": text,
                 "reasoning": "".join(block.thinking for block in thoughts),
-                "signatures": [block.signature for block in thoughts],
+                "signatures": [
+                    getattr(block, "data", None) or block.signature
+                    for block in message.content
+                    if block.type.endswith("thinking")
+                ],
                 "calls": [(b.name, b.input) for b in message.content if b.type == "tool_use"],
                 "usage": (usage.input_tokens + cached, usage.output_tokens),
             }
@@ -129,7 +135,9 @@ def test_google_reads_gemini(server):
                 "text": "".join(chunk.text or "" for chunk in chunks),
                 "reasoning": "".join(part.text for part in parts if part.thought),
                 "signatures": [b64encode(signature).decode() for signature in signatures],
-                "calls": [(c.name, c.args) for chunk in chunks for c in chunk.function_calls or ()],
+                "calls": [
+                    (c.name, c.args or {}) for chunk in chunks for c in chunk.function_calls or ()
+                ],
                 "usage": usage and (usage.prompt_token_count, usage.candidates_token_count),
             }
 
@@ -153,13 +161,18 @@ def test_boto3_reads_converse(server, monkeypatch):
                 "shape": sent["shape"],
                 "text": "".join(each["delta"].get("text", "") for each in deltas),
                 "reasoning": "".join(thought.get("text", "") for thought in thoughts),
-                "signatures": [each["signature"] for each in thoughts if "signature" in each],
+                "signatures": [
+                    each.get("signature") or b64encode(each["redactedContent"]).decode()
+                    for each in thoughts
+                    if "text" not in each and each
+                ],
                 "calls": [
                     (
                         each["start"]["toolUse"]["name"],
                         json.loads(inputs[each["contentBlockIndex"]]),
                     )
                     for each in starts
+                    if "toolUse" in each["start"] and "type" not in each["start"]["toolUse"]
                 ],
                 "usage": (usage["inputTokens"], usage["outputTokens"]),
             }

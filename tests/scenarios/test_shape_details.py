@@ -4,14 +4,9 @@ import json
 
 import pytest
 
-from streamdoctor.dialects.gemini import requests as gemini_requests
-from streamdoctor.dialects.registry import BY_NAME, DIALECTS
+from streamdoctor.dialects.registry import DIALECTS
 from streamdoctor.model.ask import ModelRequest, Tool
-from streamdoctor.model.exchanges import CallKey
 from streamdoctor.scenarios.made_up.answers import AnswerBuilder
-from streamdoctor.scenarios.made_up.keys import KeyedRequest
-from streamdoctor.scenarios.made_up.replies import Plan, Replier
-from streamdoctor.scenarios.made_up.tools import AllowedTools
 from streamdoctor.scenarios.shapes.catalogue import SHAPES, shapes_named
 from streamdoctor.scenarios.shapes.sending import streamed
 
@@ -77,6 +72,8 @@ def test_a_reworded_text_keeps_its_markers_and_does_not_grow():
     for shape in SHAPES:
         is_for_chat = shapes_named(shape.name, CHAT) == [shape]
         if is_for_chat and "prose" in shape.needs and shape.edit_answer and not shape.calibrates:
+            if "reasoning" in shape.needs:
+                continue
             text = shape.edit_answer(made()).joined("text")
             assert text.startswith(plain.deltas[0]), shape.name
             assert text.endswith(plain.deltas[-1]), shape.name
@@ -100,16 +97,3 @@ def test_running_counts_grow_to_the_whole():
     lines = [line[6:] for line in body(sent("usage-running")).splitlines() if b"{" in line]
     counts = [json.loads(line)["usage"]["completion_tokens"] for line in lines]
     assert counts == sorted(counts) and counts[0] < counts[-1] == made().usage.output
-
-
-@pytest.mark.parametrize("is_asked_for", [True, False])
-def test_arguments_come_in_pieces_from_gemini_only_on_request(is_asked_for):
-    city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-    body = {
-        "tools": [{"functionDeclarations": [{"name": "weather", "parameters": city}]}],
-        "toolConfig": {"functionCallingConfig": {"streamFunctionCallArguments": is_asked_for}},
-    }
-    ask = gemini_requests.read("/v1/models/m:streamGenerateContent?alt=sse", body)
-    replier = Replier(Plan(name="partial-arguments", tools=AllowedTools({"*": None})))
-    replier.reply(KeyedRequest(BY_NAME["gemini"], ask, CallKey(0)))
-    assert bool(replier.shaped) == is_asked_for

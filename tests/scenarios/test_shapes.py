@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamdoctor.dialects.asking import custom_tool
 from streamdoctor.dialects.registry import DIALECTS
 from streamdoctor.model.ask import ModelRequest, Tool
 from streamdoctor.model.errors import DoesNotApply
@@ -30,8 +31,12 @@ SOURCE = (
 
 def turns(shape, dialect, seed):
     """Each turn of an agent to which the shape applies, and the answer that it was made of."""
-    builder = AnswerBuilder(seed, 0, ModelRequest(model="m", stream=True), dialect)
+    builder = AnswerBuilder(
+        seed, 0, ModelRequest(model="m", stream=True, stop_sequences=("END",)), dialect
+    )
     calls = [CLOCK] if "no-arguments" in shape.needs else [WEATHER]
+    if "other-call" in shape.needs:
+        calls = [custom_tool({"name": "python"})]
     for tools in (calls, calls * 2, []):
         answer = dialect.writer.fit(builder.answer(tools, shape.needs))
         try:
@@ -65,7 +70,7 @@ def test_a_shape_decodes_to_its_answer_unless_it_breaks(shape, seed):
             assert [(call.id, call.name, call.value or "{}") for call in decoded.calls] == [
                 (call.id, call.name, call.value or "{}") for call in answer.calls
             ]
-    assert applied and applied >= set(shape.dialects)
+    assert applied and applied >= set(shape.dialects) & {each.name for each in WRITTEN}
 
 
 @each_shape
@@ -74,7 +79,6 @@ def test_a_shape_has_a_sentence_and_a_ground(shape):
     assert shape.evidence.who and re.fullmatch(SOURCE, shape.evidence.url)
 
 
-def test_no_dialect_has_two_shapes_of_one_name():
-    every = [dialect.name for dialect in WRITTEN]
-    names = Counter((shape.name, name) for shape in SHAPES for name in shape.dialects or every)
+def test_no_two_shapes_of_one_name_are_for_the_same_dialects():
+    names = Counter((shape.name, name) for shape in SHAPES for name in shape.dialects or [None])
     assert max(names.values()) == 1

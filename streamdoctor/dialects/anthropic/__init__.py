@@ -1,6 +1,6 @@
 """Anthropic Messages: numbered content blocks, each started, filled and stopped."""
 
-from streamdoctor.dialects.anthropic import requests, writer
+from streamdoctor.dialects.anthropic import history, requests, writer
 from streamdoctor.dialects.anthropic.expectations import AnthropicExpectations
 from streamdoctor.dialects.anthropic.reader import AnthropicReader
 from streamdoctor.dialects.anthropic.side_calls import SIDE_CALLS
@@ -22,6 +22,8 @@ DIALECT = Dialect(
     expectations=AnthropicExpectations,
     writer=writer,
     requests=requests,
+    breaches=history.breaches,
+    sends_hidden_reasoning=True,
     reply_id_prefix="msg_",
     call_id_prefix="toolu_",
     api=Api(
@@ -30,6 +32,7 @@ DIALECT = Dialect(
         usual_path="/v1/messages",
         side_calls=SIDE_CALLS,
         error_body=error_body,
+        request_id_header="request-id",
         variables=(
             Variable(
                 "ANTHROPIC_BASE_URL",
@@ -40,7 +43,7 @@ DIALECT = Dialect(
             Variable("ANTHROPIC_API_URL"),
             Variable("ANTHROPIC_BEDROCK_BASE_URL"),
             Variable("ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),
-            Variable("ANTHROPIC_FOUNDRY_BASE_URL"),
+            Variable("ANTHROPIC_FOUNDRY_BASE_URL", is_exclusive=True),
             Variable("ANTHROPIC_AWS_BASE_URL"),
             Variable("ANTHROPIC_GOOGLE_CLOUD_BASE_URL"),
             Variable("ANTHROPIC_VERTEX_BASE_URL", suffix="/v1"),

@@ -77,6 +77,7 @@ class AnthropicReader(Reader):
         )
         self._cached |= {key: count_at(usage, key) for key in keys if usage.get(key) is not None}
         self.out.cached_tokens = sum(self._cached.values())
+        self.out.cache_written_tokens = self._cached.get("cache_creation_input_tokens", 0)
         if thinking := count_at(usage, "output_tokens_details", "thinking_tokens"):
             self.out.reasoning_tokens = thinking
 
@@ -89,8 +90,11 @@ class AnthropicReader(Reader):
             self._start_call(index, kind, block)
             return
         self.blocks.start(index, kind)
+        if type_of(block) == "redacted_thinking":
+            self.add_redacted(block.get("data"))
+            return
         if kind is None:
-            self.out.has_other_output |= type_of(block) != "redacted_thinking"
+            self.out.has_other_output = True
             return
         part = self._words[index, kind] = self.out.open(StreamedPart(kind, awaits_close=True))
         self.out.append(part, self.string(block, type_of(block)))

@@ -8,7 +8,8 @@ from streamdoctor.model.jsonio import Json
 
 def _model(path: str, body: Json) -> Json:
     id = named_in(path, "/models/(.+)") or nearest.MODEL
-    return {"id": id, "type": "model", "display_name": id, "created_at": "2026-01-01T00:00:00Z"}
+    dates = {"created_at": "2026-01-01T00:00:00Z", "lifecycle": "active"}
+    return {"id": id, "type": "model", "display_name": id, **dates}
 
 
 def _models(path: str, body: Json) -> Json:

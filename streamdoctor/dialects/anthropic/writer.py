@@ -11,21 +11,21 @@ from streamdoctor.model.jsonio import Json
 # A refusal is only a stop reason here, so there is no part for one.
 _KINDS: tuple[Kind, ...] = ("text", "reasoning", "code", "call", "server-call")
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "filter": "refusal"}
-ERROR_TYPES = (
-    "api_error",
-    "authentication_error",
-    "billing_error",
-    "invalid_request_error",
-    "not_found_error",
-    "overloaded_error",
-    "permission_error",
-    "rate_limit_error",
-    "timeout_error",
-)
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    500: "api_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
 
 
 def fit(answer: Answer) -> Answer:
-    answer = nearest.with_known_failure(answer, ERROR_TYPES, "api_error")
+    answer = nearest.with_known_failure(answer, _ERROR_TYPES.values(), "api_error")
     held = nearest.held_parts(answer, _KINDS, signed=["reasoning"])
     parts = nearest.with_call_ids(held, {"call": "toolu_", "server-call": "srvtoolu_"})
     usage = nearest.usage_of(answer)
@@ -55,13 +55,13 @@ def document(answer: Answer) -> Json:
     for place, part in enumerate(answer.parts):
         block = _empty_block(part, place)
         content += [block | _filling(part), *_results(block)]
-    usage = _final_usage(nearest.usage_of(answer))
+    usage = _final_usage(nearest.usage_of(answer)) | _usage_settings()
     return _message(answer) | _stop(answer) | {"content": content, "usage": usage}
 
 
 def _events(answer: Answer) -> Iterator[Json]:
     usage = nearest.usage_of(answer)
-    start = _message(answer) | {"usage": _usage(_usage_at_start(usage))}
+    start = _message(answer) | {"usage": _usage(_usage_at_start(usage)) | _usage_settings()}
     yield {"type": "message_start", "message": start}
     for index, (block, deltas) in enumerate(_blocks(answer)):
         yield {"type": "content_block_start", "index": index, "content_block": block}
@@ -92,7 +92,9 @@ def _stop(answer: Answer) -> Json:
     reason = _STOP_REASONS[answer.finish or "stop"]
     if reason == "end_turn" and answer.calls:
         reason = "tool_use"
-    return {"stop_reason": reason, "stop_sequence": None, "stop_details": None}
+    sequence = answer.stopped_at if reason == "end_turn" else None
+    reason = "stop_sequence" if sequence else reason
+    return {"stop_reason": reason, "stop_sequence": sequence, "stop_details": None}
 
 
 def _blocks(answer: Answer) -> Iterator[tuple[Json, list[Json]]]:
@@ -107,11 +109,13 @@ def _blocks(answer: Answer) -> Iterator[tuple[Json, list[Json]]]:
 def _empty_block(part: Part, place: int) -> Json:
     if part.kind == "text":
         return {"type": "text", "text": ""}
+    if nearest.is_redacted(part):
+        return {"type": "redacted_thinking", "data": part.signature}
     if part.kind == "reasoning":
         return {"type": "thinking", "thinking": "", "signature": ""}
     call: Json = {"id": part.id, "name": part.name, "input": {}}
     if part.kind == "call":
-        return {"type": "tool_use", **call}
+        return {"type": "tool_use", **call, "caller": {"type": "direct"}}
     if part.kind == "code":
         call |= {"id": f"srvtoolu_code_{place}", "name": "code_execution"}
     elif part.name != "web_search":
@@ -121,6 +125,8 @@ def _empty_block(part: Part, place: int) -> Json:
 
 
 def _deltas(part: Part) -> list[Json]:
+    if nearest.is_redacted(part):
+        return []
     if part.kind == "text":
         return [{"type": "text_delta", "text": delta} for delta in part.deltas]
     if part.kind == "reasoning":
@@ -129,12 +135,15 @@ def _deltas(part: Part) -> list[Json]:
             deltas.append({"type": "signature_delta", "signature": part.signature})
         return deltas
     pieces = nearest.code_as_arguments(part, "code") if part.kind == "code" else part.deltas
-    # The provider's first delta of an input is always empty.
+    # The provider's first delta of an input is always empty, and an empty input has no other.
+    pieces = [] if part.kind == "call" and part.value == "{}" else pieces
     return [{"type": "input_json_delta", "partial_json": piece} for piece in ["", *pieces]]
 
 
 def _filling(part: Part) -> Json:
     """What all the deltas add to the empty block."""
+    if nearest.is_redacted(part):
+        return {}
     if part.kind == "text":
         return {"text": part.value}
     if part.kind == "reasoning":
@@ -171,6 +180,11 @@ def _usage(usage: Tokens) -> Json:
     }
 
 
+def _usage_settings() -> Json:
+    written = {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0}
+    return {"cache_creation": written, "service_tier": "standard", "inference_geo": "not_available"}
+
+
 def _final_usage(usage: Tokens) -> Json:
     return _usage(usage) | {"output_tokens_details": {"thinking_tokens": usage.reasoning}}
 
@@ -180,4 +194,5 @@ def error_events(message: str, code: str = "api_error") -> list[WireEvent]:
 
 
 def error_body(status: int, message: str) -> Json:
-    return {"type": "error", "error": {"type": "api_error", "message": message}}
+    error = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}
+    return {"type": "error", "error": error, "request_id": "req_1"}

@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects import anthropic
 from streamdoctor.dialects.api import Api, Variable
-from streamdoctor.dialects.bedrock import invoke, requests, writer
+from streamdoctor.dialects.bedrock import history, invoke, requests, writer
 from streamdoctor.dialects.bedrock.expectations import ConverseExpectations
 from streamdoctor.dialects.bedrock.reader import BedrockAnthropicReader, BedrockConverseReader
 from streamdoctor.dialects.bedrock.side_calls import SIDE_CALLS
@@ -19,7 +19,9 @@ ANTHROPIC = Dialect(
     opening_events=anthropic.DIALECT.opening_events,
     reader=BedrockAnthropicReader,
     requests=anthropic.DIALECT.requests,
+    breaches=anthropic.DIALECT.breaches,
     variant_for=invoke_for,
+    sends_hidden_reasoning=True,
     reply_id_prefix="msg_bdrk_",
     call_id_prefix="toolu_bdrk_",
     framing="eventstream",
@@ -27,6 +29,7 @@ ANTHROPIC = Dialect(
         name="invoke",
         path_ending="/invoke(-with-response-stream)?",
         usual_path="/model/M/invoke-with-response-stream",
+        request_id_header="x-amzn-requestid",
     ),
 )
 INVOKE = Dialect(
@@ -48,12 +51,16 @@ CONVERSE = Dialect(
     expectations=ConverseExpectations,
     writer=writer,
     requests=requests,
+    breaches=history.breaches,
+    no_arguments="",
+    sends_hidden_reasoning=True,
     call_id_prefix="tooluse_",
     api=Api(
         name="converse",
         path_ending="/converse(-stream)?",
         usual_path="/model/M/converse-stream",
         side_calls=SIDE_CALLS,
+        request_id_header="x-amzn-requestid",
         variables=(
             Variable("AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),
             Variable("AWS_BEDROCK_RUNTIME_ENDPOINT"),

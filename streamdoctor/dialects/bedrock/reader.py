@@ -70,6 +70,7 @@ class BedrockConverseReader(Reader):
     def _read_usage(self, usage: Json) -> None:
         keys = ("cacheReadInputTokens", "cacheWriteInputTokens")
         self.out.cached_tokens = sum(count_at(usage, key) for key in keys)
+        self.out.cache_written_tokens = count_at(usage, "cacheWriteInputTokens")
         self.count(usage, "inputTokens", "outputTokens", cached=self.out.cached_tokens)
 
     def _read_delta(self, index: int | None, delta: Json) -> None:
@@ -79,6 +80,8 @@ class BedrockConverseReader(Reader):
         self._append(index, "reasoning", self.string(reasoning, "text"))
         if signature := reasoning.get("signature"):
             self.sign(self._block(index, "reasoning"), signature)
+        if redacted := reasoning.get("redactedContent"):
+            self.add_redacted(redacted)
         tool = self.object(delta, "toolUse")
         if tool and (call := self.blocks.call_for_delta(index)):
             self.out.append(call, self.string(tool, "input"))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from streamdoctor.dialects import asking
+from streamdoctor.dialects import asking, models
 from streamdoctor.dialects.anthropic.requests import shows_thinking, thinks
 from streamdoctor.dialects.asking import object_at, objects_at, string_at, value_at
 from streamdoctor.dialects.bedrock.reader import CODE_ARGUMENT, CODE_TOOL
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Part
-from streamdoctor.model.ask import ModelRequest, Tool, ToolResult
+from streamdoctor.model.ask import Feature, ModelRequest, Tool, ToolResult
 from streamdoctor.model.jsonio import Json
 
 
@@ -18,10 +18,11 @@ def read(target: str, body: Json) -> ModelRequest:
     turns = [message for message in messages if message.get("role") == "assistant"]
     # These go to the model as they are, so they are in Anthropic's words.
     extra = object_at(body, "additionalModelRequestFields")
-    thinking = object_at(extra, "thinking") or object_at(extra, "reasoning_config")
+    thinking = thinking_in(body)
+    model = asking.named_in(path, "/model/(.+)/converse(?:-stream)?$")
     ask = ModelRequest(
         path=path,
-        model=asking.named_in(path, "/model/(.+)/converse(?:-stream)?$"),
+        model=model,
         stream=path.endswith("/converse-stream"),
         tools=tuple(
             Tool(name, object_at(tool, "toolSpec", "inputSchema", "json"))
@@ -30,9 +31,12 @@ def read(target: str, body: Json) -> ModelRequest:
         ),
         parallel=value_at(extra, "tool_choice", "disable_parallel_tool_use") is not True,
         text_schema=_text_schema(object_at(body, "outputConfig", "textFormat")),
-        wants_reasoning=shows_thinking(thinking),
+        wants_reasoning=shows_thinking(thinking) or _always_thinks(model),
         wants_signatures=thinks(thinking),
-        wants_code=any(value_at(tool, "systemTool", "name") == CODE_TOOL for tool in tools),
+        features=_features(body, model),
+        prefill=asking.prefill_in(messages),
+        stop_sequences=asking.strings_at(body, "inferenceConfig", "stopSequences"),
+        max_tokens=asking.number_at(body, "inferenceConfig", "maxTokens"),
         history=asking.spoken(part for turn in turns for part in _parts(turn)),
         results=tuple(result for message in messages for result in _results(message)),
         ends_with_result=bool(messages and _results(messages[-1])),
@@ -41,6 +45,33 @@ def read(target: str, body: Json) -> ModelRequest:
     if name := string_at(choice, "tool", "name"):
         return asking.forced_to(ask, name)
     return asking.with_choice(ask, next(iter(choice), None))
+
+
+def thinking_in(body: Json) -> Json:
+    extra = object_at(body, "additionalModelRequestFields")
+    return object_at(extra, "thinking") or object_at(extra, "reasoning_config")
+
+
+def _always_thinks(model: str | None) -> bool:
+    return "gpt-oss" in (model or "") or models.maker_of(model) == "deepseek"
+
+
+def _features(body: Json, model: str | None) -> tuple[Feature, ...]:
+    run = [value_at(tool, "systemTool", "name") for tool in objects_at(body, "toolConfig", "tools")]
+    blocks = (
+        block for turn in objects_at(body, "messages") for block in objects_at(turn, "content")
+    )
+    has_documents = any(value_at(block, "document", "citations", "enabled") for block in blocks)
+    return asking.features(
+        {
+            "thinking": thinks(thinking_in(body)),
+            "unsigned-reasoning": models.maker_of(model) != "anthropic",
+            "code": CODE_TOOL in run,
+            "search": "nova_grounding" in run,
+            "sources": "nova_grounding" in run or has_documents,
+            "guardrail": body.get("guardrailConfig"),
+        }
+    )
 
 
 def _text_schema(format: Json) -> Json | None:
@@ -57,6 +88,8 @@ def _parts(message: Json) -> Iterator[Part]:
         reasoning = object_at(block, "reasoningContent", "reasoningText")
         signature = string_at(reasoning, "signature")
         yield Part("reasoning", string_at(reasoning, "text") or "", signature=signature)
+        redacted = string_at(block, "reasoningContent", "redactedContent")
+        yield Part("reasoning", "", signature=redacted, form="redacted")
         tool = object_at(block, "toolUse")
         if tool.get("name") == CODE_TOOL:
             yield Part("code", string_at(tool, "input", CODE_ARGUMENT) or "")

@@ -75,6 +75,8 @@ def _blocks(answer: Answer) -> Iterator[tuple[Json | None, list[Json]]]:
     for place, part in enumerate(answer.parts):
         if part.kind == "text":
             yield None, [{"text": delta} for delta in part.deltas]
+        elif nearest.is_redacted(part):
+            yield None, [{"reasoningContent": {"redactedContent": part.signature}}]
         elif part.kind == "reasoning":
             contents = [{"text": delta} for delta in part.deltas]
             if part.signature:
@@ -96,6 +98,8 @@ def _input_pieces(part: Part) -> list[str]:
 def _whole_block(part: Part, place: int) -> Json:
     if part.kind == "text":
         return {"text": part.value}
+    if nearest.is_redacted(part):
+        return {"reasoningContent": {"redactedContent": part.signature}}
     if part.kind == "reasoning":
         reasoning = {"text": part.value}
         if part.signature:
@@ -126,6 +130,8 @@ def _result(part: Part, place: int) -> Json | None:
 def _stop_reason(answer: Answer) -> str:
     if answer.finish == "stop" and answer.calls:
         return "tool_use"
+    if answer.finish == "stop" and answer.stopped_at:
+        return "stop_sequence"
     return _STOP_REASONS[answer.finish or "stop"]
 
 
@@ -138,7 +144,7 @@ def _metadata(answer: Answer) -> Json:
     }
     if tokens.cached:
         usage |= {"cacheReadInputTokens": tokens.cached, "cacheWriteInputTokens": 0}
-    return {"usage": usage, "metrics": {"latencyMs": 0}}
+    return {"usage": usage | {"serverToolUsage": {}}, "metrics": {"latencyMs": 0}}
 
 
 def error_events(message: str, code: str = USUAL_EXCEPTION) -> list[WireEvent]:

@@ -1,11 +1,11 @@
 """Cohere's chat streams: version 2 in SSE, and version 1 in JSON lines."""
 
 from streamdoctor.dialects.api import Api, Variable
-from streamdoctor.dialects.cohere import requests, writer
+from streamdoctor.dialects.cohere import history, requests, writer
 from streamdoctor.dialects.cohere.expectations import CohereExpectations
 from streamdoctor.dialects.cohere.reader import CohereReader, CohereV1Reader
 from streamdoctor.dialects.cohere.side_calls import SIDE_CALLS
-from streamdoctor.dialects.cohere.writer import error_events, v1_error_events
+from streamdoctor.dialects.cohere.writer import error_events, v1_error_events, variant_for
 from streamdoctor.dialects.dialect import Dialect
 
 DIALECT = Dialect(
@@ -20,6 +20,8 @@ DIALECT = Dialect(
     expectations=CohereExpectations,
     writer=writer,
     requests=requests,
+    breaches=history.breaches,
+    variant_for=variant_for,
     api=Api(
         name="cohere",
         path_ending="/v2/chat",

@@ -52,6 +52,9 @@ class CohereReader(Reader):
                 self.count(self.object(delta, "usage", "tokens"), "input_tokens", "output_tokens")
                 self.out.cached_tokens = count_at(delta, "usage", "cached_tokens")
                 self.out.reasoning_tokens = count_at(delta, "usage", "tokens", "reasoning_tokens")
+                read = count_at(delta, "usage", "tokens", "input_tokens")
+                billed = count_at(delta, "usage", "billed_units", "input_tokens") or read
+                self.out.unbilled_tokens = max(0, read - billed)
                 self.out.finish(self.string(delta, "finish_reason"))
                 self.out.end()
             case _:

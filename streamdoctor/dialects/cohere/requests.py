@@ -14,6 +14,10 @@ def read(target: str, body: Json) -> ModelRequest:
         tools=function_tools(body),
         text_schema=_text_schema(asking.object_at(body, "response_format")),
         wants_reasoning=asking.value_at(body, "thinking", "type") == "enabled",
+        features=asking.features({"sources": body.get("documents") or body.get("tools")}),
+        stop_sequences=asking.strings_at(body, "stop_sequences"),
+        max_tokens=asking.number_at(body, "max_tokens"),
+        logprobs=asking.logprobs_in(body),
     )
     return with_messages(asking.with_choice(ask, body.get("tool_choice")), body)
 

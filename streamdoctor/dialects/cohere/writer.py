@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from streamdoctor.dialects import nearest
-from streamdoctor.dialects.dialect import WireEvent
+from streamdoctor.dialects import logprobs, nearest
+from streamdoctor.dialects.asking import objects_at, string_at
+from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model.answer import Answer, Kind, Part
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 # The type of a content item, which is also the key of its value.
@@ -84,11 +86,14 @@ def _call(call: Part, arguments: str) -> Json:
 
 def _ending(answer: Answer) -> Json:
     reason = "TOOL_CALL" if answer.calls else "COMPLETE"
+    if answer.stopped_at:
+        reason = "STOP_SEQUENCE"
     if answer.finish != "stop":
         reason = "MAX_TOKENS"
     tokens = nearest.usage_of(answer)
     counts = {"input_tokens": tokens.input, "output_tokens": tokens.output}
-    usage: Json = {"billed_units": counts, "tokens": dict(counts), "cached_tokens": tokens.cached}
+    billed = counts | {"input_tokens": tokens.input - tokens.unbilled}
+    usage: Json = {"billed_units": billed, "tokens": counts, "cached_tokens": tokens.cached}
     if tokens.reasoning:
         usage["tokens"]["reasoning_tokens"] = tokens.reasoning
     return {"finish_reason": reason, "usage": usage}
@@ -102,3 +107,19 @@ def error_events(message: str) -> list[WireEvent]:
 def v1_error_events(message: str) -> list[WireEvent]:
     end = {"is_finished": True, "event_type": "stream-end", "finish_reason": "ERROR"}
     return [("", {**end, "response": {"text": message}})]
+
+
+def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
+    return dialect if ask.logprobs is None else replace(dialect, rewrite=_with_logprobs)
+
+
+def _with_logprobs(value: Json) -> Json:
+    def entry(text: str) -> Json:
+        tokens = logprobs.tokens_in(text)
+        ids = [len(token.text) for token in tokens]
+        return {"text": text, "token_ids": ids, "logprobs": [token.logprob for token in tokens]}
+
+    if text := string_at(value, "delta", "message", "content", "text"):
+        return value | {"logprobs": entry(text)}
+    texts = [string_at(block, "text") for block in objects_at(value, "message", "content")]
+    return value | {"logprobs": list(map(entry, filter(None, texts)))} if texts else value

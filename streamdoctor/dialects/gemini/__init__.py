@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.dialects.gemini import requests, writer
+from streamdoctor.dialects.gemini import history, requests, writer
 from streamdoctor.dialects.gemini.expectations import GeminiExpectations
 from streamdoctor.dialects.gemini.reader import GeminiReader
 from streamdoctor.dialects.gemini.side_calls import SIDE_CALLS
@@ -23,6 +23,8 @@ DIALECT = Dialect(
     writer=writer,
     needs_call_ids=False,
     requests=requests,
+    breaches=history.breaches,
+    choices_key="candidates",
     variant_for=variant_for,
     api=Api(
         name="gemini",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from streamdoctor.dialects import asking
+from streamdoctor.dialects import asking, models
 from streamdoctor.dialects.asking import object_at, objects_at, string_at
 from streamdoctor.dialects.gemini.writer import JSON_ARRAY
 from streamdoctor.dialects.reader import as_text
@@ -13,8 +13,6 @@ from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import ModelRequest, Tool, ToolResult
 from streamdoctor.model.jsonio import Json
 
-# From Gemini 3 on, a call that comes back without its signature is refused.
-_CHECKS_SIGNATURES = re.compile(r"gemini-[3-9]")
 _ASKS_FOR_SSE = re.compile(r"[?&](?:\$|%24)?alt=sse\b")
 # These are 64-bit integers, which Google's JSON may write as strings.
 _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
@@ -22,23 +20,43 @@ _DEEPEST_SCHEMA = 40
 
 
 def read(target: str, body: Json) -> ModelRequest:
-    path, body = asking.path_of(target), _fields(body)
+    path, body = asking.path_of(target), in_camel_case(body)
     model = asking.named_in(path, r"/(?:models|tunedModels|endpoints)/([^:]+):\w+$")
-    config = _fields(body.get("generationConfig"))
-    tools, contents = _repeated(body, "tools"), _repeated(body, "contents")
+    config = in_camel_case(body.get("generationConfig"))
+    tools, contents = repeated(body, "tools"), repeated(body, "contents")
     turns = [content for content in contents if content.get("role") == "model"]
-    declarations = (each for tool in tools for each in _repeated(tool, "functionDeclarations"))
-    calling = _fields(_fields(body.get("toolConfig")).get("functionCallingConfig"))
+    declarations = (each for tool in tools for each in repeated(tool, "functionDeclarations"))
+    calling = in_camel_case(in_camel_case(body.get("toolConfig")).get("functionCallingConfig"))
+    thinking, version = in_camel_case(config.get("thinkingConfig")), models.gemini_version(model)
+    thinks = version >= 2.5 and thinking.get("thinkingBudget") != 0
+    searches = any(key.startswith("googleSearch") for tool in tools for key in tool)
+    modalities = [each.upper() for each in asking.strings_at(config, "responseModalities")]
+    is_enum = config.get("responseMimeType") == "text/x.enum"
     ask = ModelRequest(
         path=path,
         model=model,
         stream=path.endswith(":streamGenerateContent"),
         tools=tuple(_tool(each) for each in declarations if string_at(each, "name")),
         text_schema=_text_schema(config),
-        wants_reasoning=_fields(config.get("thinkingConfig")).get("includeThoughts") is True,
-        wants_signatures=bool(_CHECKS_SIGNATURES.search(model or "")),
-        wants_code=any(tool.get("codeExecution") is not None for tool in tools),
-        wants_partial_arguments=calling.get("streamFunctionCallArguments") is True,
+        text_values=asking.strings_at(_response_schema(config), "enum") if is_enum else (),
+        wants_reasoning=thinking.get("includeThoughts") is True,
+        # From Gemini 3 on, a call that comes back without its signature is refused.
+        wants_signatures=version >= 3,
+        signs_output=thinks or version >= 3,
+        features=asking.features(
+            {
+                "thinking": thinks,
+                "code": any(tool.get("codeExecution") is not None for tool in tools),
+                "search": searches,
+                "sources": searches,
+                "images": "IMAGE" in modalities or "image" in (model or ""),
+                "partial-arguments": calling.get("streamFunctionCallArguments") is True,
+            }
+        ),
+        stop_sequences=asking.strings_at(config, "stopSequences"),
+        max_tokens=asking.number_at(config, "maxOutputTokens"),
+        choices=asking.choices_at(config, "candidateCount"),
+        logprobs=_logprobs(config),
         history=_joined(asking.spoken(part for turn in turns for part in _parts(turn))),
         results=tuple(result for content in contents for result in _results(content)),
         ends_with_result=bool(contents and _results(contents[-1])),
@@ -48,7 +66,7 @@ def read(target: str, body: Json) -> ModelRequest:
     return _with_choice(ask, calling)
 
 
-def _fields(message: Any) -> Json:
+def in_camel_case(message: Any) -> Json:
     """Its keys in camelCase. The values are left alone, since some are the user's own JSON."""
     return {
         re.sub("_([a-z])", lambda match: match[1].upper(), key): value
@@ -56,11 +74,11 @@ def _fields(message: Any) -> Json:
     }
 
 
-def _repeated(owner: Json, key: str) -> list[Json]:
+def repeated(owner: Json, key: str) -> list[Json]:
     """One object may stand for a list of one."""
     if isinstance(owner.get(key), dict):
-        return [_fields(owner[key])]
-    return [_fields(item) for item in objects_at(owner, key)]
+        return [in_camel_case(owner[key])]
+    return [in_camel_case(item) for item in objects_at(owner, key)]
 
 
 def _with_choice(ask: ModelRequest, config: Json) -> ModelRequest:
@@ -79,7 +97,17 @@ def _tool(declaration: Json) -> Tool:
 def _text_schema(config: Json) -> Json | None:
     if config.get("responseMimeType") != "application/json":
         return None
+    return _response_schema(config)
+
+
+def _response_schema(config: Json) -> Json:
     return object_at(config, "responseJsonSchema") or _json_schema(config.get("responseSchema"))
+
+
+def _logprobs(config: Json) -> int | None:
+    if config.get("responseLogprobs") is not True:
+        return None
+    return asking.number_at(config, "logprobs") or 0
 
 
 def _json_schema(message: Any, depth: int = 0) -> Json:
@@ -87,7 +115,7 @@ def _json_schema(message: Any, depth: int = 0) -> Json:
     if depth > _DEEPEST_SCHEMA:
         return {}
     schema: Json = {}
-    for key, value in _fields(message).items():
+    for key, value in in_camel_case(message).items():
         match key, value:
             case "type", str() if value.upper() != "TYPE_UNSPECIFIED":
                 schema[key] = value.lower()
@@ -108,7 +136,7 @@ def _json_schema(message: Any, depth: int = 0) -> Json:
 
 
 def _parts(content: Json) -> Iterator[Part]:
-    for entry in _repeated(content, "parts"):
+    for entry in repeated(content, "parts"):
         if call := object_at(entry, "functionCall"):
             part = asking.call_part(call.get("id"), call.get("name"), call.get("args"))
         elif code := string_at(entry, "executableCode", "code"):
@@ -141,6 +169,6 @@ def _joined(parts: tuple[Part, ...]) -> tuple[Part, ...]:
 def _results(content: Json) -> list[ToolResult]:
     return [
         ToolResult(string_at(reply, "id"), string_at(reply, "name"), as_text(reply.get("response")))
-        for entry in _repeated(content, "parts")
+        for entry in repeated(content, "parts")
         if (reply := object_at(entry, "functionResponse"))
     ]

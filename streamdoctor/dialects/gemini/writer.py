@@ -1,15 +1,16 @@
 """Writing its chunks, and its unstreamed response."""
 
 from dataclasses import replace
+from functools import partial
 
-from streamdoctor.dialects import nearest
+from streamdoctor.dialects import logprobs, models, nearest
+from streamdoctor.dialects.asking import objects_at, string_at
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Kind, Part, Tokens
 from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
-# Any of them may carry a signature: a model that calls a tool signs the call.
 _KINDS: tuple[Kind, ...] = ("text", "reasoning", "code", "call")
 _FINISH_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
 HTTP_STATUSES = {
@@ -29,9 +30,10 @@ JSON_ARRAY = "json-array"
 
 
 def fit(answer: Answer) -> Answer:
+    """A signature is on a call or a text, and never on a thought."""
     answer = nearest.with_known_failure(answer, HTTP_STATUSES, "INTERNAL")
     parts = []
-    for part in nearest.held_parts(answer, _KINDS, signed=_KINDS):
+    for part in nearest.held_parts(answer, _KINDS, signed=("text", "code", "call")):
         if part.kind != "call":
             parts.append(part)
         elif part.name and (arguments := nearest.parsed_arguments(part)) is not None:
@@ -117,12 +119,13 @@ def _usage_of_prompt(usage: Tokens) -> Tokens:
 
 
 def _usage(usage: Tokens) -> Json:
-    counts = {"promptTokenCount": usage.input, "totalTokenCount": usage.input + usage.output}
+    counts: Json = {"promptTokenCount": usage.input, "totalTokenCount": usage.input + usage.output}
     unless_zero = {
         "candidatesTokenCount": usage.output - usage.reasoning,
         "cachedContentTokenCount": usage.cached,
         "thoughtsTokenCount": usage.reasoning,
     }
+    counts["promptTokensDetails"] = [{"modality": "TEXT", "tokenCount": usage.input}]
     return counts | {key: count for key, count in unless_zero.items() if count}
 
 
@@ -131,11 +134,38 @@ def error_events(message: str, code: str = "INTERNAL") -> list[WireEvent]:
 
 
 def error_body(status: int, message: str) -> Json:
-    return {"error": {"code": status, "message": message, "status": "UNKNOWN"}}
+    name = next((name for name, code in HTTP_STATUSES.items() if code == status), "UNKNOWN")
+    error: Json = {"code": status, "message": message, "status": name}
+    if status == 429:
+        error["details"] = [
+            {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "1s"}
+        ]
+    return {"error": error}
 
 
 def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
-    """Without `alt=sse`, the events come as the elements of one JSON array."""
     if ask.variant == JSON_ARRAY:
-        return replace(dialect, framing="json-array")
+        # Without `alt=sse`, the events come as the elements of one JSON array.
+        dialect = replace(dialect, framing="json-array")
+    if 0 < models.gemini_version(ask.model) < 3:
+        dialect = replace(dialect, call_id_prefix=None)
+    if ask.logprobs is not None:
+        dialect = replace(dialect, rewrite=partial(_with_logprobs, ask.logprobs))
     return dialect
+
+
+def _with_logprobs(count: int, response: Json) -> Json:
+    def entries(tokens: list[logprobs.Token]) -> list[Json]:
+        return [{"token": token.text, "logProbability": token.logprob} for token in tokens]
+
+    candidates = [dict(candidate) for candidate in objects_at(response, "candidates")]
+    for candidate in candidates:
+        texts = (
+            string_at(part, "text") or "" for part in objects_at(candidate, "content", "parts")
+        )
+        if tokens := logprobs.tokens_in("".join(texts)):
+            rivals = [{"candidates": entries(logprobs.likeliest(each, count))} for each in tokens]
+            result = {"chosenCandidates": entries(tokens), "topCandidates": rivals if count else []}
+            candidate["logprobsResult"] = result
+            candidate["avgLogprobs"] = sum(token.logprob for token in tokens) / len(tokens)
+    return response | {"candidates": candidates} if candidates else response

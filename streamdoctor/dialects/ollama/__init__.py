@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.api import Api, Variable
 from streamdoctor.dialects.dialect import Dialect
-from streamdoctor.dialects.ollama import requests, writer
+from streamdoctor.dialects.ollama import history, requests, writer
 from streamdoctor.dialects.ollama.expectations import OllamaExpectations
 from streamdoctor.dialects.ollama.reader import OllamaReader
 from streamdoctor.dialects.ollama.side_calls import SIDE_CALLS
@@ -21,6 +21,7 @@ DIALECT = Dialect(
     writer=writer,
     needs_call_ids=False,
     requests=requests,
+    breaches=history.breaches,
     variant_for=variant_for,
     api=Api(
         name="ollama",

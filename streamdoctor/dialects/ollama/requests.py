@@ -18,6 +18,10 @@ def read(target: str, body: Json) -> ModelRequest:
         # It is true, or a level such as "high".
         wants_reasoning=body.get("think") is True or bool(asking.string_at(body, "think")),
         is_continued=bool(asking.list_at(body, "context")),
+        prefill=asking.prefill_in(asking.objects_at(body, "messages")),
+        stop_sequences=asking.strings_at(body, "options", "stop"),
+        max_tokens=asking.number_at(body, "options", "num_predict"),
+        logprobs=asking.logprobs_in(body),
     )
     return with_messages(ask, body)
 

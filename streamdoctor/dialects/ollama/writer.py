@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-from streamdoctor.dialects import nearest
-from streamdoctor.dialects.asking import object_at
+from streamdoctor.dialects import logprobs, nearest
+from streamdoctor.dialects.asking import object_at, string_at
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Part, Tokens
@@ -105,13 +106,17 @@ def error_body(status: int, message: str) -> Json:
 
 
 def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
-    """/api/generate, whose lines have their text at the top and no message."""
-    if ask.path.endswith("/api/generate"):
-        return replace(dialect, rewrite=_as_generation)
-    return dialect
+    return replace(dialect, rewrite=partial(_as_asked, ask))
+
+
+def _as_asked(ask: ModelRequest, line: Json) -> Json:
+    if ask.logprobs is not None and (text := string_at(line, "message", "content")):
+        line = line | {"logprobs": logprobs.as_openai(text, ask.logprobs)}
+    return _as_generation(line) if ask.path.endswith("/api/generate") else line
 
 
 def _as_generation(line: Json) -> Json:
+    """The lines of /api/generate have their text at the top, and no message."""
     if "message" not in line:
         return line
     message = object_at(line, "message")

@@ -1,5 +1,6 @@
 """Reading its events."""
 
+from streamdoctor.dialects.asking import value_at
 from streamdoctor.dialects.openai_chat.openings import Openings
 from streamdoctor.dialects.reader import Reader, as_text, type_of
 from streamdoctor.dialects.update_log import UpdateLog
@@ -8,6 +9,9 @@ from streamdoctor.model.anomalies import Anomaly
 from streamdoctor.model.excerpt import quote
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.updates import StreamedPart
+
+# Where Gemini's compatible endpoint signs a call.
+SIGNATURE_AT = ("extra_content", "google", "thought_signature")
 
 
 class OpenAiChatReader(Reader):
@@ -64,6 +68,9 @@ class OpenAiChatReader(Reader):
     def read_choice(self, choice: Json) -> None:
         delta = self.object(choice, "delta")
         self.append_to_only("reasoning", self._reasoning(delta))
+        if "reasoning_details" in delta and "reasoning" in self._only:
+            for detail in self.objects(delta, "reasoning_details"):
+                self.sign(self._only["reasoning"], detail.get("signature"))
         if isinstance(delta.get("content"), list):
             self._read_content_parts(self.objects(delta, "content"))
         else:
@@ -164,6 +171,8 @@ class OpenAiChatReader(Reader):
                 part.name += name
                 self.out.changed_state()
         self._last_call = part
+        if "extra_content" in call:
+            self.sign(part, value_at(call, *SIGNATURE_AT))
         arguments = function.get("input" if part.syntax == "free" else "arguments")
         if isinstance(arguments, dict):
             self.out.note(Anomaly.WRONG_TYPE, "`arguments` is an object, where a string belongs")

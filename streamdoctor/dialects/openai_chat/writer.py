@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from streamdoctor.dialects import nearest
-from streamdoctor.dialects.asking import object_at, objects_at
-from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.framing.sse import DONE
 from streamdoctor.model.answer import Answer, Kind, Part, Tokens
-from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 # In the order that they are sent. OpenAI shows no reasoning, so that field is DeepSeek's.
@@ -19,7 +17,8 @@ _FIELDS: dict[Kind, str] = {
 }
 _CREATED = 1767225600
 SERVER_ERROR = "server_error"
-FUNCTIONS = "functions"
+_ERROR_TYPES = {429: "tokens"}
+_ERROR_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
 def fit(answer: Answer) -> Answer:
@@ -68,19 +67,37 @@ def _deltas(answer: Answer) -> Iterator[Json]:
         opening["refusal"] = ""
     if answer.of_kind("text") or not answer.parts:
         opening["content"] = ""
+    if len(answer.parts) == len(answer.calls) == 1:
+        # A lone call starts in the role's chunk. With two, the role comes alone.
+        head, *rest = _call_deltas(answer.calls)
+        yield from (opening | head, *rest)
+        return
     yield opening
     for kind, field in _FIELDS.items():
         for part in answer.of_kind(kind):
             yield from ({field: delta} for delta in part.deltas)
-    for index, call in enumerate(answer.calls):
+    yield from _call_deltas(answer.calls)
+
+
+def _call_deltas(calls: list[Part]) -> Iterator[Json]:
+    for index, call in enumerate(calls):
         yield {"tool_calls": [{"index": index, **_call(call, "")}]}
         for delta in call.deltas:
-            yield {"tool_calls": [{"index": index, "function": {"arguments": delta}}]}
+            yield {"tool_calls": [{"index": index, **_with_value(call, {}, delta)}]}
 
 
 def _call(call: Part, arguments: str) -> Json:
-    function = {"name": call.name, "arguments": arguments}
-    return {"id": call.id, "type": "function", "function": function}
+    kind = "custom" if call.form == "custom" else "function"
+    entry = {"id": call.id, "type": kind, **_with_value(call, {"name": call.name}, arguments)}
+    if call.signature:
+        entry["extra_content"] = {"google": {"thought_signature": call.signature}}
+    return entry
+
+
+def _with_value(call: Part, fields: Json, value: str) -> Json:
+    if call.form == "custom":
+        return {"custom": {**fields, "input": value}}
+    return {"function": {**fields, "arguments": value}}
 
 
 def _choice(delta: Json, finish_reason: str | None = None) -> Json:
@@ -142,59 +159,6 @@ def error_events(message: str, code: str | None = SERVER_ERROR) -> list[WireEven
 
 
 def error_body(status: int, message: str) -> Json:
-    return {"error": {"message": message, "type": "api_error", "param": None, "code": None}}
-
-
-def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
-    """Return the dialect in the legacy spelling `function_call`, if the request has that."""
-    if ask.variant == FUNCTIONS:
-        return replace(dialect, writer=_FunctionsWriter(), rewrite=_with_function_call)
-    return dialect
-
-
-def completions_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
-    return replace(dialect, writer=_CompletionsWriter(), rewrite=_as_completion)
-
-
-class _FunctionsWriter:
-    events = staticmethod(events)
-    document = staticmethod(document)
-
-    def fit(self, answer: Answer) -> Answer:
-        """There is at most one call, and it has no id."""
-        answer = fit(answer)
-        others = [part for part in answer.parts if part.kind != "call"]
-        calls = [replace(call, id=None) for call in answer.calls[:1]]
-        return replace(answer, parts=(*others, *calls))
-
-
-class _CompletionsWriter:
-    events = staticmethod(events)
-    document = staticmethod(document)
-
-    def fit(self, answer: Answer) -> Answer:
-        """There is only text."""
-        return fit(replace(answer, parts=tuple(answer.of_kind("text"))))
-
-
-def _with_function_call(reply: Json) -> Json:
-    choices = [dict(choice) for choice in objects_at(reply, "choices")]
-    for choice in choices:
-        key = "delta" if "delta" in choice else "message"
-        if calls := objects_at(choice, key, "tool_calls"):
-            choice[key] = {**choice[key], "function_call": calls[0].get("function")}
-            del choice[key]["tool_calls"]
-        if choice.get("finish_reason") == "tool_calls":
-            choice["finish_reason"] = "function_call"
-    return reply | {"choices": choices} if choices else reply
-
-
-def _as_completion(reply: Json) -> Json:
-    if "choices" not in reply:
-        return reply
-    choices = []
-    for choice in objects_at(reply, "choices"):
-        message = object_at(choice, "delta") or object_at(choice, "message")
-        rest = {key: value for key, value in choice.items() if key not in ("delta", "message")}
-        choices.append({"text": message.get("content") or "", **rest})
-    return reply | {"object": "text_completion", "choices": choices}
+    kind, code = _ERROR_TYPES.get(status, "invalid_request_error"), _ERROR_CODES.get(status)
+    kind = SERVER_ERROR if status >= 500 else kind
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}

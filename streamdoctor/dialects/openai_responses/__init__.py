@@ -3,11 +3,12 @@
 from streamdoctor.dialects.api import Api
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.openai_chat.writer import error_body
-from streamdoctor.dialects.openai_responses import requests, writer
+from streamdoctor.dialects.openai_responses import history, requests, writer
 from streamdoctor.dialects.openai_responses.expectations import ResponsesExpectations
 from streamdoctor.dialects.openai_responses.reader import OpenAiResponsesReader
 from streamdoctor.dialects.openai_responses.side_calls import SIDE_CALLS
-from streamdoctor.dialects.openai_responses.writer import error_events, variant_for
+from streamdoctor.dialects.openai_responses.variants import variant_for
+from streamdoctor.dialects.openai_responses.writer import error_events
 
 DIALECT = Dialect(
     name="openai-responses",
@@ -32,7 +33,9 @@ DIALECT = Dialect(
     expectations=ResponsesExpectations,
     writer=writer,
     requests=requests,
+    breaches=history.breaches,
     variant_for=variant_for,
+    sends_hidden_reasoning=True,
     reply_id_prefix="resp_",
     api=Api(
         name="responses",
@@ -40,5 +43,6 @@ DIALECT = Dialect(
         usual_path="/v1/responses",
         side_calls=SIDE_CALLS,
         error_body=error_body,
+        request_id_header="x-request-id",
     ),
 )

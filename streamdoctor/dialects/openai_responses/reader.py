@@ -245,6 +245,9 @@ class OpenAiResponsesReader(Reader):
                 continue
             for slot, text in texts.items():
                 self.out.snapshot(self._part(item, slot), text)
+        if item.type == "message":
+            for part in item.parts.values():
+                part.form = type_of(given, "phase")
         if item.type == "reasoning":
             self._sign(item, type_of(given, "encrypted_content"))
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from hashlib import shake_128
 
-from streamdoctor.dialects import nearest
-from streamdoctor.dialects.dialect import Dialect, WireEvent
+from streamdoctor.dialects import nearest, signing
+from streamdoctor.dialects.dialect import WireEvent
 from streamdoctor.dialects.openai_chat.writer import SERVER_ERROR, fit_failure
+from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Kind, Part, Tokens
-from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 # For each kind: the stem of its events, and the field that holds its value in `.done`.
@@ -24,13 +23,28 @@ _STEMS: dict[Kind, tuple[str, str]] = {
 _ID_PREFIXES = {"text": "msg", "refusal": "msg", "reasoning": "rs", "code": "ci", "call": "fc"}
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "filter": "content_filter"}
 _CREATED = 1767225600
-_NULL_UNLESS_SET = ("max_output_tokens", "previous_response_id")
+# Each tool that OpenAI defines and the client runs, and the field of a call that says what to do.
+BUILT_IN_FIELDS = {
+    "shell": "action",
+    "local_shell": "action",
+    "computer": "action",
+    "apply_patch": "operation",
+}
+_FORM_PREFIXES = {
+    "custom": "ctc",
+    "shell": "sh",
+    "local_shell": "lsh",
+    "computer": "cu",
+    "apply_patch": "apc",
+}
+# What the id of an item states if reasoning came right before it.
+AFTER_REASONING = "after reasoning"
 
 
 def fit(answer: Answer) -> Answer:
     """It holds every kind of part. Usage is in the terminal event."""
     answer = fit_failure(answer)
-    parts = nearest.held_parts(answer, _STEMS, signed=["reasoning"])
+    parts = list(map(_fitted, nearest.held_parts(answer, _STEMS, signed=["reasoning"])))
     return replace(
         answer,
         parts=tuple(nearest.with_call_ids(parts, {"call": "call_", "server-call": "mcp_"})),
@@ -38,6 +52,13 @@ def fit(answer: Answer) -> Answer:
         id=answer.id or "resp_1",
         model=answer.model or nearest.MODEL,
     )
+
+
+def _fitted(part: Part) -> Part:
+    """A built-in call comes whole, as an object."""
+    if part.form not in BUILT_IN_FIELDS:
+        return part
+    return part.with_deltas([jsonio.dumps(nearest.parsed_arguments(part) or {}).decode()])
 
 
 def events(answer: Answer) -> list[WireEvent]:
@@ -51,8 +72,10 @@ def document(answer: Answer) -> Json:
     response = _begun_response(answer)
     response["status"] = answer.outcome
     response["output"] = [_done_item(answer, index) for index in range(len(answer.parts))]
+    if answer.outcome == "completed":
+        response["completed_at"] = _CREATED + 1
     if answer.usage:
-        response["usage"] = _usage(answer.usage)
+        response["usage"] = usage_object(answer.usage)
     if answer.failure:
         response["error"] = {"code": answer.failure.code, "message": answer.failure.message}
     elif answer.finish in _INCOMPLETE_REASONS:
@@ -83,7 +106,7 @@ def _inside_item(part: Part) -> Iterator[tuple[str, Json]]:
             yield from _bracketed(part, "content_part", {"content_index": 0})
         case "reasoning" if part.value:
             yield from _bracketed(part, "reasoning_summary_part", {"summary_index": 0})
-        case "call":
+        case "call" if part.form not in BUILT_IN_FIELDS:
             yield from _value_events(part, {})
         case "code":
             yield "code_interpreter_call.in_progress", {}
@@ -104,6 +127,8 @@ def _bracketed(part: Part, bracket: str, place: Json) -> Iterator[tuple[str, Jso
 
 def _value_events(part: Part, place: Json) -> Iterator[tuple[str, Json]]:
     stem, done_field = _STEMS[part.kind]
+    if part.form == "custom":
+        stem, done_field = "custom_tool_call_input", "input"
     steps = [("delta", "delta", delta) for delta in part.deltas]
     for step, field, text in [*steps, ("done", done_field, part.value)]:
         fields = {**place, field: text}
@@ -128,17 +153,29 @@ def _item(answer: Answer, index: int, value: str, status: str) -> Json:
         return {"id": part.id, "type": "mcp_call", "status": status, **call}
     # Clients keep the items of a whole conversation by their ids.
     digest = shake_128(f"{answer.id!a} {index}".encode()).hexdigest(12)
-    id = f"{_ID_PREFIXES[part.kind]}_{digest}"
+    id = f"{_FORM_PREFIXES.get(part.form, _ID_PREFIXES[part.kind])}_{digest}"
+    if index and answer.parts[index - 1].kind == "reasoning":
+        id = signing.checked_id(id, AFTER_REASONING)
     if part.kind == "call":
-        call = {"name": part.name, "arguments": value}
-        return {"id": id, "type": "function_call", "status": status, "call_id": part.id, **call}
+        return {"id": id, **_call(part, value), "status": status, "call_id": part.id}
     if part.kind == "code":
         run = {"code": value, "container_id": "cntr_1", "outputs": []}
         return {"id": id, "type": "code_interpreter_call", "status": status, **run}
     content = [_content(part.kind, value)] if value else []
     if part.kind == "reasoning":
         return {"id": id, "type": "reasoning", "summary": content}
-    return {"id": id, "type": "message", "status": status, "content": content, "role": "assistant"}
+    message = {"id": id, "type": "message", "status": status, "content": content}
+    return message | {"role": "assistant"} | ({"phase": part.form} if part.form else {})
+
+
+def _call(part: Part, value: str) -> Json:
+    if part.form in BUILT_IN_FIELDS:
+        call = {"type": f"{part.form}_call", BUILT_IN_FIELDS[part.form]: jsonio.loads(part.value)}
+        return call | {"pending_safety_checks": []} if part.form == "computer" else call
+    named = {"name": part.name} | ({"namespace": part.namespace} if part.namespace else {})
+    if part.form == "custom":
+        return {"type": "custom_tool_call", **named, "input": value}
+    return {"type": "function_call", **named, "arguments": value}
 
 
 def _content(kind: Kind, value: str) -> Json:
@@ -172,10 +209,20 @@ def _begun_response(answer: Answer) -> Json:
         "truncation": "disabled",
         "usage": None,
         "metadata": {},
+        "background": False,
+        "completed_at": None,
+        "max_tool_calls": None,
+        "prompt_cache_key": None,
+        "reasoning": {"effort": None, "summary": None},
+        "safety_identifier": None,
+        "service_tier": "default",
+        "store": True,
+        "top_logprobs": 0,
+        "user": None,
     }
 
 
-def _usage(tokens: Tokens) -> Json:
+def usage_object(tokens: Tokens) -> Json:
     return {
         "input_tokens": tokens.input,
         "input_tokens_details": {"cached_tokens": tokens.cached, "cache_write_tokens": 0},
@@ -197,21 +244,3 @@ def error_events(message: str) -> list[WireEvent]:
         ("error", {"type": "error", "sequence_number": 0, "error": error}),
         ("response.failed", {**failed, "sequence_number": 0}),
     ]
-
-
-def variant_for(dialect: Dialect, ask: ModelRequest) -> Dialect:
-    """Make a response repeat its request's settings, where some clients learn the format."""
-    return replace(dialect, rewrite=partial(_with_echo, ask.echo))
-
-
-def _with_echo(echo: Json, value: Json) -> Json:
-    if isinstance(value.get("response"), dict):
-        return value | {"response": _with_echo(echo, value["response"])}
-    if value.get("object") != "response":
-        return value
-    # A field that a shape has left out, or made null, stays so.
-    return value | {
-        key: echo[key]
-        for key, usual in value.items()
-        if key in echo and (usual is not None or key in _NULL_UNLESS_SET)
-    }

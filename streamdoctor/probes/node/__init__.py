@@ -7,18 +7,18 @@ out, and keeps no process alive.
 import os
 from collections.abc import Mapping
 
-from streamdoctor.probes.python.model_calls import MODEL_PATH
+from streamdoctor.probes.python.model_calls import MODEL_CALL
 
 PRELOAD = os.path.join(os.path.dirname(os.path.abspath(__file__)), "preload.cjs")
 # The pattern of the paths whose calls are redirected to the stand-in.
-MODEL_PATH_VARIABLE = "STREAMDOCTOR_MODEL_PATH"
+MODEL_CALL_VARIABLE = "STREAMDOCTOR_MODEL_CALL"
 
 
 def variables(environ: Mapping[str, str]) -> dict[str, str]:
     """What to add to `environ` so that every Node process under it is probed."""
     return {
         "NODE_OPTIONS": options(environ.get("NODE_OPTIONS", "")),
-        MODEL_PATH_VARIABLE: MODEL_PATH,
+        MODEL_CALL_VARIABLE: MODEL_CALL,
     }
 
 

@@ -11,7 +11,7 @@ const { observe, quietly, replace } = require("./patching.cjs");
 
 /** @import { Method } from "./patching.cjs" */
 
-const { STREAMDOCTOR_REDIRECT: REDIRECT = "", STREAMDOCTOR_MODEL_PATH: MODEL_PATH = "" } = process.env;
+const { STREAMDOCTOR_REDIRECT: REDIRECT = "", STREAMDOCTOR_MODEL_CALL: MODEL_CALL = "" } = process.env;
 const IS_RECORDING = !process.env.STREAMDOCTOR_CONTENT;
 // Their scripts may run programs that have no probe.
 const PACKAGE_MANAGER = /[\\/](npm|npx|yarn|pnpm)(-cli)?(\.c?js)?$/;
@@ -31,7 +31,7 @@ const patched = new WeakSet();
 
 function install() {
   if (IS_RECORDING && !PACKAGE_MANAGER.test(process.argv[1] ?? "")) quietly(leaveTunnel)();
-  if (!REDIRECT || !MODEL_PATH) return;
+  if (!REDIRECT || !MODEL_CALL) return;
   redirectAgent(http.Agent.prototype);
   // Older proxy agents do not inherit from Node's.
   observe(https, "request", (/** @type {any[]} */ ...args) => {
@@ -68,7 +68,7 @@ function leaveTunnel() {
  * @param {boolean} isProxied
  */
 function redirected(method, url, isProxied) {
-  const isModelCall = method.toUpperCase() === "POST" && new RegExp(MODEL_PATH).test(url.pathname);
+  const isModelCall = new RegExp(MODEL_CALL).test(`${method.toUpperCase()} ${url.pathname}`);
   if (!isModelCall) return undefined;
   // A local address with no port is how a client names a Unix socket.
   if (isLocal(url.hostname) && [0, STAND_IN_PORT].includes(Number(url.port))) return undefined;

@@ -7,6 +7,7 @@ from streamdoctor.model.blocked import help_with_failure
 from streamdoctor.model.excerpt import quote, shorten
 from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.services import Died
+from streamdoctor.rules.made_up_words import help_with_words
 from streamdoctor.rules.rule import Hit
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.service.downstream import Downstream
@@ -62,7 +63,9 @@ def failed(run: Run, downstream: Downstream) -> Iterator[Hit]:
     elif run.ran.is_whole and downstream.failure and downstream.relayed.ending != "client-left":
         said = tuple(filter(None, [downstream.last_words, shorten(run.ran.last_error, 200)]))
         message = f"the service {downstream.failure} on a sound stream"
-        yield Hit(message, evidence=said, help=help_with_failure(run.facts))
+        yield Hit(
+            message, evidence=said, help=help_with_failure(run.facts) or help_with_words(run.facts)
+        )
 
 
 def _death(died: Died) -> Hit:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from streamdoctor.model.answer import Answer, Tokens
-from streamdoctor.model.exchanges import Exchange, Profile
+from streamdoctor.model.exchanges import Exchange, Profile, Shaped
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Severity
 from streamdoctor.rules.witness.shown import Count, Mismatch, Witness
@@ -67,7 +67,9 @@ class Comparison:
     ) -> None:
         if mismatch:
             call = turn.exchange.call
-            found = replace(mismatch, place=place, call=call, severity=severity, help=help)
+            found = replace(
+                mismatch, place=place, call=call, severity=severity, help=help or mismatch.help
+            )
             self.mismatches.append(found)
 
     def lacks_expected(self, kind: str, is_shown: bool) -> bool:
@@ -75,6 +77,11 @@ class Comparison:
         self.shown[kind] = min(self.shown.get(kind, 1), int(is_shown))
         self.has_compared |= bool(self.profile.get(kind))
         return bool(self.profile.get(kind)) and not is_shown
+
+    def needed(self, need: str) -> bool:
+        """Whether the run's shape is about this, such as reasoning."""
+        shaped = self.facts.first(Shaped)
+        return shaped is not None and need in shaped.needs
 
     def counts(self, which: Count) -> list[int]:
         """Each count that is right: of one turn or of all, with or without cached tokens."""
@@ -96,6 +103,7 @@ def right_counts(usages: list[Tokens], which: Count) -> list[int]:
     written, thought = sum(each.output for each in usages), sum(each.reasoning for each in usages)
     # Some programs count cached tokens by their price: to write one costs a quarter more.
     priced = read + sum(each.cached // 4 for each in usages)
-    inputs, outputs = [read, read - cached, priced], [written, written - thought]
+    billed = read - sum(each.unbilled for each in usages)
+    inputs, outputs = [read, read - cached, priced, billed], [written, written - thought]
     totals = [one + other for one in inputs for other in outputs]
     return {"input": inputs, "output": outputs, "total": totals}[which]

@@ -19,10 +19,12 @@ from streamdoctor.rules.witness.shown import (
     compare_text,
     paired,
 )
+from streamdoctor.rules.witness.versions import versions_of
 
 _RUN_EVERY_CALL = "run every call that an answer holds, whatever its finish reason"
 _ONE_RESULT_EACH = "send one result for each call, under that call's id"
 _SEND_THE_TEXT = "send back the answer's text as well as its calls"
+_SEND_THE_PHASE = "send each message back with its `phase`, or the model takes it for an answer"
 _SEND_THE_SIGNATURE = "send each signature back unchanged, with the part that it came with"
 
 
@@ -104,8 +106,13 @@ class _Reply:
     results: list[ToolResult]
 
     def compare(self) -> None:
-        sent = self.turn.answer.calls
         calls = [part for part in self.parts if part.kind == "call"]
+        ids = {call.id for call in calls if call.id}
+        chosen = (
+            each for each in versions_of(self.turn.answer) if ids & {c.id for c in each.calls}
+        )
+        self.turn = self.turn._replace(answer=next(chosen, self.turn.answer))
+        sent = self.turn.answer.calls
         if sent and not calls and not self.results:
             self._compare_quoted(sent)
             return
@@ -172,6 +179,10 @@ class _Reply:
             self._add(replace(mismatch, how=how), _SEND_THE_TEXT, is_sure=False)
         else:
             self._add(mismatch)
+        phases = {part.form for part in answer.of_kind("text") if part.form}
+        if not mismatch and (lost := phases - {part.form for part in self.parts}):
+            mismatch = Mismatch("answer", "loses a message's phase", ", ".join(sorted(lost)))
+            self._add(mismatch, _SEND_THE_PHASE, is_sure=False)
 
     def _compare_reasoning(self) -> None:
         asked, answer = self.turn.exchange.ask or ModelRequest(), self.turn.answer
@@ -179,8 +190,12 @@ class _Reply:
         if sent.strip() and got.text and got.has_opening(sent):
             self._add(compare_text(answer, "reasoning", got, Tolerance(least=Fidelity.WORDS)))
         mismatch = compare_signatures(answer.parts, self.parts)
-        if mismatch and answer.calls and not self.ask.is_continued:
-            is_sure = asked.wants_signatures or mismatch.sent in mismatch.got
+        if not mismatch or not answer.calls or self.ask.is_continued:
+            return
+        is_sure = asked.wants_signatures or mismatch.sent in mismatch.got
+        # A provider that signs unasked also does without, so that is said only where it is tested.
+        is_tested = self.comparison.needed("signature") or bool(sent)
+        if is_sure or is_tested or self.comparison.needed("reasoning"):
             self._add(mismatch, _SEND_THE_SIGNATURE, is_sure=is_sure)
 
     def _sent_back(self, kind: str) -> OutputText:

@@ -16,11 +16,14 @@ from streamdoctor.rules.witness.shown import (
     Tolerance,
     call_text,
     compare_text,
-    whole_part,
+    nearest_part,
 )
+from streamdoctor.rules.witness.versions import THINK_TAG
 
-# A smaller number in the output may be a count of anything.
-_SMALLEST_TELLING_COUNT = 1000
+# A smaller number counts only on a line about tokens, and one under the second not even there.
+_SMALLEST_TELLING_COUNT, _SMALLEST_COUNT = 1000, 10
+_ADD_REASONING = "add the reasoning tokens to the output's, since they are billed as output"
+_FIND_SPLIT_TAGS = "look for the tags in the text so far, and not in each delta"
 
 
 @dataclass
@@ -48,6 +51,9 @@ class Printed:
         are_all_whole = all(each.answer.finish == "stop" for each in streams)
         if streams and are_all_whole and "usage" not in compared:
             self._compare_usage(streams[-1])
+        if streams and are_all_whole:
+            self._compare_tags(streams[-1])
+            self._compare_reasoning_tokens(streams[-1])
 
     def _compare_text(self, turn: Delivered, number: int, *, may_repeat: bool) -> None:
         if not turn.exchange.ask or turn.exchange.ask.text_schema is None:
@@ -62,7 +68,7 @@ class Printed:
 
     def _compare(self, turn: Delivered, kind: Kind, name: str, *, may_repeat: bool = True) -> None:
         """`name` is that of the value in a profile."""
-        part, is_whole = whole_part(turn.answer, kind), turn.answer.finish == "stop"
+        part, is_whole = nearest_part(turn.answer, kind, self.output), turn.answer.finish == "stop"
         if not any(map(str.isalnum, part.value)):
             return
         least = self._expected(name, part, is_whole=is_whole)
@@ -116,12 +122,42 @@ class Printed:
     def _compare_usage(self, turn: Delivered) -> None:
         for which in get_args(Count):
             right = self.comparison.counts(which)
-            if not right or right[0] < _SMALLEST_TELLING_COUNT:
+            if not right or right[0] < _SMALLEST_COUNT:
                 continue
-            is_shown = any(map(self.output.has_number, right))
+            is_shown = any(map(self._has_count, right))
             if self.comparison.lacks_expected(f"{which} tokens", is_shown):
                 self.comparison.add(self._wrong_count(turn, which), "the output", turn)
                 return
+
+    def _has_count(self, count: int) -> bool:
+        if count >= _SMALLEST_TELLING_COUNT:
+            return self.output.has_number(count)
+        inputs = map(str, self.comparison.counts("input"))
+        lines = (line for word in ("token", "usage", *inputs) for line in self._lines_with(word))
+        return OutputText("\n".join(lines)).has_number(count)
+
+    def _compare_reasoning_tokens(self, turn: Delivered) -> None:
+        """Where most of the output was reasoning, the count of the rest alone is misleading."""
+        usages = [each.answer.usage for each in self.comparison.delivered if each.answer.usage]
+        if not (usages and self.comparison.needed("reasoning-tokens")):
+            return
+        for group in (usages, usages[-1:]):
+            whole, visible = right_counts(group, "output")
+            with_reasoning = [whole, whole - visible, right_counts(group, "total")[0]]
+            if self._has_count(visible) and not any(map(self._has_count, with_reasoning)):
+                sent = f"{whole} output tokens, {whole - visible} of them reasoning"
+                mismatch = Mismatch("usage", "leaves out the reasoning tokens", sent, str(visible))
+                self.comparison.add(mismatch, "the output", turn, help=_ADD_REASONING)
+                return
+
+    def _compare_tags(self, turn: Delivered) -> None:
+        if THINK_TAG in turn.answer.joined("text"):
+            has_tag = any(THINK_TAG in text for text in self.output.spellings)
+            if self.comparison.lacks_expected("text without its think tags", not has_tag):
+                how = "has a think tag, which it leaves out when the tag comes in one delta"
+                sent = turn.answer.joined("text")
+                mismatch = Mismatch("answer", how, sent, self.output.around(sent))
+                self.comparison.add(mismatch, "the output", turn, help=_FIND_SPLIT_TAGS)
 
     def _wrong_count(self, turn: Delivered, which: Count) -> Mismatch:
         got = (self._lines_with("token") or self._lines_with("") or [""])[-1].strip()

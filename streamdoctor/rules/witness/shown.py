@@ -14,6 +14,9 @@ from streamdoctor.model.excerpt import plural, where_they_part
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
 from streamdoctor.model.showing import Fidelity, OutputText, letters, strings_in
+from streamdoctor.rules.witness.versions import mixture_of, versions_of
+
+_BY_CHOICE = "keep a text for each choice, by its index"
 
 Topic = Literal["answer", "code", "call", "usage"]
 Count = Literal["input", "output", "total"]
@@ -60,6 +63,26 @@ class Tolerance:
 
 
 def compare_text(
+    answer: Answer, kind: Kind, shown: OutputText, tolerance: Tolerance
+) -> Mismatch | None:
+    """The place may show any version of the answer, so it is compared with the nearest."""
+    mixture = mixture_of(answer) if kind == "text" else None
+    if mixture and any(mixture in text for text in shown.spellings):
+        how = "mixes the texts of several choices"
+        return Mismatch("answer", how, answer.joined(kind), shown.around(mixture), help=_BY_CHOICE)
+    versions = [each for each in versions_of(answer) if each is answer or each.of_kind(kind)]
+    mismatches = [_compare_version(each, kind, shown, tolerance) for each in versions]
+    return mismatches[0] if all(mismatches) else None
+
+
+def nearest_part(answer: Answer, kind: Kind, shown: OutputText) -> Part:
+    """Return this kind of value, from the version of the answer that is shown most faithfully."""
+    first, *others = (whole_part(each, kind) for each in versions_of(answer))
+    others = [part for part in others if part.value.strip()]
+    return max(first, *others, key=shown.fidelity) if others else first
+
+
+def _compare_version(
     answer: Answer, kind: Kind, shown: OutputText, tolerance: Tolerance
 ) -> Mismatch | None:
     part = whole_part(answer, kind)

@@ -149,7 +149,7 @@ class _Case:
     def changes(self, name: str, expected: dict[str, int]) -> list[Mismatch]:
         changes = [*self._model(), *self._finish()]
         if not self.exchange.is_broken:
-            changes += [*self._counts(), *self._text(), *self._calls()]
+            changes += [*self._counts(), *self._shares(), *self._text(), *self._calls()]
         lost = {
             _LOSSES.get(kind, kind): sent
             for kind, (sent, is_stated) in self.values.items()
@@ -245,6 +245,15 @@ class _Case:
         if "input" in counts and counts.get("total", 0) >= least_total:
             wrong.pop("total", None)
         yield from filter(None, [compare_counts(self._right, wrong)])
+
+    def _shares(self) -> Iterator[Mismatch]:
+        usages = [each.usage for each in self.summed if each.usage]
+        for share, got in self.stated.shares.items() if self.answer.usage else ():
+            sent = getattr(self.answer.usage, share)
+            is_right = got in (sent, sum(getattr(each, share) for each in usages))
+            if self.is_read_whole and not is_right:
+                how = f"has another count of {share.replace('_', ' ')} tokens"
+                yield Mismatch("usage", how, str(sent), str(got))
 
     @cached_property
     def _text_sent(self) -> str:

@@ -38,6 +38,12 @@ _COUNTS: dict[Count, tuple[str, ...]] = {
         "usage.total_tokens",
     ),
 }
+# The counts that are a share of those, by their names in `Tokens`.
+_SHARES = {
+    "cache_read": "gen_ai.usage.cache_read.input_tokens",
+    "cache_written": "gen_ai.usage.cache_creation.input_tokens",
+    "reasoning": "gen_ai.usage.reasoning.output_tokens",
+}
 _IDS = ("gen_ai.response.id", "ai.response.id", "response_id")
 _MODELS = ("gen_ai.response.model", "llm.model_name", "ai.response.model")
 _FINISHES = (
@@ -64,6 +70,7 @@ class Statements:
     id: str = ""
     model: str = ""
     counts: dict[Count, int] = field(default_factory=dict)
+    shares: dict[str, int] = field(default_factory=dict)
     finishes: list[str] = field(default_factory=list)
     # One for each message, or part of one.
     texts: list[str] = field(default_factory=list)
@@ -79,6 +86,9 @@ def statements_of(span: Span) -> Statements:
         for value in (_at(attributes, name) for name in names):
             if isinstance(value, int | float | str) and re.fullmatch(r"\d{1,15}(\.0)?", str(value)):
                 stated.counts.setdefault(which, int(float(value)))
+    for share, name in _SHARES.items():
+        if type(count := attributes.get(name)) is int:
+            stated.shares[share] = count
     for name in _FINISHES:
         stated.finishes += _words(attributes.get(name))
     for message in _messages(attributes):

@@ -18,6 +18,7 @@ from streamdoctor.runner.programs import ProgramReplay
 from streamdoctor.runner.shrink.shrinker import WITNESSED, Judge
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried
 from streamdoctor.runner.uncalled import why_not_called
+from streamdoctor.scenarios.made_up.given import given_answers
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.shapes.catalogue import AND, checked_name, shapes_named
@@ -98,7 +99,10 @@ def _of_saved_run(
     tools = judge.plan.tools
     as_saved = {name: given for name, given in (shaped.tools or {}).items() if tools.allows(name)}
     plan = replace(
-        judge.plan, seed=shaped.seed or 0, tools=replace(tools, named=as_saved or tools.named)
+        judge.plan,
+        seed=shaped.seed or 0,
+        tools=replace(tools, named=as_saved or tools.named),
+        answers=given_answers(shaped.answers),
     )
     plain = MadeUpProvider(plan)
     judge = replace(

@@ -7,9 +7,10 @@ questions. In a later run each request is matched to one of those by its form an
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from hashlib import shake_128
 from typing import NamedTuple
 
-from streamdoctor.dialects.asking import prompt_in
+from streamdoctor.dialects.asking import Prompt, prompt_in
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer
@@ -53,6 +54,7 @@ class KeyedRequest(NamedTuple):
     ask: ModelRequest
     key: CallKey
     gets_calls: bool = True
+    prompt: Prompt = Prompt("", "")
 
 
 class _Waiting(NamedTuple):
@@ -82,16 +84,16 @@ class Keys:
         """`fields` is the parsed body. A retry has the key of the request that it repeats."""
         if retried := self._broken.get(body):
             return retried
-        waiting = self._continued_by(ask, body)
+        waiting, prompt = self._continued_by(ask, body), prompt_in(fields)
         self._results.update(ask.results)
         if waiting:
             key = waiting.request.key
             del self._waiting[key.question]
-            return KeyedRequest(dialect, ask, replace(key, round=key.round + 1))
-        question = self._question_for(_form_of(dialect, ask), _words_in(prompt_in(fields)))
+            return KeyedRequest(dialect, ask, replace(key, round=key.round + 1), prompt=prompt)
+        question = self._question_for(_form_of(dialect, ask), _words_in(" ".join(prompt)))
         self.questions[question.number] = question
         self._questions_with_calls[question.form.tools] += question.gets_calls
-        return KeyedRequest(dialect, ask, CallKey(question.number), question.gets_calls)
+        return KeyedRequest(dialect, ask, CallKey(question.number), question.gets_calls, prompt)
 
     def note_answer(
         self, request: KeyedRequest, body: bytes, answer: Answer | None, *, is_broken: bool
@@ -139,6 +141,11 @@ class Keys:
         gets_calls = self._questions_with_calls[form.tools] < _MOST_QUESTIONS_WITH_CALLS
         self._next_number += 1
         return Question(self._next_number - 1, form, words, gets_calls)
+
+
+def digest_of(prompt: Prompt) -> str:
+    words = sorted(word for word in _words_in(prompt.newest) if word.isalpha())
+    return shake_128(ascii(words).encode()).hexdigest(4)
 
 
 def _form_of(dialect: Dialect, ask: ModelRequest) -> Form:

@@ -8,14 +8,14 @@ from random import Random
 from streamdoctor.scenarios.made_up.keys import KeyedRequest, Question
 from streamdoctor.scenarios.made_up.replies import Plan, Replier
 from streamdoctor.scenarios.made_up.tools import AllowedTools
-from streamdoctor.scenarios.shapes.catalogue import AND, NAMES, is_breaking
+from streamdoctor.scenarios.shapes.catalogue import AND, NAMES, is_breaking, shapes_named
 from streamdoctor.scenarios.shapes.shape import Shape
 
 # Each kind of call costs a run for every failure.
 MOST_KINDS_BROKEN = 8
 
 _QUESTIONS_TRIED = 4
-_COMBINATIONS = 8
+_COMBINATIONS = 4
 _MOST_DRAWS = 60
 
 
@@ -42,7 +42,16 @@ class Planner:
         return list(first_of_kind.values())
 
     def plan(self, name: str) -> Plan:
-        return replace(self.first, name=name)
+        is_selective = any(
+            shape.evidence.only_with and shape.evidence.fits(request.ask)
+            for request in self._streamed_requests
+            for shape in shapes_named(name, request.dialect) or ()
+        )
+        return replace(self.first, name=name, is_selective=is_selective)
+
+    @cached_property
+    def _streamed_requests(self) -> list[KeyedRequest]:
+        return [request for request in self._requests_for(self.first) if request.ask.stream]
 
     def in_text(self, name: str) -> Plan:
         """Return a plan of ordinary answers under this name, which end in text."""
@@ -72,13 +81,18 @@ class Planner:
         """
         planned = (plan for name in NAMES for plan in self.plans(name)[:1])
         shapes = [self._shapes_sent(plan)[0] for plan in planned]
+        shapes = [shape for shape in shapes if not self._is_ruled_out(shape)]
         pairs = self._combinations([shape for shape in shapes if not shape.breaks])
         shapes.sort(key=lambda shape: (not self._is_official(shape), shape.breaks))
         quick = (shape.name for shape in shapes if not shape.waits)
         return [*quick, *pairs, *(shape.name for shape in shapes if shape.waits)]
 
     def _is_official(self, shape: Shape) -> bool:
-        return any(shape.evidence.is_official(each.dialect.name) for each in self.requests)
+        requests = self._streamed_requests
+        return any(shape.evidence.is_official(each.dialect.name, each.ask) for each in requests)
+
+    def _is_ruled_out(self, shape: Shape) -> bool:
+        return all(shape.evidence.is_ruled_out(each.ask) for each in self._streamed_requests)
 
     def _shapes_sent(self, plan: Plan) -> list[Shape]:
         """Return those that the subject would be sent, found by answering its requests again."""

@@ -38,9 +38,12 @@ class Words:
     def id(self, prefix: str = "", size: int = 24) -> str:
         return prefix + "".join(self.random.choices(string.ascii_letters + string.digits, k=size))
 
-    def tokens(self) -> Tokens:
-        """Too long to be a count of anything else, and no year."""
-        return Tokens(self.random.randrange(11_001, 30_000), self.random.randrange(2_201, 4_000))
+    def tokens(self, limit: int | None = None) -> Tokens:
+        """Too long to be a count of anything else, and no year, as far as the limit allows."""
+        read, written = self.random.randrange(11_001, 30_000), self.random.randrange(3_001, 4_000)
+        if limit and written >= limit:
+            written = self.random.randint(limit * 4 // 5, max(limit * 4 // 5, limit * 9 // 10)) or 1
+        return Tokens(read, written)
 
     def prose(self, kind: Kind, length: int = LONGEST_PROSE) -> Part:
         """One line. Its first delta is a marker, and so is its last."""

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from streamdoctor.model.answer import Answer
+from streamdoctor.scenarios.shapes.public_streams import RIG
 from streamdoctor.scenarios.shapes.shape import Evidence, Need, Shape, shape
+from streamdoctor.scenarios.shapes.steps import without_parts
 
 _OPENAI = "https://platform.openai.com/docs/guides"
 EVERY_PROVIDER = Evidence("every provider", f"{_OPENAI}/streaming-responses", "all")
@@ -30,7 +32,7 @@ text_only = _kind(
 single_call = _kind("single-call", "The model calls one tool, once.", _CALLING, "one-call")
 no_arguments = _kind(
     "no-arguments",
-    "A call has no arguments, so no fragment of them comes.",
+    "A call has no arguments. OpenAI sends `{}`, and Anthropic and Bedrock one empty fragment.",
     _CALLING,
     "no-arguments",
 )
@@ -40,6 +42,12 @@ text_beside_call = _kind(
     _CALLING,
     "text-beside-calls",
     calibrates=True,
+)
+other_tools = _kind(
+    "other-tools",
+    "The model calls each sort of tool that is no function, such as a custom tool or a shell.",
+    _CALLING,
+    "other-call",
 )
 second_round = _kind(
     "second-round",
@@ -54,16 +62,52 @@ reasoning = _kind(
         "reasoning models",
         "https://docs.anthropic.com/en/docs/build-with-claude/extended-thinking",
         ("openai-responses", "anthropic", "gemini", "bedrock-converse", "ollama", "cohere"),
+        only_with="shown-reasoning",
     ),
     "reasoning",
     calibrates=True,
 )
-refusal = _kind(
-    "refusal",
-    "The model refuses, in a field of its own or by its finish reason.",
-    Evidence("every provider", f"{_OPENAI}/structured-outputs#refusals", "all"),
-    "refusal",
+reasoning_tokens = _kind(
+    "reasoning-tokens",
+    "Most of the output tokens went on reasoning. Gemini counts those apart from the answer's.",
+    Evidence("reasoning models", f"{_OPENAI}/reasoning", "all", only_with="thinking"),
+    "usage",
+    "reasoning-tokens",
+)
+_REFUSING = Evidence("every provider", f"{_OPENAI}/structured-outputs#refusals", "all")
+refusal_in_chat = Shape(
+    name="refusal",
+    doc="The model refuses in a field of its own, as OpenAI's does when the text has a schema.",
+    evidence=_REFUSING._replace(who="OpenAI", only_with="schema"),
+    dialects=("openai-chat",),
+    needs=("refusal",),
     calibrates=True,
+)
+refusal = replace(
+    refusal_in_chat,
+    doc="The model refuses, in a field of its own or by its finish reason.",
+    evidence=_REFUSING,
+    dialects=(),
+)
+_STOPPING = Evidence(
+    "every provider with stop sequences",
+    f"{RIG}/anthropic/empty_stop_sequence_matrix".replace("/blob/", "/tree/"),
+    "all",
+    only_with="stop-sequences",
+)
+stop_sequence = Shape(
+    name="stop-sequence",
+    doc="The text ends at a stop sequence, which has a finish reason of its own.",
+    evidence=_STOPPING,
+    dialects=("anthropic", "bedrock-anthropic", "bedrock-converse", "cohere"),
+    needs=("stop",),
+)
+stop_sequence_at_once = replace(
+    stop_sequence,
+    name="stop-sequence-at-once",
+    doc="The model starts with a stop sequence, so the answer is finished and has no text at all.",
+    dialects=(),
+    edit_answer=without_parts,
 )
 cached_tokens = _kind(
     "cached-tokens",
@@ -71,7 +115,9 @@ cached_tokens = _kind(
     Evidence("every provider with a prompt cache", f"{_OPENAI}/prompt-caching", "all"),
     "cached",
 )
-_RUNNING_CODE = Evidence("providers that run code", f"{_OPENAI}/tools-code-interpreter", "all")
+_RUNNING_CODE = Evidence(
+    "providers that run code", f"{_OPENAI}/tools-code-interpreter", "all", only_with="code"
+)
 code = _kind(
     "code",
     "The provider runs a program whose second `import` is a prefix of the code so far.",

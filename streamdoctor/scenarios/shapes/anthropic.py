@@ -23,7 +23,13 @@ _REFERENCE = "https://platform.claude.com/docs/en/build-with-claude/streaming"
 _DOCUMENTED = Evidence("Anthropic", _REFERENCE, _OWN)
 _ALLOWED = Evidence("any server, as the API's reference allows", _REFERENCE)
 _SEARCHING = f"{PYDANTIC_AI}/test_anthropic/test_anthropic_model_web_search_tool_stream.yaml"
-_WEB_SEARCH = Evidence("Anthropic, with web search", _SEARCHING)
+_WEB_SEARCH = Evidence("Anthropic, with web search", _SEARCHING, _OWN, only_with="search")
+_CITING = Evidence(
+    "Anthropic, with citations",
+    f"{RUBY_LLM}/chat_citations_with_anthropic_claude-haiku-4-5_streams_citations.yml",
+    _OWN,
+    only_with="sources",
+)
 _LITELLM = Evidence("LiteLLM in front of Ollama", "https://github.com/BerriAI/litellm/issues/34692")
 
 
@@ -87,7 +93,13 @@ def usage_input_null(events: WireEvents) -> WireEvents:
 
 
 @_shape(
-    Evidence("Anthropic, after a server tool", "https://github.com/stripe/ai/pull/519"), "usage"
+    Evidence(
+        "Anthropic, after a server tool",
+        "https://github.com/stripe/ai/pull/519",
+        _OWN,
+        only_with="search",
+    ),
+    "usage",
 )
 def usage_input_grows(events: WireEvents) -> WireEvents:
     """`message_delta` counts more input than `message_start` did, and its count is the total."""
@@ -100,7 +112,7 @@ def usage_input_grows(events: WireEvents) -> WireEvents:
 def usage_at_end(events: WireEvents) -> WireEvents:
     """`message_start` counts 0 tokens, and only `message_delta` has the real counts."""
     for usage in _first_usages(events):
-        usage |= dict.fromkeys(usage, 0)
+        usage |= {key: 0 for key in usage if key.endswith("_tokens")}
     return events
 
 
@@ -140,7 +152,7 @@ def whole_calls(events: WireEvents) -> WireEvents:
     for index, block in _blocks(events, "tool_use").items():
         deltas = [value for value in values(events, _DELTA) if value["index"] == index]
         arguments = "".join(value["delta"]["partial_json"] for value in deltas)
-        parsed = jsonio.parsed(arguments)
+        parsed = jsonio.parsed(arguments or "{}")
         if isinstance(parsed, dict):
             block["input"] = parsed
             events = [event for event in events if event[1] not in deltas]
@@ -183,37 +195,29 @@ def empty_text_first(events: WireEvents) -> WireEvents:
     return _with_first(events, _block_events(0, {"type": "text", "text": ""}))
 
 
-@_shape(_WEB_SEARCH, "prose", stage="edit_answer")
+@_shape(_CITING, "prose", stage="edit_answer")
 def several_texts(answer: Answer) -> Answer:
     """The text is divided between two blocks, in the middle of a sentence."""
     return steps.with_texts_halved(answer)
 
 
-@_shape(
-    Evidence(
-        "Anthropic, with citations",
-        f"{RUBY_LLM}/chat_citations_with_anthropic_claude-haiku-4-5_streams_citations.yml",
-    ),
-    "prose",
-)
+@_shape(_CITING, "prose")
 def citations(events: WireEvents) -> WireEvents:
-    """A text block begins with a `citations_delta`, which has no `text`."""
-    citation = {
-        "type": "char_location",
-        "cited_text": "A cited sentence.",
-        "document_index": 0,
-        "document_title": steps.SOURCE_TITLE,
-        "start_char_index": 0,
-        "end_char_index": 17,
-    }
+    """A text block begins with two `citations_delta` events, which have no `text`."""
+    cited = {"type": "web_search_result_location", "cited_text": "A cited sentence."}
+    found = [
+        cited | {"url": url, "title": title, "encrypted_index": steps.OPAQUE}
+        for url, title in steps.SOURCES.items()
+    ]
     edited: WireEvents = []
     for event in events:
         edited.append(event)
         block = fields(event).get("content_block", {})
         if block.get("type") == "text":
             block["citations"] = []
-            delta = {"type": "citations_delta", "citation": citation}
-            edited.append(typed(_DELTA, index=fields(event)["index"], delta=delta))
+            for citation in found:
+                delta = {"type": "citations_delta", "citation": citation}
+                edited.append(typed(_DELTA, index=fields(event)["index"], delta=delta))
     return edited
 
 
@@ -227,6 +231,8 @@ def server_tool_first(answer: Answer) -> Answer:
     Evidence(
         "Anthropic, with compaction",
         f"{PYDANTIC_AI}/test_anthropic/test_anthropic_compaction_usage_with_cache_streaming.yaml",
+        _OWN,
+        only_with="compaction",
     )
 )
 def compaction(events: WireEvents) -> WireEvents:
@@ -237,17 +243,45 @@ def compaction(events: WireEvents) -> WireEvents:
 
 @_shape(
     Evidence(
-        "Anthropic", f"{RIG}/anthropic/messages_thinking/redacted_thinking_streaming.yaml", _OWN
-    )
+        "Anthropic",
+        f"{RIG}/anthropic/messages_thinking/redacted_thinking_streaming.yaml",
+        _OWN,
+        only_with="thinking",
+    ),
+    stage="edit_answer",
 )
-def redacted_thinking(events: WireEvents) -> WireEvents:
+def redacted_thinking(answer: Answer) -> Answer:
     """The first block is `redacted_thinking`, which has `data` and no deltas."""
-    block = {"type": "redacted_thinking", "data": steps.OPAQUE}
-    return _with_first(events, _block_events(0, block))
+    return steps.with_reasoning_redacted(answer)
 
 
 @_shape(
-    Evidence("Anthropic's newer models", "https://github.com/zendev-sh/goai/issues/142", _OWN),
+    Evidence(
+        "Anthropic",
+        f"{PYDANTIC_AI}/test_anthropic/test_anthropic_model_thinking_part_stream.yaml",
+        _OWN,
+        only_with="shown-reasoning",
+    ),
+    "reasoning",
+)
+def empty_thinking_delta(events: WireEvents) -> WireEvents:
+    """An empty `thinking_delta` comes before the signature."""
+    edited: WireEvents = []
+    for event in events:
+        if "signature" in fields(event).get("delta", {}):
+            empty = {"type": "thinking_delta", "thinking": ""}
+            edited.append(typed(_DELTA, index=fields(event)["index"], delta=empty))
+        edited.append(event)
+    return edited
+
+
+@_shape(
+    Evidence(
+        "Anthropic's newer models",
+        "https://github.com/zendev-sh/goai/issues/142",
+        _OWN,
+        only_with="thinking",
+    ),
     "reasoning",
     stage="edit_answer",
 )
@@ -259,13 +293,21 @@ def signature_only(answer: Answer) -> Answer:
 # The message as a whole
 
 
+@_shape(_ALLOWED, "reasoning")
+def signature_late(events: WireEvents) -> WireEvents:
+    """A thinking block starts without its empty `signature`."""
+    for block in _blocks(events, "thinking").values():
+        steps.leave_out(block, "signature")
+    return events
+
+
 @_shape(_DOCUMENTED)
 def pings(events: WireEvents) -> WireEvents:
     """A `ping` follows every event but the last."""
     return [*(each for event in events[:-1] for each in (event, typed("ping"))), *events[-1:]]
 
 
-@_shape(Evidence("Anthropic, which may add types of event", _REFERENCE))
+@_shape(Evidence("a later version of the API, as its reference allows", _REFERENCE))
 def unknown_event(events: WireEvents) -> WireEvents:
     """An event of a type that no client knows yet comes half way."""
     events.insert(len(events) // 2, typed("message_notice", notice={"level": "info"}))
@@ -284,14 +326,14 @@ def padded(script: Script, dialect: Dialect) -> Script:
 
 @_shape(_DOCUMENTED)
 def optional_fields_absent(events: WireEvents) -> WireEvents:
-    """What is optional is left out: `stop_details`, empty cache counts and an empty signature."""
+    """What is optional is left out: `stop_details`, empty cache counts and a call's `caller`."""
     for value in values(events, "message_start", "message_delta"):
         steps.leave_out(value.get("message") or value["delta"], "stop_details")
     for usage in _first_usages(events) + _last_usages(events):
         unused = (key for key in _CACHE_COUNTS if not usage.get(key))
         steps.leave_out(usage, "output_tokens_details", *unused)
-    for block in _blocks(events, "thinking").values():
-        steps.leave_out(block, "signature")
+    for block in _blocks(events, "tool_use").values():
+        steps.leave_out(block, "caller")
     return events
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 
 from streamdoctor.model.answer import Answer
 from streamdoctor.model.jsonio import Json
@@ -23,6 +24,8 @@ _LARAVEL_REPORT = "https://github.com/laravel/ai/pull/785"
 _GROUNDING = Evidence(
     "Amazon Nova, with web search",
     f"{RUBY_LLM}/chat_web_search_with_bedrock_amazon_nova-2-lite-v1_0_streams_grounded_turns.yml",
+    _OWN,
+    only_with="search",
 )
 
 
@@ -45,7 +48,9 @@ def _with_stop_reason(events: WireEvents, old: str, new: str) -> WireEvents:
 
 
 @_shape(
-    Evidence("Claude on Bedrock", "https://github.com/strands-agents/harness-sdk/issues/1810"),
+    Evidence(
+        "Claude on Bedrock", "https://github.com/strands-agents/harness-sdk/issues/1810", _OWN
+    ),
     "calls",
 )
 def stop_with_calls(events: WireEvents) -> WireEvents:
@@ -59,28 +64,50 @@ def empty_text_first(events: WireEvents) -> WireEvents:
     return _with_first(events, _block_events(0, delta={"text": ""}))
 
 
-@_shape(Evidence("gpt-oss on Bedrock", _LARAVEL_REPORT, _OWN), "reasoning", stage="edit_answer")
+@_shape(
+    Evidence("gpt-oss on Bedrock", _LARAVEL_REPORT, _OWN, only_with="unsigned-reasoning"),
+    "reasoning",
+    stage="edit_answer",
+)
 def signature_absent(answer: Answer) -> Answer:
     """Reasoning has text and no signature."""
     return steps.with_each(answer, "reasoning", lambda part: replace(part, signature=None))
 
 
-@_shape(Evidence("Claude on Bedrock", "https://github.com/anomalyco/opencode/pull/38623", _OWN))
-def redacted_thinking(events: WireEvents) -> WireEvents:
+_THINKING = Evidence(
+    "Claude on Bedrock",
+    "https://github.com/anomalyco/opencode/pull/38623",
+    _OWN,
+    only_with="thinking",
+)
+
+
+@_shape(_THINKING, stage="edit_answer")
+def redacted_thinking(answer: Answer) -> Answer:
     """The first block is reasoning that has `redactedContent` and no text."""
-    delta = {"reasoningContent": {"redactedContent": steps.OPAQUE}}
-    return _with_first(events, _block_events(0, delta=delta))
+    return steps.with_reasoning_redacted(answer)
 
 
-@_shape(_GROUNDING, "prose", edit_answer=steps.with_texts_halved)
+@_shape(
+    _THINKING._replace(url="https://github.com/LibreChat-AI/agents/pull/248"),
+    "reasoning",
+    stage="edit_answer",
+)
+def signature_only(answer: Answer) -> Answer:
+    """Reasoning has a signature and no text, and goes back with an empty `text`."""
+    return steps.with_signature_only(answer)
+
+
+@_shape(_GROUNDING._replace(only_with="sources"), "prose", edit_answer=steps.with_texts_halved)
 def citations(events: WireEvents) -> WireEvents:
     """The text is divided between two blocks, each ending in a `citation` delta with no text."""
     deltas = values(events, "contentBlockDelta")
     texts = {value[_INDEX] for value in deltas if "text" in value["delta"]}
-    citation = {"location": {"web": {"domain": "example.com", "url": steps.SOURCE_URL}}}
+    urls = cycle(steps.SOURCES)
     edited: WireEvents = []
     for event in events:
         if event[0] == "contentBlockStop" and fields(event)[_INDEX] in texts:
+            citation = {"location": {"web": {"domain": "example.com", "url": next(urls)}}}
             edited += _block_events(fields(event)[_INDEX], delta={"citation": citation})
         else:
             edited.append(event)
@@ -98,6 +125,8 @@ def server_tool_first(answer: Answer) -> Answer:
         "Bedrock, with a guardrail",
         f"{OPENLLMETRY}/opentelemetry-instrumentation-bedrock/tests/metrics/cassettes"
         "/test_bedrock_guardrails_metrics/test_titan_converse_stream_guardrail.yaml",
+        _OWN,
+        only_with="guardrail",
     ),
     "prose",
     edit_answer=steps.filtered,

@@ -8,7 +8,7 @@ from streamdoctor.model import jsonio
 from streamdoctor.model.answer import Answer, Failure
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Response, Script
-from streamdoctor.scenarios.shapes.evidence import ANY_PROVIDER, FRAGMENTING, GITHUB, IN_BAND, RFCS
+from streamdoctor.scenarios.shapes.evidence import ANY_PROVIDER, FRAGMENTING, GITHUB, RFCS
 from streamdoctor.scenarios.shapes.shape import Evidence, shape
 from streamdoctor.scenarios.shapes.steps import error_reply, stopped_half_way
 
@@ -17,7 +17,14 @@ _LIMITING = Evidence("every provider", f"{GITHUB}/CherryHQ/cherry-studio/pull/16
 _reply = partial(shape, stage="edit_bytes", effect="broken")
 
 
-@shape(IN_BAND._replace(url=f"{GITHUB}/vercel/ai/pull/15922"), stage="edit_answer", effect="broken")
+_FAILING_AT_ONCE = Evidence(
+    "every provider, though no report shows it in OpenAI's chat",
+    f"{GITHUB}/vercel/ai/issues/21345",
+    ("openai-responses", "anthropic", "gemini", "bedrock-converse", "ollama", "cohere"),
+)
+
+
+@shape(_FAILING_AT_ONCE, stage="edit_answer", effect="broken")
 def error_before_content(answer: Answer) -> Answer:
     """The stream opens, and reports an error before it has said anything."""
     failure = Failure(None, "The server is overloaded.")
@@ -32,7 +39,7 @@ def _error_body(dialect: Dialect, status: int, message: str) -> bytes:
 
 @_reply(Evidence("every provider", f"{RFCS}/rfc6585#section-4", "all"), once=True, waits=True)
 def rate_limit(script: Script, dialect: Dialect) -> Script:
-    """The first attempt gets status 429 with `Retry-After: 1`, and a retry gets the answer."""
+    """The first attempt gets status 429 and is asked to wait a second. A retry is answered."""
     body = _error_body(dialect, 429, "Too many requests. Try again in 1s.")
     return error_reply(script, dialect, 429, body)
 
@@ -44,6 +51,13 @@ def bad_request(script: Script, dialect: Dialect) -> Script:
     return error_reply(script, dialect, 400, body)
 
 
+@_reply(ANY_PROVIDER, once=True)
+def unavailable(script: Script, dialect: Dialect) -> Script:
+    """The first attempt gets status 503, or 529 from Anthropic, and a retry gets the answer."""
+    status = 529 if dialect.name == "anthropic" else 503
+    return error_reply(script, dialect, status, _error_body(dialect, status, "Overloaded."))
+
+
 @_reply(Evidence("proxies and load balancers", f"{RFCS}/rfc9110#section-15.6.3"))
 def bad_gateway(script: Script, dialect: Dialect) -> Script:
     """Every attempt gets status 502, with a page of HTML and no JSON."""
@@ -53,7 +67,7 @@ def bad_gateway(script: Script, dialect: Dialect) -> Script:
     return replace(script, response=Response(502, headers), chunks=[(None, page)])
 
 
-@_reply(Evidence("some servers", f"{GITHUB}/topcheer/ggcode/issues/446"))
+@_reply(Evidence("some servers", f"{GITHUB}/lemonade-sdk/lemonade/pull/2975"))
 def error_under_200(script: Script, dialect: Dialect) -> Script:
     """The status is 200, and the body is one JSON error in place of a stream."""
     if dialect.framing == "eventstream":

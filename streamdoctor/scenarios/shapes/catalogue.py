@@ -5,6 +5,7 @@ from types import ModuleType
 
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.dialects.registry import BY_NAME
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import unknown
 from streamdoctor.model.exchanges import Shaped
 from streamdoctor.model.services import CONCURRENT
@@ -57,6 +58,8 @@ def _shapes_in(module: ModuleType) -> Iterator[Shape]:
 
 SHAPES = tuple(dict.fromkeys(shape for module in _MODULES for shape in _shapes_in(module)))
 NAMES = tuple(dict.fromkeys(shape.name for shape in SHAPES))
+# Of two with one name, the first that a dialect has is its own.
+_BY_NAME = {name: [shape for shape in SHAPES if shape.name == name] for name in NAMES}
 _BREAKING = frozenset(shape.name for shape in SHAPES if shape.breaks)
 _WAITING = frozenset(shape.name for shape in SHAPES if shape.waits)
 # It changes no answer, so it is never sent as a shape. runner/services.py runs it.
@@ -92,7 +95,7 @@ def shapes_named(scenario: str, dialect: Dialect) -> list[Shape] | None:
     """None if the dialect lacks one of them."""
     found = []
     for name in scenario.split(AND):
-        named = (shape for shape in SHAPES if shape.name == name)
+        named = _BY_NAME.get(name, ())
         found += [each for each in named if dialect.name in each.dialects or not each.dialects][:1]
     return found if len(found) == scenario.count(AND) + 1 else None
 
@@ -105,11 +108,12 @@ def sentence_of(scenario: str, dialect: str | None) -> str:
     return " ".join(shape.doc for shape in shapes or ())
 
 
-def shaped_as(shapes: Sequence[Shape], dialect: str | None) -> Shaped:
+def shaped_as(shapes: Sequence[Shape], dialect: str | None, ask: ModelRequest | None) -> Shaped:
     """No provider is known to send a pair of shapes, even if it sends each."""
     return Shaped(
         name=AND.join(shape.name for shape in shapes),
         sent_by="; ".join(dict.fromkeys(shape.evidence.who for shape in shapes)),
-        is_official=len(shapes) == 1 and shapes[0].evidence.is_official(dialect),
+        is_official=len(shapes) == 1 and shapes[0].evidence.is_official(dialect, ask),
+        needs=tuple(need for shape in shapes for need in shape.needs),
         is_of_framing=all(shape.evidence.is_of_framing and not shape.breaks for shape in shapes),
     )

@@ -12,6 +12,7 @@ _OWN = ("cohere",)
 _shape = partial(shape, dialects=_OWN)
 
 _REFERENCE = "https://docs.cohere.com/reference/chat-stream"
+_ALLOWED = Evidence("any server, as the API's types allow", _REFERENCE)
 _CALLING = Evidence(
     "Cohere",
     f"{OPENLLMETRY}/opentelemetry-instrumentation-cohere/tests/cassettes/test_chat"
@@ -53,22 +54,51 @@ def tool_plan(events: WireEvents) -> WireEvents:
         "Cohere, with documents or the results of tools",
         f"{RUBY_LLM}/chat_citations_with_cohere_command-a-plus-05-2026_streams_citations.yml",
         _OWN,
+        only_with="sources",
     ),
     "prose",
 )
 def citations(events: WireEvents) -> WireEvents:
-    """A citation repeats some of the text, in an event that has no `content`."""
+    """Two citations repeat some of the text, in events that have no `content`."""
     texts = (_content(value).get("text", "") for value in values(events, "content-delta"))
     cited = "".join(texts)[:12]
-    source = {"type": "document", "id": "doc:0", "document": {"title": steps.SOURCE_TITLE}}
-    citation = {"start": 0, "end": len(cited), "text": cited, "sources": [source]}
-    start = typed("citation-start", index=0, delta={"message": {"citations": citation}})
+    added: WireEvents = []
+    for index, (url, title) in enumerate(steps.SOURCES.items()):
+        source = {
+            "type": "document",
+            "id": f"doc:{index}",
+            "document": {"title": title, "url": url},
+        }
+        citation = {"start": 0, "end": len(cited), "text": cited, "sources": [source]}
+        added.append(
+            typed("citation-start", index=index, delta={"message": {"citations": citation}})
+        )
+        added.append(typed("citation-end", index=index))
     for at in [at for at, (name, _) in enumerate(events) if name == "content-end"][-1:]:
-        events[at:at] = [start, typed("citation-end", index=0)]
+        events[at:at] = added
     return events
 
 
-@_shape(Evidence("any server, as the API's types allow", _REFERENCE))
+@_shape(_ALLOWED, "calls")
+def arguments_absent(events: WireEvents) -> WireEvents:
+    """A call starts with its name, and no `arguments` at all."""
+    for value in values(events, "tool-call-start"):
+        steps.leave_out(value["delta"]["message"]["tool_calls"]["function"], "arguments")
+    return events
+
+
+@_shape(_ALLOWED)
+def optional_fields_null(events: WireEvents) -> WireEvents:
+    """`message-start` has null for all but the role, and `message-end` for its usage."""
+    for value in values(events, "message-start"):
+        message = value["delta"]["message"]
+        message |= dict.fromkeys(message.keys() - {"role"})
+    for ending in _endings(events):
+        ending["usage"] = None
+    return events
+
+
+@_shape(_ALLOWED)
 def optional_fields_absent(events: WireEvents) -> WireEvents:
     """`message-start` has only the role, and `message-end` has no usage."""
     for value in values(events, "message-start"):

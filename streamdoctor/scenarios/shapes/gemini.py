@@ -1,18 +1,17 @@
 """Shapes that are particular to Gemini, from Google AI or Vertex AI."""
 
 import json
-from base64 import b64encode
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
 from streamdoctor.dialects.dialect import Dialect, WireEvent
-from streamdoctor.model.answer import Answer, Part
+from streamdoctor.model.answer import Answer
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import FIREBASE, RIG, RUBY_LLM, VERCEL
-from streamdoctor.scenarios.shapes.shape import Evidence, shape
+from streamdoctor.scenarios.shapes.shape import Evidence, Shape, shape
 from streamdoctor.scenarios.shapes.steps import WireEvents, fields, values
 
 _OWN = ("gemini",)
@@ -29,6 +28,9 @@ _VERTEX_THINKING = Evidence(
     f"{RUBY_LLM}/chat_with_extended_thinking_vertexai_gemini-3-flash-preview_streams_thinking"
     "_content_when_available.yml",
     _OWN,
+)
+_SEARCHING = Evidence(
+    "Gemini, with search", "https://github.com/BerriAI/litellm/pull/29167", _OWN, only_with="search"
 )
 _EMPTY_PARTS = f"{FIREBASE}/googleai/streaming-success-empty-parts.txt"
 
@@ -71,12 +73,6 @@ def _with_finish_apart(events: WireEvents, content: Json | None) -> WireEvents:
     return events
 
 
-def _signed(part: Part) -> Part:
-    """The signature is made from the part, so that it differs with the seed and the turn."""
-    seal = (part.id or part.value)[:36].encode(errors="replace")
-    return replace(part, signature=part.signature or b64encode(b"signed " + seal).decode())
-
-
 # Calls
 
 
@@ -100,26 +96,54 @@ def calls_in_one_chunk(events: WireEvents) -> WireEvents:
     return edited
 
 
-@_shape(_VERTEX_CALL, "calls", stage="edit_answer")
-def call_ids_absent(answer: Answer) -> Answer:
-    """Calls have no id, so only their order tells two calls of one tool apart."""
-    return steps.without_call_ids(answer)
+call_ids_absent = Shape(
+    name="call-ids-absent",
+    doc="Calls have no id, so only their order tells two calls of one tool apart.",
+    evidence=_VERTEX_CALL,
+    dialects=_OWN,
+    needs=("calls",),
+    edit_answer=steps.without_call_ids,
+    may_be_usual=True,
+)
+signature_on_call = replace(
+    call_ids_absent,
+    name="signature-on-call",
+    doc="The first call has a `thoughtSignature`, which has to be sent back with it.",
+    evidence=_VERTEX_CALL._replace(only_with="thinking"),
+    needs=("calls", "signature"),
+    edit_answer=None,
+)
 
 
-@_shape(_VERTEX_CALL, "calls", stage="edit_answer")
-def signature_on_call(answer: Answer) -> Answer:
-    """The first call has a `thoughtSignature`, which has to be sent back with it."""
-    first = next(iter(answer.calls), None)
-    return steps.with_each(answer, "call", lambda call: _signed(call) if call is first else call)
+@_shape(Evidence("Gemini", "https://ai.google.dev/api/generate-content", _OWN), "text-beside-calls")
+def text_in_call_chunk(events: WireEvents) -> WireEvents:
+    """The end of the text and the first call are parts of the same chunk."""
+    at = next((at for at, event in enumerate(events) if _has_call(event)), 0)
+    if at:
+        parts = _parts(events.pop(at - 1)) + _parts(events[at - 1])
+        _candidates([events[at - 1]])[0]["content"] = _content(*parts)
+    return events
+
+
+@_shape(
+    Evidence("Gemini", "https://github.com/anomalyco/opencode/pull/43111", _OWN), "no-arguments"
+)
+def arguments_absent(events: WireEvents) -> WireEvents:
+    """A call with no arguments has no `args`."""
+    for part in (part for event in events for part in _parts(event)):
+        if part.get("functionCall", {}).get("args") == {}:
+            del part["functionCall"]["args"]
+    return events
 
 
 @_shape(
     Evidence(
         "Vertex AI, when asked to stream arguments",
         f"{VERCEL}/google/src/__fixtures__/google-stream-tool-call-arguments.chunks.txt",
+        _OWN,
+        only_with="partial-arguments",
     ),
     "calls",
-    only_if=lambda ask: ask.wants_partial_arguments,
 )
 def partial_arguments(events: WireEvents) -> WireEvents:
     """A call opens with its name, its strings come as `partialArgs`, and an empty call ends it."""
@@ -157,11 +181,7 @@ def _pieces(path: str, text: str) -> list[Json]:
 # Chunks
 
 
-def _with_signed_text(answer: Answer) -> Answer:
-    return steps.with_each(answer, "text", _signed)
-
-
-@_shape(_VERTEX_THINKING, "text", edit_answer=_with_signed_text)
+@_shape(_VERTEX_THINKING._replace(only_with="thinking"), "text", "signature")
 def signature_on_empty_text(events: WireEvents) -> WireEvents:
     """The last chunk has an empty text, which carries the `thoughtSignature`."""
     is_finished = any("finishReason" in candidate for candidate in _candidates(events[-1:]))
@@ -186,7 +206,7 @@ def parts_absent(events: WireEvents) -> WireEvents:
     return _with_finish_apart(events, {"role": "model"})
 
 
-@_shape(Evidence("Gemini, with search", "https://github.com/BerriAI/litellm/pull/29167"))
+@_shape(_SEARCHING)
 def content_absent(events: WireEvents) -> WireEvents:
     """A chunk half way has a candidate with grounding metadata and no `content`."""
     half = len(events) // 2
@@ -197,7 +217,34 @@ def content_absent(events: WireEvents) -> WireEvents:
     return events
 
 
-@_shape(Evidence("Gemini, while it thinks", "https://github.com/looplj/axonhub/pull/645"))
+@_shape(_SEARCHING._replace(only_with="sources"), "prose")
+def citations(events: WireEvents) -> WireEvents:
+    """The last chunk has grounding metadata, which cites two pages."""
+    pages = [{"web": {"uri": url, "title": title}} for url, title in steps.SOURCES.items()]
+    support = {"segment": {"endIndex": 1}, "groundingChunkIndices": list(range(len(pages)))}
+    for candidate in _candidates(events[-1:]):
+        candidate["groundingMetadata"] = {"groundingChunks": pages, "groundingSupports": [support]}
+    return events
+
+
+@_shape(
+    Evidence("any server, as the API's types allow", "https://ai.google.dev/api/generate-content")
+)
+def optional_fields_absent(events: WireEvents) -> WireEvents:
+    """Chunks have candidates alone: no usage, no id and no model."""
+    for value in values(events):
+        steps.leave_out(value, "usageMetadata", "responseId", "modelVersion")
+    return events
+
+
+@_shape(
+    Evidence(
+        "Gemini, while it thinks",
+        "https://github.com/looplj/axonhub/pull/645",
+        _OWN,
+        only_with="thinking",
+    )
+)
 def candidates_absent(events: WireEvents) -> WireEvents:
     """The first chunk has usage and no `candidates`."""
     first = deepcopy(fields(events[0]))
@@ -206,7 +253,7 @@ def candidates_absent(events: WireEvents) -> WireEvents:
     return events
 
 
-@_shape(Evidence("Gemini's image models", _EMPTY_PARTS), "prose")
+@_shape(Evidence("Gemini's image models", _EMPTY_PARTS, _OWN, only_with="images"), "prose")
 def part_without_text(events: WireEvents) -> WireEvents:
     """The last part is an image, which has `inlineData` and no `text`."""
     pixel = "R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUQAOw=="
@@ -219,6 +266,8 @@ def part_without_text(events: WireEvents) -> WireEvents:
         "Gemini, after it runs code",
         f"{RIG}/gemini/stream_terminal_matrix"
         "/two_terminal_stream_unicode_answer_after_the_first_finish.yaml",
+        _OWN,
+        only_with="code",
     )
 )
 def finish_repeated(events: WireEvents) -> WireEvents:

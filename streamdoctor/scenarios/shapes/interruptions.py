@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from streamdoctor.dialects.asking import object_at
 from streamdoctor.model import jsonio
+from streamdoctor.model.answer import Answer
+from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.deltas import plain_deltas, renumbered
@@ -18,16 +21,22 @@ from streamdoctor.scenarios.shapes.evidence import (
     FRAGMENTING,
     GITHUB,
     IN_BAND,
+    RFCS,
 )
 from streamdoctor.scenarios.shapes.shape import Evidence, Shape, shape
-from streamdoctor.scenarios.shapes.steps import error_reply
+from streamdoctor.scenarios.shapes.steps import error_reply, stopped_half_way, values
 
 _MESSAGE = "The server had an error (injected by streamdoctor)."
 _WHITESPACE = " " * 31 + "\n"
+# A runaway that a token limit ends has at most so many tokens, in so many deltas.
+_MOST_TOKENS, _MOST_DELTAS = 4096, 256
 _ENDING_EARLY = Evidence(
-    "servers and proxies that give up", f"{GITHUB}/vllm-project/vllm/issues/52852", "all"
+    "providers and proxies that give up",
+    f"{GITHUB}/anthropics/anthropic-sdk-typescript/issues/842",
+    "all",
 )
-_DAMAGING = Evidence("proxies that damage a stream", f"{GITHUB}/coder/coder/pull/26005", "all")
+# No recording shows it. It stands for any event that a client cannot read.
+_DAMAGING = Evidence("a proxy that damages a stream", f"{RFCS}/rfc9110#section-7.7")
 _LOOPING = Evidence(
     "a model that is stuck", "https://platform.openai.com/docs/guides/structured-outputs", "all"
 )
@@ -57,6 +66,11 @@ def error(clean: Script, pieces: Pieces, event: int) -> Script:
     if error_events is None:
         raise DoesNotApply("the shape of this dialect's errors is not known")
     events = error_events(_MESSAGE)
+    # An event that repeats the whole response has the stream's own, as it was begun.
+    begun = object_at(jsonio.loads_or(pieces.events[0].data), "response")
+    for value in values(events):
+        if begun and "response" in value:
+            value["response"] = begun | {key: value["response"][key] for key in ("status", "error")}
     before, time = _before(pieces, event), pieces.events[event - 1].time
     sent = renumbered([*before, *(pieces.written(e, time) for e in events)], pieces, len(before))
     return replace(clean, chunks=pieces.timed(sent), then="end")
@@ -82,9 +96,27 @@ def stall(clean: Script, pieces: Pieces, event: int) -> Script:
     return replace(clean, chunks=pieces.timed(pieces.events[: event - 1]), then="stall")
 
 
-@_interruption(_LOOPING, is_beyond_events=True, waits=True)
+def _runaway_to_limit(ask: ModelRequest) -> Shape:
+    def with_whitespace(answer: Answer) -> Answer:
+        answer = stopped_half_way(answer, "length")
+        *whole, last = answer.parts
+        tokens = min(ask.max_tokens or 0, _MOST_TOKENS)
+        count = min(tokens, _MOST_DELTAS)
+        blanks = [_WHITESPACE * (tokens // count)] * count
+        return replace(answer, parts=(*whole, last.with_deltas([*last.deltas, *blanks])))
+
+    return Shape(
+        name="runaway",
+        doc=runaway.doc,
+        evidence=_LOOPING,
+        needs=("text",),
+        edit_answer=with_whitespace,
+    )
+
+
+@_interruption(_LOOPING, is_beyond_events=True, waits=True, under_limit=_runaway_to_limit)
 def runaway(clean: Script, pieces: Pieces, event: int) -> Script:
-    """The model sends whitespace without end."""
+    """The model sends whitespace without end, or until the request's token limit."""
     deltas = plain_deltas(pieces)
     last = next((delta for delta in reversed(deltas) if delta.event < event), deltas[0])
     before, blank = pieces.events[: last.event], last.saying(_WHITESPACE, pieces)

@@ -32,6 +32,17 @@ def calls_in_one_chunk(events: WireEvents) -> WireEvents:
     return [event for event in events if event not in lines[:-1]]
 
 
+@_shape(_ALLOWED, "text-beside-calls")
+def text_in_call_chunk(events: WireEvents) -> WireEvents:
+    """One line holds both the end of the text and the first call."""
+    at = next((at for at, event in enumerate(events) if _calls([event])), 0)
+    if at:
+        text, call = _messages(events[at - 1 : at + 1])
+        call["content"] = text["content"]
+        del events[at - 1]
+    return events
+
+
 @_shape(
     Evidence(
         "earlier Ollama", "https://github.com/deepset-ai/haystack-core-integrations/pull/1906", _OWN

@@ -5,8 +5,9 @@ from functools import partial
 from itertools import count
 
 from streamdoctor.dialects.dialect import WireEvent
+from streamdoctor.dialects.openai_responses import variants
 from streamdoctor.framing.sse import DONE
-from streamdoctor.model.answer import Answer
+from streamdoctor.model.answer import Answer, Part
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.shapes import steps
 from streamdoctor.scenarios.shapes.public_streams import PYDANTIC_AI, RIG, RUBY_LLM, VERCEL
@@ -25,10 +26,12 @@ _REFERENCE = "https://developers.openai.com/api/reference/resources/responses/st
 _ALLOWED = Evidence("any server, as the API's types allow", _REFERENCE)
 _FIXTURES = f"{VERCEL}/openai/src/responses/__fixtures__"
 _TWO_CALLS = f"{RIG}/openai/responses_sessions/reasoning_session_two_tool_calls_streaming.yaml"
-_REASONING_MODELS = Evidence("OpenAI's reasoning models", _TWO_CALLS, _OWN)
+_REASONING_MODELS = Evidence("OpenAI's reasoning models", _TWO_CALLS, _OWN, only_with="thinking")
 _WEB_SEARCH = Evidence(
     "OpenAI and Azure, with web search",
     f"{VERCEL}/azure/src/__fixtures__/azure-web-search-preview-tool.1.chunks.txt",
+    _OWN,
+    only_with="search",
 )
 _OPENROUTER = Evidence(
     "OpenRouter",
@@ -162,22 +165,51 @@ def several_texts(answer: Answer) -> Answer:
     return steps.with_texts_halved(answer)
 
 
-@_shape(_WEB_SEARCH, "prose")
+@_shape(
+    Evidence(
+        "OpenAI's newer models",
+        f"{_FIXTURES}/openai-phase.1.chunks.txt",
+        _OWN,
+        only_with="thinking",
+    ),
+    "prose",
+    stage="edit_answer",
+)
+def phase(answer: Answer) -> Answer:
+    """A message of `commentary` comes first, and then the one whose `phase` is `final_answer`."""
+    remark = Part("text", "", form="commentary").with_deltas(["Looking", " that", " up."])
+    *before, last = answer.parts
+    return replace(answer, parts=(*before, remark, replace(last, form="final_answer")))
+
+
+phase_beside_call = replace(
+    phase,
+    name="phase-beside-call",
+    doc="The text before the calls has the `phase` `commentary`, and has to be sent back with it.",
+    needs=("text-beside-calls",),
+    edit_answer=lambda answer: steps.with_each(answer, "text", partial(replace, form="commentary")),
+)
+
+
+@_shape(_WEB_SEARCH._replace(only_with="sources"), "prose")
 def citations(events: WireEvents) -> WireEvents:
-    """An annotation follows the deltas of the text, and its snapshots list it."""
-    source = {"url": steps.SOURCE_URL, "title": steps.SOURCE_TITLE}
-    annotation = {"type": "url_citation", "start_index": 0, "end_index": 1, **source}
+    """Two annotations follow the deltas of the text, and its snapshots list them."""
+    annotations = [
+        {"type": "url_citation", "start_index": 0, "end_index": 1, "url": url, "title": title}
+        for url, title in steps.SOURCES.items()
+    ]
     for part in _of_type(events, "output_text"):
         if part["text"]:
-            part["annotations"] = [annotation]
+            part["annotations"] = annotations
     cited: WireEvents = []
     for event in events:
         if event[0] == "response.output_text.done":
             place = {
                 key: fields(event)[key] for key in ("item_id", "output_index", "content_index")
             }
-            added = {"sequence_number": 0, "annotation_index": 0, "annotation": annotation}
-            cited.append(typed("response.output_text.annotation.added", **place, **added))
+            for index, annotation in enumerate(annotations):
+                added = {"sequence_number": 0, "annotation_index": index, "annotation": annotation}
+                cited.append(typed("response.output_text.annotation.added", **place, **added))
         cited.append(event)
     return cited
 
@@ -190,7 +222,15 @@ def server_tool_first(events: WireEvents) -> WireEvents:
     return _with_first_item(events, search, ("in_progress", "searching", "completed"))
 
 
-@_shape(Evidence("OpenAI, with compaction", f"{_FIXTURES}/openai-compaction.1.chunks.txt"), "text")
+@_shape(
+    Evidence(
+        "OpenAI, with compaction",
+        f"{_FIXTURES}/openai-compaction.1.chunks.txt",
+        _OWN,
+        only_with="compaction",
+    ),
+    "text",
+)
 def compaction(events: WireEvents) -> WireEvents:
     """The last item is not the message, but an encrypted summary of the conversation."""
     item = {"id": "cmp_0", "type": "compaction", "encrypted_content": steps.OPAQUE}
@@ -211,7 +251,8 @@ def compaction(events: WireEvents) -> WireEvents:
 @_shape(_REASONING_MODELS)
 def empty_reasoning_first(events: WireEvents) -> WireEvents:
     """The first item is reasoning with no summary, so the answer has `output_index` 1."""
-    return _with_first_item(events, {"id": "rs_empty", "type": "reasoning", "summary": []})
+    item = {"id": "rs_empty", "type": "reasoning", "summary": [], "encrypted_content": steps.OPAQUE}
+    return _with_first_item(events, item)
 
 
 @_shape(_REASONING_MODELS, "reasoning", stage="edit_answer")
@@ -229,7 +270,10 @@ def signature_changes(events: WireEvents) -> WireEvents:
     return events
 
 
-@_shape(Evidence("OpenAI's reasoning models", _REFERENCE, _OWN), "reasoning")
+@_shape(
+    Evidence("OpenAI's reasoning models", _REFERENCE, _OWN, only_with="shown-reasoning"),
+    "reasoning",
+)
 def several_summaries(events: WireEvents) -> WireEvents:
     """One reasoning item has two summaries, which `summary_index` tells apart."""
     for index in _indexes(events, "reasoning"):
@@ -295,6 +339,7 @@ def raw_reasoning(events: WireEvents) -> WireEvents:
         "OpenAI's reasoning models",
         f"{RIG}/openai/truncated_turn_matrix/responses_streaming_reasoning_budget_exhausted.yaml",
         _OWN,
+        only_with="thinking",
     ),
     "reasoning",
     "text",
@@ -357,14 +402,14 @@ def pings(events: WireEvents) -> WireEvents:
     Evidence(
         "OpenAI, in background mode",
         f"{PYDANTIC_AI}/test_openai_responses/test_background_mode_streaming_starting_after_vcr.yaml",
-    )
+        _OWN,
+        only_with="background",
+    ),
+    may_be_usual=True,
 )
 def queued(events: WireEvents) -> WireEvents:
     """The response is created as `queued`, and says so again before it is in progress."""
-    response = fields(events[0])["response"]
-    response["status"] = "queued"
-    events.insert(1, typed("response.queued", sequence_number=0, response=dict(response)))
-    return events
+    return variants.queued(events)
 
 
 @_shape(_OPENROUTER)
@@ -418,6 +463,15 @@ def optional_fields_null(events: WireEvents) -> WireEvents:
     return events
 
 
+@_shape(_ALLOWED._replace(who="a server that leaves out empty fields"), "calls")
+def arguments_absent(events: WireEvents) -> WireEvents:
+    """A call is added with no `arguments` at all, in place of an empty string."""
+    for value in values(events, _ADDED):
+        if value["item"]["type"] == "function_call":
+            del value["item"]["arguments"]
+    return events
+
+
 @_shape(_ALLOWED, "usage")
 def usage_absent(events: WireEvents) -> WireEvents:
     """The terminal event has `usage: null`."""
@@ -439,9 +493,10 @@ def usage_without_details(events: WireEvents) -> WireEvents:
 # Failures. The official SDK raises on the nested `error` alone. That one comes before any output in
 # `error-before-content`, which every dialect has.
 
+# The recording has these events before any output. Half way, it is the shape `error`.
 _NESTED = Evidence("OpenAI", f"{_FIXTURES}/openai-error.1.chunks.txt", _OWN)
 _FLAT = Evidence("servers that follow the API's reference", _REFERENCE)
-_FAILED = Evidence("OpenAI", "https://github.com/langchain-ai/langchain/issues/39039", _OWN)
+_FAILED = Evidence("OpenAI's API at Azure", "https://github.com/usestrix/strix/issues/719", _OWN)
 
 
 def _left_open(events: WireEvents) -> WireEvents:

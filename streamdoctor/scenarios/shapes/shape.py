@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model.answer import Answer
-from streamdoctor.model.ask import ModelRequest
+from streamdoctor.model.ask import Feature, ModelRequest
 from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.excerpt import plural
 from streamdoctor.model.trace import Delivery, Script
@@ -37,13 +37,20 @@ Need = Literal[
     "prose",
     # The first turn is text, though tools are offered.
     "no-calls",
+    # A call of a tool that is no function, such as a shell.
+    "other-call",
     "reasoning",
+    # The first call, or else the text, is signed.
+    "signature",
+    # The text ends at one of the request's stop sequences.
+    "stop",
     "refusal",
     # A program that the provider runs.
     "code",
     # Token counts, even if the request did not ask. With `cached`, some input was cached.
     "usage",
     "cached",
+    "reasoning-tokens",
     # The answer stops half way, with a failure.
     "failure",
 ]
@@ -57,6 +64,8 @@ EditRecorded = Callable[[Script, Pieces, int], Script]
 Stage = Literal["edit_answer", "edit_events", "edit_bytes", "edit_recorded"]
 # The ways in which streamdoctor can stop an iterator that it reads.
 STOPS = ("close", "cancel", "timeout")
+# Another model, or a gateway that adds tools of its own, may do without these in the request.
+_UP_TO_THE_MODEL: tuple[Feature, ...] = ("thinking", "shown-reasoning", "schema", "code")
 
 
 class Evidence(NamedTuple):
@@ -68,9 +77,19 @@ class Evidence(NamedTuple):
     official_in: tuple[str, ...] | Literal["all"] = ()
     # They choose how events are put into lines and reads, and not what the events say.
     is_of_framing: bool = False
+    # Even that provider sends it only to a request that has this.
+    only_with: Feature | None = None
 
-    def is_official(self, dialect: str | None) -> bool:
-        return self.official_in == "all" or dialect in self.official_in
+    def is_official(self, dialect: str | None, ask: ModelRequest | None = None) -> bool:
+        """Whether the API's own provider sends it to this request, or with none given, to some."""
+        return (self.official_in == "all" or dialect in self.official_in) and self.fits(ask)
+
+    def fits(self, ask: ModelRequest | None) -> bool:
+        return not (ask and self.only_with) or ask.has(self.only_with)
+
+    def is_ruled_out(self, ask: ModelRequest) -> bool:
+        """No server sends it to this request, whichever model is behind it."""
+        return not self.fits(ask) and self.only_with not in _UP_TO_THE_MODEL
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,12 +122,14 @@ class Shape:
     is_optional: bool = False
     # Its run shows what the program makes of an answer at best, and goes into its profile.
     calibrates: bool = False
+    # Some requests get it in every answer, so it applies even where it changes nothing.
+    may_be_usual: bool = False
     # Its answer is so long that it is not sent in a pair with another.
     is_long: bool = False
     # Any program is likely to wait under it, so `check` reports it last.
     waits: bool = False
-    # For a shape that servers send only on request: whether this request asks for it.
-    only_if: Callable[[ModelRequest], bool] | None = None
+    # The shape that takes its place when the request has a token limit.
+    under_limit: Callable[[ModelRequest], "Shape"] | None = None
 
     def __str__(self) -> str:
         return self.name if self.event is None else f"{self.name}@{self.event}"
@@ -161,9 +182,10 @@ class Fields(TypedDict, total=False):
     varies: Literal["framing", "reads"]
     is_beyond_events: bool
     calibrates: bool
+    may_be_usual: bool
     is_long: bool
     waits: bool
-    only_if: Callable[[ModelRequest], bool] | None
+    under_limit: Callable[[ModelRequest], Shape]
 
 
 def shape(

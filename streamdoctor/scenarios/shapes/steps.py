@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
+from streamdoctor.dialects import signing
 from streamdoctor.dialects.dialect import Dialect, WireEvent
 from streamdoctor.model.answer import Answer, Failure, Finish, Kind, Part
 from streamdoctor.model.jsonio import Json
@@ -12,15 +13,18 @@ from streamdoctor.model.trace import Response, Script
 
 WireEvents = list[WireEvent]
 
-# What a citation or a search points to.
-SOURCE_URL = "https://example.com/source"
+# What a search looks for, and the address and title of each page that an answer cites.
 SOURCE_TITLE = "A source"
+SOURCES = {f"https://example.com/{word}": f"On {word}" for word in ("kivotaruq", "demuzapiq")}
 # Base64, as encrypted reasoning is.
 OPAQUE = "b3BhcXVlIHRvIHRoZSBjbGllbnQsIGFuZCB0byBiZSBrZXB0"
 _AWS_ERRORS = {
     400: "ValidationException",
+    401: "UnrecognizedClientException",
+    404: "ResourceNotFoundException",
     429: "ThrottlingException",
     500: "InternalServerException",
+    503: "ServiceUnavailableException",
 }
 
 
@@ -31,7 +35,8 @@ def error_reply(script: Script, dialect: Dialect, status: int, body: bytes) -> S
         headers["retry-after-ms"] = "1"  # So that an SDK retries without its back-off.
     if dialect.framing == "eventstream":
         headers["x-amzn-errortype"] = _AWS_ERRORS[status]
-    if status == 429:
+    # Gemini gives the wait in its body.
+    if status == 429 and b"retryDelay" not in body:
         headers["retry-after"] = "1"
     return replace(script, response=Response(status, headers), chunks=[(None, body)], then="end")
 
@@ -101,7 +106,20 @@ def without_call_ids(answer: Answer) -> Answer:
 
 
 def with_signature_only(answer: Answer) -> Answer:
-    return with_each(answer, "reasoning", lambda part: part.with_deltas([]))
+    def hidden(part: Part) -> Part:
+        signature = part.signature
+        if signature and signing.is_made_up(signature):
+            signature = signing.signature("", signature)
+        return replace(part.with_deltas([]), signature=signature)
+
+    return with_each(answer, "reasoning", hidden)
+
+
+def with_reasoning_redacted(answer: Answer) -> Answer:
+    """All the reasoning of the answer, or some that is added, is encrypted data."""
+    redacted = Part("reasoning", "", signature=OPAQUE, form="redacted")
+    others = (part for part in answer.parts if part.kind != "reasoning")
+    return replace(answer, parts=(redacted, *others))
 
 
 def with_texts_halved(answer: Answer) -> Answer:
@@ -118,7 +136,8 @@ def with_texts_halved(answer: Answer) -> Answer:
 
 def with_search_first(answer: Answer, id: str, name: str) -> Answer:
     search = Part("server-call", "", id, name).with_deltas(['{"query":"a s', 'ource"}'])
-    return replace(answer, parts=(search, *answer.parts))
+    others = (part for part in answer.parts if part.kind != "reasoning")
+    return replace(answer, parts=(*answer.of_kind("reasoning"), search, *others))
 
 
 def without_parts(answer: Answer) -> Answer:

@@ -13,7 +13,6 @@ from streamdoctor.scenarios.shapes.evidence import ANY_MODEL, ANY_NETWORK, ANY_S
 from streamdoctor.scenarios.shapes.shape import shape
 
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
-_ANY_SERVER = ANY_SSE_SERVER._replace(official_in="all")
 
 
 @shape(ANY_NETWORK, stage="edit_recorded", varies="reads", is_beyond_events=True)
@@ -31,7 +30,7 @@ def rechunk(clean: Script, pieces: Pieces, event: int) -> Script:
     return replace(clean, chunks=[*chunks, (chunks[-1][0] if chunks else None, carried)])
 
 
-@shape(_ANY_SERVER, stage="edit_recorded", varies="framing", is_beyond_events=True)
+@shape(ANY_SSE_SERVER, stage="edit_recorded", varies="framing", is_beyond_events=True)
 def reframe(clean: Script, pieces: Pieces, event: int) -> Script:
     """Line endings are swapped between LF and CRLF, and comments come between events."""
     if pieces.framing == "coded-lines":

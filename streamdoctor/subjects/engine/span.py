@@ -26,6 +26,7 @@ class CallSpan:
         content: bool = False,
     ) -> None:
         self._export, self._content = export, content
+        self._tokens = reading.tokens
         self._error: str | None = None
         self._is_ended = False
         dialect, model = reading.dialect, _requested_model(reading)
@@ -49,12 +50,16 @@ class CallSpan:
         # Unlike a result's usage, the conventions count cached input and reasoning too.
         read = _total(got.usage.input_tokens, got.cached_apart)
         written = _total(got.usage.output_tokens, got.reasoning_apart)
+        shares = self._tokens if got.ended else None
         self._attributes |= {
             "gen_ai.response.id": got.started and got.started.id,
             "gen_ai.response.model": got.started and got.started.model,
             "gen_ai.response.finish_reasons": got.finished and [got.finished.reason],
             "gen_ai.usage.input_tokens": read,
             "gen_ai.usage.output_tokens": written,
+            "gen_ai.usage.cache_read.input_tokens": shares and (shares.cache_read or None),
+            "gen_ai.usage.cache_creation.input_tokens": shares and (shares.cache_written or None),
+            "gen_ai.usage.reasoning.output_tokens": shares and (shares.reasoning or None),
             "gen_ai.output.messages": _messages(got) if self._content else None,
         }
 

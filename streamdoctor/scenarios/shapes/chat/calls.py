@@ -9,7 +9,9 @@ from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import CHAT, chat_shape
 from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
-from streamdoctor.scenarios.shapes.steps import WireEvents
+from streamdoctor.scenarios.shapes.steps import WireEvents, with_each
+
+_REFERENCE = "https://platform.openai.com/docs/api-reference/chat-streaming"
 
 
 def _whole(events: WireEvents) -> list[Json]:
@@ -60,7 +62,7 @@ def _with_line_break(answer: Answer) -> Answer:
 @chat_shape(
     Evidence(
         "servers that parse calls out of the model's text",
-        f"{GITHUB}/sgl-project/sglang/issues/3387",
+        f"{GITHUB}/sgl-project/sglang/pull/37408",
     ),
     "calls",
     edit_answer=_with_line_break,
@@ -82,6 +84,18 @@ def text_in_call_chunk(events: WireEvents) -> WireEvents:
     first_call = events[editing.places_of(events, "tool_calls")[0]]
     editing.deltas([first_call])[0]["content"] = editing.deltas([text])[0]["content"]
     return events
+
+
+def _with_uncut_text(answer: Answer) -> Answer:
+    return with_each(answer, "text", lambda text: replace(text, cuts=()))
+
+
+text_with_call = replace(
+    text_in_call_chunk,
+    name="text-with-call",
+    doc="All the text comes in the delta that starts the first call.",
+    edit_answer=_with_uncut_text,
+)
 
 
 @chat_shape(Evidence("OpenAI and others", f"{GITHUB}/ollama/ollama/pull/7963", CHAT), "calls")
@@ -159,6 +173,23 @@ def arguments_null(events: WireEvents) -> WireEvents:
     for head in editing.heads(events):
         head["function"]["arguments"] = head["function"].get("arguments") or None
     return events
+
+
+@chat_shape(Evidence("any server, as the API's types allow", _REFERENCE), "calls")
+def arguments_absent(events: WireEvents) -> WireEvents:
+    """A call opens with its name, and no `arguments` at all."""
+    for head in editing.heads(events):
+        if not head["function"].get("arguments"):
+            head["function"].pop("arguments", None)
+    return events
+
+
+@chat_shape(vendors.DATABRICKS, "no-arguments", stage="edit_answer")
+def arguments_empty(answer: Answer) -> Answer:
+    """A call with no arguments has an empty string for them, and never `{}`."""
+    return with_each(
+        answer, "call", lambda call: replace(call, value="") if call.value == "{}" else call
+    )
 
 
 @chat_shape(vendors.ALIBABA, "calls")

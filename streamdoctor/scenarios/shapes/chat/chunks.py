@@ -8,7 +8,7 @@ from streamdoctor.scenarios.shapes.chat import editing, vendors
 from streamdoctor.scenarios.shapes.chat.editing import chat_shape
 from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
-from streamdoctor.scenarios.shapes.steps import WireEvents
+from streamdoctor.scenarios.shapes.steps import SOURCES, WireEvents
 
 _FILTER_ENVELOPE = {"id": "", "object": "", "created": 0, "model": ""}
 _ASYNC_FILTER = Evidence("Azure's asynchronous filter", f"{GITHUB}/wandb/weave/pull/3922")
@@ -20,7 +20,7 @@ def _filter_note() -> Json:
 
 
 def _merge_opening(events: WireEvents) -> WireEvents:
-    if len(editing.deltas(events[:2])) < 2:
+    if len(editing.deltas(events[:2])) < 2 or editing.deltas(events)[0].get("tool_calls"):
         return events
     opening, first = editing.deltas(events[:2])
     first.update(opening | first)
@@ -97,7 +97,7 @@ def role_repeated(events: WireEvents) -> WireEvents:
 
 @chat_shape(vendors.DATABRICKS._replace(who="Databricks, Copilot and others"))
 def content_first(events: WireEvents) -> WireEvents:
-    """The chunk with the role already has text, or the start of a call."""
+    """The chunk with the role already has text, or the first of several calls."""
     return _merge_opening(events)
 
 
@@ -210,9 +210,8 @@ def message_beside_delta(events: WireEvents) -> WireEvents:
 def annotations(events: WireEvents) -> WireEvents:
     """Two deltas cite a page each, in a list whose items have no index."""
     at = editing.finish_at(events)
-    for page in ("second", "first"):
-        cited = {"url": f"https://example.com/{page}", "title": page}
-        citation = cited | {"start_index": 0, "end_index": 0}
+    for url, title in SOURCES.items():
+        citation = {"url": url, "title": title, "start_index": 0, "end_index": 0}
         cites = [{"type": "url_citation", "url_citation": citation}]
         events.insert(at, editing.saying(events, {"content": "", "annotations": cites}))
     return events

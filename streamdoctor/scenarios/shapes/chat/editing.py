@@ -26,8 +26,19 @@ def deltas(events: WireEvents) -> list[Json]:
 
 
 def entries(events: WireEvents) -> list[Json]:
-    """Every item of every `tool_calls`."""
-    return [entry for delta in deltas(events) for entry in delta.get("tool_calls") or ()]
+    """Every item of every `tool_calls`. Only OpenAI sends calls of custom tools."""
+    found = [entry for delta in deltas(events) for entry in delta.get("tool_calls") or ()]
+    if any("custom" in entry for entry in found):
+        raise DoesNotApply("a call is of a custom tool")
+    return found
+
+
+def with_role_apart(events: WireEvents) -> WireEvents:
+    """Return the stream with its role in a chunk of its own, where a lone call starts beside it."""
+    opening = next(iter(deltas(events[:1])), {})
+    if not (opening.get("role") and opening.get("tool_calls")):
+        return events
+    return [events[0], saying(events, {"tool_calls": opening.pop("tool_calls")}), *events[1:]]
 
 
 def heads(events: WireEvents) -> list[Json]:
@@ -87,6 +98,7 @@ def saying(events: WireEvents, delta: Json, finish_reason: str | None = None) ->
 
 def with_calls(events: WireEvents, groups: list[list[Json]]) -> WireEvents:
     """The stream with a chunk for each group of entries, in place of its own calls."""
+    events = with_role_apart(events)
     places = places_of(events, "tool_calls")
     written = [saying(events, {"tool_calls": group}) for group in groups if group]
     rest = [event for at, event in enumerate(events) if at > places[0] and at not in places]

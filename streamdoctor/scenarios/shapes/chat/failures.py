@@ -8,7 +8,7 @@ from streamdoctor.model.errors import DoesNotApply
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.trace import Script
 from streamdoctor.scenarios.shapes.chat import editing, vendors
-from streamdoctor.scenarios.shapes.chat.editing import CHAT, chat_shape
+from streamdoctor.scenarios.shapes.chat.editing import chat_shape
 from streamdoctor.scenarios.shapes.evidence import GITHUB
 from streamdoctor.scenarios.shapes.shape import Evidence
 from streamdoctor.scenarios.shapes.steps import WireEvents
@@ -63,7 +63,9 @@ def finish_error(events: WireEvents) -> WireEvents:
     return [*events, editing.saying(events, {}, "error"), ("", DONE)]
 
 
-@chat_shape(Evidence("OpenAI", f"{GITHUB}/vercel/ai/pull/15922", CHAT), "failure", effect="broken")
+@chat_shape(
+    Evidence("compatible servers", f"{GITHUB}/vercel/ai/pull/15922"), "failure", effect="broken"
+)
 def error_first(events: WireEvents) -> WireEvents:
     """The status is 200, and the first event is an error."""
     return [("", {"error": _take_error(events)})]
