@@ -1,11 +1,10 @@
 """`streamdoctor.replay` and `streamdoctor.check`: the commands' results and findings as objects."""
 
 import os
-import shlex
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from streamdoctor.model.commands import words_of
 from streamdoctor.model.errors import StreamdoctorError, unknown
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import (
@@ -83,6 +82,8 @@ def check(
     seed: int = 0,
     tools: Mapping[str, Json | None] | None = None,
     answers: Iterable[str] = (),
+    expect: Iterable[str] = (),
+    unstreamed: str | Sequence[str | os.PathLike[str]] = (),
     ignore: Iterable[str] = (),
     timeout: float = Bounds.program_seconds,
     stall_seconds: float = Bounds.stall_seconds,
@@ -118,6 +119,8 @@ def check(
     program = Program(
         through=service if through else None,
         command=_words(command),
+        demands=tuple(_names(expect)),
+        unstreamed=_words(unstreamed),
         target=target,
         python=os.fspath(python) if python else None,
         bounds=Bounds(stall_seconds=stall_seconds, program_seconds=timeout),
@@ -151,14 +154,7 @@ def check(
 def _words(command: str | Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
     if not isinstance(command, str):
         return tuple(os.fspath(word) for word in command)
-    words = shlex.shlex(command, posix=True)
-    words.whitespace_split, words.commenters = True, ""
-    if sys.platform == "win32":
-        words.escape = ""  # There, a backslash parts the names in a path.
-    try:
-        return tuple(words)
-    except ValueError as error:
-        raise StreamdoctorError(f"the command cannot be split into words: {error}") from None
+    return words_of(command)
 
 
 def _settings(ignore: Iterable[str]) -> Settings:

@@ -188,5 +188,5 @@ def test_a_marker_with_options_that_do_not_go_together_is_refused(run_pytest):
     both, seed = source.format("faults='cut', scenarios='plain'"), source.format("seed=1")
     report, _ = run_pytest({"test_both.py": both, "test_seed.py": seed})
     assert "streamdoctor: give faults or scenarios, and not both" in report
-    assert "streamdoctor: dialect, seed and tools are for scenarios" in report
+    assert "streamdoctor: dialect, seed, tools and answers are for scenarios" in report
     assert "2 errors" in report and "pytest_plugin.py" not in report

@@ -12,6 +12,7 @@ from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output, note
 from streamdoctor.cli.program_options import program_of, with_program
 from streamdoctor.cli.progress import scenario_progress
+from streamdoctor.model.commands import words_of
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.report.writer import Context
 
@@ -25,6 +26,22 @@ def check(
     ] = 0,
     tools: options.Tools = None,
     answers: options.Answers = None,
+    demands: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--expect",
+            metavar="KIND,...",
+            help="It must show these: text, code, calls, usage, reasoning, citations.",
+        ),
+    ] = None,
+    unstreamed: Annotated[
+        str,
+        typer.Option(
+            metavar="COMMAND",
+            help="The same program, not streaming. What that shows, this one must show.",
+            show_default=False,
+        ),
+    ] = "",
     exit_first: Annotated[
         bool, typer.Option("--exitfirst", "-x", help="Stop after the first scenario that fails.")
     ] = False,
@@ -81,7 +98,9 @@ def check(
     if program is None:
         raise StreamdoctorError("give a program to check, such as: check -- python app.py")
     job = Check(
-        program=program,
+        program=replace(
+            program, demands=options.names_in(demands), unstreamed=words_of(unstreamed)
+        ),
         scenarios=options.names_in(scenarios),
         seed=seed,
         tools=options.tools_in(tools),

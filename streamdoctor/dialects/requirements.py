@@ -26,6 +26,8 @@ class Requirement(NamedTuple):
     source: str
     # None if only a type forbids it.
     status: int | None = 400
+    # As in `Violation`.
+    topic: str | None = None
 
     def broken_at(self, *path: str | int) -> "Breach":
         return Breach(self, path)
@@ -40,8 +42,8 @@ class Breach(NamedTuple):
         return Breach(self.requirement._replace(status=None), self.path)
 
 
-def typed(reason: str, sdk_type: str) -> Requirement:
-    return Requirement(reason, f"the type {sdk_type}", status=None)
+def typed(reason: str, sdk_type: str, topic: str | None = None) -> Requirement:
+    return Requirement(reason, f"the type {sdk_type}", None, topic)
 
 
 def numbered(owner: Any, key: str) -> list[tuple[int, Json]]:
@@ -54,11 +56,13 @@ def violations_of(breaches: Iterable[Breach], body: Json) -> Iterator[Violation]
     firsts: dict[Requirement, Path] = {}
     for requirement, path in breaches:
         firsts.setdefault(requirement, path)
-    for (reason, source, status), path in firsts.items():
+    for (reason, source, status, topic), path in firsts.items():
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
         field = shorten("".join(steps).removeprefix("."), _LONGEST_EXCERPT)
         excerpt = shorten(jsonio.dumps(_abridged(_around(body, path))).decode(), _LONGEST_EXCERPT)
-        yield Violation(field=field, reason=reason, source=source, status=status, excerpt=excerpt)
+        yield Violation(
+            field=field, reason=reason, source=source, status=status, excerpt=excerpt, topic=topic
+        )
 
 
 def _around(body: Json, path: Path) -> Any:

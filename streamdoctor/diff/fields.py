@@ -91,6 +91,10 @@ def _without_id(call: Any) -> Any:
 
 def _findings(old: list[Json], new: list[Json]) -> Iterator[Change]:
     before, after = _by_place(old), _by_place(new)
+    # A request that was in the baseline as changed may have changed again.
+    digests = [[each["digest"] for each in side if each.get("digest")] for side in (old, new)]
+    if all(digests):
+        yield from _value("findings[request-changed].digest", digests[0][0], digests[1][0])
     for name in {**before, **after}:
         yield from _value(f"findings[{name}]", before.get(name), after.get(name))
 

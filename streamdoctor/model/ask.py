@@ -116,3 +116,5 @@ class Violation:
     status: int | None
     # The JSON around the field, with long strings cut.
     excerpt: str
+    # What a program has most likely lost or changed, to send this: a `call` or the `answer`.
+    topic: str | None = None

@@ -72,6 +72,10 @@ def why_blocked(seen: Observation) -> str | None:
     return None
 
 
+def is_about_sandbox(error: str) -> bool:
+    return any(pattern.search(error) for pattern in (_NO_CONNECTION, _NO_SUCH_HOST, _NO_WRITE))
+
+
 def why_unjudged(seen: Observation) -> str | None:
     """Return a message if the program failed on a sound stream, and only for lack of something."""
     relayed = seen.first(ServiceResponse)

@@ -45,6 +45,10 @@ class Exchange(Fact, what="exchange"):
     retry_after: float | None = None
     # The strings of earlier calls' arguments that the request holds, in any place.
     quoted: tuple[str, ...] = ()
+    # What a damaged reply would have said.
+    intended: Answer | None = None
+    # The addresses that a made-up answer cites.
+    citations: tuple[str, ...] = ()
     # It is the same for prompts that differ only in numbers and made-up words.
     prompt_digest: str = ""
     violations: tuple[Violation, ...] = ()
@@ -53,6 +57,12 @@ class Exchange(Fact, what="exchange"):
     def is_lost(self) -> bool:
         """Its answer broke, and no retry brought it whole."""
         return self.is_broken and not self.was_retried
+
+
+class NextQuestion(Fact, what="next-question"):
+    """What a service sent to its provider for the request that followed this run's."""
+
+    ask: ModelRequest
 
 
 class Shaped(Fact, what="shaped"):
@@ -88,6 +98,14 @@ class Profile(Fact, what="habits"):
     shown: dict[str, int]
     # The words that it prints when all is well.
     words: tuple[str, ...] = ()
+    # It prints other words in each run, such as a random name.
+    is_changeable: bool = False
+    # Those of the results of its tools.
+    result_words: tuple[str, ...] = ()
+    # The kinds of value that it has to show, by the place: `output` or `spans`.
+    demands: dict[str, tuple[str, ...]] | None = None
+    # It showed nothing of any ordinary answer, in any place.
+    shows_nothing: bool = False
     # Whether it failed on ordinary answers. None if that is not known.
     has_failed: bool | None = None
     # The API, model and tools of each question that it asked in a check's first run.
@@ -99,6 +117,11 @@ class Profile(Fact, what="habits"):
     def shows_whole_text(self) -> bool:
         texts = (kind for kind in self.shown if re.fullmatch(r"text \d+", kind))
         return any(self.shown[kind] > Fidelity.OPENING for kind in texts)
+
+    @property
+    def shows_only_openings(self) -> bool:
+        texts = (kind for kind in self.shown if re.fullmatch(r"text \d+", kind))
+        return not self.shows_whole_text and any(self.shown[kind] for kind in texts)
 
     def call_named(self, question: int) -> str | None:
         """Return its name for a report, if there are several to tell apart."""

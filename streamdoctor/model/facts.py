@@ -199,6 +199,8 @@ class Raised(Probed, what="raised"):
     # The bytes read so far of each recent response, with the latest last.
     progress: dict[str, int]
     out_of: str | None = None
+    # The start of its message. Only a Python program under a stand-in states it.
+    message: str = ""
 
 
 class Uncaught(Probed, what="uncaught"):
@@ -228,6 +230,8 @@ class Consumed(Probed, what="consumed"):
     """What a target's iterator gave."""
 
     text: str | None = None
+    # If its items are not strings: a line for each field, with that field's pieces joined.
+    values: str | None = None
     error: str | None = None
     was_stopped: bool = False
     is_async: bool | None = None
@@ -249,6 +253,8 @@ class Served(Fact, what="call"):
     recording: int
     # How many bytes of the body must be read to have read the error in it.
     error_end: int | None = None
+    # How many must be read to have read its finish reason.
+    finish_end: int | None = None
     is_truncated: bool = False
     has_failed: bool = False
     # The client was still there when a stall or a runaway came to this bound.
@@ -272,6 +278,7 @@ class RequestChanged(Fact, what="request-changed"):
     name: str
     changes: tuple[str, ...]
     was_refused: bool = False
+    digest: str | None = None
 
 
 class Exported(Fact, what="exported"):
@@ -299,6 +306,19 @@ class Contained(Fact, what="contained"):
     removed: tuple[str, ...] = ()
     # The addresses that it tried and could not reach, as `--reach` takes them.
     unreached: tuple[str, ...] = ()
+
+
+class Stored(Fact, what="stored"):
+    """The part of a file or a database that the run wrote in which some answer begins or ends."""
+
+    path: str
+    text: str
+
+
+class Control(Fact, what="control"):
+    """Words of this run that are no sign of its failure, since it prints them without that too."""
+
+    words: tuple[str, ...]
 
 
 class Unchecked(Fact, what="unchecked"):

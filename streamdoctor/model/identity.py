@@ -63,11 +63,13 @@ def identity_of(finding: Finding, name: str) -> Identity:
     )
 
 
-def in_brief(findings: Iterable[Finding]) -> tuple[Found, ...]:
-    """One run's findings as a baseline holds them."""
+def in_brief(findings: Iterable[Finding], requests: str | None = None) -> tuple[Found, ...]:
+    """One run's findings as a baseline holds them. `requests` is a digest of those changed."""
     counts = Counter[Found]()
     for finding in findings:
         found = Found(finding.rule, finding.severity, _file_of(finding), finding.function, 0)
+        if finding.rule == "request-changed":
+            found = replace(found, digest=requests)
         counts[found] += finding.count
     return tuple(replace(found, count=count) for found, count in counts.items())
 

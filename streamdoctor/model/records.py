@@ -84,6 +84,8 @@ class Found:
     file: str | None
     function: str | None
     count: int
+    # For `request-changed`: it differs if the request changes once more.
+    digest: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,6 +158,9 @@ class ProgramResult:
     tools_called: tuple[str, ...] = ()
     # Under `check`, how many kinds of call it makes on ordinary answers.
     kinds_of_call: int | None = None
+    # Under `check`, the kinds of value that it was sent and showed, and those that it did not show.
+    compared: tuple[str, ...] = ()
+    unshown: tuple[str, ...] = ()
 
     @property
     def is_unchecked(self) -> bool:
@@ -193,6 +198,10 @@ class Finding:
     sent_by: str | None = None
     # Which call it is about, if a program under `check` makes several kinds.
     call: str | None = None
+    # The rule of another finding in its run that has the same cause. Reports show the two as one.
+    follows_from: str | None = None
+    # Whether the API's own provider sends its shape to this request. Null where `sent_by` is.
+    is_official: bool | None = None
 
     @property
     def is_gap(self) -> bool:

@@ -17,4 +17,9 @@ def verdict_of(
         return "error"
     if any(finding.severity == "warning" and not finding.is_gap for finding in counted):
         return "warning"
-    return "unknown" if is_partial or any(finding.is_gap for finding in counted) else "ok"
+    return "unknown" if is_partial or any(map(_leaves_some_unknown, counted)) else "ok"
+
+
+def _leaves_some_unknown(finding: Finding) -> bool:
+    """A gap that is only a note, such as a language with no probe, does not."""
+    return finding.rule == "paste-mended" or (finding.is_gap and finding.severity != "info")

@@ -9,6 +9,7 @@ from streamdoctor.model.excerpt import plural
 from streamdoctor.model.identity import key_of
 from streamdoctor.model.observation import PROGRAM
 from streamdoctor.model.records import SEVERITIES, Finding, fails
+from streamdoctor.report.diagnostics import CONSEQUENCE
 
 _THE_CALLERS_TO_MEND = ("failure-ignored", "consumer-unbounded")
 
@@ -34,6 +35,10 @@ class FindingGroup:
         return None if self.first.blame == PROGRAM else self.first.blame
 
     @property
+    def is_of_other_servers(self) -> bool:
+        return not self.first.is_gap and all(each.is_official is False for each in self.findings)
+
+    @property
     def is_the_programs_own(self) -> bool:
         """A wrong output, for one, does not show whose code made it wrong."""
         if self.first.rule == "program-failed":
@@ -44,7 +49,7 @@ class FindingGroup:
 
 def causes_of(findings: Iterable[Finding]) -> list[FindingGroup]:
     """Errors come first. A pair of shapes is left out if one of them fails as badly by itself."""
-    findings = list(findings)
+    findings = _with_consequences_folded(list(findings))
     usual = {_key(finding) for finding in findings if finding.fault == "plain"}
     failing = [
         each for each in findings if not (each.accepted or each.is_gap or _key(each) in usual)
@@ -57,6 +62,20 @@ def causes_of(findings: Iterable[Finding]) -> list[FindingGroup]:
     return sorted(causes, key=lambda cause: _mildness(cause.first))
 
 
+def _with_consequences_folded(findings: list[Finding]) -> list[Finding]:
+    """A finding that follows from one that is no milder is shown with that one."""
+    leading = {(each.fault, each.index, each.rule): each for each in reversed(findings)}
+    added: dict[Finding, list[str]] = {}
+    for finding in findings:
+        cause = leading.get((finding.fault, finding.index, finding.follows_from or ""))
+        is_folded = cause and fails(cause.severity, finding.severity)
+        if cause and is_folded and cause.accepted == finding.accepted:
+            added.setdefault(cause, []).append(f"{CONSEQUENCE}[{finding.rule}] {finding.message}")
+        else:
+            added.setdefault(finding, [])
+    return [replace(each, evidence=(*each.evidence, *lines)) for each, lines in added.items()]
+
+
 def sections_of(causes: Iterable[FindingGroup]) -> dict[str, list[FindingGroup]]:
     """The causes under their titles, which say how bad they are and whose."""
     sections: dict[str, list[FindingGroup]] = {}
@@ -67,7 +86,11 @@ def sections_of(causes: Iterable[FindingGroup]) -> dict[str, list[FindingGroup]]
 
 def counted(causes: Iterable[FindingGroup], accepted: int) -> str:
     """Such as "2 errors, 1 warning"."""
-    severities = Counter(cause.first.severity for cause in causes if not cause.first.is_gap)
+    severities = Counter(
+        cause.first.severity
+        for cause in causes
+        if not cause.first.is_gap or cause.first.severity == "error"
+    )
     counts = [plural(severities[each], each) for each in ("error", "warning") if severities[each]]
     if accepted:
         counts.append(f"{plural(accepted, 'finding')} accepted")
@@ -77,14 +100,17 @@ def counted(causes: Iterable[FindingGroup], accepted: int) -> str:
 def _section(cause: FindingGroup) -> str:
     if cause.first.is_gap:
         return "Not checked"
+    if cause.is_of_other_servers:
+        return "Warnings in shapes that the provider does not send to these requests"
     kind = "Errors" if cause.first.severity == "error" else "Warnings"
     if cause.library or cause.is_the_programs_own:
         return f"{kind} in {cause.library or 'the program'}"
     return f"{kind} in the program or its libraries"
 
 
-def _section_order(cause: FindingGroup) -> tuple[bool, bool, str]:
-    return cause.first.is_gap, cause.first.severity != "error", cause.library or ""
+def _section_order(cause: FindingGroup) -> tuple[bool, bool, bool, str]:
+    is_mild = cause.first.severity != "error"
+    return cause.first.is_gap, cause.is_of_other_servers, is_mild, cause.library or ""
 
 
 def _is_explained_by_one_shape(finding: Finding, failing: list[Finding]) -> bool:
@@ -99,5 +125,5 @@ def _key(finding: Finding) -> tuple[object, ...]:
     return key_of(finding), finding.location, finding.blame, finding.help, finding.accepted
 
 
-def _mildness(finding: Finding) -> int:
-    return -SEVERITIES.index(finding.severity)
+def _mildness(finding: Finding) -> tuple[int, bool]:
+    return -SEVERITIES.index(finding.severity), finding.is_official is False

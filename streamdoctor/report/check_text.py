@@ -16,6 +16,7 @@ from streamdoctor.report.writer import Context
 from streamdoctor.scenarios.shapes.catalogue import sentence_of
 
 _VERDICTS = {"error": "failed", "warning": "warned", "unknown": "not all checked", "ok": "ok"}
+_HOW_TO_SEE_MORE = Line("   = help: ", "blue", "add --scenario NAME to see one in full")
 
 
 class Writer(text.Writer):
@@ -46,7 +47,13 @@ class Writer(text.Writer):
         self._print(self._heading(causes, summary), apart=True)
         for title, section in sections_of(causes).items():
             self._print([Line(printable(title), "bold underline")], apart=True)
+            if self.context.shows_progress and section[0].is_of_other_servers:
+                self._print([*map(_in_a_line, section), _HOW_TO_SEE_MORE])
+                continue
             for cause in section:
+                if cause.first.severity == "info":
+                    self._print(wrapped("  note:", "blue", cause.first.message))
+                    continue
                 scenario = cause.first.fault
                 shape = sentence_of(scenario or "", self._dialects.get(scenario))
                 lines = finding_lines(cause.first, cause.scenarios, shape)
@@ -58,7 +65,8 @@ class Writer(text.Writer):
 
     def _announce(self, finding: Finding) -> None:
         cause = key_of(finding), finding.severity
-        if cause not in self._announced and finding.severity != "info":
+        is_minor = finding.severity == "info" or finding.is_official is False
+        if cause not in self._announced and not (is_minor or finding.follows_from):
             self._announced.add(cause)
             place = f" ({finding.location})" if finding.location else ""
             said = f"{finding.rule} under {finding.fault}: {finding.message}{place}"
@@ -90,6 +98,13 @@ class Writer(text.Writer):
 
     def _verdict(self, scenario: str | None) -> str:
         return verdict_of(finding for finding in self._findings if finding.fault == scenario)
+
+
+def _in_a_line(cause: FindingGroup) -> Line:
+    first, *others = map(str, cause.scenarios)
+    lead = f"  {first}{f' +{len(others)}' if others else ''}: "
+    said = f"{cause.first.message} [{cause.first.rule}]"
+    return Line(printable(lead), SEVERITY_STYLES["warning"], printable(said))
 
 
 def _fitted(command: str, width: int) -> str:

@@ -30,6 +30,8 @@ class Line(NamedTuple):
         return (self.lead + self.rest).rstrip()
 
 
+# It starts a line of evidence that stands for another finding of the same cause.
+CONSEQUENCE = "so "
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}
 _DIFF_STYLES = {"- ": "red", "+ ": "green", "@@": "dim"}
 
@@ -68,7 +70,11 @@ def finding_lines(finding: Finding, faults: Faults, shape: str = "") -> list[Lin
     lines = wrapped(heading, SEVERITY_STYLES[finding.severity], finding.message + times, "bold")
     if finding.sent_by is None or finding.location:
         lines += wrapped("  -->", "blue", _place(finding, faults))
-    lines += map(_source_line if finding.location else _evidence, map(printable, finding.evidence))
+    for text in map(printable, finding.evidence):
+        if text.startswith(f"{CONSEQUENCE}["):
+            lines += wrapped("   = so:", "blue", text.removeprefix(CONSEQUENCE))
+        else:
+            lines.append(_source_line(text) if finding.location else _evidence(text))
     if finding.call:
         lines += wrapped("   = call:", "blue", finding.call)
     if finding.sent_by is not None:

@@ -75,7 +75,12 @@ def _ending(result: Result | ProgramResult) -> str:
 
 
 def effects_of(results: Sequence[ProgramResult]) -> Iterator[str]:
-    """Yield a line for the tools that some runs were told to call, and one for what they wrote."""
+    """Yield a line each for what was compared, the tools that were called, and what was written."""
+    compared = dict.fromkeys(kind for result in results for kind in result.compared)
+    unshown = dict.fromkeys(k for result in results for k in result.unshown if k not in compared)
+    if compared or unshown:
+        never = f"; never shown: {', '.join(unshown)}" if unshown else ""
+        yield f"compared: {', '.join(compared) or 'nothing'}{never}"
     if tools := dict.fromkeys(name for result in results for name in result.tools_called):
         is_real = any(result.containment == "none" for result in results)
         yield f"tools called{' with no sandbox' if is_real else ''}: {listed(tools, 20)}"

@@ -16,8 +16,10 @@ from streamdoctor.rules import (
     content,
     endings,
     exit,
+    failures,
     framing,
     lifecycle,
+    logged,
     merge,
     protocol,
     requests,
@@ -34,7 +36,9 @@ STREAM_RULES: tuple[Rule[Stream], ...] = tuple(
     map(sdks.naming_sdks, rules_in(endings, framing, protocol, sdks, content, timing))
 )
 RUN_RULES: tuple[Rule[Run], ...] = (
-    *rules_in(answers, merge, lifecycle, spans, consumer, exit, requests, services),
+    *rules_in(
+        answers, merge, lifecycle, spans, failures, consumer, exit, logged, requests, services
+    ),
 )
 RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in RUN_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}
@@ -99,9 +103,11 @@ def _judge_downstream(run: Run, run_id: RunId, settings: Settings) -> Iterator[F
 def _in_its_run(finding: Finding, run: Run) -> Finding:
     finding = replace(finding, function=run.function_at(finding.location))
     if shaped := run.facts.first(Shaped):
-        finding = replace(finding, sent_by=printable(shaped.sent_by))
+        finding = replace(
+            finding, sent_by=printable(shaped.sent_by), is_official=shaped.is_official
+        )
         # Only a shape that the provider itself sends to this request can give an error.
-        if finding.severity == "error" and not shaped.is_official:
+        if finding.severity == "error" and not (shaped.is_official or finding.is_gap):
             finding = replace(finding, severity="warning")
     return finding
 
@@ -147,5 +153,6 @@ def _finding(rule: Rule[Any], hit: Hit, run_id: RunId) -> Finding:
         location=hit.location,
         blame=hit.blame,
         count=hit.count,
+        follows_from=hit.follows_from,
         evidence=tuple(map(printable, hit.evidence)),
     )

@@ -5,16 +5,20 @@ from collections.abc import Iterator
 
 from streamdoctor.model.blocked import help_with_failure
 from streamdoctor.model.excerpt import printable, shorten
-from streamdoctor.model.exchanges import is_made_up
-from streamdoctor.model.facts import Hello, Missed, Opened, Raised, Uncaught
-from streamdoctor.rules.made_up_words import help_with_words
+from streamdoctor.model.exchanges import Profile, is_made_up
+from streamdoctor.model.facts import Hello, Missed, Opened, Uncaught
+from streamdoctor.model.records import Severity
+from streamdoctor.rules.made_up_words import failed_tool, help_with_words
+from streamdoctor.rules.probed.origins import origin_of_printed
 from streamdoctor.rules.probed.timeline import evidence, location
 from streamdoctor.rules.rule import Hit, rule
-from streamdoctor.rules.run import SPANS_UNRECORDED, Run
+from streamdoctor.rules.run import NOTHING_SHOWN, SPANS_UNRECORDED, Run
 
 _ERROR_LINES = 6
+_LONGEST_ERROR = 16_384
 _HELP_FOR_GAP = {
-    SPANS_UNRECORDED: "do nothing if you use no tracing; if you do, set it up for this run too"
+    SPANS_UNRECORDED: "do nothing if you use no tracing; if you do, set it up for this run too",
+    NOTHING_SHOWN: "check a command that prints the answer; if this one should, that is the bug",
 }
 
 
@@ -37,9 +41,9 @@ def program_failed(run: Run) -> Iterator[Hit]:
     another says more exactly what went wrong.
 
     A crash counts even if the program exits 0, as it does after one in a thread, a task, an exit
-    handler or a child process. Three cases may be intended, and so are only warnings: the crash of
-    a process that made no call, a pool's future whose failure nobody asked for, and an exception
-    that the program caught and printed with its traceback.
+    handler or a child process. Two cases may be intended, and so are only warnings: the crash of a
+    process that made no call, and a pool's future whose failure nobody asked for. A tool that fails
+    on made-up arguments is only `not-checked`.
 
     A service fails if it dies on any stream, or answers a healthy one with an error.
     """
@@ -48,14 +52,12 @@ def program_failed(run: Run) -> Iterator[Hit]:
 
         yield from failed(run, run.downstream)
         return
-    if not run.ran.is_whole:
+    if not run.ran.is_whole or failed_tool(run.facts):
         return
     if run.ran.has_failed:
         yield _failed_exit(run)
     elif crashes := run.facts.all(Uncaught):
         yield from (_crash_behind_exit_0(run, crash) for crash in crashes)
-    else:
-        yield from _printed_traceback(run)
 
 
 def _crash_behind_exit_0(run: Run, crash: Uncaught) -> Hit:
@@ -72,23 +74,6 @@ def _crash_behind_exit_0(run: Run, crash: Uncaught) -> Hit:
     )
 
 
-def _printed_traceback(run: Run) -> Iterator[Hit]:
-    _, _, printed = run.ran.errors.rpartition("Traceback (most recent call last):")
-    if printed == run.ran.errors:
-        return
-    for raised in run.facts.all(Raised):
-        place = raised.place
-        is_its_line = f'{place.file.rpartition("/")[2]}", line {place.line},' in printed
-        if is_its_line and raised.error in printed:
-            yield Hit(
-                f"the program printed a traceback of {raised.error} on a sound stream",
-                severity="warning",
-                evidence=evidence((place,)),
-                location=location((place,)),
-            )
-            return
-
-
 def _failed_exit(run: Run) -> Hit:
     ran = run.ran
     fatal = [crash for crash in run.facts.all(Uncaught) if crash.within is None]
@@ -101,12 +86,21 @@ def _failed_exit(run: Run) -> Hit:
     # A message may quote a carriage return from the stream, which does not end its line.
     lines = re.split(r"\r?\n", last_words)
     said = [shorten(line, 200) for line in lines if line.strip(" ^~")][-_ERROR_LINES:]
+    blame = uncaught.library if uncaught else None
+    # What it printed, or the exception that ended it, may only wrap the one that matters.
+    origin = origin_of_printed(run.facts, last_words[-_LONGEST_ERROR:])
+    if (
+        origin
+        and origin.place not in stack[:1]
+        and (not uncaught or origin.error != uncaught.error)
+    ):
+        stack, blame = (origin.place,), origin.out_of
     return Hit(
         f"the program {how} on a sound stream",
         help=help_with_failure(run.facts) or help_with_words(run.facts),
         evidence=(*evidence(stack), *(said[-1:] if stack else said)),
         location=location(stack),
-        blame=uncaught.library if uncaught else None,
+        blame=blame,
     )
 
 
@@ -127,8 +121,16 @@ def call_unanswered(run: Run) -> Iterator[Hit]:
 def not_checked(run: Run) -> Iterator[Hit]:
     """Something that was asked for could not be observed, so the run is not a full pass.
 
-    The message names what is missing and why. The usual cause is a program that no probe can
-    watch: its output and its exit are checked, and its leaks are not. Another is a stream in an
-    unknown dialect. `--fail-on warning` makes a gate fail on this.
+    The message names what is missing and why, such as a stream in an unknown dialect.
+    `--fail-on warning` makes a gate fail on this. It is an error if the program shows nothing of
+    any answer, since it then cannot pass. It is only a note for a language that has no probe, whose
+    output and exit are checked, and whose leaks are not.
     """
-    return (Hit(reason, topic=reason, help=_HELP_FOR_GAP.get(reason)) for reason in run.not_checked)
+    profile = run.facts.first(Profile)
+    for reason in run.not_checked:
+        severity: Severity | None = None
+        if reason == NOTHING_SHOWN and profile and profile.shows_nothing:
+            severity = "error"
+        elif reason.startswith("leaks:") and run.has_no_probe:
+            severity = "info"
+        yield Hit(reason, topic=reason, help=_HELP_FOR_GAP.get(reason), severity=severity)

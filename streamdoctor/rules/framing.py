@@ -54,9 +54,23 @@ def event_outside_data(stream: Stream) -> Iterator[Hit]:
     """A line of an SSE body holds an event, but is no `data:` field.
 
     Either the line has no `data:`, or something comes before it, if only a space. Clients ignore
-    such a line, so the result lacks it too. The finding points at the event before it.
+    such a line, so the result lacks it too. The finding points at the event before it. It is an
+    error if no line at all is one, since a client then reads no event.
     """
-    return stream.noted(Anomaly.EVENT_IN_UNKNOWN_FIELD)
+    reading = stream.reading
+    content_type = (
+        reading.trace.response.headers.get("content-type", "") if reading.trace.response else ""
+    )
+    is_all_bare = reading.is_stream and reading.framer.name in ("ndjson", "json")
+    if (
+        "text/event-stream" in content_type
+        and is_all_bare
+        and reading.lacks_framing
+        and not reading.is_dump
+    ):
+        message = "the response says that it is SSE, but no line has a `data:` field"
+        yield Hit(message, severity="error")
+    yield from stream.noted(Anomaly.EVENT_IN_UNKNOWN_FIELD)
 
 
 @rule("info", "if the result looks wrong, save the original bytes")

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.observation import CAUSE_PHRASES, PROGRAM, Resource, ResourceKind
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
+# What a crash leaves open is part of that crash.
+CRASHES = ("program-failed", "consumer-shape-assumed", "consumer-framing", "consumer-read-boundary")
 _HOW_TO_CLOSE_IN_NODE = {
     "fetch": "in a `finally`, call `abort()` on its AbortController, or `cancel()` on its reader",
     "undici": "in a `finally`, call `abort()` on its AbortController, or `destroy()` on its body",
@@ -17,7 +20,7 @@ _HOW_TO_CLOSE_BY_OPENER = {
 }
 
 
-@rule("error", "read it inside `async with stream:`")
+@rule("error", "read it inside `async with stream:`", gives_way_to=CRASHES)
 def response_unclosed(run: Run) -> Iterator[Hit]:
     """The consumer stopped reading, and did not close the HTTP response.
 
@@ -26,7 +29,8 @@ def response_unclosed(run: Run) -> Iterator[Hit]:
     failed while it was being read. It is only a warning if the response was closed when its last
     reference went away, which CPython does promptly unless a traceback or a cycle holds it. It is
     also a warning if it was closed along with the whole HTTP client, which is prompt only if each
-    call has a client of its own.
+    call has a client of its own. So is a response with nothing but its tail unread, and one that is
+    open as the process dies of the stream's failure.
 
     Bad:
 
@@ -45,7 +49,7 @@ def response_unclosed(run: Run) -> Iterator[Hit]:
     return _left_open(run, "response", "was never closed", "read it inside `with stream:`")
 
 
-@rule("error", "iterate inside `async with contextlib.aclosing(...)`")
+@rule("error", "iterate inside `async with contextlib.aclosing(...)`", gives_way_to=CRASHES)
 def iterator_unclosed(run: Run) -> Iterator[Hit]:
     """A generator that reads the stream was left suspended.
 
@@ -70,7 +74,11 @@ def iterator_unclosed(run: Run) -> Iterator[Hit]:
     return _left_open(run, "iterator", "was never closed", sync_help)
 
 
-@rule("error", "close the stream on every way out, and run its cleanup in a `finally`")
+@rule(
+    "error",
+    "close the stream on every way out, and run its cleanup in a `finally`",
+    gives_way_to=CRASHES,
+)
 def cleanup_skipped(run: Run) -> Iterator[Hit]:
     """A cleanup hook, or a generator's `finally` or `with`, ran only in a finalizer or not at all.
 
@@ -111,11 +119,32 @@ def _left_open(
             f"{resource.label} {fate}",
             event=run.ran.event,
             evidence=resource.evidence,
-            severity="warning" if cause in ("refcount", "client") else None,
+            severity="warning" if _is_harmless(run, resource) else None,
+            follows_from="iterator-unclosed" if resource.held_by or kind == "response" else None,
             help=_help(resource, sync_help),
             location=resource.location,
             blame=resource.blame,
         )
+
+
+def _is_harmless(run: Run, resource: Resource) -> bool:
+    """It was closed promptly, or the process died of the failure, or only the tail was unread."""
+    if resource.closed_by in ("refcount", "client"):
+        return True
+    if resource.kind == "cleanup" and resource.closed_by == "never" and not resource.held_by:
+        return False  # A hook does more than the end of the process will.
+    has_died = bool(run.ran.exit_code) and not run.ran.is_whole
+    return has_died or (not resource.kept_process_alive and _has_read_every_finish(run))
+
+
+def _has_read_every_finish(run: Run) -> bool:
+    """A client may have received more than the program took, so its output has to agree."""
+    profile = run.facts.first(Profile)
+    leaked = [each for each in run.timeline.responses if each.closed_by != "explicit"]
+    if not (leaked and profile) or profile.shows_only_openings or run.ran.was_stopped:
+        return False
+    ends = ((each.bytes, each.served and each.served.finish_end) for each in leaked)
+    return all(end and read >= end for read, end in ends)
 
 
 def _help(resource: Resource, sync_help: str | None) -> str | None:

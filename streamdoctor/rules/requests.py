@@ -8,6 +8,8 @@ from streamdoctor.model.facts import RequestChanged
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
+_FROM: dict[str | None, str] = {"call": "tool-call-corrupted", "answer": "answer-corrupted"}
+
 
 @rule("warning", "if the change is meant, run `streamdoctor record --missing --prune` on it")
 def request_changed(run: Run) -> Iterator[Hit]:
@@ -49,6 +51,8 @@ def request_invalid(run: Run) -> Iterator[Hit]:
         if calls:
             messages[-1]["tool_calls"] = calls
     """
+    mismatches = run.comparison.mismatches if run.comparison else ()
+    corrupted = {each.topic for each in mismatches if each.was_sent_back}
     # A plain replay is the user's own run, and its provider has answered it.
     for exchange in run.facts.all(Exchange) if run.facts.first(Shaped) else ():
         for violation in exchange.violations:
@@ -60,4 +64,5 @@ def request_invalid(run: Run) -> Iterator[Hit]:
                 severity=None if violation.status else "warning",
                 blame=run.framework_of(exchange.call),
                 topic=violation.reason,
+                follows_from=_FROM.get(violation.topic) if violation.topic in corrupted else None,
             )

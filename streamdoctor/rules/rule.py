@@ -27,6 +27,8 @@ class Hit:
     topic: str | None = None
     # The number of the call that it is about, if it is about one.
     call: int | None = None
+    # The rule of another hit in this run, of which this one is a consequence.
+    follows_from: str | None = None
 
 
 @dataclass(frozen=True)

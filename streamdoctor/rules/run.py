@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import astuple, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from streamdoctor.model.excerpt import plural, printable
@@ -26,7 +27,8 @@ from streamdoctor.model.observation import (
 )
 from streamdoctor.model.records import Lifecycle
 from streamdoctor.model.services import ServiceResponse
-from streamdoctor.rules.made_up_words import why_it_asks_again
+from streamdoctor.rules.made_up_words import failed_tool, why_it_asks_again
+from streamdoctor.rules.probed.origins import origin_of_printed
 from streamdoctor.rules.probed.resources import HTTP_CLIENTS, resources
 from streamdoctor.rules.probed.spans import ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, evidence, location
@@ -38,6 +40,9 @@ if TYPE_CHECKING:
     from streamdoctor.rules.witness.shown import Topic
     from streamdoctor.rules.witness.spans import SpanComparison
 
+# An SDK retries at once here, so a pause of so many seconds, or more attempts, is the program's.
+_SHORTEST_BACK_OFF, _MOST_RETRIES_OF_AN_SDK = 0.9, 12
+_LONGEST_ERROR = 16_384
 _UNPROBED = {
     "not-python": "the call came from {}, which is not Python or Node",
     "too-old": "it needs Python 3.10 or later, and this is {}",
@@ -47,6 +52,7 @@ _UNPROBED = {
     "unknown": "{} did not load it",
 }
 
+NOTHING_SHOWN = "answer: the program's output and requests show nothing of it"
 SPANS_UNRECORDED = "spans: a library makes them, but no OpenTelemetry SDK is set up to record them"
 
 
@@ -95,6 +101,31 @@ class Run:
 
         return compare(self.facts)
 
+    @property
+    def coverage(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The kinds of made-up value that it showed, and those that it did not."""
+        if not (is_made_up(self.facts) and self.comparison) or self.ran.has_failed:
+            return (), ()
+        from streamdoctor.rules.witness import coverage
+
+        return coverage.of(self.comparison)
+
+    @property
+    def has_no_probe(self) -> bool:
+        """The program is in a language for which there is none."""
+        unprobed = self.facts.first(Unprobed)
+        return unprobed.cause == "not-python" if unprobed else not self.facts.all(Hello)
+
+    @cached_property
+    def is_backing_off(self) -> bool:
+        """It ran out of time, having paused between attempts at a call that keeps failing."""
+        exchanges = self.facts.all(Exchange)
+        if not (self.ran.hung and exchanges and exchanges[-1].is_broken) or self.downstream:
+            return False
+        times = [each.time for each in exchanges if each.key == exchanges[-1].key]
+        longest_pause = max((later - earlier for earlier, later in pairwise(times)), default=0)
+        return longest_pause >= _SHORTEST_BACK_OFF or len(times) > _MOST_RETRIES_OF_AN_SDK
+
     def mismatched(self, topic: "Topic") -> Iterator[Hit]:
         """Another rule may have said already, and more exactly, what is wrong with the output."""
         is_explained = any(isinstance(fact, Corruption | Deviation) for fact in self.facts)
@@ -104,9 +135,19 @@ class Run:
                 message = f"{each.place} {each.how}"
                 hit = self.hit_at_call(each.call, message, each.evidence)
                 blame = self.framework_of(each.call) if each.was_sent_back else None
+                origin = origin_of_printed(self.facts, self._printed) if each.is_loss else None
+                if origin:
+                    # The program caught an exception and printed it, in place of the value.
+                    place, blame = (origin.place,), origin.out_of
+                    shown = (*evidence(place), f"raised {origin.error}", *each.evidence)
+                    hit = replace(hit, location=location(place), evidence=shown)
                 yield replace(
                     hit, severity=each.severity, help=each.help, blame=blame, topic=message
                 )
+
+    @property
+    def _printed(self) -> str:
+        return f"{(self.ran.output or '')[-_LONGEST_ERROR:]} {self.ran.errors}"
 
     def hit_at_call(self, call: int, message: str, shown: tuple[str, ...] = ()) -> Hit:
         """At the line that made the call, if a probe saw it."""
@@ -163,7 +204,15 @@ class Run:
         if self.ran.outcome == "unknown" and not self._is_an_engine:
             reasons.append("answer: the stream's dialect is not known")
         if self._shows_nothing():
-            reasons.append("answer: the program's output and requests show nothing of it")
+            reasons.append(NOTHING_SHOWN)
+        if tool := failed_tool(self.facts):
+            reasons.append(
+                f"tools: {tool} failed on made-up arguments; give it real ones with --tool"
+            )
+        if self.is_backing_off:
+            reasons = [
+                f"exit: the program was still retrying after {self.ran.hung}; raise --timeout"
+            ]
         reasons += [fact.why for fact in self.facts.all(Unchecked)]
         return tuple(dict.fromkeys(map(printable, reasons)))
 

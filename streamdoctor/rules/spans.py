@@ -7,6 +7,7 @@ from streamdoctor.model.excerpt import printable, quote, where_they_part
 from streamdoctor.model.observation import CAUSE_PHRASES, PROGRAM, WatchedSpan
 from streamdoctor.model.records import Span
 from streamdoctor.model.span_values import normalised_attributes, normalised_text
+from streamdoctor.rules.lifecycle import CRASHES
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
 
@@ -62,7 +63,11 @@ def span_hides_failure(run: Run) -> Iterator[Hit]:
             yield _hit(run, watched, "has no error, though its call failed")
 
 
-@rule("error", "end the span in a `finally`, and close the stream on every way out")
+@rule(
+    "error",
+    "end the span in a `finally`, and close the stream on every way out",
+    gives_way_to=CRASHES,
+)
 def span_never_ended(run: Run) -> Iterator[Hit]:
     """A span around a streamed call was still open when the consumer was done.
 

@@ -22,4 +22,6 @@ class Stream(NamedTuple):
             first, count = seen[0], sum(each.count for each in seen)
             severity: Severity | None = None if anomaly in noted else "warning"
             yield Hit(first.detail, first.event or None, count, first.evidence, severity)
-        yield from (Hit(detail) for kind, detail in self.reading.end.anomalies if kind is anomaly)
+        for kind, detail in self.reading.end.anomalies:
+            if kind in (anomaly, milder):
+                yield Hit(detail, severity=None if kind is anomaly else "warning")

@@ -18,6 +18,8 @@ from streamdoctor.model.settings import Settings
 from streamdoctor.probes.python import masking
 from streamdoctor.rules.made_up_words import ADVICE
 from streamdoctor.rules.output import split_character_in
+from streamdoctor.rules.witness.comparison import Comparison
+from streamdoctor.rules.witness.coverage import EXPECTABLE, shown_by_place
 from streamdoctor.runner.loop import OnProgress, Schedule, Trial, run_scenarios, subject_of
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.program_records import judged
@@ -63,6 +65,11 @@ class Check:
         for name in self.scenarios:
             if name != "all" and name not in self.beyond_shapes:
                 checked_name(name)
+        for kind in self.program.demands:
+            if kind not in EXPECTABLE:
+                raise unknown("kind of value", kind, EXPECTABLE)
+        if self.program.unstreamed and self.program.through:
+            raise StreamdoctorError("--unstreamed is for a command or a target, and not a service")
 
     @property
     def beyond_shapes(self) -> tuple[str, ...]:
@@ -103,7 +110,9 @@ class _MadeUp:
     def schedule(self, first: Tried, subject: Subject) -> Schedule:
         self._plain = first.seen
         stops, stopped = subject.stops(first.seen)
-        self._planner = replace(planner_for(first), stops=stops, stopped=stopped)
+        self._planner = replace(
+            planner_for(first), stops=stops, stopped=stopped, demands=self._check.program.demands
+        )
         names, problems = self._chosen_names()
         names = [name for name in names if name in self._check.narrowed_to] or names
         if self._check.program.through:
@@ -112,7 +121,9 @@ class _MadeUp:
         trials = [trial for name in names for trial in self._trials_of(name)]
         self._first_reported = next(iter(trials), None)
         calibration = [trial for name in self._calibrating() for trial in self._trials_of(name)]
-        return Schedule(calibration=calibration, trials=trials, problems=problems)
+        return Schedule(
+            calibration=calibration, trials=trials, problems=problems, demands=self._demands()
+        )
 
     def judge(self, trial: Trial, tried: Tried, profile: Profile, run: RunScenario) -> Judged:
         provider, seen = tried
@@ -131,6 +142,21 @@ class _MadeUp:
         if trial is self._first_reported:
             more += (Unchecked(why=why) for why in self._left_out())
         return judged(tried, more, self._check.settings)
+
+    def _demands(self) -> dict[str, tuple[str, ...]] | None:
+        """Return what `--expect` asks for, and what the program shows when it does not stream."""
+        program = self._check.program
+        demands = {"output": program.demands}
+        if program.unstreamed:
+            twin = replace(program, command=program.unstreamed, target=None)
+            seen = twin.run(self.first.provider())
+            if not seen.all(Served):
+                raise StreamdoctorError(f"--unstreamed: {why_not_called(seen)}")
+            if not seen.ran.has_succeeded:
+                raise StreamdoctorError(f"--unstreamed: the program failed: {last_words(seen)}")
+            for place, kinds in shown_by_place(Comparison(seen)).items():
+                demands[place] = tuple(dict.fromkeys([*demands.get(place, ()), *kinds]))
+        return demands if any(demands.values()) else None
 
     def _trials_of(self, name: str) -> list[Trial]:
         if name not in self._trials:

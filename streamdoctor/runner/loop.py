@@ -12,6 +12,7 @@ from typing import Protocol
 from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.records import Problem
 from streamdoctor.rules.witness.comparing import profile_of
+from streamdoctor.runner.controls import Controls
 from streamdoctor.runner.pool import Pace, Pool
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Task, Tried, Waits
 from streamdoctor.subjects.program import Program
@@ -37,6 +38,8 @@ class Schedule:
     trials: Sequence[Trial] = ()
     # What was asked for and cannot be run.
     problems: Sequence[Problem] = field(default_factory=tuple)
+    # As in `Profile`.
+    demands: dict[str, tuple[str, ...]] | None = None
     # A baseline will hold the output itself, so a fork has to give just the same.
     needs_same_output: bool = False
 
@@ -81,10 +84,11 @@ def run_scenarios(
         tasks = [Task(partial(_run, trial)) for trial in schedule.calibration]
         made = dict(zip(schedule.calibration, subject.each(tasks), strict=True))
         profile = profile_of([first.seen, *(tried.seen for tried in made.values())])
-        made[source.first] = first
+        profile = profile.replace(demands=schedule.demands)
+        made[source.first], controls = first, Controls(profile)
         judging = [
             Task(
-                partial(_judge, source, trial, made, profile),
+                partial(_judge, source, trial, made, profile, controls),
                 waits=trial.waits,
                 is_confirmed=trial is source.first,
                 is_made=trial in made,
@@ -108,8 +112,9 @@ def _judge(
     trial: Trial,
     made: dict[Trial, Tried],
     profile: Profile,
+    controls: Controls,
     run: RunScenario,
 ) -> Judged:
     """A run that is made already is used once, so that confirming it makes a new one."""
     tried = made.pop(trial) if trial in made else _run(trial, run)
-    return source.judge(trial, tried, profile, run)
+    return source.judge(trial, controls.added_to(tried, run), profile, run)

@@ -7,7 +7,7 @@ from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.blocked import why_unjudged
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.exchanges import Exchange, Profile
-from streamdoctor.model.facts import Contained, Served
+from streamdoctor.model.facts import Contained, RequestChanged, Served
 from streamdoctor.model.identity import in_brief
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Finding, Problem, ProgramResult, Record, Span
@@ -36,6 +36,8 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
     contained, profile = observation.first(Contained), observation.first(Profile)
     index = trace.index if ran.index is None else ran.index
     findings = judge_run(run, RunId(trace.source, index, ran.fault, "program", sent), settings)
+    changed = sorted(fact.digest or "" for fact in observation.all(RequestChanged))
+    compared, unshown = run.coverage
     yield ProgramResult(
         source=trace.source,
         name=trace.name if ran.name is None else ran.name,
@@ -48,12 +50,14 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         spans=tuple(map(_masked_span, trees(run.program_spans.ended))),
         lifecycle=run.lifecycle(),
         not_checked=masking.masked(run.not_checked),
-        findings=in_brief(finding for finding in findings if not finding.is_gap),
+        findings=in_brief((each for each in findings if not each.is_gap), "".join(changed) or None),
         calls=len(observation.all(Served)) if ran.is_whole else None,
         containment=contained.by if contained else None,
         written=masking.masked(contained.written) if contained else (),
         removed=masking.masked(contained.removed) if contained else (),
         kinds_of_call=profile.kinds_of_call if profile else None,
+        compared=compared,
+        unshown=unshown,
         tools_called=_tools_called(observation),
     )
     for finding in findings:

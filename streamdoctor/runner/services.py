@@ -53,6 +53,8 @@ class ProfiledService:
         self._running = process.Running()
         # The plan of an ordinary answer in text. None until the format is learnt.
         self._in_text: Plan | None = None
+        # None until its first run has shown it.
+        self._keeps_history: bool | None = None
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -146,6 +148,12 @@ class ProfiledService:
         """Add the layout, the output that it gives, and whether a plain text was held back."""
         layout = service.layout
         facts = [fact for fact in seen if not isinstance(fact, Ran)]
+        if (
+            isinstance(provider, MadeUpProvider)
+            and seen.ran.is_whole
+            and self._keeps_history is not False
+        ):
+            facts += self._next_question(service)
         if seen.ran.fault in (None, "plain") and seen.ran.is_whole:
             facts += self._buffering(service, provider)
         facts.append(layout)
@@ -154,6 +162,15 @@ class ProfiledService:
         if layout.stays_open:
             ran = ran.replace(hung=None)
         return Observation([*facts, ran])
+
+    def _next_question(self, service: Service) -> list[Fact]:
+        """A service that keeps a conversation shows there what it made of the last answer."""
+        assert self._in_text
+        other = replace(self._in_text, seed=self._in_text.seed + 2 * _OTHER_SEED)
+        asked = service.next_question(MadeUpProvider(other))
+        if self._keeps_history is None:
+            self._keeps_history = asked is not None
+        return [asked] if asked else []
 
     def _buffering(self, service: Service, provider: Provider) -> list[Fact]:
         assert self._in_text

@@ -28,6 +28,8 @@ class CannotSandbox(Exception):
 class FileChange(NamedTuple):
     path: str
     was_removed: bool
+    # Where the run's own version can be read, while the sandbox lasts.
+    copy: Path
 
 
 class TcpSocket(NamedTuple):
@@ -105,7 +107,7 @@ class Sandbox:
                         # An overlay marks a removal with a character device.
                         was_removed = stat.S_ISCHR(Path(folder, name).lstat().st_mode)
                         path = Path(covered, Path(folder).relative_to(upper), name)
-                        yield FileChange(str(path), was_removed)
+                        yield FileChange(str(path), was_removed, Path(folder, name))
 
     def tcp_sockets(self) -> Iterator[TcpSocket]:
         for table in Path(f"/proc/{self._pid}/net").glob("tcp*"):

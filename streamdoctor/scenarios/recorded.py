@@ -78,7 +78,9 @@ class Recorded:
             return Turn(script, fault)
         has_events = script.response is self.clean.script.response
         script = replace(script, is_edited=True)
-        return Turn(script, fault, event if has_events else None, effect="broken")
+        return Turn(
+            script, fault, event if has_events else None, effect="broken", intact=self.clean
+        )
 
     @cached_property
     def _pieces(self) -> Pieces:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from streamdoctor.dialects.dialect import Dialect
 from streamdoctor.model import jsonio
 from streamdoctor.model.ask import ModelRequest
-from streamdoctor.model.errors import DoesNotApply
+from streamdoctor.model.errors import CannotHold, DoesNotApply
 from streamdoctor.scenarios.recorded import Recorded
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.scenarios.shapes.catalogue import (
@@ -89,6 +89,21 @@ def for_engines(recorded: Recorded, name: str) -> Scenario:
         stopped = Recorded(whole.reading).for_engines(scenario.fault)
         return replace(stopped, shaped=scenario.shaped)
     return scenario
+
+
+def as_whole(broken: Turn, ask: ModelRequest) -> Turn | None:
+    """Return the text that a broken turn got to as a finished answer, if that could be one."""
+    answer, dialect = broken.answer, broken.reading.dialect.in_reply_to(ask)
+    if not (answer and dialect.writer and answer.joined("text")) or answer.calls:
+        return None
+    if ask.text_schema is not None:
+        return None
+    try:
+        whole = replace(answer, finish="stop", failure=None)
+        turn = streamed(whole, dialect, origin=broken.script.trace)
+    except (DoesNotApply, CannotHold):
+        return None
+    return replace(turn, script=replace(turn.script, is_edited=True))
 
 
 def calibrating(recordings: Sequence[Recorded], used: Sequence[Recorded]) -> list[Scenario]:

@@ -63,6 +63,16 @@ class Turn:
     def is_broken(self) -> bool:
         return self.delivery == "broken"
 
+    @property
+    def finish_end(self) -> int | None:
+        """How many bytes must be read to have read its finish reason, if reads end at events."""
+        finished, chunks = self.reading.expected.finished, self.script.chunks
+        if not finished or self.is_broken:
+            return None
+        before = chunks[: finished.event] if len(chunks) == self.reading.events else chunks
+        # A reader can act on an event before its blank line.
+        return sum(len(data) for _, data in before) - len(b"\r\n\r\n")
+
     @cached_property
     def error_end(self) -> int | None:
         """How many bytes of the body must be read to have read the error in it."""

@@ -8,10 +8,12 @@ from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model.ask import ModelRequest, Violation
 from streamdoctor.model.exchanges import Exchange
 from streamdoctor.model.jsonio import parsed
+from streamdoctor.model.records import CHECK, UNBROKEN
 from streamdoctor.model.showing import OutputText, strings_in
 from streamdoctor.net.standin import Call
 from streamdoctor.scenarios.made_up.keys import digest_of
 from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.scenarios.shapes.steps import SOURCES
 from streamdoctor.subjects.providers import ask_of
 
 _LONGEST_RESULT = 2000
@@ -43,13 +45,21 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
             was_retried=was_retried(call, turn, calls),
             retry_after=float(wait) if wait.isdecimal() else None,
             quoted=tuple(filter(request.has, sent)),
-            prompt_digest=digest_of(prompt_in(call.request.json)) if ask and ask.history else "",
+            prompt_digest=digest_of(prompt_in(call.request.json)) if ask else "",
+            intended=turn.intact.answer if turn.intact and turn.outcome in UNBROKEN else None,
+            citations=tuple(url for url in SOURCES if _holds(turn, url)),
             violations=_violations(call, ask),
         )
         if turn.answer:
             sent += (
                 value for each in turn.answer.calls for value in strings_in(parsed(each.value))
             )
+
+
+def _holds(turn: Turn, text: str) -> bool:
+    return turn.script.trace.source == CHECK and any(
+        text.encode() in data for _, data in turn.script.chunks
+    )
 
 
 def _violations(call: Call, ask: ModelRequest | None) -> tuple[Violation, ...]:

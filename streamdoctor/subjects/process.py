@@ -18,7 +18,7 @@ from streamdoctor.subjects import children, printed
 BOOT = Path(python.__file__).parent / "boot"
 
 OUTPUT_BYTES = 64 * limits.MIB
-_ERROR_BYTES = 4096
+_ERROR_BYTES = 64 * 1024
 # About 23 days. A socket cannot wait for longer than 2**31 milliseconds.
 _LONGEST_WAIT_SECONDS = 2_000_000
 _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)

@@ -73,6 +73,9 @@ class Program:
     # The target's interpreter. None: that of the active virtual environment, or else this one.
     python: str | None = None
     expect: Literal["code", "text"] | None = None
+    # Under `check`: the kinds of value that it must show, and the same program not streaming.
+    demands: tuple[str, ...] = ()
+    unstreamed: tuple[str, ...] = ()
     # Where each run is saved as a trace.
     save_to: Path | None = None
     bounds: Bounds = field(default_factory=Bounds)
@@ -223,6 +226,7 @@ class Program:
         secrets.learn_from_probe(stated, (exit.output, exit.errors))
         probed = [*facts.parse(stated), workspace.contained(stated, exit.errors)]
         probed += unprobed or ()
+        probed += workspace.stored(provider.scenario())
         return self._observed(provider, server, exit, probed), server.also_called_at
 
     def _observed(
@@ -308,7 +312,8 @@ class Program:
     def rerun(self, provider: Provider) -> str:
         words = ["streamdoctor", *provider.rerun_words(self.paths)]
         options: dict[str, object] = {
-            "--expect": self.expect,
+            "--expect": self.expect or ",".join(self.demands) or None,
+            "--unstreamed": shlex.join(self.unstreamed) or None,
             "--target": self.target,
             "--python": self.python,
             "--speed": self.speed,

@@ -43,6 +43,9 @@ class Provider(Protocol):
     def again(self) -> Self:
         """Return a provider for another run of the same scenario."""
 
+    def control(self, whole: Turn) -> Self:
+        """Return a provider that sends this turn in place of the broken one."""
+
     def rerun_words(self, paths: Sequence[str]) -> list[str]:
         """Return the command and the options that send this again. `paths` are as given."""
 
@@ -77,6 +80,11 @@ class RecordedProvider:
     def again(self) -> Self:
         return type(self)(self._scenario, self._match)
 
+    def control(self, whole: Turn) -> Self:
+        turns = list(self._scenario.turns)
+        turns[self._scenario.faulted] = whole
+        return type(self)(replace(self._scenario, turns=tuple(turns)), self._match)
+
     def rerun_words(self, paths: Sequence[str]) -> list[str]:
         scenario = self._scenario
         words = ["replay", *(paths or [scenario.stream.trace.source])]
@@ -101,6 +109,7 @@ class MadeUpProvider:
         self.requests: list[KeyedRequest] = []
         self._substitute = substitute
         self._substituted_key: CallKey | None = None
+        self._control: Turn | None = None
         self._keys = Keys(plan.questions)
         self._replier = Replier(plan)
         self._stored = StoredResponses()
@@ -127,6 +136,8 @@ class MadeUpProvider:
         keyed = self._keys.keyed(dialect, ask, request.body, request.json)
         self.requests.append(keyed)
         turn = self._turn_for(keyed)
+        if self._control and turn.is_broken:
+            turn = self._control
         self._keys.note_answer(keyed, request.body, turn.answer, is_broken=turn.is_broken)
         turn = self._stored.keep(keyed, turn)
         if turn not in self._turns:
@@ -140,7 +151,8 @@ class MadeUpProvider:
             turn, shaped = self._substitute
             return Scenario(turn.reading, turn.fault, turn.event, turns, turns.index(turn), shaped)
         streams = [turn for turn in turns if turn.script.trace.streamed]
-        faulted = (self._replier.shaped or streams or turns)[0]
+        shaped_turns = [turn for turn in self._replier.shaped if turn in turns]
+        faulted = (shaped_turns or streams or turns)[0]
         shaped = Shaped(name=self.plan.name)
         if self.was_shaped:
             replier = self._replier
@@ -160,6 +172,11 @@ class MadeUpProvider:
     def again(self) -> Self:
         plan = replace(self.plan, questions=self.plan.questions or self.questions)
         return type(self)(plan, self._substitute)
+
+    def control(self, whole: Turn) -> Self:
+        control = self.again()
+        control._control = whole
+        return control
 
     def rerun_words(self, paths: Sequence[str]) -> list[str]:
         words = ["check"]

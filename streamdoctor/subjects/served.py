@@ -1,5 +1,7 @@
 """The facts of a run that the stand-in and the scenario give, whatever the subject is."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
@@ -18,6 +20,7 @@ from streamdoctor.model.observation import Fact, Ran
 from streamdoctor.model.settings import Bounds
 from streamdoctor.model.trace import Delivery
 from streamdoctor.net.standin import Call, StandIn
+from streamdoctor.probes.python import masking
 from streamdoctor.scenarios.scenario import Scenario, Turn
 from streamdoctor.subjects.exchanges import exchanges, was_retried
 
@@ -76,6 +79,7 @@ def server_facts(server: StandIn | Log, scenario: Scenario, bounds: Bounds) -> I
                     name=turn.script.trace.name,
                     changes=call.changed.changes,
                     was_refused=call.script is None,
+                    digest=_digest_of(call),
                 )
     yield from exchanges(_answered(server, scenario), server.calls)
     if scenario.shaped:
@@ -86,6 +90,12 @@ def server_facts(server: StandIn | Log, scenario: Scenario, bounds: Bounds) -> I
                 yield Exported(id=linked.id, parent=linked.parent, span=linked.span)
         except StreamdoctorError as error:
             yield Unchecked(why=f"spans: {error}")
+
+
+def _digest_of(call: Call) -> str:
+    """Key order, spacing and credentials make no difference to it."""
+    body = json.dumps(masking.masked(call.request.json), sort_keys=True)
+    return hashlib.sha256(f"{call.path} {body}".encode()).hexdigest()[:16]
 
 
 def _served(call: Call, number: int, turn: Turn, bounds: Bounds) -> Served:
@@ -100,6 +110,7 @@ def _served(call: Call, number: int, turn: Turn, bounds: Bounds) -> Served:
         call=call.number,
         recording=number,
         error_end=turn.error_end,
+        finish_end=turn.finish_end,
         is_truncated=turn.is_broken and turn.outcome == "truncated" and script.then == "end",
         has_failed=call.reached_bound or (is_broken and not call.client_left),
         bound=bound if call.reached_bound else None,

@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from streamdoctor.model.errors import StreamdoctorError, reason
-from streamdoctor.model.facts import Contained
+from streamdoctor.model.facts import Contained, Stored
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Containment
 from streamdoctor.net.forwarding import forwarding
 from streamdoctor.net.ports import is_own_port
 from streamdoctor.net.server import bind
 from streamdoctor.probes import python
+from streamdoctor.scenarios.scenario import Scenario
 from streamdoctor.storage import scratch
-from streamdoctor.subjects import blocked, children
+from streamdoctor.subjects import blocked, children, stored
 from streamdoctor.subjects.access import Access, Server
 from streamdoctor.subjects.containment import refusal
 
@@ -158,6 +159,15 @@ class Workspace:
             removed=tuple(removed[:_MOST_LISTED]),
             unreached=tuple(dict.fromkeys(unreached))[:_MOST_LISTED],
         )
+
+    def stored(self, scenario: Scenario) -> list[Stored]:
+        """Return what the files that the program wrote hold of the scenario's made-up answers."""
+        markers = stored.markers_in(scenario) if scenario.shaped else None
+        if not (self.sandbox and markers):
+            return []
+        changes = (each for each in self.sandbox.changes() if "__pycache__" not in each.path)
+        files = sorted((blocked.path_name(each.path), each.copy) for each in changes)
+        return list(stored.stored_in(files, markers))
 
     def _new_sandbox(self) -> "Sandbox":
         from streamdoctor.sandbox.handle import CannotSandbox, Sandbox

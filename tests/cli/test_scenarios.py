@@ -58,7 +58,9 @@ def test_serve_keeps_conversations_apart_and_says_where_its_shape_does_not_apply
             calls = answer_in(first).calls
             assert len(calls) == 2 and b'"tool_calls":[{"index"' not in first
             results = [{"role": "tool", "tool_call_id": c.id, "content": "x"} for c in calls]
-            last = answer_in(ask(client, question, *results, tools=[TOOL]))
+            made = [{"id": c.id, "function": {"name": c.name}} for c in calls]
+            turn = {"role": "assistant", "tool_calls": made}
+            last = answer_in(ask(client, question, turn, *results, tools=[TOOL]))
             assert last.joined("text") and not last.calls
         log = stop(process)
     assert log.count("as `index-absent`") == log.count("`index-absent` does not apply") == 2

@@ -36,5 +36,5 @@ def test_a_list_of_models_is_made_up_and_an_unknown_path_is_refused(kind):
     server = kind(Plan())
     script = server.choose(Incoming("GET", "/v1/models", [], b"")).script
     assert json.loads(b"".join(data for _, data in script.chunks))["data"][0]["id"]
-    with pytest.raises(Miss, match=r"made up for /v1/nothing, only for .*/chat/completions"):
+    with pytest.raises(Miss, match=r"/v1/nothing is of an API that is not spoken"):
         server.choose(Incoming("POST", "/v1/nothing", [], b"{}"))

@@ -21,10 +21,12 @@ _HAS_MESSAGES = Requirement(
     "a request must have messages", "https://platform.claude.com/docs/en/api/messages"
 )
 _CALL_IS_ANSWERED = Requirement(
-    "a `tool_use` must have its `tool_result` in the next message", f"{_REPORTS}/8210"
+    "a `tool_use` must have its `tool_result` in the next message", f"{_REPORTS}/8210", topic="call"
 )
 _RESULT_FOLLOWS_CALL = Requirement(
-    "a `tool_result` must answer a `tool_use` of the message before it", f"{_REPORTS}/13460"
+    "a `tool_result` must answer a `tool_use` of the message before it",
+    f"{_REPORTS}/13460",
+    topic="call",
 )
 _RESULTS_COME_FIRST = Requirement(
     "the `tool_result` blocks must be at the beginning of the message", f"{_REPORTS}/37"
@@ -46,7 +48,7 @@ _NO_EXTRA_INPUTS = Requirement(
     "extra inputs are not permitted", f"{GITHUB}/langchain-ai/langchain/issues/31208"
 )
 _INPUT_IS_OBJECT = Requirement(
-    "the input must be a dictionary", f"{GITHUB}/agentgateway/agentgateway/pull/3002"
+    "the input must be a dictionary", f"{GITHUB}/agentgateway/agentgateway/pull/3002", topic="call"
 )
 _ROLE_IS_KNOWN = Requirement(
     "the role must be `user` or `assistant`", f"{GITHUB}/mark3labs/mcphost/issues/36"
@@ -54,14 +56,19 @@ _ROLE_IS_KNOWN = Requirement(
 THINKING_COMES_FIRST = Requirement(
     "with thinking enabled, the turn must start with its thinking block",
     f"{GITHUB}/deepset-ai/haystack-core-integrations/issues/2146",
+    topic="answer",
 )
 THINKING_IS_UNCHANGED = Requirement(
-    "thinking blocks of the last turn cannot be modified", f"{_REPORTS}/63284"
+    "thinking blocks of the last turn cannot be modified", f"{_REPORTS}/63284", topic="answer"
 )
 SIGNATURE_IS_VALID = Requirement(
-    "the thinking block's signature is invalid", f"{GITHUB}/ding113/claude-code-hub/issues/518"
+    "the thinking block's signature is invalid",
+    f"{GITHUB}/ding113/claude-code-hub/issues/518",
+    topic="answer",
 )
-_THINKING_IS_SIGNED = typed("a thinking block must have its signature", "ThinkingBlockParam")
+_THINKING_IS_SIGNED = typed(
+    "a thinking block must have its signature", "ThinkingBlockParam", topic="answer"
+)
 _CALL_KEYS = {"type", "cache_control", "caller", "id", "input", "name"}
 # The keys that each block of a streamed answer may have when it is sent back.
 BLOCK_KEYS = {

@@ -20,10 +20,12 @@ from streamdoctor.model.jsonio import Json
 _CALL_IS_ANSWERED = Requirement(
     "the next message must have a `toolResult` block for each call",
     f"{GITHUB}/anomalyco/opencode/pull/41780",
+    topic="call",
 )
 _RESULT_FOLLOWS_CALL = Requirement(
     "the results exceed the calls of the turn before",
     f"{GITHUB}/langgenius/dify-official-plugins/issues/765",
+    topic="call",
 )
 _TEXT_NOT_BLANK = Requirement("the text field is blank", f"{GITHUB}/laravel/ai/pull/785")
 _MESSAGE_NOT_EMPTY = Requirement("the content is empty", f"{GITHUB}/cline/cline/issues/9213")
@@ -33,6 +35,7 @@ _SIGNATURE_NOT_EMPTY = Requirement(
 _THINKING_IS_KEPT = Requirement(
     "Claude's turn must keep its thinking, redacted or not, before its calls",
     f"{GITHUB}/anomalyco/opencode/pull/38623",
+    topic="answer",
 )
 _TOOLS_ARE_DEFINED = Requirement(
     "`toolConfig` must be defined when the history has tool blocks",
@@ -46,7 +49,7 @@ _REASONING_HAS_TEXT = Requirement(
     "the member must not be null", f"{GITHUB}/LibreChat-AI/agents/pull/248"
 )
 _INPUT_IS_OBJECT = Requirement(
-    "the input must be a JSON object", f"{GITHUB}/getnao/nao/issues/1005"
+    "the input must be a JSON object", f"{GITHUB}/getnao/nao/issues/1005", topic="call"
 )
 _USER_SPEAKS_FIRST = Requirement(
     "a conversation must start with a user's message",

@@ -11,7 +11,7 @@ _SAYS_SOMETHING = Requirement(
     "the message must have content or calls",
     f"{GITHUB}/pydantic/pydantic-ai/blob/4fda38988f/pydantic_ai_slim/pydantic_ai/models/cohere.py",
 )
-_RESULT_HAS_ID = typed("a tool message must name its call", "ToolChatMessageV2")
+_RESULT_HAS_ID = typed("a tool message must name its call", "ToolChatMessageV2", topic="call")
 _ARGUMENTS_ARE_TEXT = typed("the arguments must be text", "ToolCallV2Function")
 
 

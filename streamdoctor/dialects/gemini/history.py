@@ -12,14 +12,17 @@ from streamdoctor.model.jsonio import Json
 _CALL_IS_SIGNED = Requirement(
     "the first function call of each turn must have its thought signature",
     f"{GITHUB}/googleapis/js-genai/issues/1275",
+    topic="answer",
 )
 _COUNTS_ARE_EQUAL = Requirement(
     "the next turn must have as many function responses as this one has calls",
     f"{GITHUB}/google-gemini/gemini-cli/issues/16415",
+    topic="call",
 )
 _RESPONSE_FOLLOWS_CALL = Requirement(
     "a function response must come right after a function call",
     f"{GITHUB}/GoogleCloudPlatform/generative-ai/pull/368",
+    topic="call",
 )
 _CALL_FOLLOWS_USER = Requirement(
     "a function call must follow a user's turn or a function response",
@@ -29,7 +32,9 @@ _ROLE_IS_KNOWN = Requirement(
     "the role `function` is not supported", f"{GITHUB}/Portkey-AI/gateway/issues/1761"
 )
 _NAME_NOT_EMPTY = Requirement(
-    "the name cannot be empty", f"{GITHUB}/smallmain/vscode-unify-chat-provider/issues/48"
+    "the name cannot be empty",
+    f"{GITHUB}/smallmain/vscode-unify-chat-provider/issues/48",
+    topic="call",
 )
 _PARTS_NOT_EMPTY = Requirement(
     "the parts must not be empty", f"{GITHUB}/egoist/chatwise-releases/issues/250"

@@ -11,37 +11,48 @@ from streamdoctor.model.jsonio import Json
 
 HAS_MODEL = Requirement("a request must name its model", f"{GITHUB}/irudnyts/openai/issues/68")
 _CALL_IS_ANSWERED = Requirement(
-    "calls must be followed by a tool message for each id", f"{GITHUB}/aliasrobotics/cai/issues/111"
+    "calls must be followed by a tool message for each id",
+    f"{GITHUB}/aliasrobotics/cai/issues/111",
+    topic="call",
 )
 _RESULT_FOLLOWS_CALL = Requirement(
-    "a tool message must answer a call of the message before it", f"{GITHUB}/simonw/llm/issues/937"
+    "a tool message must answer a call of the message before it",
+    f"{GITHUB}/simonw/llm/issues/937",
+    topic="call",
 )
 _RESULT_IS_ALONE = Requirement(
-    "two tool messages cannot answer one call", f"{GITHUB}/agno-agi/agno/issues/5116"
+    "two tool messages cannot answer one call", f"{GITHUB}/agno-agi/agno/issues/5116", topic="call"
 )
 _CALLS_NOT_EMPTY = Requirement(
     "the array needs at least one item", f"{GITHUB}/openai/openai-node/pull/1341"
 )
 _NAME_NOT_EMPTY = Requirement(
-    "a call's name cannot be empty", f"{GITHUB}/continuedev/continue/issues/9784"
+    "a call's name cannot be empty", f"{GITHUB}/continuedev/continue/issues/9784", topic="call"
 )
-_ID_IS_SHORT = Requirement("the id is too long", f"{GITHUB}/openclaw/openclaw/pull/875")
+_ID_IS_SHORT = Requirement(
+    "the id is too long", f"{GITHUB}/openclaw/openclaw/pull/875", topic="call"
+)
 # The report has 40, and later 64.
 _LONGEST_ID = 64
 _REASONING_IS_KEPT = Requirement(
     "in thinking mode, the reasoning of a turn with calls must be passed back",
     f"{GITHUB}/mnfst/modelparams.dev/issues/29",
+    topic="answer",
 )
 _SIGNATURE_IS_KEPT = Requirement(
-    "the first call lacks its thought signature", f"{GITHUB}/langroid/langroid/pull/985"
+    "the first call lacks its thought signature",
+    f"{GITHUB}/langroid/langroid/pull/985",
+    topic="answer",
 )
 _MESSAGE, _CALL = "ChatCompletionAssistantMessageParam", "ChatCompletionMessageToolCallParam"
 _ROLE_IS_KNOWN = typed("the role of the model's turn must be `assistant`", _MESSAGE)
 _SAYS_SOMETHING = typed("the message must have content or calls", _MESSAGE)
 _CALL_HAS_TYPE = typed("a call's type must be `function` or `custom`", _CALL)
-_CALL_HAS_ID = typed("a call must have an id", _CALL)
+_CALL_HAS_ID = typed("a call must have an id", _CALL, topic="call")
 _ARGUMENTS_ARE_TEXT = typed("the arguments must be text", _CALL)
-_RESULT_HAS_ID = typed("a tool message must name its call", "ChatCompletionToolMessageParam")
+_RESULT_HAS_ID = typed(
+    "a tool message must name its call", "ChatCompletionToolMessageParam", topic="call"
+)
 _CONTENT_IS_TEXT = typed("content must be text or a list of parts", "ChatCompletionMessageParam")
 _OTHER_ROLES = ("system", "developer", "user", "tool", "function")
 

@@ -12,13 +12,19 @@ from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.jsonio import Json
 
 _CALL_IS_ANSWERED = Requirement(
-    "no tool output was found for the call", f"{GITHUB}/router-for-me/CLIProxyAPI/issues/2368"
+    "no tool output was found for the call",
+    f"{GITHUB}/router-for-me/CLIProxyAPI/issues/2368",
+    topic="call",
 )
 _OUTPUT_HAS_CALL = Requirement(
-    "no tool call was found for the output", f"{GITHUB}/continuedev/continue/issues/10092"
+    "no tool call was found for the output",
+    f"{GITHUB}/continuedev/continue/issues/10092",
+    topic="call",
 )
 _REASONING_IS_KEPT = Requirement(
-    "the item came without its required reasoning item", f"{GITHUB}/mastra-ai/mastra/issues/8738"
+    "the item came without its required reasoning item",
+    f"{GITHUB}/mastra-ai/mastra/issues/8738",
+    topic="answer",
 )
 _REASONING_IS_FOLLOWED = Requirement(
     "the reasoning item came without its required following item",
@@ -36,6 +42,7 @@ _REASONING_IS_INLINE = Requirement(
     "the item is not found, since items are not kept when `store` is false",
     f"{GITHUB}/openai/openai-agents-python/issues/919",
     status=404,
+    topic="answer",
 )
 _PREVIOUS_IS_STORED = Requirement(
     "the previous response is not found",

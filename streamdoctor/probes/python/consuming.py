@@ -8,7 +8,7 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import log, responses
+from . import flattening, log, responses
 
 _POLL_SECONDS = 0.005
 # Long enough for the tasks that the loop's finalizer hook starts.
@@ -79,6 +79,7 @@ def report(consumed: Consumed, *, is_async: bool | None) -> Consumed:
     log.write(
         "consumed",
         text="".join(consumed.items) if is_text else None,
+        values=None if is_text or consumed.was_stopped else flattening.as_lines(consumed.items),
         error=None if consumed.error is None else type(consumed.error).__name__,
         was_stopped=consumed.was_stopped,
         is_async=is_async,

@@ -16,6 +16,7 @@ _FREE_TOOL_IDS = (4, 3)
 _CONTROL_FLOW = (StopIteration, StopAsyncIteration)
 # A program may raise and catch once per event, and a runaway has thousands.
 _MOST_FROM_ONE_LINE = 50
+_LONGEST_MESSAGE = 80
 
 _tool_id: int | None = None
 _counts: "collections.Counter[tuple[object, ...]]" = collections.Counter()
@@ -146,4 +147,10 @@ def _report(frame: FrameType, error: BaseException, traceback: TracebackType | N
             place=places.place(frame.f_code, frame.f_lineno),
             out_of=next(filter(None, callees), None),
             progress=progress,
+            message=_message_of(error) if log.options and log.options.content else "",
         )
+
+
+def _message_of(error: BaseException) -> str:
+    """Its own `__str__` is the program's code, which the probe must not run."""
+    return next((each[:_LONGEST_MESSAGE] for each in error.args if type(each) is str), "")

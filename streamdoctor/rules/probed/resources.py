@@ -142,6 +142,8 @@ def _blame(facts: Observation, response: WatchedResponse) -> str:
     libraries = [name for name in response.libraries if name not in HTTP_CLIENTS]
     if not libraries:
         return PROGRAM
+    if response.opened.status >= 400:
+        return printable(libraries[-1])  # An SDK never hands such a response to its caller.
     for raised in facts.all(Raised):
         is_latest = list(raised.progress)[-1:] == [response.opened.id]
         if is_latest and raised.out_of and raised.out_of in libraries:

@@ -1,33 +1,49 @@
 """Comparing every witness of a run, and making a subject's profile from its first runs."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 
-from streamdoctor.model.exchanges import Exchange, Profile, Shaped
+from streamdoctor.model.exchanges import Exchange, Profile, Shaped, is_made_up
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import ServiceResponse
-from streamdoctor.model.showing import OutputText, blocks_of
 from streamdoctor.rules.service.downstream import Downstream
-from streamdoctor.rules.witness import fields, next_request, output, relay, spans
+from streamdoctor.rules.witness import (
+    coverage,
+    fields,
+    files,
+    labelled,
+    next_request,
+    output,
+    relay,
+    results,
+    spans,
+)
 from streamdoctor.rules.witness.comparison import Comparison
+from streamdoctor.rules.witness.signs import output_of, unsent, words_seen
 
-_MOST_WORDS = 2000
-# A program prints these for a value that never came, without knowing that anything is wrong.
-_NOTHINGS = {"none", "null", "undefined", "nan", "nil"}
+_MOST_WORDS = 20_000
 
 
 def compare_run(facts: Observation) -> Comparison:
     """Compare each witness. The output counts only if the answers were whole and all went well."""
     comparison, ran = Comparison(facts), facts.ran
     next_request.compare(comparison)
-    if facts.first(ServiceResponse):
-        relay.compare(comparison, Downstream(facts))
-        return comparison
-    has_ended_well = ran.has_succeeded and not ran.was_stopped
+    results.compare(comparison)
     is_all_whole = not any(each.is_lost for each in facts.all(Exchange))
-    if has_ended_well and is_all_whole and ran.output is not None:
-        compared = fields.compare(comparison, ran.output)
-        output.Printed(comparison, OutputText(ran.output)).compare(compared)
+    if facts.first(ServiceResponse):
+        downstream = Downstream(facts)
+        comparison.output = downstream.written
+        relay.compare(comparison, downstream)
+        has_ended_well = not downstream.failure and downstream.relayed.ending != "client-left"
+    else:
+        has_ended_well = ran.has_succeeded and not ran.was_stopped
+        if has_ended_well and is_all_whole and (printed := output_of(facts)) is not None:
+            compared = fields.compare(comparison, printed)
+            output.Printed(comparison, comparison.output).compare(compared)
+            labelled.compare(comparison)
+    if has_ended_well and is_all_whole:
+        files.compare(comparison)
+        coverage.compare(comparison)
     return comparison
 
 
@@ -46,7 +62,10 @@ def profile_of(runs: Sequence[Observation]) -> Profile:
         shown |= spans.compare(facts).shown
     return Profile(
         shown=shown,
-        words=tuple(sorted(_words_of(runs[0]))[:_MOST_WORDS]),
+        words=tuple(sorted(words_seen(runs[0], in_files=True))[:_MOST_WORDS]),
+        is_changeable=_is_changeable(runs),
+        result_words=tuple(sorted(results.words_of(runs[0]))[:_MOST_WORDS]),
+        shows_nothing=is_made_up(runs[0]) and not any(coverage.of(each)[0] for each in comparisons),
         has_failed=_has_failed(runs[0]),
         questions=_questions_in(runs[0]),
     )
@@ -72,20 +91,10 @@ def _questions_in(facts: Observation) -> tuple[str, ...]:
     return tuple(described[number] for number in sorted(described))
 
 
-def says_anything_new(facts: Observation, *, on_stderr_too: bool = True) -> bool:
-    """The program printed a word that is neither its usual output nor of what it was sent."""
-    profile = facts.first(Profile)
-    answers = (each.answer for each in facts.all(Exchange) if each.answer)
-    sent = " ".join(
-        f"{p.id} {p.name} {p.value}" for answer in answers for p in answer.parts
-    ).lower()
-    new = _words_of(facts, on_stderr_too) - set(profile.words if profile else ()) - _NOTHINGS
-    return any(word not in sent for word in new)
-
-
-def _words_of(facts: Observation, on_stderr_too: bool = True) -> set[str]:
-    """Words with digits in them are left out, since they may be ids."""
-    errors = facts.ran.errors if on_stderr_too else ""
-    text = OutputText(f"{facts.ran.output or ''} {errors}").spellings[-1]
-    in_blocks = (set(re.findall(r"\w+", block.lower())) for block in blocks_of(text))
-    return {word for words in in_blocks for word in words if word.isalpha()}
+def _is_changeable(runs: Sequence[Observation]) -> bool:
+    """Whether most ordinary runs print a word that no other does."""
+    whole = [facts for facts in runs if facts.ran.is_whole and not facts.ran.has_failed]
+    seen = [unsent(words_seen(facts, in_files=False), facts) for facts in whole]
+    runs_with = Counter(word for words in seen for word in words)
+    have_own = [any(runs_with[word] == 1 for word in words) for words in seen]
+    return len(seen) > 2 and 2 * sum(have_own) > len(seen)

@@ -9,7 +9,9 @@ from streamdoctor.model.answer import Answer, Tokens
 from streamdoctor.model.exchanges import Exchange, Profile, Shaped
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Severity
-from streamdoctor.rules.witness.shown import Count, Mismatch, Witness
+from streamdoctor.model.showing import OutputText
+from streamdoctor.rules.witness.shown import Count, Mismatch, Topic, Witness
+from streamdoctor.rules.witness.signs import output_of
 
 
 class Delivered(NamedTuple):
@@ -37,6 +39,11 @@ class Comparison:
     at_most: dict[str, int] = field(default_factory=dict)
     # Some value was compared with what was sent.
     has_compared: bool = False
+
+    @cached_property
+    def output(self) -> OutputText:
+        """For a service, its response takes this place."""
+        return OutputText(output_of(self.facts) or "")
 
     @cached_property
     def profile(self) -> dict[str, int]:
@@ -71,6 +78,9 @@ class Comparison:
                 mismatch, place=place, call=call, severity=severity, help=help or mismatch.help
             )
             self.mismatches.append(found)
+
+    def has_mismatch(self, topic: Topic) -> bool:
+        return any(each.topic == topic for each in self.mismatches)
 
     def lacks_expected(self, kind: str, is_shown: bool) -> bool:
         """Note whether a kind of value was shown, and say whether it is missing."""

@@ -11,6 +11,7 @@ from streamdoctor.model.showing import OutputText, collapsed
 from streamdoctor.rules.witness.comparison import Comparison
 from streamdoctor.rules.witness.shown import (
     Count,
+    Mismatch,
     Tolerance,
     call_in,
     compare_calls,
@@ -28,6 +29,7 @@ _COUNT_NAMES: dict[Count, re.Pattern[str]] = {
 # A field in a profile: it is not the answer's, it is the answer wrapped or trimmed, or it is the
 # answer. An empty field is a lost answer.
 _UNRELATED, _TIDIED, _THE_ANSWER = range(3)
+_ID_NAMES = {"id", "response_id", "message_id"}
 _FIELD = Tolerance(beside="nothing", trims="if-long")
 
 
@@ -43,9 +45,13 @@ def compare(comparison: Comparison, output: str) -> set[str]:
         "text": "text" in fields and _compare_text(comparison, "text", fields["text"]),
         "reasoning": "reasoning" in fields
         and _compare_text(comparison, "reasoning", fields["reasoning"]),
+        "refusal": "refusal" in fields and _compare_refusal(comparison, fields["refusal"]),
+        "citations": "citations" in fields and _compare_citations(comparison, fields["citations"]),
         "tool_calls": "tool_calls" in fields and _compare_calls(comparison, fields["tool_calls"]),
         "usage": "usage" in fields and _compare_usage(comparison, fields["usage"]),
     }
+    for name in fields.keys() & _ID_NAMES if "text" in fields else ():
+        _compare_id(comparison, fields[name])
     comparison.has_compared |= any(compared.values())
     return {name for name, was_compared in compared.items() if was_compared}
 
@@ -78,6 +84,37 @@ def _compare_text(comparison: Comparison, kind: Literal["text", "reasoning"], fi
         is_hidden = kind == "reasoning" and mismatch.is_loss
         comparison.add(mismatch, "the output", turn, "warning" if is_hidden else None)
     return True
+
+
+def _compare_refusal(comparison: Comparison, field: Any) -> bool:
+    """It may stand in another field instead, as the text."""
+    last = comparison.delivered[-1]
+    sent = last.answer.joined("refusal")
+    if not sent or not isinstance(field, str | None):
+        return False
+    if field or not comparison.output.has(sent):
+        written = OutputText.literal(field or "")
+        comparison.add(compare_text(last.answer, "refusal", written, _FIELD), "the output", last)
+    return True
+
+
+def _compare_citations(comparison: Comparison, field: Any) -> bool:
+    last = comparison.delivered[-1]
+    if last.exchange.citations and not field:
+        sent = ", ".join(last.exchange.citations)
+        comparison.add(
+            Mismatch("answer", "loses the citations", sent, is_loss=True), "the output", last
+        )
+    return bool(last.exchange.citations)
+
+
+def _compare_id(comparison: Comparison, field: Any) -> None:
+    """An id of the program's own is fine, but not none, nor the reply's twice over."""
+    last = comparison.delivered[-1]
+    sent = last.answer.id
+    if sent and (not field or str(field).startswith(sent * 2)):
+        how = f"{'changes' if field else 'loses'} the reply's id"
+        comparison.add(Mismatch("answer", how, sent, str(field or "")), "the output", last)
 
 
 def _is_one_of(got: str, values: list[str]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import ModelRequest, ToolResult
-from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.exchanges import Exchange, NextQuestion
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.records import Severity
 from streamdoctor.model.showing import Fidelity, OutputText, strings_in
@@ -18,6 +18,7 @@ from streamdoctor.rules.witness.shown import (
     compare_signatures,
     compare_text,
     paired,
+    whole_part,
 )
 from streamdoctor.rules.witness.versions import versions_of
 
@@ -33,6 +34,8 @@ def compare(comparison: Comparison) -> None:
     first_with_calls = comparison.first_with_calls()
     every = comparison.facts.all(Exchange)
     with_history = [each for each in every if each.ask and (each.ask.history or each.ask.results)]
+    for later in comparison.facts.all(NextQuestion):
+        with_history.append(Exchange(call=len(every) + 1, ask=later.ask))
     for turn in turns:
         if turn.answer.finish != "stop":
             continue
@@ -81,7 +84,9 @@ def _reply_to(
         results = [result for result in ask.results if result not in asked.results]
         reply = _Reply(comparison, turn, exchange, ask, parts, results)
         said = OutputText(" ".join(f"{part.id} {part.value}" for part in parts))
-        is_mentioned = any(map(said.has, values)) or (text.strip() and said.has_opening(text))
+        is_mentioned = any(map(said.has, values)) or (
+            text.strip() and said.has_some_of(whole_part(turn.answer, "text"))
+        )
         is_quoted = any(value in exchange.quoted for value in values)
         has_results = results and turn.answer.calls and (exchange is later[0] or is_quoted)
         if next_round and exchange.key == next_round and (is_mentioned or is_quoted or results):
@@ -126,11 +131,14 @@ class _Reply:
         self._compare_reasoning()
 
     def _compare_quoted(self, sent: list[Part]) -> None:
-        """Some agents send their calls back as text."""
-        for at, call in enumerate(sent):
-            is_quoted = any(value in self.exchange.quoted for value in _strings_of(call))
-            if _strings_of(call) and self._lacks_expected(f"quoted call {at}", is_quoted):
-                self._add(Mismatch("call", "loses a call", call_text(call)))
+        """Some agents send their calls back as text. One whose tool fails may quote just that."""
+        quotable = [call for call in sent if _strings_of(call)]
+        lost = [
+            c for c in quotable if not any(each in self.exchange.quoted for each in _strings_of(c))
+        ]
+        kind = f"all of {len(sent)} calls to {sent[0].name}, quoted"
+        if quotable and self._lacks_expected(kind, is_shown=not lost):
+            self._add(Mismatch("call", "loses a call", call_text(lost[0])))
         if self._lacks_expected("calls sent back", is_shown=False):
             self._add(Mismatch("call", "loses a call", call_text(sent[0])))
 
@@ -187,9 +195,16 @@ class _Reply:
     def _compare_reasoning(self) -> None:
         asked, answer = self.turn.exchange.ask or ModelRequest(), self.turn.answer
         sent, got = answer.joined("reasoning"), self._sent_back("reasoning")
-        if sent.strip() and got.text and got.has_opening(sent):
+        if sent.strip() and got.text and got.has_some_of(whole_part(answer, "reasoning")):
             self._add(compare_text(answer, "reasoning", got, Tolerance(least=Fidelity.WORDS)))
         mismatch = compare_signatures(answer.parts, self.parts)
+        signed = {part.signature for part in answer.of_kind("reasoning") if part.value}
+        if (
+            not got.text
+            and asked.wants_signatures
+            and signed & {p.signature for p in self.parts} - {None}
+        ):
+            self._add(Mismatch("answer", "loses the reasoning", sent, is_loss=True))
         if not mismatch or not answer.calls or self.ask.is_continued:
             return
         is_sure = asked.wants_signatures or mismatch.sent in mismatch.got

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from streamdoctor.model.answer import Kind, Part
+from streamdoctor.model.exchanges import is_made_up
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.showing import Fidelity, OutputText, collapsed, strings_in
 from streamdoctor.rules.witness.comparison import Comparison, Delivered, right_counts
@@ -16,6 +17,7 @@ from streamdoctor.rules.witness.shown import (
     Tolerance,
     call_text,
     compare_text,
+    damage_to,
     nearest_part,
 )
 from streamdoctor.rules.witness.versions import THINK_TAG
@@ -53,6 +55,7 @@ class Printed:
             self._compare_usage(streams[-1])
         if streams and are_all_whole:
             self._compare_tags(streams[-1])
+            self._compare_citations(streams[-1])
             self._compare_reasoning_tokens(streams[-1])
 
     def _compare_text(self, turn: Delivered, number: int, *, may_repeat: bool) -> None:
@@ -77,6 +80,8 @@ class Printed:
             least=least, beside="anything", trims="if-long", may_repeat=may_repeat
         )
         mismatch = compare_text(turn.answer, kind, self.output, tolerance)
+        if not mismatch and is_whole and kind != "code" and is_made_up(self.comparison.facts):
+            mismatch = damage_to(part, self.output)
         # A program may say that an answer is not whole in place of showing it.
         if mismatch and (is_whole or self.output.has_opening(part.value)):
             is_hidden = mismatch.is_loss and kind in ("reasoning", "refusal")
@@ -111,7 +116,7 @@ class Printed:
                 for n, value in enumerate(strings_in(parsed(call.value)))
             ]
             # The next request says more exactly what became of the calls.
-            is_said = any(each.topic == "call" for each in self.comparison.mismatches)
+            is_said = self.comparison.has_mismatch("call")
             if (lacks_id or any(lacking)) and not is_said:
                 how = f"lacks {'the id' if lacks_id else 'an argument'} of a call"
                 sent = f"{call.id or ''} {call_text(call)}".strip()
@@ -149,6 +154,15 @@ class Printed:
                 mismatch = Mismatch("usage", "leaves out the reasoning tokens", sent, str(visible))
                 self.comparison.add(mismatch, "the output", turn, help=_ADD_REASONING)
                 return
+
+    def _compare_citations(self, turn: Delivered) -> None:
+        """A program that shows one citation means to show them all, by address or by title."""
+        cited = turn.exchange.citations
+        lost = [url for url in cited if not self.output.has(url.rpartition("/")[2])]
+        if lost and len(lost) < len(cited):
+            kept = ", ".join(url for url in cited if url not in lost)
+            mismatch = Mismatch("answer", "loses a citation", ", ".join(cited), kept)
+            self.comparison.add(mismatch, "the output", turn, help="append each citation to a list")
 
     def _compare_tags(self, turn: Delivered) -> None:
         if THINK_TAG in turn.answer.joined("text"):

@@ -3,9 +3,11 @@
 Each place has a reader, which picks the values out and says what it tolerates.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, Literal
 
 from streamdoctor.model import jsonio
@@ -16,11 +18,13 @@ from streamdoctor.model.records import Severity
 from streamdoctor.model.showing import Fidelity, OutputText, letters, strings_in
 from streamdoctor.rules.witness.versions import mixture_of, versions_of
 
+_FEWEST_WORDS = 6
 _BY_CHOICE = "keep a text for each choice, by its index"
 
 Topic = Literal["answer", "code", "call", "usage"]
 Count = Literal["input", "output", "total"]
-Witness = Literal["the output", "the next request", "the service", "the program"]
+# A place as a message names it: "the output", "the next request", "the file history.txt".
+Witness = str
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,29 @@ def compare_text(
     versions = [each for each in versions_of(answer) if each is answer or each.of_kind(kind)]
     mismatches = [_compare_version(each, kind, shown, tolerance) for each in versions]
     return mismatches[0] if all(mismatches) else None
+
+
+def damage_to(part: Part, shown: OutputText) -> Mismatch | None:
+    """Return a change to a made-up value that no layout explains, and so is never a habit."""
+    words, deltas = part.value.split(), part.deltas
+    if len(words) < _FEWEST_WORDS or shown.fidelity(part) >= Fidelity.WORDS:
+        return None
+    pairs = [pair for pair in pairwise(words) if all(word.isalpha() for word in pair)]
+    plain = shown.spellings[-1]
+    is_glued = any("".join(pair) in plain and " ".join(pair) not in plain for pair in pairs)
+    all_but_last = "".join(deltas[:-1]).strip()
+    has_first, has_last = shown.has(words[0]), shown.has(words[-1])
+    if is_glued and has_first and has_last:
+        how = f"loses white space of the {part.kind}"
+    elif has_last and not has_first and not shown.has("".join(words[-2:])):
+        how = f"keeps only the last delta of the {part.kind}"
+    elif not has_last and re.search(rf"{re.escape(all_but_last)}(?![ .…\w]|\s*\[\.)", plain):
+        how = f"loses the last delta of the {part.kind}"
+    elif not has_first and shown.has("".join(deltas[1:])):
+        how = f"loses the first delta of the {part.kind}"
+    else:
+        return None
+    return Mismatch("answer", how, part.value.strip(), shown.around(part.value))
 
 
 def nearest_part(answer: Answer, kind: Kind, shown: OutputText) -> Part:

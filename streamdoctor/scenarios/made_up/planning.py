@@ -27,6 +27,8 @@ class Planner:
     # The faults of the consumer that it can be given, and the question to put them in.
     stops: tuple[str, ...] = ()
     stopped: int | None = None
+    # The kinds of value that the user expects it to show.
+    demands: tuple[str, ...] = ()
 
     @property
     def tools_left_out(self) -> list[str]:
@@ -92,6 +94,8 @@ class Planner:
         return any(shape.evidence.is_official(each.dialect.name, each.ask) for each in requests)
 
     def _is_ruled_out(self, shape: Shape) -> bool:
+        if shape.evidence.only_with == "sources" and "citations" in self.demands:
+            return False
         return all(shape.evidence.is_ruled_out(each.ask) for each in self._streamed_requests)
 
     def _shapes_sent(self, plan: Plan) -> list[Shape]:

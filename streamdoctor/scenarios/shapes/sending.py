@@ -78,7 +78,7 @@ def _streamed(
     turn = Turn(script)
     for shape in shapes:
         if shape.edit_recorded or shape.stop:
-            turn = replace(Recorded(turn.reading).turn(shape), intact=turn)
+            turn = Recorded(turn.reading).turn(shape)
     if any(shape.breaks for shape in shapes):
         return replace(turn, script=replace(turn.script, is_edited=True), effect="broken")
     if not means(turn.reading.answer, answer):

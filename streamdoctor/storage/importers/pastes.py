@@ -52,6 +52,7 @@ class Paste:
         # Each by the line of the file on which it starts.
         self.events: list[tuple[int, bytes]] = []
         self.chunks: list[tuple[int, Json]] = []
+        self._glued: list[int] = []
         self._others: list[PastedLine] = []
         self._prefixes: set[str] = set()
         # Something was taken from around its events, so the file is not what a server sent.
@@ -94,7 +95,11 @@ class Paste:
             )
         if self.was_unwrapped:
             details.append("wrapped lines were joined; a space at a break may have been lost")
-        return End(anomalies=tuple((Anomaly.PASTE_MENDED, detail) for detail in details))
+        anomalies = [(Anomaly.PASTE_MENDED, detail) for detail in details]
+        for number in self._glued[:1]:
+            detail = f"line {number} has two JSON objects with nothing between them"
+            anomalies.append((Anomaly.SEVERAL_JSON_VALUES, detail))
+        return End(anomalies=tuple(anomalies))
 
     def _line_at(self, at: int) -> tuple[PastedLine, int]:
         """The line that holds this place, and where it ends."""
@@ -111,6 +116,8 @@ class Paste:
             if is_line_start and not _START.search(self._text, at, end):
                 return end + 1
         start = _START.search(self._text, at, end)
+        if not start and (data_at := self._data_after_prefix(at, end)):
+            return self._read_data(data_at)
         if not start:
             self._pass_over(line, self._text[at:end])
             return end + 1
@@ -125,6 +132,12 @@ class Paste:
             self._name = start["event"] or self._name
             return end + 1
         return self._read_object(start.start())
+
+    def _data_after_prefix(self, at: int, end: int) -> int | None:
+        """Return where the data starts, on a line with the prefix that events have had."""
+        prefix, field, data = self._text[at:end].partition("data:")
+        is_event = self.events and data.strip() and _pattern_of(prefix) in self._prefixes
+        return at + len(prefix + field) if is_event else None
 
     def _read_data(self, at: int) -> int:
         line, end = self._line_at(at)
@@ -170,6 +183,9 @@ class Paste:
             self._others.append(line)
             return end + 1
         if _may_be_chunk(value):
+            # A printed payload is one event, so a client gets these two objects at once.
+            if self.chunks and self.chunks[-1][0] == line.number and self._text[at - 1] == "}":
+                self._glued.append(line.number)
             self.chunks.append((line.number, value))
         else:
             self._others.append(line)

@@ -15,7 +15,7 @@ import httpx
 from streamdoctor.dialects.environment import allowed
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import shorten
-from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.exchanges import Exchange, NextQuestion
 from streamdoctor.model.facts import Opened, Unchecked
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.services import (
@@ -36,7 +36,7 @@ from streamdoctor.scenarios.made_up.words import MARKER
 from streamdoctor.storage import scratch
 from streamdoctor.subjects import attaching, process, secrets, served
 from streamdoctor.subjects.program import Program
-from streamdoctor.subjects.providers import MadeUpProvider, Provider
+from streamdoctor.subjects.providers import MadeUpProvider, Provider, ask_of
 from streamdoctor.subjects.service import pauses, requests
 from streamdoctor.subjects.service.host import Host, free_port
 from streamdoctor.subjects.service.probed import ServiceProbe
@@ -76,7 +76,6 @@ class Service:
         self._program, self._through = program, through
         self._request = requests.ServiceRequest.of(through)
         self._seconds = program.bounds.program_seconds
-        self._idle_seconds = _IDLE_SECONDS
         self._markers = (f"streamdoctor-{int(time.time())}-{n}" for n in itertools.count())
         self._visits: list[ClientRequest] = []
         self._has_answered = False
@@ -151,9 +150,19 @@ class Service:
         observation = self._observed(visit, seen, printed)
         self._has_answered, self._previous = True, observation.ran.fault
         self._may_export_spans = bool(self._server.otlp)
-        if died:
+        # What hangs may hold a lock, or make a late call, in the next scenario.
+        if died or (
+            observation.ran.hung and self._program.command and not observation.ran.is_whole
+        ):
             self._host.start(self._seconds)
         return observation
+
+    def next_question(self, provider: Provider) -> NextQuestion | None:
+        """Ask again, and return the request with the longest history, if any has one."""
+        visit, _ = self._loop.run(self._visit(provider))
+        asks = [ask for call in visit.calls if (ask := ask_of(call.request)) and ask.history]
+        longest = max(asks, key=lambda ask: len(ask.history), default=None)
+        return NextQuestion(ask=replace(longest, tools=(), echo={})) if longest else None
 
     def learn_from(self, other: "Service") -> None:
         """Take what another instance of the same service has shown."""
@@ -301,15 +310,12 @@ class Service:
     async def _read_to_end(
         self, visit: ClientRequest, or_until: Callable[[], bool] = lambda: False
     ) -> None:
-        idle = _QUIET_SECONDS if self.layout.stays_open else self._idle_seconds
+        idle = _QUIET_SECONDS if self.layout.stays_open else _IDLE_SECONDS
         await visit.until(
             lambda: or_until() or visit.is_at_bound or visit.has_been_idle(idle), self._seconds
         )
         if not or_until():
             await visit.leave("client-left" if visit.is_at_bound else "stalled")
-        if visit.ending == "stalled":
-            # It has shown that it hangs, and need not take as long to show it again.
-            self._idle_seconds = PATIENCE_SECONDS
 
     async def _left_open(self, visit: ClientRequest) -> list[Fact]:
         """A runaway that is read to its bound after the response is over was left open too."""
@@ -407,7 +413,8 @@ class Service:
         upstream = served.server_facts(log, scenario, self._program.bounds)
         scratch.check_room()
         contained = self._workspace.contained(self._probe.connections, ran.errors)
-        return Observation([*upstream, relayed, *seen, contained, ran])
+        stored = self._workspace.stored(scenario)
+        return Observation([*upstream, relayed, *seen, *stored, contained, ran])
 
 
 def _markers_in(seen: Observation) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""How many one-line mutants of published stream code `check` notices."""
