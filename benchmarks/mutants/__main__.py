@@ -21,6 +21,7 @@ from pathlib import Path
 from benchmarks.environments import OFFLINE, python_with
 from benchmarks.mutants.libraries import LIBRARIES, Library
 from benchmarks.mutants.mutating import Mutant, mutants_of
+from streamdoctor.model.excerpt import where_they_part
 
 
 @dataclass(frozen=True)
@@ -131,8 +132,8 @@ def _packages_of(library: Library, more_pins: str = "") -> Path:
 def _difference(original: Checked, mutated: Checked) -> str:
     run = next(run for run in original.got if mutated.got.get(run) != original.got[run])
     before, after = str(original.got[run]), str(mutated.got.get(run))
-    start = max(0, len(os.path.commonprefix([before, after])) - 40)
-    return f"          {run[0]}: {before[start:][:110]}\n          gives {after[start:][:110]}"
+    before, after = where_they_part(before, after, 110)
+    return f"          {run[0]}: {before}\n          gives {after}"
 
 
 main()

@@ -39,6 +39,9 @@ def consumer_unbounded(run: Run) -> Iterator[Hit]:
             async for chunk in stream:
                 ...
     """
+    if run.was_ended_in_runaway and not any(each.bound for each in run.timeline.calls.values()):
+        message = f"the program was still reading after {run.ran.hung} of a runaway"
+        yield run.hit_at_call(max(run.timeline.calls, default=0), message)
     by_call = {response.opened.call: response for response in run.timeline.responses}
     for served in run.timeline.calls.values():
         response, bound = by_call.get(served.call), served.bound
@@ -73,7 +76,7 @@ def consumer_hung(run: Run) -> Iterator[Hit]:
         finally:
             queue.put(END)
     """
-    if any(served.bound and served.bound.was_slow for served in run.timeline.calls.values()):
+    if run.was_ended_in_runaway:
         return
     if run.ran.hung and run.downstream:
         yield Hit("the service left its response open after the provider's had ended")

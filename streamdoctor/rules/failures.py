@@ -88,7 +88,11 @@ def _failure_read(response: WatchedResponse) -> tuple[str, str | None] | None:
 
 
 def _failure_sent(served: Served | None) -> tuple[str, str | None] | None:
-    return ("broke", None) if served and (served.has_failed or served.is_truncated) else None
+    if not served or not (served.has_failed or served.is_truncated):
+        return None
+    if served.is_truncated:
+        return "ended with no terminal event", None
+    return ("broke off" if served.error_end is None else "reported an error"), None
 
 
 def _was_harmed(run: Run, exchange: Exchange) -> bool:

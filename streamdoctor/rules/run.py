@@ -33,6 +33,8 @@ from streamdoctor.rules.probed.resources import HTTP_CLIENTS, resources
 from streamdoctor.rules.probed.spans import ProgramSpans
 from streamdoctor.rules.probed.timeline import Timeline, evidence, location
 from streamdoctor.rules.rule import Hit
+from streamdoctor.scenarios.faults import fault_of
+from streamdoctor.scenarios.shapes.interruptions import runaway
 
 if TYPE_CHECKING:
     from streamdoctor.rules.service.downstream import Downstream
@@ -116,6 +118,15 @@ class Run:
         unprobed = self.facts.first(Unprobed)
         return unprobed.cause == "not-python" if unprobed else not self.facts.all(Hello)
 
+    @property
+    def was_ended_in_runaway(self) -> bool:
+        """It ran out of time while it worked through a stream with no end."""
+        bounds = [each.bound for each in self.timeline.calls.values() if each.bound]
+        is_endless = fault_of(self.ran.fault) is runaway and not (
+            self.downstream or self.ran.delivery == "cut-short"
+        )
+        return any(bound.was_slow for bound in bounds) or bool(self.ran.hung and is_endless)
+
     @cached_property
     def is_backing_off(self) -> bool:
         """It ran out of time, having paused between attempts at a call that keeps failing."""
@@ -187,8 +198,8 @@ class Run:
     @cached_property
     def not_checked(self) -> tuple[str, ...]:
         reasons = [f"leaks: {why}" for why in self._why_leaks_are_unknown()]
-        if self.downstream:
-            # The stand-in itself sees a call that a service leaves open.
+        if self.downstream or self.was_ended_in_runaway:
+            # The stand-in itself sees a call that a service leaves open, or that is still read.
             reasons = []
         if not all(response.opened.is_traced for response in self.timeline.responses):
             reasons.append("exceptions: a debugger or coverage holds the trace function")

@@ -161,12 +161,11 @@ class Pool:
         has_overlapped = self._cores.count > 1 and not was_alone
         # Runs in sandboxes of their own share nothing but the machine's time.
         alone = has_overlapped and (not self._program.is_isolated or bool(seen.ran.hung))
-        # Neither a fork nor another run makes a program read on to the bound.
-        has_reached_bound = any(served.bound for served in seen.all(Served))
         for finding in result.findings():
             is_error = finding.severity == "error"
             is_in_doubt = alone or (is_error and (has_overlapped or self._server))
-            if not is_in_doubt or (finding.rule == "consumer-unbounded" and has_reached_bound):
+            # Neither a fork nor another run makes a program read on and on.
+            if not is_in_doubt or finding.rule == "consumer-unbounded":
                 continue
             cause = key_of(finding), finding.severity, seen.ran.exit_code
             with self._confirming[cause]:

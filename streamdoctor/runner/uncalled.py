@@ -16,6 +16,9 @@ def why_not_called(seen: Observation) -> str:
         why = last_words(seen)
     else:
         why = "give it the arguments and input that lead to a call"
+        if said := (seen.ran.output or "").strip() or seen.ran.errors.strip():
+            last_lines = masking.masked_text(" ".join(said.split()))[-200:]
+            why += f"; it exited 0 after `{printable(last_lines)}`"
     if lack := why_blocked(seen) or reach_advice(seen):
         why = f"{why.rstrip('.')}; {masking.masked_text(lack)}"
     return f"the program never called the server: {why}"

@@ -71,7 +71,6 @@ reasoning_tokens = _kind(
     "reasoning-tokens",
     "Most of the output tokens went on reasoning. Gemini counts those apart from the answer's.",
     Evidence("reasoning models", f"{_OPENAI}/reasoning", "all", only_with="thinking"),
-    "usage",
     "reasoning-tokens",
 )
 _REFUSING = Evidence("every provider", f"{_OPENAI}/structured-outputs#refusals", "all")
