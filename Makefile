@@ -13,7 +13,7 @@ TYPESCRIPT := .envs/typescript/node_modules
 # The tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow coverage lint test-browser test-shared test-wide test-install fuzz differential bench compare docs pictures frameworks
+.PHONY: demo test test-slow coverage lint test-browser test-shared test-wide test-install fuzz differential bench mutants compare docs pictures frameworks
 
 demo: .venv/.product  ## install, and show a merge that corrupts code and a check that finds a bug
 	$(BIN)/streamdoctor replay samples/second-import.jsonl
@@ -61,6 +61,9 @@ differential: .venv/.tools  ## the official SDKs beside us on broken streams; ne
 
 bench: .venv/.tools  ## the figures of docs/performance.md; needs node, a package index and 1 GB of disk
 	@for part in speed scale proxy load check sandbox; do $(BIN)/python -m benchmarks.$$part || exit; done
+
+mutants: .venv/.tools  ## how many planted bugs `check` finds; needs a package index
+	$(BIN)/python -m benchmarks.mutants
 
 compare: .venv/.tools  ## with the last release; FOLDERS adds streams, RELEASE is an installed one
 	$(BIN)/python -m benchmarks.compare_release $(if $(RELEASE),--release $(RELEASE)) $(FOLDERS)

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from streamdoctor.model.commands import words_of
 from streamdoctor.model.errors import StreamdoctorError, unknown
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import (
@@ -20,6 +19,7 @@ from streamdoctor.rules.catalogue import rule_named
 from streamdoctor.runner.engines import Replay
 from streamdoctor.runner.fan_out import guarded
 from streamdoctor.storage.sources import find
+from streamdoctor.subjects.commands import words_of
 from streamdoctor.subjects.engine.fixes import Fix
 
 

@@ -5,6 +5,7 @@ FORMAT is a key of FORMATS, or `proxy` for a gateway that passes a chat stream o
 
 import json
 import os
+import re
 import sys
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -27,6 +28,7 @@ FORMATS = {
 writers = []
 leaked = []
 failures = []
+history = []
 
 
 def chunks(body):
@@ -55,13 +57,23 @@ def export_span(*, has_error):
 
 def own_frames(body):
     frames, finish = FORMATS[FORMAT], None
-    request = {"model": "m", "stream": True, "messages": body["messages"]}
+    request = {"model": "m", "stream": True, "messages": history + body["messages"]}
+    pieces = []
     with suppress(OSError, LookupError, ValueError), closing(chunks(request)) as stream:
         for chunk in stream:
             for choice in chunk["choices"]:
                 finish = choice.get("finish_reason") or finish
                 text = choice["delta"].get("content") or ""
+                pieces.append(text)
+                if "halves-emoji" in BUGS:
+                    units = re.findall(b"..", text.encode("utf-16-le", "surrogatepass"), re.DOTALL)
+                    halves = (unit.decode("utf-16-le", "surrogatepass") for unit in units)
+                    yield from map(frames["text"], halves)
+                    continue
                 yield frames["text"](text.strip() if "strips" in BUGS else text)
+    if finish and "remembers" in BUGS:
+        kept = "".join(map(str.strip, pieces) if "glues" in BUGS else pieces)
+        history[:] = [*body["messages"], {"role": "assistant", "content": kept}]
     if not finish and "dies" in BUGS:
         print("giving up", flush=True)
         os._exit(3)

@@ -142,6 +142,9 @@ def test_a_saved_scenario_still_gives_its_finding(cli):
 @pytest.mark.parametrize("name", sorted(path.name for path in E7F0F7A.glob("runs/*")))
 def test_a_saved_run_of_each_kind_of_subject_gives_the_records_that_it_gave(name, cli, e7f0f7a):
     expected = records_in((E7F0F7A / f"expected/{name}.jsonl").read_text(encoding="utf-8"))
+    if name == "unprobed":  # Its one warning, that it has no probe, is now a note.
+        expected[-2]["severity"] = "info"
+        expected[-1] |= {"warnings": 0, "infos": 1}
     ran = replayed_under((E7F0F7A / "rules.txt").read_text().split(), cli, f"runs/{name}")
     assert without_added_fields(records_in(ran.out), expected) == expected
 

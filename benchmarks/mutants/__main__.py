@@ -108,7 +108,9 @@ def _run_lines(library: Library) -> dict[str, list[int]]:
         with tempfile.TemporaryDirectory() as folder:
             coverage, data = [python, "-m", "coverage"], f"--data-file={folder}/lines"
             files = ",".join(str(packages / file) for file in library.files)
-            program = [*coverage, "run", "-p", data, f"--include={files}", str(library.agent)]
+            # The settings of this project would have its own package measured instead.
+            measuring = ["run", "-p", data, f"--rcfile={os.devnull}", f"--include={files}"]
+            program = [*coverage, *measuring, str(library.agent)]
             _check(library, ["--fresh", "--jobs=2", f"--writable={folder}", "--", *program])
             subprocess.run([*coverage, "combine", "-q", data], check=True)
             subprocess.run([*coverage, "json", "-q", data, "-o", kept], check=True, cwd=packages)

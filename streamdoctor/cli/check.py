@@ -12,9 +12,9 @@ from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output, note
 from streamdoctor.cli.program_options import program_of, with_program
 from streamdoctor.cli.progress import scenario_progress
-from streamdoctor.model.commands import words_of
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.report.writer import Context
+from streamdoctor.subjects.commands import words_of
 
 
 @with_program

@@ -64,16 +64,18 @@ def causes_of(findings: Iterable[Finding]) -> list[FindingGroup]:
 
 def _with_consequences_folded(findings: list[Finding]) -> list[Finding]:
     """A finding that follows from one that is no milder is shown with that one."""
-    leading = {(each.fault, each.index, each.rule): each for each in reversed(findings)}
-    added: dict[Finding, list[str]] = {}
-    for finding in findings:
-        cause = leading.get((finding.fault, finding.index, finding.follows_from or ""))
-        is_folded = cause and fails(cause.severity, finding.severity)
-        if cause and is_folded and cause.accepted == finding.accepted:
-            added.setdefault(cause, []).append(f"{CONSEQUENCE}[{finding.rule}] {finding.message}")
-        else:
-            added.setdefault(finding, [])
-    return [replace(each, evidence=(*each.evidence, *lines)) for each, lines in added.items()]
+    firsts = reversed(list(enumerate(findings)))
+    places = {(each.fault, each.index, each.rule): at for at, each in firsts}
+    shown = dict(enumerate(findings))
+    for at, finding in enumerate(findings):
+        cause_at = places.get((finding.fault, finding.index, finding.follows_from or ""), at)
+        if cause_at == at or not (cause := shown.get(cause_at)):
+            continue
+        if fails(cause.severity, finding.severity) and cause.accepted == finding.accepted:
+            line = f"{CONSEQUENCE}[{finding.rule}] {finding.message}"
+            shown[cause_at] = replace(cause, evidence=(*cause.evidence, line))
+            del shown[at]
+    return list(shown.values())
 
 
 def sections_of(causes: Iterable[FindingGroup]) -> dict[str, list[FindingGroup]]:

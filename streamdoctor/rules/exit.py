@@ -127,9 +127,11 @@ def not_checked(run: Run) -> Iterator[Hit]:
     output and exit are checked, and whose leaks are not.
     """
     profile = run.facts.first(Profile)
+    # A test may assert on the answer, which is not seen.
+    shows_nothing = profile and profile.shows_nothing and run.ran.output is not None
     for reason in run.not_checked:
         severity: Severity | None = None
-        if reason == NOTHING_SHOWN and profile and profile.shows_nothing:
+        if reason == NOTHING_SHOWN and shows_nothing:
             severity = "error"
         elif reason.startswith("leaks:") and run.has_no_probe:
             severity = "info"

@@ -52,11 +52,8 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
     watched = {response.opened.call: response for response in run.timeline.responses}
     exchanges = {each.call: each for each in run.facts.all(Exchange)}
     for call in dict.fromkeys([*watched, *run.timeline.calls]):
-        response, served, exchange = (
-            watched.get(call),
-            run.timeline.calls.get(call),
-            exchanges.get(call),
-        )
+        response, exchange = watched.get(call), exchanges.get(call)
+        served = run.timeline.calls.get(call)
         if (not served and run.facts.all(Missed)) or _was_mended(run, call):
             continue
         failure = _failure_read(response) if response else _failure_sent(served)
@@ -103,9 +100,8 @@ def _was_harmed(run: Run, exchange: Exchange) -> bool:
     got, intended = exchange.answer, exchange.intended
     if not (exchange.is_lost and got and got.finish and intended):
         return False
-    if [part.deltas for part in got.parts] == [part.deltas for part in intended.parts] and any(
-        part.cuts for part in got.parts
-    ):
+    has_every_delta = [p.deltas for p in got.parts] == [p.deltas for p in intended.parts]
+    if has_every_delta and any(part.cuts for part in got.parts):
         return False
     if intended.calls:
         histories = (each.ask.history for each in run.facts.all(Exchange) if each.ask)
@@ -124,11 +120,9 @@ def _was_mended(run: Run, call: int) -> bool:
     if profile and profile.questions:
         # A question that it always asks, as for a title, answers nothing in another's place.
         broken = next((each for each in exchanges if each.call == call), None)
-        others = (
-            e
-            for e in exchanges
-            if e.call > call and e.key and e.key.question >= len(profile.questions)
-        )
+        usual = len(profile.questions)
+        later = (each for each in exchanges if each.call > call)
+        others = (each for each in later if each.key and each.key.question >= usual)
         return any(broken and _asks_the_same(each, broken) for each in others)
     refused = (each for each in run.timeline.responses if each.opened.status >= 400)
     has_later = any(each.opened.call > call for each in run.timeline.responses)

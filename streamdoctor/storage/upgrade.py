@@ -20,9 +20,12 @@ def facts(stored: Sequence[Json]) -> Iterable[Json]:
 
 
 def result(stored: Json) -> Json:
-    is_first_version = _version_of(stored, RESULT_VERSION) == 1
-    if is_first_version and stored.get("outcome") == "completed" and not stored.get("dialect"):
-        return stored | {"outcome": "unknown"}
+    if _version_of(stored, RESULT_VERSION) > 1:
+        return stored
+    if stored.get("outcome") == "completed" and not stored.get("dialect"):
+        stored = stored | {"outcome": "unknown"}
+    if stored.get("exit_code") == 0 and isinstance(stored.get("findings"), list):
+        stored = stored | {"findings": list(map(_program_finding_from_1, stored["findings"]))}
     return stored
 
 
@@ -33,6 +36,11 @@ def is_outdated(stored: Json, fields: Iterable[str]) -> bool:
     """
     is_first_version = stored["subject"] != "spans" and _version_of(stored, RESULT_VERSION) == 1
     return is_first_version and any(field.startswith(("span", "lifecycle")) for field in fields)
+
+
+def _program_finding_from_1(found: Json) -> Json:
+    is_an_error_now = isinstance(found, dict) and found.get("rule") == "failure-ignored"
+    return found | {"severity": "error"} if is_an_error_now else found
 
 
 def _facts_from_1(stored: Sequence[Json]) -> Iterator[Json]:

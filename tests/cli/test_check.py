@@ -27,7 +27,7 @@ def test_the_report_says_what_a_scenario_sends_and_keeps_two_crashes_apart(cli, 
     agent = write_agent(tmp_path, ("usage = chunk.get", f"{picky}; usage = chunk.get"))
     ran = cli("check", "--scenario", "filter-first,role-repeated", *QUIET, "--", *agent)
     assert ran.out.count("[program-failed]") == 2 and "agent.py: " in ran.out.splitlines()[0]
-    assert "in the program or its libraries" in ran.out
+    assert "that the provider does not send to these requests" in ran.out
     (sentence,) = (shape.doc for shape in SHAPES if shape.name == "role-repeated")
     assert sentence in " ".join(ran.out.split())
 

@@ -47,6 +47,15 @@ def test_a_swallowed_failure_and_changed_text_are_errors(check, format):
     assert {each["severity"] for each in ran.records("finding")} == {"error"}
 
 
+def test_an_answer_is_followed_into_the_history_of_the_next_question(check):
+    assert found(check("sse remembers", "plain")) == set()
+    assert found(check("sse remembers glues", "plain")) == {("plain", "answer-corrupted")}
+
+
+def test_an_emoji_may_be_passed_on_as_two_escapes(check):
+    assert found(check("sse halves-emoji", "emoji")) == set()
+
+
 def test_buffering_is_found(check):
     assert found(check("sse buffers", "plain")) == {("plain", "stream-buffered")}
 

@@ -153,8 +153,10 @@ def test_a_failure_must_reach_the_program(replay, on_error, rules):
     assert replay(ON_THE_SDK, source, fault="cut").rules == rules
 
 
-@pytest.mark.parametrize("act, rules", [("throw new Error()", []), ("", ["failure-ignored"])])
-def test_an_error_thrown_and_caught_in_one_function_is_a_sign(replay, act, rules):
+@pytest.mark.parametrize(
+    "act, rules", [("throw new Error()", ["failure-ignored"]), ("console.error('cut off')", [])]
+)
+def test_an_error_that_is_thrown_and_caught_tells_the_user_nothing(replay, act, rules):
     source = f"""
         const text = await (await fetch(ADDRESS, POST)).text();
         try {{ if (!text.includes("[DONE]")) {{ {act} }} }} catch {{}}

@@ -80,7 +80,7 @@ def test_an_outer_span_need_not_fail_with_a_call_whose_error_was_handled(tmp_pat
         with tracer.start_as_current_span("request"), contextlib.suppress(httpx.HTTPError):
             read()
     """
-    assert replay(tmp_path, API, SDK, source, faults=["cut"]).rules == []
+    assert replay(tmp_path, API, SDK, source, faults=["cut"]).rules == ["failure-ignored"]
 
 
 def test_spans_of_an_unprobed_program_are_judged_from_otlp(tmp_path):

@@ -51,7 +51,7 @@ def test_objects_die_when_they_would_without_the_probe(tmp_path):
     assert replay(tmp_path, source).result.output == "freed\nfreed\nreturned\n"
 
 
-def test_an_exception_is_noticed_without_being_printed(tmp_path):
+def test_the_probe_runs_no_method_of_an_exception(tmp_path):
     source = """
         class Broken(Exception):
             def __str__(self):
@@ -61,7 +61,7 @@ def test_an_exception_is_noticed_without_being_printed(tmp_path):
             raise Broken
     """
     replayed = replay(tmp_path, READ, source, faults=["eof"])
-    assert (replayed.rules, replayed.result.output) == ([], "")
+    assert (replayed.rules, replayed.result.output) == (["failure-ignored"], "")
 
 
 def test_finalizers_still_work_while_the_interpreter_is_torn_down(tmp_path):

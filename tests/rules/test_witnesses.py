@@ -132,8 +132,8 @@ def test_a_program_may_show_an_answer_as_it_likes(tmp_path, edit):
             "leaves out the text",
             [(SEND_BACK, '"tool_calls": calls')],
         ),
-        ("eof", "failure-ignored", "warning", "no sign of it", [("if not finish:", "if False:")]),
-        ("plain", "not-checked", "warning", "show nothing", [(PRINT, ""), ("if calls:", "if 0:")]),
+        ("eof", "failure-ignored", "error", "no sign of it", [("if not finish:", "if False:")]),
+        ("plain", "not-checked", "error", "show nothing", [(PRINT, ""), ("if calls:", "if 0:")]),
     ],
 )
 def test_a_fault_is_found_under_its_scenario(tmp_path, scenario, rule, severity, message, edits):

@@ -29,13 +29,18 @@ CAUGHT = "call()\ntry: crash()\nexcept ZeroDivisionError: "
         ("fork(lambda: (call(), crash()))", "process", "error"),
         ("call(); subprocess.run([sys.executable, '-c', '1 / 0'])", "process", "warning"),
         ("call(); ThreadPoolExecutor().submit(crash)", "future", "warning"),
-        (CAUGHT + "traceback.print_exc()", "traceback", "warning"),
     ],
 )
 def test_a_crash_is_found_wherever_it_is(tmp_path, source, said, severity):
     finding = replay(tmp_path, CALL, source).finding("program-failed")
     assert said in finding.message and "ZeroDivisionError" in finding.message
     assert finding.severity == severity and finding.location
+
+
+def test_a_traceback_that_is_printed_on_a_sound_stream_is_a_logged_error(tmp_path):
+    finding = replay(tmp_path, CALL, CAUGHT + "traceback.print_exc()").finding("error-logged")
+    assert finding.severity == "warning" and finding.location
+    assert "ZeroDivisionError" in finding.evidence[-1]
 
 
 def test_a_failure_that_the_program_handles_is_no_crash(tmp_path):

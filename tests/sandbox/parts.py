@@ -41,6 +41,11 @@ def ask(messages, base=None, **more):
 def say(base=None):
     deltas = ask([{"role": "user", "content": "hi"}], base)
     return "".join(delta.get("content") or "" for delta in deltas)
+
+def chat():
+    # It shows the answer in its next request, and prints nothing.
+    hi = {"role": "user", "content": "hi"}
+    ask([hi, {"role": "assistant", "content": say()}, hi])
 """
 _AGENT = """
 schema = {"type": "object", "properties": {"what": {"type": "string"}}, "required": ["what"]}

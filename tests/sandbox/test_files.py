@@ -160,7 +160,7 @@ def test_a_run_sees_no_other_process_or_disk_and_cannot_change_its_mounts(tmp_pa
     with subprocess.Popen(["sleep", "120"]) as outside:
         source = f"""
             import stat
-            say()
+            chat()
             disks = [n for n in os.listdir("/dev") if stat.S_ISBLK(os.lstat("/dev/" + n).st_mode)]
             can_mount = os.system("mount -t tmpfs none . 2>/dev/null") == 0
             can_tune = os.access("/proc/sys/vm/swappiness", os.W_OK)
@@ -180,7 +180,7 @@ def test_a_library_is_compiled_once_and_its_real_folder_stays_as_it_was(tmp_path
         compiled = []
         sys.addaudithook(lambda event, args: event == "compile" and compiled.append(args[1]))
         import library
-        say(); print(library.__file__ in compiled)
+        chat(); print(library.__file__ in compiled)
     """
     command = "check", "--scenario=plain,emoji", "--fresh", "--json", *script(tmp_path, source)
     ran = run(tmp_path, *command, PYTHONPATH=str(library.parent), PYTHONDONTWRITEBYTECODE="")

@@ -46,7 +46,7 @@ def test_a_child_process_reaches_no_real_server(tmp_path, user):
 def test_a_program_that_needs_a_server_is_told_of_reach_and_then_reaches_it(tmp_path, user, when):
     with server() as (port, clients):
         connect = f"print(socket.create_connection(('localhost', {port})).recv(9))"
-        lines = [connect, "say()"] if when == "before" else ["say()", connect]
+        lines = [connect, "chat()"] if when == "before" else ["chat()", connect]
         command = script(tmp_path, "\n".join(["import socket", *lines]))
         ran = run(tmp_path, "check", TEXT_SCENARIOS, *command, on=user)
         assert (ran.code, clients) == (2, []) and f"add --reach localhost:{port}" in ran.err
@@ -58,7 +58,7 @@ def test_a_program_that_needs_a_server_is_told_of_reach_and_then_reaches_it(tmp_
 def test_a_unix_socket_is_hidden_even_in_a_writable_folder_until_it_is_named(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = (
-        "import socket; say(); s = socket.socket(socket.AF_UNIX); s.connect('s'); print(s.recv(9))"
+        "import socket; chat(); s = socket.socket(socket.AF_UNIX)\ns.connect('s'); print(s.recv(9))"
     )
     check = "check", "--scenario=plain", "--json"
     # The kernel does not list a socket that was bound by a relative path.
@@ -114,7 +114,7 @@ def test_a_call_to_a_server_of_the_programs_own_is_left_alone_and_its_port_is_fr
                     self.send_response(200); self.end_headers(); self.wfile.write(b"own")
             own = http.server.HTTPServer(("127.0.0.1", {port}), Own)
             threading.Thread(target=own.serve_forever, daemon=True).start()
-            say(); print(urlopen("http://127.0.0.1:{port}/api/chat", b"{{}}").read())
+            chat(); print(urlopen("http://127.0.0.1:{port}/api/chat", b"{{}}").read())
         """
         ran = run(tmp_path, "check", TEXT_SCENARIOS, "-j3", "--json", *script(tmp_path, source))
     assert (outputs(ran), ran.err) == (["b'own'"] * 3, "")
@@ -155,7 +155,8 @@ def test_allow_network_opens_the_network_and_not_the_files_or_the_tools(tmp_path
     with server() as (port, clients):
         source = f"""
             import socket
-            say(); open("made", "w"); print(socket.create_connection(("127.0.0.1", {port})).recv(9))
+            chat(); open("made", "w")
+            print(socket.create_connection(("127.0.0.1", {port})).recv(9))
         """
         check = "check", TEXT_SCENARIOS, "--allow-network", "--json"
         assert outputs(run(tmp_path, *check, *script(tmp_path, source))) == ["b'real'"] * 3

@@ -213,7 +213,9 @@ BODIES = {
 
 @pytest.mark.parametrize("form", BODIES)
 def test_a_stream_is_found_in_each_form_as_a_body_and_under_any_key(form):
-    assert replayed(call(BODIES[form])) == [(0, "café")]
+    # The call says that its body is SSE, in which a client would pass over bare lines.
+    unread = ["event-outside-data"] if form == "json lines" else []
+    assert replayed(call(BODIES[form])) == [(0, "café"), *unread]
     assert replayed({"cases": {"first": BODIES[form]}}) == [(0, "café")]
 
 

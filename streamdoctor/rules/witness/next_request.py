@@ -198,12 +198,10 @@ class _Reply:
         if sent.strip() and got.text and got.has_some_of(whole_part(answer, "reasoning")):
             self._add(compare_text(answer, "reasoning", got, Tolerance(least=Fidelity.WORDS)))
         mismatch = compare_signatures(answer.parts, self.parts)
-        signed = {part.signature for part in answer.of_kind("reasoning") if part.value}
-        if (
-            not got.text
-            and asked.wants_signatures
-            and signed & {p.signature for p in self.parts} - {None}
-        ):
+        # Some providers take a signature back with no text, and others refuse that.
+        is_refused = any(each.topic == "answer" for each in self.exchange.violations)
+        signed = {part.signature for part in answer.of_kind("reasoning") if part.value} - {None}
+        if is_refused and not got.text and signed & {part.signature for part in self.parts}:
             self._add(Mismatch("answer", "loses the reasoning", sent, is_loss=True))
         if not mismatch or not answer.calls or self.ask.is_continued:
             return

@@ -18,7 +18,8 @@ from streamdoctor.model.records import Severity
 from streamdoctor.model.showing import Fidelity, OutputText, letters, strings_in
 from streamdoctor.rules.witness.versions import mixture_of, versions_of
 
-_FEWEST_WORDS = 6
+# With fewer words or deltas, a text that is trimmed looks like one that is damaged.
+_FEWEST_PIECES = 6
 _BY_CHOICE = "keep a text for each choice, by its index"
 
 Topic = Literal["answer", "code", "call", "usage"]
@@ -82,7 +83,7 @@ def compare_text(
 def damage_to(part: Part, shown: OutputText) -> Mismatch | None:
     """Return a change to a made-up value that no layout explains, and so is never a habit."""
     words, deltas = part.value.split(), part.deltas
-    if len(words) < _FEWEST_WORDS or shown.fidelity(part) >= Fidelity.WORDS:
+    if min(len(words), len(deltas)) < _FEWEST_PIECES or shown.fidelity(part) >= Fidelity.WORDS:
         return None
     pairs = [pair for pair in pairwise(words) if all(word.isalpha() for word in pair)]
     plain = shown.spellings[-1]
