@@ -33,7 +33,7 @@ def test_a_login_in_the_command_is_in_no_report(tmp_path):
     check = "check", "--no-sandbox", "--scenario=plain", "-o", "report.runs", *reports
     ran = run(tmp_path, *check, "--", "sh", "-c", curl)
     written = [path.read_text() for path in tmp_path.rglob("*.*") if path.is_file()]
-    assert len(written) >= len(FORMATS) and "ci:REDACTED" in ran.out
+    assert len(written) >= len(FORMATS) and any("ci:REDACTED" in text for text in written)
     assert not [text for text in (ran.out, *written) if "hunter2" in text or "madeup0" in text]
 
 

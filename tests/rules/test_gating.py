@@ -74,7 +74,9 @@ def test_a_tool_must_not_run_on_half_its_arguments(tmp_path):
 
 def test_a_tool_whose_arguments_could_not_be_parsed_is_found(tmp_path):
     parsing = 'result = "sunny" if call["function"]["arguments"] else "Error: invalid JSON"'
-    findings = check(tmp_path, "arguments-empty", (RESULT, parsing)).findings
+    no_arguments = ('"parameters": CITY', '"parameters": {"type": "object", "properties": {}}')
+    assert found(check(tmp_path, "arguments-empty", no_arguments)) == []
+    findings = check(tmp_path, "arguments-empty", no_arguments, (RESULT, parsing)).findings
     assert any("could not be parsed" in each.message for each in findings)
 
 
@@ -98,10 +100,28 @@ def test_a_lost_result_and_the_history_that_it_spoils_are_one_cause(tmp_path):
     assert "[request-invalid]" in cause.first.evidence[-1]
 
 
+def test_a_program_in_a_language_with_no_probe_is_ok_with_a_note(cli):
+    body = '{"model": "m", "stream": true, "messages": []}'
+    text = "jq -Rj '.[6:] | fromjson? | .choices[0].delta.content // empty'"
+    script = f"curl -sN $OPENAI_BASE_URL/chat/completions -d '{body}' | {text}"
+    ran = cli("check", "--no-sandbox", "--scenario=plain", "--", "sh", "-c", script)
+    assert ran.code == 0 and ran.out.startswith("ok") and ran.out.count("  note:") == 1
+
+
+def test_a_tool_that_fails_on_made_up_arguments_is_no_finding(tmp_path):
+    failing = (RESULT, 'result = "Error: no such city"')
+    assert found(check(tmp_path, "plain", failing)) == []
+
+
+def test_a_final_tool_needs_no_result(tmp_path):
+    final = ("if calls:\n", "print(text, calls)\nif False:\n")
+    assert found(check(tmp_path, "plain", final, ("\nprint(text)\n", "\n"))) == []
+
+
 def test_the_report_says_what_was_compared_and_expect_demands_the_rest(cli, tmp_path):
     command = ("check", "--scenario=plain")
     ran = cli(*command, "--", *write_agent(tmp_path))
-    assert ran.code == 0 and ran.out.startswith("ok") and "  note:" in ran.out
+    assert ran.code == 0
     assert "compared: text, calls; never shown: usage, finish reason" in ran.out
     assert cli(*command, "--expect=usage", "--", *write_agent(tmp_path)).code == 1
     counting = write_agent(tmp_path, (PRINT, "print(text, usage)"))

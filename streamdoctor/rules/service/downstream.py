@@ -57,7 +57,7 @@ class Downstream:
         values = [value for event in events for value in event.strings_at(self.layout.text_at)]
         if self.layout.has_snapshots:
             values = [value for value in values if value][-1:]
-        return "".join(values)
+        return jsonio.repaired("".join(values))
 
     @cached_property
     def channels(self) -> dict[str, list[str]]:
@@ -71,7 +71,7 @@ class Downstream:
     def written(self) -> OutputText:
         """All that it holds, with the values of each channel joined."""
         lines = [f"{channel} {''.join(values)}" for channel, values in self.channels.items()]
-        return OutputText("\n".join([self.text, *lines]))
+        return OutputText(jsonio.repaired("\n".join([self.text, *lines])))
 
     @cached_property
     def marks(self) -> list[set[str]]:
