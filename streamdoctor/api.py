@@ -75,7 +75,11 @@ def check(
     *,
     target: str | None = None,
     python: str | os.PathLike[str] | None = None,
+    typed: Iterable[str] = (),
     through: str | None = None,
+    browser: str | None = None,
+    input: str | None = None,
+    before: Iterable[str] = (),
     data: str | None = None,
     headers: Iterable[str] = (),
     scenarios: Iterable[str] = (),
@@ -108,16 +112,27 @@ def check(
         raise StreamdoctorError("give either a command or a target")
     if python and command:
         raise StreamdoctorError("`python` is for a target; name the interpreter in the command")
-    if through and target:
+    address, typed = through or browser, tuple(_names(typed))
+    if address and target:
         raise StreamdoctorError("`through` is for a service; give its command, and no target")
-    if (data or headers) and not through:
-        raise StreamdoctorError("`data` and `headers` are for a service; give `through` too")
-    body = None if data is None else data.encode()
+    if (data or headers or before) and not address:
+        raise StreamdoctorError("`data`, `headers` and `before` are for a service; give `through`")
+    if (input and not browser) or (browser and (through or data)):
+        raise StreamdoctorError("`browser` goes with `input`, and not with `through` or `data`")
+    if typed and (address or target):
+        raise StreamdoctorError("`typed` is for a command, and not a service or a target")
     service = ServiceOptions(
-        address=through or "", data=data, body=body, headers=tuple(_names(headers))
+        address=address or "",
+        is_page=bool(browser),
+        input=input,
+        before=tuple(_names(before)),
+        data=data,
+        body=None if data is None else data.encode(),
+        headers=tuple(_names(headers)),
     )
     program = Program(
-        through=service if through else None,
+        through=service if address else None,
+        typed=typed,
         command=_words(command),
         demands=tuple(_names(expect)),
         unstreamed=_words(unstreamed),

@@ -78,6 +78,8 @@ def check(
     streamdoctor check --scenario index-absent -- python app.py
     streamdoctor check --target mylib:stream
     streamdoctor check --through /chat -- python server.py
+    streamdoctor check --browser / -- python server.py
+    streamdoctor check --type hello --type exit -- python chat.py
     streamdoctor check --list
     """
     if listing:

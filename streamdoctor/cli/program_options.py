@@ -41,6 +41,12 @@ def _options(
             metavar="PATH", help="The target's interpreter. By default, the active environment's."
         ),
     ] = None,
+    typed: Annotated[
+        list[str] | None,
+        _program(
+            "--type", metavar="LINE", help="Run it at a terminal, and type this when it waits."
+        ),
+    ] = None,
     timeout: Annotated[
         float, _program(min=0.1, metavar="SECONDS", help="End a hung run.")
     ] = Bounds.program_seconds,
@@ -66,7 +72,18 @@ def _options(
         bool, _sandbox("--no-sandbox", help="Run it on the real files and network.")
     ] = False,
     through: Annotated[
-        str | None, _service(metavar="PATH|URL", help="It is a service: request this of it.")
+        str | None,
+        _service(metavar="PATH|URL", help="It is a service: request this, or open this WebSocket."),
+    ] = None,
+    browser: Annotated[
+        str | None, _service(metavar="PATH|URL", help="Open this page of it, and ask there.")
+    ] = None,
+    input: Annotated[
+        str | None, _service(metavar="SELECTOR", help="The page's text box, if it is not found.")
+    ] = None,
+    before: Annotated[
+        list[str] | None,
+        _service(metavar="'METHOD PATH [BODY]'", help="Make this request first, as to log in."),
     ] = None,
     data: Annotated[
         str | None, _service("--data", "-d", metavar="BODY|@FILE", help="The request's body.")
@@ -111,6 +128,7 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
     if not command and not given["target"] and not through:
         options = {name: _is_given(context, name) for name in _ONLY_FOR_A_PROGRAM}
         refuse("needs a program: add -- COMMAND", output=given.get("save_to"), **options)
+        refuse("needs a program: add -- COMMAND", type=given["typed"])
         return None
     from streamdoctor.subjects.access import Access
     from streamdoctor.subjects.program import Program
@@ -123,10 +141,13 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
     if command:
         refuse("and -- COMMAND are two ways to run a program; give one", target=given["target"])
         refuse("is for --target; name the interpreter in the command", python=given["python"])
+    if through or not command:
+        refuse("is for a command, and not a service or a target", type=given["typed"])
     return Program(
         command=command,
         target=given["target"],
         python=given["python"],
+        typed=tuple(given["typed"] or ()),
         expect=given.get("expect"),
         save_to=Path(given["save_to"]) if given.get("save_to") else None,
         bounds=Bounds(
@@ -167,21 +188,38 @@ def _through_of(context: typer.Context) -> ServiceOptions | None:
     given = context.params
     names = ("data", "framing", "text_at", "done_when", "error_when")
     settings = {name: given.get(name) for name in names}
-    address = given["through"]
+    is_page = given["browser"] is not None
+    address = given["browser"] if is_page else given["through"]
+    if is_page:
+        refuse("does not go with --browser", through=given["through"], **settings)
+    else:
+        refuse("is for a page: add --browser PATH", input=given["input"])
     if address is None:
-        refuse("is for a service: add --through PATH", header=given["headers"], **settings)
+        for_a_service = {"header": given["headers"], "before": given["before"], **settings}
+        refuse("is for a service: add --through PATH", **for_a_service)
         return None
     others = {
         name: given.get(name) for name in ("target", "python", "expect", "match", "scheduler")
     }
-    refuse("does not go with --through", **others)
+    refuse(f"does not go with {'--browser' if is_page else '--through'}", **others)
+    through = ServiceOptions(
+        address=address,
+        is_page=is_page,
+        input=given["input"],
+        before=tuple(given["before"] or ()),
+        body=body_of(settings["data"]),
+        headers=tuple(given["headers"] or ()),
+        **settings,
+    )
+    if through.is_websocket:
+        refuse("does not go with a WebSocket", framing=settings["framing"])
     if not command_of(context):
         refuse(
             "is for a service that streamdoctor starts",
             reach=given["reach"],
             writable=given["writable"],
         )
-        if address.startswith("/") or "{port}" in address:
+        if through.target.startswith("/") or "{port}" in address:
             raise StreamdoctorError("give the service's command after --, or its whole URL")
         if not given["port"]:
             raise StreamdoctorError("give --port, where the running service looks for its provider")
@@ -190,7 +228,4 @@ def _through_of(context: typer.Context) -> ServiceOptions | None:
             re.compile(settings[name] or "")
         except re.error as error:
             raise StreamdoctorError(f"--{name.replace('_', '-')}: {error}") from None
-    headers = tuple(given["headers"] or ())
-    return ServiceOptions(
-        address=address, body=body_of(settings["data"]), headers=headers, **settings
-    )
+    return through

@@ -65,6 +65,20 @@ class NextQuestion(Fact, what="next-question"):
     ask: ModelRequest
 
 
+class FollowUp(Fact, what="follow-up"):
+    """The user asked a second question."""
+
+    # The number of the last call before it.
+    after: int
+    # Its requests hold the first question, and these made-up words.
+    has_first_question: bool
+    markers: tuple[str, ...]
+    # The user saw the answer to it.
+    was_answered: bool
+    # The user had stopped the first answer.
+    follows_stop: bool = False
+
+
 class Shaped(Fact, what="shaped"):
     """The shape that the run was sent. `seed` is None if the answer was a recorded one."""
 

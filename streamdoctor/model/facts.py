@@ -315,6 +315,16 @@ class Stored(Fact, what="stored"):
     text: str
 
 
+class Typed(Fact, what="typed"):
+    """The program ran at a terminal, so its output is what the screen showed."""
+
+    lines_read: int
+    # It was waiting for more when its input was ended. How it took that is not judged.
+    was_left: bool = False
+    # Ctrl-C was pressed during an answer.
+    was_stopped: bool = False
+
+
 class Control(Fact, what="control"):
     """Words of this run that are no sign of its failure, since it prints them without that too."""
 

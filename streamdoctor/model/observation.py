@@ -101,8 +101,9 @@ class Ran(Fact, what="run"):
     event: int | None = None
     # The worst among the answers that the subject was sent. None if that is not known.
     delivery: Delivery | None = None
-    # streamdoctor consumed a target, and stopped early or caught this exception.
+    # streamdoctor stopped reading a target, or pressed Ctrl-C.
     was_stopped: bool = False
+    # What a target raised.
     error: str | None = None
     output: str | None = None
     # The end of standard error.

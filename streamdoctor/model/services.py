@@ -8,8 +8,13 @@ from streamdoctor.model.observation import Fact
 from streamdoctor.model.trace import Chunks, End, Ending, Response, Trace, held
 
 Framing = Literal["sse", "ndjson", "text"]
+LearntFraming = Framing | Literal["messages", "page"]
+# A WebSocket's messages are kept as lines, each a JSON string. A page is kept as its new text.
+MESSAGES_TYPE, PAGE_TYPE = "application/x-websocket-messages", "text/x-page"
 # The scenario in which two clients are served at once. It is no shape, since its answers are plain.
 CONCURRENT = "concurrent"
+# The scenario in which a page loses its connection to the service.
+PAGE_CUT = "page-cut"
 # The tool that streamdoctor's request to a gateway offers.
 GATEWAY_TOOL = "get_tide"
 _BINARY = "application/vnd.amazon.eventstream"
@@ -19,8 +24,13 @@ _BINARY = "application/vnd.amazon.eventstream"
 class ServiceOptions:
     """What the user says of a service: the request to make, and how to read the response."""
 
-    # A path, or a whole URL.
+    # A path or a whole URL, which may follow a method.
     address: str
+    # The address is that of a page to ask in, and this selects its text box.
+    is_page: bool = False
+    input: str | None = None
+    # The requests that come first, each as `METHOD PATH [BODY]`.
+    before: tuple[str, ...] = ()
     # As given, which may be `@FILE`, and what that stands for.
     data: str | None = None
     body: bytes | None = None
@@ -31,10 +41,25 @@ class ServiceOptions:
     done_when: str | None = None
     error_when: str | None = None
 
+    @property
+    def method(self) -> str | None:
+        first, _, rest = self.address.partition(" ")
+        return first.upper() if rest and first.isalpha() else None
+
+    @property
+    def target(self) -> str:
+        return self.address.partition(" ")[2].strip() if self.method else self.address
+
+    @property
+    def is_websocket(self) -> bool:
+        return self.target.startswith(("ws://", "wss://"))
+
     def words(self) -> list[str]:
         """The options that say all this."""
         given = [
-            ("--through", self.address),
+            *(("--before", step) for step in self.before),
+            ("--browser" if self.is_page else "--through", self.address),
+            ("--input", self.input),
             ("-d", self.data),
             *(("-H", header) for header in self.headers),
             ("--framing", self.framing),
@@ -71,7 +96,7 @@ class ServiceResponse(Fact, what="relayed"):
 class Layout(Fact, what="layout"):
     """How the service writes its downstream. rules/service/events.py defines channels and marks."""
 
-    framing: Framing = "text"
+    framing: LearntFraming = "text"
     # Set if the downstream is in a known dialect.
     dialect: str | None = None
     # The channel of the text, and whether each of its values is the whole text so far.
@@ -89,6 +114,21 @@ class Layout(Fact, what="layout"):
     # The user's patterns.
     done_when: str | None = None
     error_when: str | None = None
+
+
+class PageSeen(Fact, what="page"):
+    """What a browser saw from the question on, besides the page's text."""
+
+    # The exceptions that no script caught.
+    errors: tuple[str, ...] = ()
+    # A script in the answer's text was run.
+    has_run_html: bool = False
+    # The connection to the service was dropped half way through the answer.
+    was_cut: bool = False
+    # The hosts beyond this machine that the page asked for in vain.
+    unreached: tuple[str, ...] = ()
+    # A JPEG, in base 64.
+    screenshot: str | None = None
 
 
 class HeldBack(Fact, what="held-back"):

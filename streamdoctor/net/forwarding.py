@@ -10,10 +10,12 @@ _READ_BYTES = 64 * 1024
 # With this value of SO_LINGER, closing a socket resets its connection.
 _RESET = struct.pack("ii", 1, 0)
 
+Connect = Callable[[socket.socket], socket.socket]
+
 
 @contextlib.contextmanager
-def forwarding(listener: socket.socket, connect: Callable[[], socket.socket]) -> Iterator[None]:
-    """Join each connection that comes to `listener` to a new one that `connect` makes."""
+def forwarding(listener: socket.socket, connect: Connect) -> Iterator[None]:
+    """Join each connection that comes to `listener` to the one that `connect` makes for it."""
 
     def accept_all() -> None:
         with contextlib.suppress(OSError):
@@ -29,10 +31,10 @@ def forwarding(listener: socket.socket, connect: Callable[[], socket.socket]) ->
             accepting.join()
 
 
-def _join(client: socket.socket, connect: Callable[[], socket.socket]) -> None:
+def _join(client: socket.socket, connect: Connect) -> None:
     with client:
         try:
-            server = connect()
+            server = connect(client)
         except OSError:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET)
             return

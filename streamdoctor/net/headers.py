@@ -41,7 +41,9 @@ def end_to_end(headers: Iterable[tuple[str, str]], *without: str) -> list[tuple[
 
 def for_replay(recorded: Mapping[str, str]) -> list[tuple[str, str]]:
     """A recorded body is inflated, and is framed and numbered afresh when it is served."""
-    return end_to_end(recorded.items(), "content-length", "content-encoding", CALL_HEADER)
+    # Which pages may read it is for cors.py to say, and not for the recording.
+    of_cors = (name.lower() for name in recorded if name.lower().startswith("access-control-"))
+    return end_to_end(recorded.items(), "content-length", "content-encoding", CALL_HEADER, *of_cors)
 
 
 def parse_header(line: str) -> tuple[str, str]:

@@ -1,12 +1,20 @@
 """Telling a server of the program's own from one that was already on the machine."""
 
 import contextlib
+import ipaddress
 from urllib.parse import urlsplit
 
 
 def port_of(url: str) -> int:
     parts = urlsplit(url)
     return parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
 
 
 def is_own_port(port: int) -> bool:

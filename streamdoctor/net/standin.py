@@ -14,6 +14,7 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.exchanges import CallKey
 from streamdoctor.model.settings import Bounds, Match
 from streamdoctor.model.trace import Script
+from streamdoctor.net import cors
 from streamdoctor.net.authority import Authority
 from streamdoctor.net.headers import CALL_HEADER, for_replay
 from streamdoctor.net.matching import Changed, Choice, Matcher, Miss
@@ -190,6 +191,10 @@ class StandIn:
         if origin := request.header(ORIGIN_HEADER):
             client.reply(200 if self._takes_port(port_of(origin)) else 502, "text/plain", b"")
             return
+        if request.method == "OPTIONS" and request.header("origin"):
+            allowed = cors.for_preflight(request)
+            client.reply(200 if allowed else 403, "text/plain", b"", *allowed)
+            return
         if request.method == "POST" and request.path in _OTLP_PATHS:
             self._take_export(request, client)
             return
@@ -198,6 +203,7 @@ class StandIn:
         if self._keeps_calls:
             self.calls.append(call)
         mark = self._marks_of(call) if self._mark_calls else []
+        mark += cors.for_response(request)
         try:
             choice = self._choose(request)
             call.script, call.key = choice.script, choice.key

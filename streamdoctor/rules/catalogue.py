@@ -21,6 +21,7 @@ from streamdoctor.rules import (
     lifecycle,
     logged,
     merge,
+    pages,
     protocol,
     requests,
     sdks,
@@ -39,6 +40,7 @@ RUN_RULES: tuple[Rule[Run], ...] = (
     *rules_in(
         answers, merge, lifecycle, spans, failures, consumer, exit, logged, requests, services
     ),
+    *rules_in(pages),
 )
 RULES: dict[str, Rule[Any]] = {rule.name: rule for rule in RUN_RULES}
 RULES |= {rule.name: rule for rule in STREAM_RULES}

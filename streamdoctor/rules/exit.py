@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from streamdoctor.model.blocked import help_with_failure
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.exchanges import Profile, is_made_up
-from streamdoctor.model.facts import Hello, Missed, Opened, Uncaught
+from streamdoctor.model.facts import Hello, Missed, Opened, Typed, Uncaught
 from streamdoctor.model.records import Severity
 from streamdoctor.rules.made_up_words import failed_tool, help_with_words
 from streamdoctor.rules.probed.origins import origin_of_printed
@@ -56,8 +56,12 @@ def program_failed(run: Run) -> Iterator[Hit]:
         return
     if run.ran.has_failed:
         yield _failed_exit(run)
-    elif crashes := run.facts.all(Uncaught):
-        yield from (_crash_behind_exit_0(run, crash) for crash in crashes)
+        return
+    typed = run.facts.first(Typed)
+    for crash in run.facts.all(Uncaught):
+        is_of_leaving = typed and typed.was_left and (not crash.within or crash.error == "EOFError")
+        if not is_of_leaving:
+            yield _crash_behind_exit_0(run, crash)
 
 
 def _crash_behind_exit_0(run: Run, crash: Uncaught) -> Hit:

@@ -1,6 +1,7 @@
-"""What only a service can get wrong, since it stands between a provider and its own clients."""
+"""What only a program that outlives an answer can get wrong: a service, or a terminal chat."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.services import HeldBack, LeftOpen, Neighbour, ServiceResponse
@@ -10,7 +11,7 @@ from streamdoctor.rules.run import Run
 
 @rule("error", "close the provider's stream in a `finally`, and stop when the client leaves")
 def upstream_left_open(run: Run) -> Iterator[Hit]:
-    """A service's call to the provider stayed open after its own response was over.
+    """A call to the provider stayed open after a service's response was over, or after Ctrl-C.
 
     The model goes on writing, and is paid for, while nobody reads it. Under `disconnect` the
     stand-in keeps sending deltas, so a service that notices only when it next writes is in time.
@@ -28,9 +29,33 @@ def upstream_left_open(run: Run) -> Iterator[Hit]:
     relayed = run.facts.first(ServiceResponse)
     has_left = relayed and relayed.ending == "client-left"
     since = "the client left" if has_left else "the service ended its response"
+    help = None
+    if relayed is None:
+        since, help = "Ctrl-C", "close the provider's stream when the user interrupts the answer"
     for call in run.facts.all(LeftOpen):
         message = f"the call to the provider was still open {call.seconds:g} s after {since}"
-        yield run.hit_at_call(call.call, message)
+        yield replace(run.hit_at_call(call.call, message), help=help)
+
+
+@rule("error", "undo in a `finally` all that an answer in progress holds, such as a lock or a flag")
+def stuck_after_stop(run: Run) -> Iterator[Hit]:
+    """The user stopped an answer, and the program lived on but did not answer the next question.
+
+    It does answer a second question when the first was not stopped. Under `disconnect`, the user
+    presses Ctrl-C, or closes the socket or the tab, and then asks again.
+
+    Bad:
+
+        self.is_answering = True
+        await self.stream_answer()
+        self.is_answering = False
+
+    Good:
+
+        async with self.answering:
+            await self.stream_answer()
+    """
+    yield from run.mismatched("next")
 
 
 @rule("error", "write and flush each delta; turn off compression and any proxy's buffering")

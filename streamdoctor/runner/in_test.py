@@ -222,7 +222,8 @@ class StreamReplay:
             raise StreamdoctorError(f"the test made no call that {what}: {miss}")
         probed = parse(self._facts)
         consumed = next((fact for fact in probed[::-1] if isinstance(fact, facts.Consumed)), None)
-        ran = served.ran(server, scenario, consumed).replace(exit_code=0)
+        ran = served.ran(server, scenario, was_stopped=bool(consumed and consumed.was_stopped))
+        ran = ran.replace(exit_code=0, error=consumed.error if consumed else None)
         if consumed:
             ran = ran.replace(output=consumed.text)
         seen = Observation([*probed, *served.server_facts(server, scenario, self._bounds), ran])

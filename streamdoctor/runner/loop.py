@@ -69,8 +69,7 @@ def run_scenarios(
     subject: Subject, source: ScenarioSource, progress: OnProgress = lambda done, total: None
 ) -> Generator[Judged, None, None]:
     """Yield each run in the schedule's order, as soon as its findings are confirmed."""
-    provider = source.first.provider()
-    first = Tried(provider, subject.first(provider))
+    first = subject.first(source.first.provider())
     schedule = source.schedule(first, subject)
     if schedule.problems:
         yield Judged(schedule.problems)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
-from streamdoctor.model.facts import Consumed, Opened, Served
+from streamdoctor.model.facts import Consumed, Opened, Served, Typed
 from streamdoctor.model.identity import FindingKey, key_of
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding
@@ -20,9 +21,10 @@ from streamdoctor.scenarios.recorded import stops_for
 from streamdoctor.subjects import process
 from streamdoctor.subjects.forking import CannotFork, ForkServer, Survey, Surveyor
 from streamdoctor.subjects.program import Launch, Program
-from streamdoctor.subjects.providers import Provider
+from streamdoctor.subjects.providers import MadeUpProvider, Provider
 from streamdoctor.subjects.stalls import WentOn
 
+QUESTIONS = ("When is high tide?", "And when is the next low one?")
 # Runs that only wait take no core, but they do take memory.
 _WAITING_FOR_EACH_JOB = 6
 # With fewer runs to come, the fork server's own start would not be won back.
@@ -74,16 +76,29 @@ class Pool:
     def run(self, provider: Provider) -> Observation:
         return self._program.run(provider)
 
-    def first(self, provider: Provider) -> Observation:
-        """The run also notes the libraries that the program imports."""
+    def first(self, provider: Provider) -> Tried:
+        """A command that gets nowhere without input is tried at a terminal, with two questions."""
         self._close_server()
+        tried, self._survey = self._surveyed(self._program, provider)
+        if not isinstance(provider, MadeUpProvider) or not _may_want_input(self._program, tried):
+            return tried
+        asked = replace(self._program, typed=QUESTIONS)
+        again, survey = self._surveyed(asked, MadeUpProvider(provider.plan))
+        has_read = any(typed.lines_read for typed in again.seen.all(Typed))
+        if not has_read or (tried.seen.all(Served) and not again.seen.all(Served)):
+            return tried
+        self._pace.notify("the program asks for input, so two questions are typed; see --type")
+        self._program, self._survey = asked, survey
+        return again
+
+    def _surveyed(self, program: Program, provider: Provider) -> tuple[Tried, Survey | None]:
+        """Make a run that also notes the libraries that the program imports."""
         surveyor = Surveyor()
-        seen = self._program.run(provider, Launch(surveyor=surveyor if self._may_fork else None))
-        self._survey = surveyor.survey
-        return seen
+        seen = program.run(provider, Launch(surveyor=surveyor if self._may_fork else None))
+        return Tried(provider, seen), surveyor.survey
 
     def stops(self, first: Observation) -> tuple[tuple[str, ...], int | None]:
-        return stops_for(first.first(Consumed)), None
+        return ("disconnect",) if self._program.typed else stops_for(first.first(Consumed)), None
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
         """Start a fork server, if a fork of the program acts as its first run did."""
@@ -209,6 +224,12 @@ def jobs_for(program: Program, pace: Pace) -> int:
     if program.port and not program.has_own_network:
         return 1
     return pace.jobs or (1 if program.access.shares_state else cores())
+
+
+def _may_want_input(program: Program, tried: Tried) -> bool:
+    if program.typed or program.target or sys.platform == "win32" or tried.seen.ran.hung:
+        return False
+    return tried.seen.ran.has_failed or not tried.seen.all(Served)
 
 
 def _outline(seen: Observation) -> tuple[object, ...]:

@@ -8,10 +8,16 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Self
 
-from streamdoctor.model.exchanges import Exchange, Shaped
+from streamdoctor.model.exchanges import Exchange, FollowUp, NextQuestion, Shaped
 from streamdoctor.model.facts import Unchecked
 from streamdoctor.model.observation import Fact, Observation, Ran
-from streamdoctor.model.services import CONCURRENT, Layout, ServiceOptions, ServiceResponse
+from streamdoctor.model.services import (
+    CONCURRENT,
+    Layout,
+    LeftOpen,
+    ServiceOptions,
+    ServiceResponse,
+)
 from streamdoctor.rules.probed.resources import is_all_closed
 from streamdoctor.rules.service.downstream import Downstream
 from streamdoctor.rules.service.layout import described, learn_layout
@@ -21,10 +27,11 @@ from streamdoctor.runner.pool import Pace, jobs_for
 from streamdoctor.runner.subject import Judged, T, Task, Tried, Waits
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.shapes.catalogue import TWO_CLIENTS
+from streamdoctor.scenarios.shapes.pages import FOR_A_PAGE
 from streamdoctor.subjects import process
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider, Provider
-from streamdoctor.subjects.service.service import Service
+from streamdoctor.subjects.service.service import Readers, Service
 
 # The second client's answers are made from a seed this far from the first one's.
 _OTHER_SEED = 1_000_003
@@ -66,10 +73,11 @@ class ProfiledService:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
-    def first(self, provider: Provider) -> Observation:
+    def first(self, provider: Provider) -> Tried:
         if self._in_text is None and isinstance(provider, MadeUpProvider):
-            return self._completed(self._service, provider, self._learn_layout(provider))
-        return self.run(provider)
+            seen = self._learn_layout(provider)
+            return Tried(provider, self._completed(self._service, provider, seen))
+        return Tried(provider, self.run(provider))
 
     def run(self, provider: Provider) -> Observation:
         if self._in_text is None:
@@ -77,7 +85,8 @@ class ProfiledService:
         return self._run_in(self._service, provider)
 
     def stops(self, first: Observation) -> tuple[tuple[str, ...], int | None]:
-        return ("disconnect",), self._service.layout.question
+        for_a_page = FOR_A_PAGE if self._through.is_page else ()
+        return ("disconnect", *for_a_page), self._service.layout.question
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
         """It is running already."""
@@ -117,7 +126,8 @@ class ProfiledService:
         return self.each(tasks)
 
     def _new_service(self) -> Service:
-        return Service(self._program, self._through, _text_in, is_all_closed, self._running)
+        readers = Readers(_text_in, _has_ended, is_all_closed)
+        return Service(self._program, self._through, readers, self._running)
 
     def _started_service(self, stack: contextlib.ExitStack) -> Service:
         assert self._in_text
@@ -148,29 +158,29 @@ class ProfiledService:
         """Add the layout, the output that it gives, and whether a plain text was held back."""
         layout = service.layout
         facts = [fact for fact in seen if not isinstance(fact, Ran)]
-        if (
-            isinstance(provider, MadeUpProvider)
-            and seen.ran.is_whole
-            and self._keeps_history is not False
-        ):
-            facts += self._next_question(service)
+        if isinstance(provider, MadeUpProvider):
+            facts += self._second_question(service, seen)
         if seen.ran.fault in (None, "plain") and seen.ran.is_whole:
             facts += self._buffering(service, provider)
         facts.append(layout)
         is_whole = not any(each.is_lost for each in seen.all(Exchange))
         ran = seen.ran.replace(output=Downstream(Observation(facts)).summary(is_whole=is_whole))
-        if layout.stays_open:
+        if layout.stays_open and seen.ran.is_whole:
             ran = ran.replace(hung=None)
         return Observation([*facts, ran])
 
-    def _next_question(self, service: Service) -> list[Fact]:
+    def _second_question(self, service: Service, seen: Observation) -> list[Fact]:
         """A service that keeps a conversation shows there what it made of the last answer."""
         assert self._in_text
+        follows_stop = seen.ran.fault == "disconnect" and not seen.all(LeftOpen)
+        if not follows_stop and (not seen.ran.is_whole or self._keeps_history is False):
+            return []
         other = replace(self._in_text, seed=self._in_text.seed + 2 * _OTHER_SEED)
-        asked = service.next_question(MadeUpProvider(other))
+        facts = Observation(service.ask_again(MadeUpProvider(other), follows_stop=follows_stop))
         if self._keeps_history is None:
-            self._keeps_history = asked is not None
-        return [asked] if asked else []
+            has_question = any(each.has_first_question for each in facts.all(FollowUp))
+            self._keeps_history = has_question or bool(facts.all(NextQuestion))
+        return list(facts)
 
     def _buffering(self, service: Service, provider: Provider) -> list[Fact]:
         assert self._in_text
@@ -201,3 +211,7 @@ def _run_together(service: Service, provider: MadeUpProvider) -> Observation:
 
 def _text_in(relayed: ServiceResponse, layout: Layout) -> str:
     return Downstream(Observation([relayed, layout])).text
+
+
+def _has_ended(relayed: ServiceResponse, layout: Layout) -> bool:
+    return Downstream(Observation([relayed, layout])).has_ended

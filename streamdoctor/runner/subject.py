@@ -62,11 +62,11 @@ class Subject(Protocol):
     def run(self, provider: Provider) -> Observation:
         """Make one run, fresh and alone."""
 
-    def first(self, provider: Provider) -> Observation:
-        """Make such a run, and learn from it how to make the others."""
+    def first(self, provider: Provider) -> Tried:
+        """Make such a run, and learn from it how to make the others. It may take two attempts."""
 
     def stops(self, first: Observation) -> tuple[tuple[str, ...], int | None]:
-        """Return the ways to stop it early, and the question to stop it in if that matters."""
+        """Return the restricted shapes that it can be sent, and the question to stop it in."""
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
         """Get ready for this many more runs."""

@@ -15,7 +15,7 @@ def why_not_called(seen: Observation) -> str:
     elif seen.ran.has_failed:
         why = last_words(seen)
     else:
-        why = "give it the arguments and input that lead to a call"
+        why = "give it the arguments that lead to a call, and any input with --type"
         if said := (seen.ran.output or "").strip() or seen.ran.errors.strip():
             last_lines = masking.masked_text(" ".join(said.split()))[-200:]
             why += f"; it exited 0 after `{printable(last_lines)}`"

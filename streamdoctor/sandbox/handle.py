@@ -125,6 +125,14 @@ class Sandbox:
                 if links & set(map(os.readlink, process.glob("fd/*"))):
                     yield process
 
+    def is_busy(self) -> bool:
+        """Whether any thread inside is running, or waiting for a core or a disk."""
+        for thread in self.proc.glob("[0-9]*/task/*"):
+            with contextlib.suppress(OSError):
+                if (thread / "stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D"):
+                    return True
+        return False
+
     @property
     def proc(self) -> Path:
         """The sandbox's own /proc, which has its processes under the ids that they know."""

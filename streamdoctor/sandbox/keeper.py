@@ -4,6 +4,7 @@ The kernel hands it every orphan among them, so a daemon cannot slip away, and n
 process is ever its child. Its arguments are a socket to streamdoctor and the size of the job that
 comes over it. After the job, each byte is a signal to pass on. When the socket closes, for whatever
 reason, the program ends. The reply is `exit CODE`, or `errno NUMBER` if it could not start.
+If its standard output is a terminal made for the run, that is the program's input too.
 
 Outside a sandbox it starts once for every run, so it imports only what is quick to import.
 """
@@ -29,8 +30,11 @@ def _keep(channel: int, job_size: int) -> None:
     os.environ["PATH"] = environ.get("PATH", os.defpath)  # The command is looked for on this one.
     orphans.adopt()
     woken = _wake_on_signals()
+    has_own_terminal = not is_attached and os.isatty(1)
+    if has_own_terminal:
+        os.login_tty(1)
     try:
-        program = _start(command, environ, has_own_session=not is_attached)
+        program = _start(command, environ, has_own_session=not (is_attached or has_own_terminal))
     except OSError as error:
         os.write(channel, b"errno %d" % (error.errno or 0))
         return

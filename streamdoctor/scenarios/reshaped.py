@@ -20,6 +20,7 @@ from streamdoctor.scenarios.shapes.catalogue import (
     shaped_as,
     shapes_named,
 )
+from streamdoctor.scenarios.shapes.pages import FOR_A_PAGE
 from streamdoctor.scenarios.shapes.sending import streamed
 from streamdoctor.scenarios.shapes.shape import STOPS, Shape
 from streamdoctor.scenarios.shapes.steps import failed_half_way
@@ -66,6 +67,8 @@ def scenarios_in(
     """
     if stop_in(name) and name not in stops:
         raise DoesNotApply(f"`{name}` does not apply: streamdoctor cannot stop this consumer so")
+    if not set(FOR_A_PAGE).isdisjoint(name.split(AND)) and name not in stops:
+        raise DoesNotApply(f"`{name}` does not apply: it is for a page, under --browser")
     turns, causes = {}, []
     for recorded in used:
         try:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from streamdoctor.model.errors import StreamdoctorError, reason
@@ -17,7 +18,7 @@ from streamdoctor.sandbox import command_for
 if TYPE_CHECKING:
     from streamdoctor.sandbox.handle import Sandbox
 
-# Where standard output and standard error go.
+# Where standard output and standard error go. A terminal is standard input too.
 Files = tuple[IO[bytes], IO[bytes]]
 
 
@@ -127,7 +128,10 @@ class _Direct:
     ) -> None:
         # The system gives a start time to within a second or two.
         self._began = time.time() - 2
-        self._process = subprocess.Popen(command, env=environ, **_options(files))
+        options = _options(files)
+        if files and files[0].isatty():
+            options["preexec_fn"] = partial(os.login_tty, 1)
+        self._process = subprocess.Popen(command, env=environ, **options)
 
     def wait(self, seconds: float | None) -> int | None:
         try:

@@ -6,7 +6,7 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,15 +89,24 @@ def run(start: Start, seconds: float, *groups: Running, thins: bool = False) -> 
         return Exit(-_KILL, "", "")
     # Files and not pipes, which would each need a reader.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        with exiting_on_signals(), start((output, errors)) as child, contextlib.ExitStack() as held:
-            for group in groups:
-                held.enter_context(group.holding(child))
+        with started(start, (output, errors), groups) as child:
             code = child.wait(min(seconds, _LONGEST_WAIT_SECONDS))
         scratch.check_room()
         with printed.thinned(output) if thins else contextlib.nullcontext(output) as kept:
             was_cut = kept.seek(0, os.SEEK_END) > OUTPUT_BYTES
             texts = printed.tail(kept, OUTPUT_BYTES), printed.tail(errors, _ERROR_BYTES)
         return Exit(code, *texts, was_cut)
+
+
+@contextlib.contextmanager
+def started(
+    start: Start, files: children.Files, groups: Sequence[Running]
+) -> Iterator[children.Child]:
+    """Yield the running program, which any of the groups may end."""
+    with exiting_on_signals(), start(files) as child, contextlib.ExitStack() as held:
+        for group in groups:
+            held.enter_context(group.holding(child))
+        yield child
 
 
 @contextlib.contextmanager

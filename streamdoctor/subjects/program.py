@@ -9,13 +9,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from streamdoctor.dialects.environment import allowed, no_proxy, stand_in_environment
 from streamdoctor.dialects.registry import dialect_at
 from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError
-from streamdoctor.model.facts import Consumed, Served, Unchecked, Unprobed
+from streamdoctor.model.facts import Consumed, Served, Typed, Unchecked, Unprobed
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.records import Containment
@@ -34,12 +34,23 @@ from streamdoctor.probes.python import (
 )
 from streamdoctor.scenarios.made_up.tools import EVERY_TOOL, AllowedTools
 from streamdoctor.storage import facts
-from streamdoctor.subjects import attaching, containment, process, secrets, served, tunnelling
+from streamdoctor.subjects import (
+    attaching,
+    containment,
+    pauses,
+    process,
+    secrets,
+    served,
+    tunnelling,
+)
 from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.forking import ForkServer, Surveyor
 from streamdoctor.subjects.providers import MadeUpProvider, Provider
 from streamdoctor.subjects.stalls import StallSkipper, WentOn
 from streamdoctor.subjects.workspace import Address, Workspace
+
+if TYPE_CHECKING:
+    from streamdoctor.subjects.terminal.typist import Typist
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _BOUND_OPTIONS = {
@@ -72,6 +83,8 @@ class Program:
     target: str | None = None
     # The target's interpreter. None: that of the active virtual environment, or else this one.
     python: str | None = None
+    # If there are any, it runs at a terminal, and each is typed when it waits.
+    typed: tuple[str, ...] = ()
     expect: Literal["code", "text"] | None = None
     # Under `check`: the kinds of value that it must show, and the same program not streaming.
     demands: tuple[str, ...] = ()
@@ -99,6 +112,8 @@ class Program:
             raise StreamdoctorError("the command's first word is empty; is a variable unset?")
         if not self.bounds.program_seconds > 0:  # Nor is NaN.
             raise StreamdoctorError("--timeout must be more than 0")
+        if self.typed and sys.platform == "win32":
+            raise StreamdoctorError("--type needs a pseudo-terminal, which Windows lacks; use WSL")
         self.access.check()
 
     @property
@@ -111,7 +126,7 @@ class Program:
         if self.containment != "none" and not self.access.allow_network:
             return AllowedTools(dict(named), harmless=(EVERY_TOOL,))
         # A gateway only passes on the tool that streamdoctor's own request offers.
-        is_gateway = self.through and dialect_at(self.through.address.partition("?")[0])
+        is_gateway = self.through and dialect_at(self.through.target.partition("?")[0])
         return AllowedTools(dict(named), harmless=(GATEWAY_TOOL,) if is_gateway else ())
 
     @property
@@ -169,6 +184,9 @@ class Program:
         went_on = False
         # A stall that could use up the program's time has to take its own.
         hurries = launch.skips_stall and not self.speed and self.bounds.stall_seconds <= seconds / 2
+        hurries &= not self.typed
+        pausing = pauses.Pausing(pauses.for_disconnect if self.typed else None)
+        typist: Typist | None = None
 
         def on_wait(script: Script) -> None:
             launch.on_wait()
@@ -179,6 +197,8 @@ class Program:
             nonlocal unprobed, went_on
             secrets.learn_from_request(request)
             went_on |= sleeper.was_woken
+            if typist:
+                typist.note_request()
             if unprobed is None:
                 why = attaching.why_unprobed(self._command(), log, server.port, workspace.sandbox)
                 unprobed = [why] if why else []
@@ -188,7 +208,7 @@ class Program:
         sleeper = StallSkipper(log, self.bounds.stall_seconds)
         port = launch.server.port if launch.server and workspace.has_own_network else self.port
         server = StandIn(
-            provider.choose,
+            lambda request: pausing.applied_to(provider.choose(request)),
             self.bounds,
             self.speed,
             mark_calls=True,
@@ -198,11 +218,15 @@ class Program:
             on_slow_reader=this_run.end_all,
             bounds_once=True,
             sleeps_through=sleeper.sleeps_through if hurries else None,
+            holds=pausing.holds,
             authority=Authority() if self._needs_tunnel() else None,
             passes_other_hosts=self.access.no_sandbox,
             takes_port=partial(self.takes_port, workspace),
         )
-        with server, contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack:
+            if self.typed:
+                typist = self._new_typist(stack, pausing, workspace)
+            stack.enter_context(server)
             for address in local_providers:
                 server.also_serve(workspace.listen(*address))
             environ = self._environment_of_run(server, workspace, provider)
@@ -213,10 +237,16 @@ class Program:
             if launch.surveyor:
                 environ |= stack.enter_context(launch.surveyor.listening(workspace, server.port))
             command, environ = attaching.attached(self._command(), environ, workspace.scratch)
-            start = partial(workspace.start, command, environ)
-            # No baseline holds the output of a run on made-up answers.
-            thins = isinstance(provider, MadeUpProvider)
-            exit = process.run(start, seconds, launch.running, this_run, thins=thins)
+            groups = launch.running, this_run
+            if typist:
+                start = partial(workspace.start, command, environ | typist.variables)
+                exit = typist.run(start, server.calls, seconds, *groups)
+            else:
+                start = partial(workspace.start, command, environ)
+                # No baseline holds the output of a run on made-up answers.
+                thins = isinstance(provider, MadeUpProvider)
+                exit = process.run(start, seconds, *groups, thins=thins)
+        pausing.restore(server.calls)
         if this_run.is_over:
             exit = replace(exit, code=None)
         workspace.check_not_stopped()
@@ -226,8 +256,17 @@ class Program:
         secrets.learn_from_probe(stated, (exit.output, exit.errors))
         probed = [*facts.parse(stated), workspace.contained(stated, exit.errors)]
         probed += unprobed or ()
+        probed += typist.facts(exit.output) if typist else ()
         probed += workspace.stored(provider.scenario())
         return self._observed(provider, server, exit, probed), server.also_called_at
+
+    def _new_typist(
+        self, stack: contextlib.ExitStack, pausing: pauses.Pausing, workspace: Workspace
+    ) -> "Typist":
+        from streamdoctor.subjects.terminal.device import Terminal
+        from streamdoctor.subjects.terminal.typist import Typist
+
+        return Typist(stack.enter_context(Terminal()), self.typed, pausing, workspace.is_busy)
 
     def _observed(
         self,
@@ -246,7 +285,10 @@ class Program:
             output = consumed.text if consumed else None
         was_slow = any(call.was_slow for call in server.calls)
         seconds = self.bounds.runaway_seconds if was_slow else self.bounds.program_seconds
-        ran = served.ran(server, scenario, consumed).replace(
+        typed = next((fact for fact in probed if isinstance(fact, Typed)), None)
+        was_stopped = any(each and each.was_stopped for each in (consumed, typed))
+        ran = served.ran(server, scenario, was_stopped=was_stopped).replace(
+            error=consumed.error if consumed else None,
             output=output and _without_port(output, server),
             errors=_without_port(exit.errors, server),
             exit_code=exit.code,
@@ -327,6 +369,7 @@ class Program:
         for option, value in options.items():
             if value is not None:
                 words += [option, str(value)]
+        words += (word for line in self.typed for word in ("--type", line))
         if self.through:
             words += self.through.words()
         words += self.access.words()

@@ -9,7 +9,6 @@ from streamdoctor.model import spans
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import (
     Bound,
-    Consumed,
     Exported,
     Missed,
     RequestChanged,
@@ -32,10 +31,8 @@ class Log(NamedTuple):
     otlp: tuple[tuple[str, bytes], ...] = ()
 
 
-def ran(server: StandIn | Log, scenario: Scenario, consumed: Consumed | None) -> Ran:
-    """`consumed` is what became of an iterator that streamdoctor itself read."""
+def ran(server: StandIn | Log, scenario: Scenario, *, was_stopped: bool = False) -> Ran:
     turn, shaped = scenario.turn, scenario.shaped
-    was_stopped = bool(consumed and consumed.was_stopped)
     return Ran(
         name=turn.script.trace.name,
         index=shaped.index if shaped and shaped.seed is not None else turn.script.trace.index,
@@ -44,7 +41,6 @@ def ran(server: StandIn | Log, scenario: Scenario, consumed: Consumed | None) ->
         outcome=turn.outcome_if_stopped if was_stopped else turn.outcome,
         delivery=_delivery(server, scenario),
         was_stopped=was_stopped,
-        error=consumed.error if consumed else None,
     )
 
 

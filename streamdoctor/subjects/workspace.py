@@ -107,7 +107,7 @@ class Workspace:
     def way_in(self, address: Address) -> int:
         """Return a port on the machine's loopback that leads to this address in the sandbox."""
         listener = bind("127.0.0.1", 0)
-        self._stack.enter_context(forwarding(listener, partial(self.connect, address)))
+        self._stack.enter_context(forwarding(listener, lambda _: self.connect(address)))
         return int(listener.getsockname()[1])
 
     def is_programs_port(self, port: int) -> bool:
@@ -122,6 +122,18 @@ class Workspace:
         import psutil
 
         return (self.sandbox.proc / str(pid)).exists() if self.sandbox else psutil.pid_exists(pid)
+
+    def is_busy(self) -> bool:
+        """Whether the program is at work. With no sandbox, that of any other run counts too."""
+        if self.sandbox:
+            return self.sandbox.is_busy()
+        import psutil
+
+        for each in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if each.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
+                    return True
+        return False
 
     def refused(self) -> list[Address]:
         """Return the addresses at which the program found no server in its sandbox."""
@@ -197,4 +209,4 @@ class Workspace:
         for ip in server.ips:
             # Two names may stand for one address, and the machine may have no IPv6.
             with contextlib.suppress(StreamdoctorError):
-                stack.enter_context(forwarding(self.listen(ip, server.port), connect))
+                stack.enter_context(forwarding(self.listen(ip, server.port), lambda _: connect()))

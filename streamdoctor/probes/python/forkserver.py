@@ -11,6 +11,7 @@ every child of the server that is not a run can be ended.
 
 import contextlib
 import gc
+import io
 import json
 import marshal
 import os
@@ -195,6 +196,8 @@ def _enter(run: _Run) -> None:
     for standard, descriptor in enumerate(run.streams):
         os.dup2(descriptor, standard)
     _close([*run.streams, *run.namespaces])
+    if os.isatty(1) and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     with open(run.job, "rb") as job:
         environ, folder, asleep.handed_over_by = marshal.loads(job.read())
     os.environ.clear()

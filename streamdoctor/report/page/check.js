@@ -80,12 +80,18 @@ function scenarioPanel(stream) {
   };
   return [
     ...findingsWithCards(stream).map(card),
+    scenario.screenshot && screenshotCard(scenario.screenshot),
     ...scenario.turns.map((turn) => turnTable(turn, scenario.turn_count)),
     ...consumersPanel(stream.consumers),
     program.not_checked.length && [element("h2", "Not checked"), element("div.card.note", program.not_checked.map((why) => element("p", why)))],
     scenario.rerun && [element("h2", "Run it again"), element("pre.card.note.rerun", legible(scenario.rerun))],
     element("h2", "The stream that had this shape"),
   ].flat();
+}
+
+function screenshotCard(jpeg) {
+  const picture = { src: `data:image/jpeg;base64,${jpeg}`, alt: "The page as this scenario left it" };
+  return element("div.card.screenshot", Object.assign(element("img"), picture));
 }
 
 function turnTable({ number: turn, witness, rows }, count) {

@@ -11,6 +11,7 @@ from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.exchanges import Exchange, Shaped
 from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.observation import Observation
+from streamdoctor.model.rendered import RenderedText
 from streamdoctor.model.services import Layout, ServiceResponse
 from streamdoctor.model.showing import OutputText, letters
 from streamdoctor.rules.service.events import BODY, UNNAMED, ServiceEvent, events_in
@@ -30,6 +31,15 @@ class Downstream:
         shaped = facts.first(Shaped)
         # The layout knows a question by its number under `check`.
         self._is_made_up = bool(shaped and shaped.seed is not None)
+
+    @property
+    def is_page(self) -> bool:
+        return self.layout.framing == "page"
+
+    @property
+    def sender(self) -> str:
+        """As a message names it."""
+        return "the page" if self.is_page else "the service"
 
     def is_aside(self, exchange: Exchange) -> bool:
         """Whether it is a call for something else than the answer, such as a title."""
@@ -70,6 +80,8 @@ class Downstream:
     @cached_property
     def written(self) -> OutputText:
         """All that it holds, with the values of each channel joined."""
+        if self.is_page:
+            return RenderedText(self.relayed.body)
         lines = [f"{channel} {''.join(values)}" for channel, values in self.channels.items()]
         return OutputText(jsonio.repaired("\n".join([self.text, *lines])))
 
@@ -116,6 +128,20 @@ class Downstream:
         if has_ending and not any(map(self._is_ending, self.events[-3:])):
             return "left out its usual ending"
         return None
+
+    @property
+    def has_ended(self) -> bool:
+        """It has its usual ending or tells of a failure, so a client need wait for no more."""
+        if self.reading and not self.layout.done_when:
+            return self.reading.outcome != "truncated"
+        if not (self.layout.usual and self.events):
+            return False
+        if any(map(self._is_ending, self.events[-3:])):
+            return True
+        # Each word of a text is unusual to one who does not know what was sent.
+        text_at = f"{self.layout.text_at}="
+        is_beside_text = any(not mark.startswith(text_at) for mark in self.unusual)
+        return self._reports_an_error() or is_beside_text
 
     @property
     def passes_for_whole(self) -> bool:

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from streamdoctor.model.jsonio import parsed
-from streamdoctor.model.services import Framing
+from streamdoctor.model.services import MESSAGES_TYPE, PAGE_TYPE, LearntFraming
 
 # The channels of data that has no name: an SSE event's or a line's, and a plain body's.
 UNNAMED, BODY = "data", "body"
@@ -76,7 +76,9 @@ class ServiceEvent:
         return marks
 
 
-def framing_of(body: str, content_type: str) -> Framing:
+def framing_of(body: str, content_type: str) -> LearntFraming:
+    if content_type in (MESSAGES_TYPE, PAGE_TYPE):
+        return "page" if content_type == PAGE_TYPE else "messages"
     is_declared = "event-stream" in content_type
     if _SSE_FIELD.search(body) if is_declared else _SSE_FIELD.match(body.lstrip()):
         return "sse"
@@ -85,7 +87,9 @@ def framing_of(body: str, content_type: str) -> Framing:
     return "ndjson" if lines and is_json else "text"
 
 
-def events_in(body: str, framing: Framing) -> list[ServiceEvent]:
+def events_in(body: str, framing: LearntFraming) -> list[ServiceEvent]:
+    if framing == "messages":
+        return [ServiceEvent("", str(parsed(line))) for line in body.split("\n") if line]
     if framing == "sse":
         return list(_server_sent(body))
     return _lines(body) if framing == "ndjson" else [ServiceEvent(BODY, body)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from streamdoctor.model.blocked import help_with_failure
 from streamdoctor.model.excerpt import quote, shorten
 from streamdoctor.model.exchanges import Exchange, Profile
-from streamdoctor.model.services import Died
+from streamdoctor.model.services import PAGE_CUT, Died, PageSeen
 from streamdoctor.rules.made_up_words import help_with_words
 from streamdoctor.rules.rule import Hit
 from streamdoctor.rules.run import Run
@@ -18,6 +18,10 @@ _LAST_LINES = 6
 # They claim no success, but a client that does not look at them sees one.
 _VAGUE_FINISHES = ("other", "unknown")
 _TELL_THE_CLIENT = "send the client an error unless the provider's terminal event says it finished"
+_TELL_IN_THE_PAGE = (
+    "show an error in the page unless the provider's terminal event says it finished"
+)
+_TELL_OF_A_CUT = "show an error when a read fails, or the response ends without its closing event"
 
 
 def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
@@ -31,6 +35,8 @@ def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
     # A service may cut a runaway short, and call that the answer.
     if broken and downstream.is_aside(broken):
         yield from _half_shown(run, downstream, broken)
+    elif broken and downstream.is_page:
+        yield from _untold_in_page(run, downstream, broken)
     elif broken and fault_of(run.ran.fault) is not runaway:
         message = "the provider's stream broke, and the service ended its own as a success"
         hit = replace(run.hit_at_call(broken.call, message, ended), severity="error")
@@ -49,6 +55,22 @@ def passed_on_as_success(run: Run, downstream: Downstream) -> Iterator[Hit]:
             yield replace(hit, help="pass on the provider's finish reason")
 
 
+def _untold_in_page(run: Run, downstream: Downstream, broken: Exchange) -> Iterator[Hit]:
+    """A page that reconnected, or lost only the stream's last event, has the whole text."""
+    whole = broken.intended or (broken.answer if broken.answer and broken.answer.finish else None)
+    text = whole.joined("text") if whole else ""
+    if fault_of(run.ran.fault) is runaway or (text.strip() and downstream.written.has(text)):
+        return
+    shown = (f"ended  {downstream.last_words.strip() or '(with nothing)'}",)
+    if any(page.was_cut for page in run.facts.all(PageSeen)):
+        if downstream.written.has_opening(text):
+            message = "the page lost its connection to the service, and showed no sign of it"
+            yield Hit(message, evidence=shown, help=_TELL_OF_A_CUT)
+    elif run.ran.fault != PAGE_CUT:
+        message = "the provider's stream broke, and the page showed no sign of it"
+        yield replace(run.hit_at_call(broken.call, message, shown), help=_TELL_IN_THE_PAGE)
+
+
 def _half_shown(run: Run, downstream: Downstream, broken: Exchange) -> Iterator[Hit]:
     """A service may do without a title, say, but should not pass on half of one as the whole."""
     text = broken.answer.joined("text") if broken.answer else ""
@@ -62,7 +84,7 @@ def failed(run: Run, downstream: Downstream) -> Iterator[Hit]:
         yield from map(_death, deaths)
     elif run.ran.is_whole and downstream.failure and downstream.relayed.ending != "client-left":
         said = tuple(filter(None, [downstream.last_words, shorten(run.ran.last_error, 200)]))
-        message = f"the service {downstream.failure} on a sound stream"
+        message = f"{downstream.sender} {downstream.failure} on a sound stream"
         yield Hit(
             message, evidence=said, help=help_with_failure(run.facts) or help_with_words(run.facts)
         )

@@ -14,7 +14,12 @@ from streamdoctor.rules.service.events import BODY, ServiceEvent, framing_of
 
 _COUNTS = re.compile("usage|stats|cost", re.IGNORECASE)
 _SHORT_WORD = re.compile(r".*=\w{1,4}")
-_FRAMINGS = {"sse": "SSE of its own", "ndjson": "JSON lines of its own", "text": "plain text"}
+_FRAMINGS = {
+    "sse": "SSE of its own",
+    "ndjson": "JSON lines of its own",
+    "text": "plain text",
+    "messages": "WebSocket messages",
+}
 
 
 def learn_layout(runs: Sequence[Observation], given: ServiceOptions) -> Layout:
@@ -35,8 +40,9 @@ def learn_layout(runs: Sequence[Observation], given: ServiceOptions) -> Layout:
     question, sent = _answer_passed_on(runs[-1], candidates)
     text_at = given.text_at or _text_channel(channels, sent)
     values = [value for value in channels.get(text_at or "", ()) if value]
+    is_own = given.framing or given.text_at or layout.framing in ("messages", "page")
     layout = layout.replace(
-        dialect=None if given.framing or given.text_at else _dialect(relayed, sent),
+        dialect=None if is_own else _dialect(relayed, sent),
         text_at=text_at,
         question=question,
         has_snapshots=len(values) > 2 and all(map(values[-1].startswith, values)),
@@ -44,10 +50,12 @@ def learn_layout(runs: Sequence[Observation], given: ServiceOptions) -> Layout:
         ending=_ending(streams, text_at),
     )
     text = Downstream(Observation([*runs[-1], layout])).text
-    return layout.replace(is_text_alone=text.strip() == sent.strip())
+    return layout.replace(is_text_alone=text.strip() == sent.strip() and not given.is_page)
 
 
 def described(layout: Layout) -> str:
+    if layout.framing == "page":
+        return f"the page shows {'the' if layout.text_at else 'none of the'} text"
     if layout.dialect:
         return f"the service answers in {layout.dialect}"
     text = f"the text at `{layout.text_at}`" if layout.text_at else "none of the text"
@@ -125,7 +133,7 @@ def _marked(stream: Downstream) -> list[tuple[ServiceEvent, set[str]]]:
 def _ending(streams: Sequence[Downstream], text_at: str | None) -> tuple[str, ...]:
     """What the last event of each response says, unless a delta of text says as much."""
     pairs = _marked(streams[-1])
-    if not pairs or streams[-1].layout.framing == "text":
+    if not pairs or streams[-1].layout.framing in ("text", "page"):
         return ()
     lasts = [marks for each in streams for _, marks in _marked(each)[-1:]]
     shared = set.intersection(*lasts) or lasts[-1]

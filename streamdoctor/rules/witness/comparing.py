@@ -11,6 +11,7 @@ from streamdoctor.rules.witness import (
     coverage,
     fields,
     files,
+    follow_up,
     labelled,
     next_request,
     output,
@@ -29,6 +30,7 @@ def compare_run(facts: Observation) -> Comparison:
     comparison, ran = Comparison(facts), facts.ran
     next_request.compare(comparison)
     results.compare(comparison)
+    follow_up.compare(comparison)
     is_all_whole = not any(each.is_lost for each in facts.all(Exchange))
     if facts.first(ServiceResponse):
         downstream = Downstream(facts)

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from streamdoctor.model.answer import Answer, Tokens
 from streamdoctor.model.exchanges import Exchange, Profile, Shaped
+from streamdoctor.model.facts import Typed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Severity
+from streamdoctor.model.rendered import RenderedText
 from streamdoctor.model.showing import OutputText
 from streamdoctor.rules.witness.shown import Count, Mismatch, Topic, Witness
 from streamdoctor.rules.witness.signs import output_of
@@ -43,7 +45,8 @@ class Comparison:
     @cached_property
     def output(self) -> OutputText:
         """For a service, its response takes this place."""
-        return OutputText(output_of(self.facts) or "")
+        text = output_of(self.facts) or ""
+        return RenderedText(text) if self.facts.first(Typed) else OutputText(text)
 
     @cached_property
     def profile(self) -> dict[str, int]:

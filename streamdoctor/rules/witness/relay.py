@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.model.answer import Kind
+from streamdoctor.model.exchanges import Shaped
 from streamdoctor.model.showing import Fidelity, OutputText, letters
 from streamdoctor.rules.service.downstream import NOTHINGS, Downstream
 from streamdoctor.rules.witness.comparison import Comparison, Delivered
@@ -24,9 +25,11 @@ from streamdoctor.rules.witness.shown import (
     compare_text,
     whole_part,
 )
+from streamdoctor.scenarios.shapes.catalogue import varies_reads
 
 _STRAY_NOTHINGS = re.compile(f"(?:{'|'.join(NOTHINGS)})+")
 _SEND_AS_JSON = "send each delta on as it is; in SSE, JSON keeps its newlines and spaces safe"
+_KEEP_THE_REST = "a read may end anywhere: keep the unfinished event or character for the next one"
 _PASS_ON = "pass on each part of the answer that the client's API has a place for"
 
 
@@ -38,6 +41,9 @@ def compare(comparison: Comparison, downstream: Downstream) -> None:
     was_retried = any(each.is_broken for each in downstream.exchanges)
     if downstream.relayed.ending == "client-left" or (was_retried and downstream.unusual):
         return  # A service that tries again may tell its client to start again.
+    if downstream.is_page:
+        _compare_page(comparison, downstream, turns)
+        return
     _compare_text(comparison, downstream, turns)
     reading, ask = downstream.reading, downstream.relayed.ask
     if reading and reading.dialect.writer and ask and len(turns) == 1:
@@ -49,6 +55,21 @@ def compare(comparison: Comparison, downstream: Downstream) -> None:
             replace(each, got="") if each.topic == "usage" and each.is_loss else each
             for each in comparison.mismatches
         ]
+
+
+def _compare_page(comparison: Comparison, downstream: Downstream, turns: list[Delivered]) -> None:
+    """A page may render the text, and put what it likes around it."""
+    answers = [each for each in turns if not downstream.is_aside(each.exchange)]
+    turn, shown = (answers or turns)[-1], downstream.written
+    if not (downstream.layout.text_at and turn.answer.joined("text").strip()):
+        return
+    comparison.has_compared = True
+    tolerance = Tolerance(beside="anything", trims="if-long", may_repeat=len(turns) > 1)
+    mismatch = compare_text(turn.answer, "text", shown, tolerance)
+    if mismatch and (turn.answer.finish == "stop" or not mismatch.is_loss):
+        shaped = comparison.facts.first(Shaped)
+        is_of_reads = shaped and varies_reads(shaped.name)
+        comparison.add(mismatch, "the page", turn, help=_KEEP_THE_REST if is_of_reads else None)
 
 
 def _compare_text(comparison: Comparison, downstream: Downstream, turns: list[Delivered]) -> None:

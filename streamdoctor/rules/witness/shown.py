@@ -22,7 +22,7 @@ from streamdoctor.rules.witness.versions import mixture_of, versions_of
 _FEWEST_PIECES = 6
 _BY_CHOICE = "keep a text for each choice, by its index"
 
-Topic = Literal["answer", "code", "call", "usage"]
+Topic = Literal["answer", "code", "call", "usage", "next"]
 Count = Literal["input", "output", "total"]
 # A place as a message names it: "the output", "the next request", "the file history.txt".
 Witness = str
@@ -51,6 +51,8 @@ class Mismatch:
 
     @property
     def evidence(self) -> tuple[str, ...]:
+        if not (self.sent or self.got):
+            return ()
         sent, got = where_they_part(self.sent, self.got, 64)
         return f"sent  {sent}", f"got   {got or '(nothing)'}"
 

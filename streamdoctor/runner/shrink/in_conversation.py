@@ -107,7 +107,7 @@ def _of_saved_run(
     plain = MadeUpProvider(plan)
     judge = replace(
         judge,
-        plan=planner_for(Tried(plain, judge.subject.first(plain))).first,
+        plan=planner_for(judge.subject.first(plain)).first,
         shaped=shaped,
         profile=seen.first(Profile),
         effect="broken" if any(each.is_broken for each in seen.all(Exchange)) else "whole",

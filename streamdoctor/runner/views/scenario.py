@@ -15,6 +15,7 @@ from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.public import public_rerun
 from streamdoctor.model.records import Finding
+from streamdoctor.model.services import PageSeen
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.shown import Mismatch, Topic, call_text, compare_calls, paired
 from streamdoctor.runner.views.marking import marked, unmarked
@@ -52,9 +53,14 @@ def scenario_of(sent: Reading, seen: Observation, findings: Sequence[Finding]) -
         "sentence": sentence_of(shaped.name, sent.dialect.name),
         "sent_by": shaped.sent_by,
         "rerun": public_rerun(seen.ran.rerun),
+        "screenshot": _screenshot_of(seen) if findings else None,
         "turn_count": len(exchanges),
         "turns": [comparison.turn(at) for at in numbers],
     }
+
+
+def _screenshot_of(seen: Observation) -> str | None:
+    return next((page.screenshot for page in seen.all(PageSeen)), None)
 
 
 @dataclass
@@ -71,7 +77,8 @@ class _Comparison:
         if at + 1 < len(self.exchanges):
             witness, rows = "the next request", self._beside_next_request(at)
         elif self.run.downstream:
-            witness, rows = "the service's response", self._beside_downstream(exchange)
+            witness = "the page" if self.run.downstream.is_page else "the service's response"
+            rows = self._beside_downstream(exchange)
         else:
             witness, rows = "the program's output", self._beside_output(exchange)
         return {"number": at + 1, "witness": witness, "rows": [*filter(None, rows)]}

@@ -24,7 +24,7 @@ class Planner:
     # The plan of the first run, with what that run showed.
     first: Plan
     requests: Sequence[KeyedRequest]
-    # The faults of the consumer that it can be given, and the question to put them in.
+    # The restricted shapes that it can be sent, and the question in which to stop it.
     stops: tuple[str, ...] = ()
     stopped: int | None = None
     # The kinds of value that the user expects it to show.
@@ -115,8 +115,8 @@ class Planner:
             replier.reply(request)
             if replier.shaped:
                 break
-        is_stop = any(shape.stop for shape in replier.shapes)
-        return [] if is_stop and plan.name not in self.stops else replier.shapes
+        is_restricted = any(shape.is_restricted for shape in replier.shapes)
+        return [] if is_restricted and plan.name not in self.stops else replier.shapes
 
     def _requests_for(self, plan: Plan) -> list[KeyedRequest]:
         numbers = {plan.target.number} if plan.target else self._first_of_each_kind

@@ -20,6 +20,7 @@ from streamdoctor.scenarios.shapes import (
     interruptions,
     ollama,
     openai_responses,
+    pages,
     variations,
     wire,
 )
@@ -38,6 +39,7 @@ _MODULES: tuple[ModuleType, ...] = (
     wire,
     interruptions,
     breaking,
+    pages,
     chat_calls,
     chat_chunks,
     chat_usage,
@@ -89,6 +91,12 @@ def is_breaking(scenario: str) -> bool:
 
 def makes_wait(scenario: str) -> bool:
     return not _WAITING.isdisjoint(scenario.split(AND))
+
+
+def varies_reads(scenario: str) -> bool:
+    """The name may be a fault's, with its event."""
+    names = scenario.partition("@")[0].split(AND)
+    return any(shape.varies == "reads" for name in names for shape in _BY_NAME.get(name, ()))
 
 
 def shapes_named(scenario: str, dialect: Dialect) -> list[Shape] | None:

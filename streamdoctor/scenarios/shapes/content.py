@@ -44,7 +44,7 @@ def _inserted(deltas: list[str], new: Sequence[str]) -> list[str]:
     return [first, *new, *words, last]
 
 
-def _saying(name: str, doc: str, *new: str, evidence: Evidence = ANY_MODEL) -> Shape:
+def saying(name: str, doc: str, *new: str, evidence: Evidence = ANY_MODEL) -> Shape:
     def edit_answer(answer: Answer) -> Answer:
         return _with_text(answer, lambda deltas: _inserted(deltas, new))
 
@@ -57,53 +57,53 @@ def prefix_delta(answer: Answer) -> Answer:
     return _with_text(answer, lambda deltas: _inserted(deltas, [" and", " ", deltas[0][:3], "ly"]))
 
 
-delta_repeated = _saying(
+delta_repeated = saying(
     "delta-repeated", "The same delta comes three times in a row.", " very", " very", " very"
 )
-whitespace_deltas = _saying(
+whitespace_deltas = saying(
     "whitespace-deltas",
     "Spaces and a line break come as deltas of their own.",
     *(" ", "north", " ", "of", "\n", "here"),
 )
-blank_lines = _saying(
+blank_lines = saying(
     "blank-lines",
     "Blank lines come inside a delta, at the end of one, and as one.",
     *(" one\n\ntwo", ".\n\n", "three", "\n\n", "four"),
 )
-leading_spaces = _saying(
+leading_spaces = saying(
     "leading-spaces",
     "Deltas start with several spaces, as indented code does.",
     *(":\n", "    if", " calm", ":\n", "        sail", "  away"),
 )
-data_as_text = _saying(
+data_as_text = saying(
     "data-as-text",
     "The text has `data: ` in it, in a line and at the start of one.",
     *(" the data: ", "first", "\n", "data: ", "second"),
 )
-done_as_text = _saying("done-as-text", "A delta is the text `[DONE]`.", " is", " ", "[DONE]")
-words_like_values = _saying(
+done_as_text = saying("done-as-text", "A delta is the text `[DONE]`.", " is", " ", "[DONE]")
+words_like_values = saying(
     "words-like-values",
     "Deltas are the words `0`, `null`, `false` and `error`, which are only text.",
     *(" 1", "0", " ", "null", " ", "false", " ", "error"),
 )
-json_as_text = _saying(
+json_as_text = saying(
     "json-as-text",
     "Deltas of text are JSON by themselves.",
     *(" ", "{}", " ", '{"tide":"low"}', " ", "[1]"),
 )
-quotes = _saying(
+quotes = saying(
     "quotes",
     "The text has quotes and backslashes, and a backslash ends a delta.",
     *(' "', "low", '"', " in", " C:\\", "new", "\\table"),
 )
-line_separator = _saying(
+line_separator = saying(
     "line-separator",
     "The text has U+2028, which ends a line for `splitlines` but not in a stream.",
     " high\N{LINE SEPARATOR}water",
     # The SDKs of the other providers split lines in just that way.
     evidence=ANY_MODEL._replace(official_in=("openai-chat", "openai-responses", "anthropic")),
 )
-emoji = _saying(
+emoji = saying(
     "emoji",
     "The text has an emoji, accents and Japanese.",
     *(" café", " ", _GLOBE, " 港の朝"),

@@ -164,7 +164,7 @@ timeout = _stop("timeout", "The consumer times out while it waits for an event."
 disconnect = replace(
     cancel,
     name="disconnect",
-    doc="A service's client leaves while the provider still has more to say.",
+    doc="The user stops the answer half way: a client leaves, a tab closes, or Ctrl-C is pressed.",
 )
 retry_after_partial = replace(
     cut,

@@ -109,6 +109,8 @@ class Shape:
     edit_recorded: EditRecorded | None = None
     # How the consumer is stopped, which takes the place of that last stage.
     stop: str | None = None
+    # Only a page in a browser is sent it.
+    needs_page: bool = False
     # The event at which either happens. None is half way, and `last` is the terminal event.
     event: int | Literal["last"] | None = None
     # A failure happens in one turn of a run, and with `once` in one attempt.
@@ -137,6 +139,11 @@ class Shape:
     @property
     def breaks(self) -> bool:
         return self.effect == "broken"
+
+    @property
+    def is_restricted(self) -> bool:
+        """Only a subject that names it among its own scenarios can be sent it."""
+        return bool(self.stop) or self.needs_page
 
     def event_in(self, reading: Reading) -> int:
         """Return the number of the event at which it happens. Raises DoesNotApply."""

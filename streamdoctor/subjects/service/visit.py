@@ -1,55 +1,53 @@
-"""One request to a service, with both its sides: the calls that it causes, and the response."""
+"""One question to a service, with both its sides: the calls that it causes, and the reply."""
 
 import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
-import httpx
-
-from streamdoctor.model import limits
+from streamdoctor.model.observation import Fact
 from streamdoctor.model.services import ServiceResponse
-from streamdoctor.model.trace import Ending, Script
+from streamdoctor.model.trace import Ending
 from streamdoctor.net.matching import Choice
 from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import Call, StandIn
+from streamdoctor.subjects.pauses import PauseIn, Pausing
 from streamdoctor.subjects.providers import Provider
-from streamdoctor.subjects.service.pauses import Pause
+from streamdoctor.subjects.quiet import Quiet
+from streamdoctor.subjects.service.clients import Reply, Session
 
 POLL_SECONDS = 0.005
-_MOST_BYTES = 64 * limits.MIB
 
 
-class ClientRequest:
-    """`choose` runs in the stand-in's thread. The first reply that `pausing` suits is paused."""
+class Visit:
+    """Make it in the event loop, and it asks at once. `choose` runs in the stand-in's thread."""
 
     def __init__(
         self,
         provider: Provider,
         server: StandIn,
+        session: Session,
         marker: str,
-        pausing: Callable[[Choice], Pause | None],
+        pause_in: PauseIn | None,
+        is_busy: Callable[[], bool],
     ) -> None:
         self.provider, self.marker = provider, marker
-        self.pause: Pause | None = None
-        self.ending: Ending | None = None
+        self.pausing = Pausing(pause_in)
+        self.reply = Reply()
+        # What the session saw besides the reply.
+        self.facts: list[Fact] = []
         self._server, self._first_call = server, len(server.calls)
         self._first_export = len(server.otlp)
-        self._pausing = pausing
+        self._session, self._is_busy = session, is_busy
         self._requests: list[Incoming] = []
-        self._unpaused: Script | None = None
-        self._response: httpx.Response | None = None
-        self._body = bytearray()
-        self._active_at = time.monotonic()
+        self._quiet, self._progress = Quiet(is_busy), (0, 0, b"")
+        self._reader = asyncio.create_task(self._read())
 
     def choose(self, request: Incoming) -> Choice:
         self._requests.append(request)
         choice = self.provider.choose(request)
-        if self.pause is None and (pause := self._pausing(choice)):
-            self.pause, self._unpaused = pause, choice.script
-            return Choice(pause.script, key=choice.key)
         # The request is streamdoctor's own, so it is no matter that a recording's was another.
-        return Choice(choice.script, key=choice.key)
+        return self.pausing.applied_to(Choice(choice.script, key=choice.key))
 
     @property
     def calls(self) -> list[Call]:
@@ -59,10 +57,6 @@ class ClientRequest:
     @property
     def open_calls(self) -> list[Call]:
         return [call for call in self.calls if not call.has_ended]
-
-    @property
-    def is_paused(self) -> bool:
-        return bool(self.pause and self.pause.is_reached)
 
     @property
     def is_at_bound(self) -> bool:
@@ -76,27 +70,20 @@ class ClientRequest:
     def calls_as_run(self) -> list[Call]:
         """Numbered from 1 and with the scenario's own scripts, as in a program's run."""
         calls = [replace(call, number=number) for number, call in enumerate(self.calls, 1)]
-        for call in calls:
-            if self.pause and call.script is self.pause.script:
-                call.script = self._unpaused
+        self.pausing.restore(calls)
         return calls
 
     def relayed(self) -> ServiceResponse:
-        if self._response is None:
-            return ServiceResponse(ending=self.ending or "stalled")
-        content_type = self._response.headers.get("content-type", "")
+        reply = self.reply
         return ServiceResponse(
-            status=self._response.status_code,
-            content_type=content_type,
-            body=self._body.decode(ServiceResponse.encoding_of(content_type), "replace"),
-            ending=self.ending or "stalled",
+            status=reply.status,
+            content_type=reply.content_type,
+            body=reply.body.decode(ServiceResponse.encoding_of(reply.content_type), "replace"),
+            ending=reply.ending or "stalled",
         )
 
-    def begin(self, client: httpx.AsyncClient, request: httpx.Request) -> None:
-        self._reader = asyncio.create_task(self._read(client, request))
-
     async def until(self, is_met: Callable[[], object], seconds: float) -> bool:
-        """False if the time ran out, or the response ended, first."""
+        """False if the time ran out, or the reply ended, first."""
         deadline = time.monotonic() + seconds
         while not is_met():
             if self._reader.done() or time.monotonic() > deadline:
@@ -104,45 +91,38 @@ class ClientRequest:
             await asyncio.wait([self._reader], timeout=POLL_SECONDS)
         return True
 
-    def has_been_idle(self, seconds: float) -> bool:
-        """No call has been open, and nothing has come out, for this long."""
-        if self.open_calls or not self.calls:
-            self._active_at = time.monotonic()
-        return time.monotonic() - self._active_at > seconds
+    async def patiently_until(self, is_met: Callable[[], object], seconds: float) -> bool:
+        """The same, but the time runs slowly while the service is at work."""
+        waited = Quiet(self._is_busy)
+
+        def is_over() -> bool:
+            waited.tick()
+            return waited.seconds > seconds or bool(is_met())
+
+        return await self.until(is_over, float("inf")) and bool(is_met())
+
+    def seconds_idle(self) -> float:
+        """Return for how long no call has been open, and nothing has come out. Call it often."""
+        progress = len(self._requests), len(self.reply.body), bytes(self.reply.body[-64:])
+        if self.open_calls or not self.reply.is_asked or progress != self._progress:
+            self._progress = progress
+            self._quiet.reset()
+        self._quiet.tick()
+        return self._quiet.seconds
 
     async def leave(self, how: Ending) -> None:
-        """Hang up, unless the response is over."""
+        """Stop reading. Under `client-left` the user hangs up too."""
         self._reader.cancel()
         await asyncio.wait([self._reader])
         if not self._reader.cancelled():
             self._reader.result()
-        self.ending = self.ending or how
+        self.reply.ending = self.reply.ending or how
+        self.facts = await self._session.facts(self.reply)
+        if how == "client-left":
+            await self._session.hang_up()
 
-    def resume(self) -> None:
-        self._pausing = never
-        if self.pause:
-            self.pause.is_over = True
-
-    async def _read(self, client: httpx.AsyncClient, request: httpx.Request) -> None:
-        try:
-            self._response = await client.send(request, stream=True)
-            try:
-                async for data in self._response.aiter_bytes():
-                    self._body += data
-                    self._active_at = time.monotonic()
-                    if len(self._body) > _MOST_BYTES:
-                        self.ending = "stalled"
-                        return
-            finally:
-                await self._response.aclose()
-        except httpx.HTTPError:
-            self.ending = "cut"
-        else:
-            self.ending = "complete"
+    async def _read(self) -> None:
+        await self._session.ask(self.marker, self.reply)
         if self.is_at_bound:
             # The client leaves at a bound, even if the service is quicker to end its response.
-            self.ending = "client-left"
-
-
-def never(choice: Choice) -> None:
-    """For a visit with no pause."""
+            self.reply.ending = "client-left"

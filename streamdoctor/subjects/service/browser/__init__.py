@@ -1,0 +1,1 @@
+"""Asking a service through its own page, in Chromium. Only `--browser` imports this."""

@@ -1,0 +1,49 @@
+"""Saying why a question to a service led to no call."""
+
+from collections.abc import Sequence
+
+from streamdoctor.model.excerpt import listed, shorten
+from streamdoctor.model.services import MESSAGES_TYPE, PAGE_TYPE, PageSeen
+from streamdoctor.subjects.service.visit import Visit
+
+# The statuses that say least of what the service wants: no such path, or no such method.
+_OF_THE_ADDRESS = (404, 405, 501)
+
+
+def most_telling(attempts: Sequence[Visit]) -> Visit:
+    """Return the first attempt that got past the address, or else the first."""
+    return min(attempts, key=lambda visit: visit.reply.status in _OF_THE_ADDRESS)
+
+
+def why_not_called(visit: Visit, tried: Sequence[str], upstream: str | None) -> str:
+    """`tried` names each body that was guessed. `upstream` is given for a running service."""
+    reply = visit.reply
+    if miss := next((call.miss for call in visit.calls if call.miss), None):
+        return f"the service's call was not answered: {miss}"
+    if reply.obstacle:
+        return f"the service could not be asked: {reply.obstacle}"
+    said = shorten(" ".join(visit.relayed().body.split()), 300)
+    is_refused = 400 <= (reply.status or 0) < 500 or reply.status in _OF_THE_ADDRESS
+    if reply.content_type == PAGE_TYPE:
+        errors = (
+            error for fact in visit.facts if isinstance(fact, PageSeen) for error in fact.errors
+        )
+        answer = f"its page showed `{said}`" if said else "its page showed nothing new"
+        answer += "".join(f", and threw `{shorten(error, 200)}`" for error in errors)
+        hint = "name its text box with --input, and log in with --before if it needs that"
+    elif reply.content_type == MESSAGES_TYPE:
+        answer = f"it sent `{said}`" if said else "it sent no message"
+        hint = "give the first message with -d"
+    else:
+        body = f"`{said}`" if said else "with an empty body"
+        answer = (
+            f"it answered HTTP {reply.status} {body}" if reply.status else "it sent no response"
+        )
+        hint = "give the body with -d, and any key or login with -H or --before"
+        if reply.status in _OF_THE_ADDRESS:
+            hint = "check the path and the method"
+    if tried and reply.status not in _OF_THE_ADDRESS:
+        answer += f", having been sent {listed(tried)}"
+    if upstream and not is_refused:
+        hint += f"; a running service must also have {upstream} as its provider's address"
+    return f"the service never called the stand-in: {answer}; {hint}"

@@ -1,0 +1,1 @@
+"""Running a program at a terminal, and typing to it as its user would."""
