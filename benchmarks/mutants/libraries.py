@@ -43,7 +43,7 @@ LIBRARIES = (
         {
             "pydantic_ai/_parts_manager.py": "",
             "pydantic_ai/messages.py": r"PartDelta\.",
-            "pydantic_ai/models/openai.py": r"^OpenAIStreamedResponse\.",
+            "pydantic_ai/models/openai/_chat_streaming.py": r"^OpenAIStreamedResponse\.",
         },
         f"{_ALWAYS},single-call,interleaved,think-tags,usage-running",
     ),

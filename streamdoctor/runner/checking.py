@@ -36,6 +36,7 @@ from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider
 
 _FEW = 5
+_BRIEF = "a browser is slow, so other vendors' shapes are left out; --scenario all has them"
 # A program that runs out of time after more calls than this is in a loop.
 _MOST_CALLS_OF_A_HANG = 12
 
@@ -172,7 +173,12 @@ class _MadeUp:
         """Return this shard's scenarios, and a problem for each that was named in vain."""
         check = self._check
         if not check.scenarios or "all" in check.scenarios:
-            return check.shard.of([*self._planner.every_name(), *check.beyond_shapes]), []
+            through = check.program.through
+            is_brief = bool(through and through.is_page and not check.scenarios)
+            if is_brief:
+                check.pace.notify(_BRIEF)
+            every = self._planner.every_name(only_official=is_brief)
+            return check.shard.of([*every, *check.beyond_shapes]), []
         names, problems = [], []
         for name in dict.fromkeys(check.scenarios):
             if self._trials_of(name):
@@ -187,7 +193,8 @@ class _MadeUp:
     def _calibrating(self) -> list[str]:
         """The profile comes from the same runs whichever were chosen, so that a rerun agrees."""
         shapes = [shape for shape in SHAPES if shape.calibrates]
-        if self._check.program.through:
+        through = self._check.program.through
+        if through and not through.is_page:
             # A service that shows counts in any one shape means to show them in all.
             shapes += (shape for shape in SHAPES if "usage" in shape.needs and not shape.breaks)
         return [name for name in dict.fromkeys(shape.name for shape in shapes) if name != "plain"]

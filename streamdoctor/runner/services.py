@@ -26,6 +26,7 @@ from streamdoctor.runner.overlapping import in_order
 from streamdoctor.runner.pool import Pace, jobs_for
 from streamdoctor.runner.subject import Judged, T, Task, Tried, Waits
 from streamdoctor.scenarios.made_up.replies import Plan
+from streamdoctor.scenarios.reshaped import CALIBRATING
 from streamdoctor.scenarios.shapes.catalogue import TWO_CLIENTS
 from streamdoctor.scenarios.shapes.pages import FOR_A_PAGE
 from streamdoctor.subjects import process
@@ -99,9 +100,9 @@ class ProfiledService:
             return
         with contextlib.ExitStack() as stack:
             ready = _new_lane(stack, lambda _: self._service)
-            others = [
-                _new_lane(stack, self._started_service) for _ in range(min(jobs, _MOST_NEW_LANES))
-            ]
+            # A page spends half its time waiting.
+            count = min(jobs + self._through.is_page, _MOST_NEW_LANES)
+            others = [_new_lane(stack, self._started_service) for _ in range(count)]
             yield from self._shared(tasks, ready, others)
 
     def _shared(
@@ -173,7 +174,11 @@ class ProfiledService:
         """A service that keeps a conversation shows there what it made of the last answer."""
         assert self._in_text
         follows_stop = seen.ran.fault == "disconnect" and not seen.all(LeftOpen)
-        if not follows_stop and (not seen.ran.is_whole or self._keeps_history is False):
+        is_worth_it = seen.ran.is_whole and self._keeps_history is not False
+        if self._through.is_page:
+            # A page takes a second or two over each question.
+            is_worth_it &= seen.ran.fault in CALIBRATING
+        if not (follows_stop or is_worth_it):
             return []
         other = replace(self._in_text, seed=self._in_text.seed + 2 * _OTHER_SEED)
         facts = Observation(service.ask_again(MadeUpProvider(other), follows_stop=follows_stop))

@@ -127,10 +127,16 @@ class Sandbox:
 
     def is_busy(self) -> bool:
         """Whether any thread inside is running, or waiting for a core or a disk."""
-        for thread in self.proc.glob("[0-9]*/task/*"):
-            with contextlib.suppress(OSError):
-                if (thread / "stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D"):
-                    return True
+        # It is asked many times a second, of a browser's hundred threads. pathlib is too slow.
+        proc = str(self.proc)
+        for pid in filter(str.isdigit, _names_in(proc)):
+            for thread in _names_in(f"{proc}/{pid}/task"):
+                with (
+                    contextlib.suppress(OSError),
+                    open(f"{proc}/{pid}/task/{thread}/stat", "rb", buffering=0) as stat_file,
+                ):
+                    if stat_file.read(128).rpartition(b") ")[2][:1] in (b"R", b"D"):
+                        return True
         return False
 
     @property
@@ -149,6 +155,13 @@ class Sandbox:
         if error:
             raise OSError(error, os.strerror(error))
         return socket.socket(fileno=descriptors[0])
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []  # Its process has ended.
 
 
 @cache

@@ -13,8 +13,8 @@ from streamdoctor.model.jsonio import Json, parsed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.rendered import RenderedText
 from streamdoctor.model.services import Layout, ServiceResponse
-from streamdoctor.model.showing import OutputText, letters
-from streamdoctor.rules.service.events import BODY, UNNAMED, ServiceEvent, events_in
+from streamdoctor.model.showing import OutputText, collapsed, letters
+from streamdoctor.rules.service.events import BODY, UNNAMED, ServiceEvent, events_in, texts_at
 
 _FAILING = re.compile(r"error|fail|exception|abort|timeout|interrupt", re.IGNORECASE)
 # These come whenever a service waits, and say nothing of the answer.
@@ -64,9 +64,9 @@ class Downstream:
         events = self.events
         if events and self._is_ending(events[-1]) and self.layout.text_at == UNNAMED:
             events = events[:-1]
-        values = [value for event in events for value in event.strings_at(self.layout.text_at)]
+        values = texts_at(self.layout.text_at, events)
         if self.layout.has_snapshots:
-            values = [value for value in values if value][-1:]
+            values = values[-1:]
         return jsonio.repaired("".join(values))
 
     @cached_property
@@ -161,7 +161,7 @@ class Downstream:
             return shorten(self.relayed.body.strip(), 200)
         event = (telling if self.failure and telling else self.events)[-1]
         if event.given_name == BODY:
-            return event.data[-70:]
+            return collapsed(event.data)[-70:] if self.is_page else event.data[-70:]
         return shorten(f"{event.given_name} {event.data}".strip(), 200)
 
     def summary(self, *, is_whole: bool) -> str:

@@ -6,7 +6,7 @@ event says apart from the answer: its name, a member that is set, or a word in a
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,7 +50,9 @@ class ServiceEvent:
     def values(self) -> list[tuple[str, Any]]:
         """Each value with its channel. Data that is not JSON is one value."""
         if isinstance(self._json, dict | list):
-            return list(_leaves(self.name, self._json, _DEEPEST))
+            leaves = _leaves(self.name, self._json, _DEEPEST)
+            # The name alone is taken, so an item of a list has the channel of a JSON string.
+            return [(f"{at}." if at == self.name else at, value) for at, value in leaves]
         if isinstance(self._json, str) and self._json != self.data:
             return [(f"{self.name}.", self._json)]
         return [(self.raw_channel, self.data)]
@@ -95,6 +97,11 @@ def events_in(body: str, framing: LearntFraming) -> list[ServiceEvent]:
     return _lines(body) if framing == "ndjson" else [ServiceEvent(BODY, body)]
 
 
+def texts_at(channel: str | None, events: Iterable[ServiceEvent]) -> list[str]:
+    """Return what each event has in this channel, if it has anything."""
+    return [text for event in events if (text := "".join(event.strings_at(channel)))]
+
+
 def _is_id(channel: str, value: str) -> bool:
     is_member = "." in channel
     return is_member and bool(_ID_PATH.search(channel) or _ID_VALUE.fullmatch(value))
@@ -129,7 +136,7 @@ def _lines(body: str) -> list[ServiceEvent]:
 
 def _leaves(channel: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if not isinstance(value, dict | list):
-        yield channel or ".", value
+        yield channel, value
     elif depth and isinstance(value, dict):
         for key, member in value.items():
             yield from _leaves(f"{channel}.{key}", member, depth - 1)

@@ -10,7 +10,7 @@ from streamdoctor.model.observation import Observation
 from streamdoctor.model.services import Layout, ServiceOptions, ServiceResponse
 from streamdoctor.model.showing import letters
 from streamdoctor.rules.service.downstream import Downstream
-from streamdoctor.rules.service.events import BODY, ServiceEvent, framing_of
+from streamdoctor.rules.service.events import BODY, ServiceEvent, framing_of, texts_at
 
 _COUNTS = re.compile("usage|stats|cost", re.IGNORECASE)
 _SHORT_WORD = re.compile(r".*=\w{1,4}")
@@ -39,13 +39,12 @@ def learn_layout(runs: Sequence[Observation], given: ServiceOptions) -> Layout:
     candidates = {given.text_at: channels[given.text_at]} if given.text_at else channels
     question, sent = _answer_passed_on(runs[-1], candidates)
     text_at = given.text_at or _text_channel(channels, sent)
-    values = [value for value in channels.get(text_at or "", ()) if value]
     is_own = given.framing or given.text_at or layout.framing in ("messages", "page")
     layout = layout.replace(
         dialect=None if is_own else _dialect(relayed, sent),
         text_at=text_at,
         question=question,
-        has_snapshots=len(values) > 2 and all(map(values[-1].startswith, values)),
+        has_snapshots=_are_snapshots(texts_at(text_at, streams[-1].events), sent),
         usual=_usual(streams),
         ending=_ending(streams, text_at),
     )
@@ -88,6 +87,14 @@ def _answer_passed_on(run: Observation, channels: dict[str, list[str]]) -> tuple
 
     best = max(texts, key=merit, default=None)
     return best.question if best else None, texts.get(best, "")
+
+
+def _are_snapshots(texts: list[str], sent: str) -> bool:
+    """Whether each is the whole text so far, perhaps after the history or before a cursor."""
+    opening = letters(sent)[:8]
+    with_opening = [each for each in map(letters, texts) if opening in each]
+    is_repeated = len(with_opening) > max(1, len(texts) // 2)
+    return is_repeated and all(map(with_opening[-1].startswith, with_opening))
 
 
 def _dialect(relayed: ServiceResponse, sent: str) -> str | None:

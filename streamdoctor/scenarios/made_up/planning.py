@@ -76,7 +76,7 @@ class Planner:
             plans = [replace(plan, target=each, index=n) for n, each in enumerate(targets)]
         return [each for each in plans if self._shapes_sent(each)]
 
-    def every_name(self) -> list[str]:
+    def every_name(self, *, only_official: bool = False) -> list[str]:
         """Return each shape that applies, and some pairs of them, which the seed chooses.
 
         Those likeliest to give an error come first, and those that make a program wait come last.
@@ -85,6 +85,8 @@ class Planner:
         shapes = [self._shapes_sent(plan)[0] for plan in planned]
         shapes = [shape for shape in shapes if not self._is_ruled_out(shape)]
         pairs = self._combinations([shape for shape in shapes if not shape.breaks])
+        if only_official:
+            shapes, pairs = list(filter(self._is_official, shapes)), iter(())
         shapes.sort(key=lambda shape: (not self._is_official(shape), shape.breaks))
         quick = (shape.name for shape in shapes if not shape.waits)
         return [*quick, *pairs, *(shape.name for shape in shapes if shape.waits)]

@@ -16,7 +16,7 @@ _NAMES = (
     "chromium-browser",
 )
 _SWITCHES = """
-    headless window-size=1000,800 no-first-run no-default-browser-check mute-audio no-pings
+    headless window-size=900,700 no-first-run no-default-browser-check mute-audio no-pings
     disable-gpu disable-software-rasterizer disable-dev-shm-usage disable-extensions disable-sync
     disable-background-networking disable-component-update disable-breakpad disable-default-apps
     disable-component-extensions-with-background-pages disable-domain-reliability

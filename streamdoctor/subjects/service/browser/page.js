@@ -71,6 +71,24 @@
     return parts.join("\n");
   }
 
+  /** Wait until the page changes, or for this long. To ask for its text all the time is slow. */
+  function changed(milliseconds) {
+    // With no graphics card, an animation that never ends takes a whole core.
+    for (const animation of document.getAnimations()) {
+      if (animation.effect?.getTiming().iterations === Infinity) animation.cancel();
+    }
+    return new Promise((resolve) => {
+      onChange = resolve;
+      setTimeout(resolve, hasChanged ? 0 : milliseconds);
+    }).then(() => (hasChanged = false));
+  }
+
+  let hasChanged = true, onChange = () => {};
+  new MutationObserver(() => {
+    hasChanged = true;
+    onChange();
+  }).observe(document, { subtree: true, childList: true, characterData: true });
+
   /** From now on a response's body comes in small reads, which a real network only may do. */
   function splitReads() {
     const body = Object.getOwnPropertyDescriptor(Response.prototype, "body").get;
@@ -109,5 +127,5 @@
     return new ReadableStream(source, { highWaterMark: 0 });
   }
 
-  window.streamdoctor = { textBox, sendButton, text, splitReads, ranHtml: false };
+  window.streamdoctor = { textBox, sendButton, text, changed, splitReads, ranHtml: false };
 })();

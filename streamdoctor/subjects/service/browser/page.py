@@ -29,6 +29,8 @@ _SCRIPT = (files(__package__) / "page.js").read_text("utf-8")
 _POLL_SECONDS = 0.05
 # How long a quiet page has to put up its text box, and to attach its handlers to it.
 _BOX_SECONDS, _READY_SECONDS = 5.0, 0.05
+# A change in a frame, a shadow tree or a text box is noticed only after this long.
+_UNWATCHED_MILLISECONDS = 400
 _MOST_ERRORS = 5
 
 
@@ -75,6 +77,8 @@ class PageSession:
             reply.status, reply.content_type, reply.is_asked = 200, PAGE_TYPE, True
             while True:
                 await asyncio.sleep(_POLL_SECONDS)
+                with contextlib.suppress(Error):  # The page may be on its way to another address.
+                    await page.evaluate(f"window.streamdoctor.changed({_UNWATCHED_MILLISECONDS})")
                 await self._read(page, reply)
         except Error as error:
             reply.ending = "cut"
@@ -141,7 +145,7 @@ class PageSession:
                 rested.reset()
             elif rested.seconds >= _READY_SECONDS:
                 return box
-            await asyncio.sleep(_POLL_SECONDS / 2)
+            await asyncio.sleep(_POLL_SECONDS)
             waited.tick()
             rested.tick()
         shown = shorten(" ".join((await _text_of(page)).split()), 200)
