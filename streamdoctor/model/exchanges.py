@@ -73,6 +73,8 @@ class FollowUp(Fact, what="follow-up"):
     # Its requests hold the first question, and these made-up words.
     has_first_question: bool
     markers: tuple[str, ...]
+    # It refers to turns that the provider keeps.
+    is_continued: bool
     # The user saw the answer to it.
     was_answered: bool
     # The user had stopped the first answer.

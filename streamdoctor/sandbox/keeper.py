@@ -29,10 +29,12 @@ def _keep(channel: int, job_size: int) -> None:
     command, environ, is_attached = marshal.loads(_read(channel, job_size))
     os.environ["PATH"] = environ.get("PATH", os.defpath)  # The command is looked for on this one.
     orphans.adopt()
-    woken = _wake_on_signals()
     has_own_terminal = not is_attached and os.isatty(1)
     if has_own_terminal:
         os.login_tty(1)
+        # A shell starts a background job with Ctrl-C ignored, which this terminal is not to be.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    woken = _wake_on_signals()
     try:
         program = _start(command, environ, has_own_session=not (is_attached or has_own_terminal))
     except OSError as error:

@@ -9,6 +9,7 @@ from streamdoctor.model.showing import OutputText
 from streamdoctor.net.standin import Call
 from streamdoctor.scenarios.made_up.words import MARKER
 from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.subjects.providers import ask_of
 
 
 def follow_up(
@@ -19,10 +20,12 @@ def follow_up(
     # A short question may also be a word of the instructions, which every request has.
     repeating = (call for call in later if _times_in(call, first) >= times_at_first > 0)
     bodies = " ".join(call.request.body.decode(errors="replace").lower() for call in later)
+    asks = (ask for call in later if (ask := ask_of(call.request)))
     return FollowUp(
-        after=len(earlier) and earlier[-1].number,
+        after=earlier[-1].number,
         has_first_question=first not in second and any(repeating),
         markers=tuple(dict.fromkeys(re.findall(MARKER, bodies))),
+        is_continued=any(ask.is_continued for ask in asks),
         was_answered=any(map(OutputText(shown).has_opening, texts_of(later))),
     )
 

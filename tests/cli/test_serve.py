@@ -2,6 +2,7 @@ import json
 import signal
 import socket
 
+import httpx
 import pytest
 
 from tests.net.parts import (
@@ -91,3 +92,24 @@ def test_a_port_in_use_is_a_clear_message(body):
 def test_a_wrong_call_gets_one_clear_message(tmp_path, arguments, message):
     done = run("serve", "--port", 0, *arguments, cwd=tmp_path)
     assert done.returncode == 2 and message in done.stderr
+
+
+@pytest.mark.parametrize(
+    "origin, is_allowed",
+    [
+        ("http://localhost:5173", True),
+        ("http://[::1]:3000", True),
+        ("https://localhost.example.com", False),
+        ("null", False),
+    ],
+)
+def test_only_a_page_on_loopback_may_call_from_a_browser(body, origin, is_allowed):
+    asking = {"access-control-request-method": "POST", "access-control-request-headers": "x-key"}
+    with listening("serve", body, "--port", 0) as process, httpx.Client(trust_env=False) as client:
+        preflight = client.options(process.url + CHAT, headers={"origin": origin, **asking})
+        reply = client.post(process.url + CHAT, headers={"origin": origin}, json={"stream": True})
+    allowed = [each.headers.get("access-control-allow-origin") for each in (preflight, reply)]
+    assert allowed == [origin if is_allowed else None] * 2
+    assert preflight.headers.get("access-control-allow-headers") == (
+        "x-key" if is_allowed else None
+    )

@@ -10,7 +10,7 @@ import pytest
 
 from streamdoctor.model.services import ServiceOptions
 from streamdoctor.subjects.service.host import free_port
-from streamdoctor.subjects.service.requests import ServiceRequest
+from streamdoctor.subjects.service.requests import ways_to_ask
 
 pytestmark = pytest.mark.slow
 
@@ -172,7 +172,7 @@ def test_a_running_service_is_checked_and_left_running(cli):
 
 
 def test_a_copied_content_length_gives_way_to_that_of_the_body():
-    request = ServiceRequest.of(
+    request, *_ = ways_to_ask(
         ServiceOptions(address="/chat", headers=("Content-Length: 3", "X-Team: a"))
     )
     assert request.headers == {"content-type": "application/json", "x-team": "a"}
@@ -181,7 +181,8 @@ def test_a_copied_content_length_gives_way_to_that_of_the_body():
 def test_a_service_that_never_calls_gets_one_message_and_is_ended(check):
     ran = check("sse refuses", "plain")
     assert ran.code == 2
-    assert "never called the stand-in, and answered HTTP 429" in ran.err
+    assert "never called the stand-in: it answered HTTP 429" in ran.err
+    assert "BASE_URL" not in ran.err
     commands = [each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"])]
     assert "| pid " in ran.err and not any(words[-2:] == ["sse", "refuses"] for words in commands)
 

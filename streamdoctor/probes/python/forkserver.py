@@ -198,6 +198,8 @@ def _enter(run: _Run) -> None:
     _close([*run.streams, *run.namespaces])
     if os.isatty(1) and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
     with open(run.job, "rb") as job:
         environ, folder, asleep.handed_over_by = marshal.loads(job.read())
     os.environ.clear()

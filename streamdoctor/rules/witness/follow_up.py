@@ -30,7 +30,8 @@ def _compare_history(comparison: Comparison, second: FollowUp) -> None:
     """A program need keep no history. One that keeps the questions has to keep the answers."""
     earlier = (each for each in comparison.delivered if each.exchange.call <= second.after)
     turns = [each for each in earlier if each.exchange.is_stream and not each.answer.calls]
-    if not (second.has_first_question and turns) or turns[0].answer.finish != "stop":
+    keeps_history = second.has_first_question and not second.is_continued
+    if not (keeps_history and turns) or turns[0].answer.finish != "stop":
         return
     texts = [each.answer.joined("text") for each in turns]
     markers = set(re.findall(MARKER, " ".join(texts).lower()))

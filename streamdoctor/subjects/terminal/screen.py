@@ -74,6 +74,10 @@ class _Grid(pyte.Screen):
             row.pop(_WRAPS, None)
         super().linefeed()
 
+    def erase_in_line(self, how: int = 0, private: bool = False) -> None:
+        self.buffer[self.cursor.y].pop(_WRAPS, None)
+        super().erase_in_line(how)
+
     def index(self) -> None:
         top, bottom = self.margins or (0, ROWS - 1)
         if self.cursor.y == bottom and top == 0:

@@ -55,6 +55,7 @@ class Typist:
     def note_request(self) -> None:
         """Call it as each request comes, from any thread."""
         self._was_reading_at_call = self._terminal.is_being_read
+        self._quiet.reset()
 
     def run(
         self, start: process.Start, calls: list[Call], seconds: float, *groups: process.Running
@@ -125,14 +126,14 @@ class Typist:
             self._screen_when_left = self._terminal.screen.text()
 
     def _wait_for_turn(self) -> None:
-        self._wait_until(lambda: self._is_waiting() or self._is_time_to_stop())
-        if self._is_time_to_stop():
+        self._wait_until(lambda: self._is_paused() or self._is_waiting())
+        if self._is_paused():
+            self._wait_until(lambda: self._is_quiet_for(_ALWAYS_READING_SECONDS))
             self._stop()
             self._wait_until(self._is_waiting)
 
-    def _is_time_to_stop(self) -> bool:
-        is_due = self._pausing.is_paused and not self._was_stopped
-        return is_due and self._is_quiet_for(_AT_PROMPT_SECONDS * 5)
+    def _is_paused(self) -> bool:
+        return self._pausing.is_paused and not self._was_stopped
 
     def _stop(self) -> None:
         """Press Ctrl-C while the provider has more to say, and see whether its call ends."""
@@ -163,7 +164,10 @@ class Typist:
         return self._is_quiet_for(_ALWAYS_READING_SECONDS if is_being_read else _UNSEEN_SECONDS)
 
     def _is_quiet_for(self, seconds: float) -> bool:
-        return self._quiet.seconds >= seconds and not self._terminal.has_unread_input
+        if self._quiet.seconds < seconds or self._terminal.has_unread_input:
+            return False
+        # More may have been written since the screen was last looked at.
+        return not self._shows_more(0)
 
     def _press(self, keys: str) -> None:
         self._terminal.type(keys)
@@ -172,14 +176,16 @@ class Typist:
     def _wait_until(self, is_met: Callable[[], bool]) -> None:
         """Raises _Over."""
         while not is_met():
-            if not self._terminal.show_output(_POLL_SECONDS) or not self._has_screen_changed():
+            if not self._shows_more(_POLL_SECONDS):
                 self._quiet.tick()
             self._code = self._child.wait(1e-4)
             if self._code is not None or time.monotonic() > self._deadline:
                 raise _Over
 
-    def _has_screen_changed(self) -> bool:
-        """A program that blinks its cursor writes for ever, and shows nothing new."""
+    def _shows_more(self, seconds: float) -> bool:
+        """Whether the screen changes. A program may write for ever only to blink its cursor."""
+        if not self._terminal.show_output(seconds):
+            return False
         before, self._rows = self._rows, self._terminal.screen.rows()
         if before != self._rows:
             self._quiet.reset()
