@@ -6,6 +6,7 @@ import pytest
 
 from streamdoctor.report.causes import causes_of
 from tests.agents import check, found, write_agent
+from tests.net.parts import EVENTS, Provider, sending
 from tests.sandbox.parts import needs_sandbox
 
 PRINT = "print(text)"
@@ -113,6 +114,10 @@ def test_a_tool_that_fails_on_made_up_arguments_is_no_finding(tmp_path):
     assert found(check(tmp_path, "plain", failing)) == []
 
 
+def test_counts_that_are_printed_only_with_a_refusal_are_not_expected_elsewhere(tmp_path):
+    assert found(check(tmp_path, "plain", (PRINT, "print(text or usage)"))) == []
+
+
 def test_a_final_tool_needs_no_result(tmp_path):
     final = ("if calls:\n", "print(text, calls)\nif False:\n")
     assert found(check(tmp_path, "plain", final, ("\nprint(text)\n", "\n"))) == []
@@ -155,3 +160,23 @@ def test_an_answer_is_followed_into_the_objects_that_a_target_yields(cli, tmp_pa
     )
     ran = cli("check", "--scenario=plain", "--target=events:events")
     assert ran.code == code and "compared: text" in ran.out
+
+
+def test_a_retry_that_is_still_backing_off_is_no_hang(cli, tmp_path):
+    options = "check", "--json", "--scenario=eof", "--timeout=2.5", "--"
+    waiting = (TELL, "import time; time.sleep(1); return turn(messages)")
+    hanging = (TELL, "import time; time.sleep(60)")
+    assert cli(*options, *write_agent(tmp_path, waiting)).code == 0
+    assert cli(*options, *write_agent(tmp_path, hanging)).code == 1
+
+
+def test_a_baseline_that_holds_one_changed_request_sees_the_next_change(cli, tmp_path):
+    def agent(prompt):
+        return write_agent(tmp_path, ('"tools": TOOLS, ', ""), ("Weather?", prompt))
+
+    gate = "diff", tmp_path / "baseline.jsonl", tmp_path / "calls"
+    with Provider(sending(*EVENTS)) as provider:
+        cli("record", "-o", tmp_path / "calls", "--upstream", provider.url, "--", *agent("Rain?"))
+    assert cli(*gate, "--update", "--", *agent("Rain today?")).code == 0
+    assert cli(*gate, "--", *agent("Rain today?")).code == 0
+    assert cli(*gate, "--", *agent("Snow today?")).code == 1

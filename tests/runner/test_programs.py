@@ -130,7 +130,7 @@ def test_recordings_that_a_run_leaves_unused_get_runs_of_their_own(tmp_path):
 @pytest.mark.parametrize(
     "source, why",
     [
-        ("pass", "the arguments and input that lead to a call"),
+        ("pass", "the arguments that lead to a call"),
         ("import nonesuch", "No module named 'nonesuch'"),
         ("sys.exit('Connection error.')", "never called the server: Connection error."),
         (

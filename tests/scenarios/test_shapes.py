@@ -57,7 +57,7 @@ def test_a_shape_decodes_to_its_answer_unless_it_breaks(shape, seed):
             applied.add(dialect.name)
             if shape.breaks:
                 is_damaged = turn.reading.anomalies or turn.script.then != "end"
-                is_damaged = is_damaged or (turn.fault and turn.fault.stop)
+                is_damaged = is_damaged or shape.is_restricted
                 assert is_damaged or turn.outcome in ("failed", "truncated"), dialect.name
                 continue
             if shape.edit_answer:

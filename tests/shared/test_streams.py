@@ -18,7 +18,7 @@ AZURE = SHARED / "corpus/openai-responses/azure-code-interpreter-tool-1-9998.sse
 
 
 def test_check_streams_gets_everything_right():
-    command = [sys.executable, "check-streams", "corpus", "cases"]
+    command = [sys.executable, "check-streams", "corpus", "cases", "open/pastes"]
     product = {"STREAMDOCTOR": shlex.join([sys.executable, "-m", "streamdoctor"])}
     ran = subprocess.run(
         command, cwd=SHARED, env=os.environ | product, capture_output=True, text=True

@@ -51,7 +51,9 @@ class Printed:
             if "tool_calls" not in compared and turn.answer.finish == "stop":
                 self._compare_calls(turn)
         are_all_whole = all(each.answer.finish == "stop" for each in streams)
-        if streams and are_all_whole and "usage" not in compared:
+        # A program may take a refusal for an error, and print the whole response with its counts.
+        is_refused = any(each.answer.of_kind("refusal") for each in streams)
+        if streams and are_all_whole and not is_refused and "usage" not in compared:
             self._compare_usage(streams[-1])
         if streams and are_all_whole:
             self._compare_tags(streams[-1])

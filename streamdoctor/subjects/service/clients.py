@@ -8,7 +8,7 @@ from streamdoctor.model.trace import Ending
 
 
 @dataclass
-class Reply:
+class ServiceReply:
     """What has come back for one question. A session fills it in as it comes."""
 
     # The question has gone out, so the service's silence counts from now.
@@ -22,20 +22,20 @@ class Reply:
     obstacle: str | None = None
 
 
-class Session(Protocol):
-    async def ask(self, marker: str, reply: Reply) -> None:
+class UserSession(Protocol):
+    async def ask(self, marker: str, reply: ServiceReply) -> None:
         """Ask a question with this word in it, and read until the end or a cancellation."""
 
     async def hang_up(self) -> None:
         """Close the socket or the tab. A later question opens another, with the same cookies."""
 
-    async def facts(self, reply: Reply) -> list[Fact]:
+    async def facts(self, reply: ServiceReply) -> list[Fact]:
         """Complete the reply, and return what else was seen since the question."""
 
     async def end(self) -> None: ...
 
 
-class Client(Protocol):
+class ServiceClient(Protocol):
     # The ways of asking that are left to try. The first is in use.
     ways: list[Any]
     # Nothing ends a reply but silence.
@@ -47,7 +47,7 @@ class Client(Protocol):
     async def find_more_ways(self) -> None:
         """The first way led to no call."""
 
-    def session(self, *, splits_reads: bool) -> Session: ...
+    def session(self, *, splits_reads: bool) -> UserSession: ...
 
     def cut(self) -> None:
         """Drop every connection to the service, as a network may. Only a page outlives that."""

@@ -10,7 +10,7 @@ from streamdoctor.model import jsonio
 _NAME = re.compile(r"\{([A-Za-z_][\w.-]*)\}")
 
 
-class Fields:
+class KnownFields:
     def __init__(self) -> None:
         self.values: dict[str, str] = {}
 

@@ -15,8 +15,8 @@ from streamdoctor.model.services import ServiceOptions
 from streamdoctor.net.server import Incoming
 from streamdoctor.subjects import secrets
 from streamdoctor.subjects.service import openapi, requests
-from streamdoctor.subjects.service.clients import Reply
-from streamdoctor.subjects.service.fields import Fields
+from streamdoctor.subjects.service.clients import ServiceReply
+from streamdoctor.subjects.service.fields import KnownFields
 from streamdoctor.subjects.service.requests import ServiceRequest
 
 MOST_BYTES = 64 * limits.MIB
@@ -75,11 +75,11 @@ class HttpClient:
 class HttpSession:
     def __init__(self, client: HttpClient) -> None:
         self._client = client
-        self.fields = Fields()
+        self.fields = KnownFields()
         self.cookies: dict[str, str] = {}
         self._has_begun = False
 
-    async def ask(self, marker: str, reply: Reply) -> None:
+    async def ask(self, marker: str, reply: ServiceReply) -> None:
         try:
             if await self.prepare(marker, reply):
                 reply.is_asked = True
@@ -87,7 +87,7 @@ class HttpSession:
         except httpx.HTTPError:
             reply.ending = "cut"
 
-    async def prepare(self, marker: str, reply: Reply) -> bool:
+    async def prepare(self, marker: str, reply: ServiceReply) -> bool:
         """Make the requests that come first. If one fails, say so in `reply` and return False."""
         self.fields.values |= {**self._client.fixed_fields, "marker": marker}
         for step in self._steps_due():
@@ -144,7 +144,7 @@ class HttpSession:
     async def hang_up(self) -> None:
         """The connection was closed as the reading was cancelled."""
 
-    async def facts(self, reply: Reply) -> list[Fact]:
+    async def facts(self, reply: ServiceReply) -> list[Fact]:
         return []
 
     async def end(self) -> None:
@@ -159,7 +159,7 @@ class HttpSession:
                     return steps[number:]
         return steps
 
-    async def _read(self, response: httpx.Response, reply: Reply) -> None:
+    async def _read(self, response: httpx.Response, reply: ServiceReply) -> None:
         reply.status = response.status_code
         reply.content_type = response.headers.get("content-type", "")
         try:

@@ -40,7 +40,7 @@ from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider, Provider, ask_of
 from streamdoctor.subjects.quiet import Quiet
 from streamdoctor.subjects.service import uncalled
-from streamdoctor.subjects.service.clients import Client, Session
+from streamdoctor.subjects.service.clients import ServiceClient, UserSession
 from streamdoctor.subjects.service.host import Host, free_port
 from streamdoctor.subjects.service.http import HttpClient
 from streamdoctor.subjects.service.probed import ServiceProbe
@@ -80,7 +80,7 @@ class Service:
         self._markers = (f"streamdoctor-{int(time.time())}-{n}" for n in itertools.count())
         self._visits: list[Visit] = []
         # Those of the last run's users, and the first one's visit.
-        self._sessions: list[Session] = []
+        self._sessions: list[UserSession] = []
         self._last_visit: Visit | None = None
         self._has_answered = False
         # Its first request shows whether it does.
@@ -214,7 +214,7 @@ class Service:
             self._host.start(self._seconds)
         return observation
 
-    def _new_client(self) -> Client:
+    def _new_client(self) -> ServiceClient:
         workspace, through = self._workspace, self._through
         if through.is_page:
             from streamdoctor.subjects.service.browser import chromium
@@ -244,7 +244,7 @@ class Service:
             command, environ = attaching.attached(command, environ, workspace.scratch)
         return Host(command, environ, self._http.url, workspace, self._running)
 
-    def _new_sessions(self, *providers: Provider) -> list[Session]:
+    def _new_sessions(self, *providers: Provider) -> list[UserSession]:
         """End the last run's sessions, and return one for each of these."""
         self._loop.run(self._end_sessions())
         self._last_visit = None
@@ -277,7 +277,7 @@ class Service:
 
     @contextlib.contextmanager
     def _begun(
-        self, provider: Provider, session: Session, pause_in: pauses.PauseIn | None
+        self, provider: Provider, session: UserSession, pause_in: pauses.PauseIn | None
     ) -> Iterator[Visit]:
         marker, is_busy = next(self._markers), self._workspace.is_busy
         visit = Visit(provider, self._server, session, marker, pause_in, is_busy)
@@ -287,7 +287,7 @@ class Service:
         finally:
             self._visits = [each for each in self._visits if each is not visit]
 
-    async def _visit(self, provider: Provider, session: Session) -> tuple[Visit, list[Fact]]:
+    async def _visit(self, provider: Provider, session: UserSession) -> tuple[Visit, list[Fact]]:
         cuts_page = provider.scenario().name == PAGE_CUT
         pause_in = pauses.for_cut if cuts_page else pauses.for_disconnect
         with self._begun(provider, session, pause_in) as visit:
@@ -326,7 +326,7 @@ class Service:
             for fact in visit.facts
         ]
 
-    async def _hold_back(self, provider: Provider, session: Session) -> HeldBack | None:
+    async def _hold_back(self, provider: Provider, session: UserSession) -> HeldBack | None:
         with self._begun(provider, session, self._pause_in_answer) as visit:
             await self._read_to_pause(visit)
             has_come_out = partial(self._has_come_out, visit)

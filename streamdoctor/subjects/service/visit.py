@@ -14,7 +14,7 @@ from streamdoctor.net.standin import Call, StandIn
 from streamdoctor.subjects.pauses import PauseIn, Pausing
 from streamdoctor.subjects.providers import Provider
 from streamdoctor.subjects.quiet import Quiet
-from streamdoctor.subjects.service.clients import Reply, Session
+from streamdoctor.subjects.service.clients import ServiceReply, UserSession
 
 POLL_SECONDS = 0.005
 
@@ -26,14 +26,14 @@ class Visit:
         self,
         provider: Provider,
         server: StandIn,
-        session: Session,
+        session: UserSession,
         marker: str,
         pause_in: PauseIn | None,
         is_busy: Callable[[], bool],
     ) -> None:
         self.provider, self.marker = provider, marker
         self.pausing = Pausing(pause_in)
-        self.reply = Reply()
+        self.reply = ServiceReply()
         # What the session saw besides the reply.
         self.facts: list[Fact] = []
         self._server, self._first_call = server, len(server.calls)

@@ -10,7 +10,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from streamdoctor.model import jsonio
 from streamdoctor.model.observation import Fact
 from streamdoctor.model.services import MESSAGES_TYPE
-from streamdoctor.subjects.service.clients import Reply
+from streamdoctor.subjects.service.clients import ServiceReply
 from streamdoctor.subjects.service.http import MOST_BYTES, HttpClient, HttpSession
 from streamdoctor.subjects.service.requests import ServiceRequest
 
@@ -47,7 +47,7 @@ class _Session:
         self._client, self._http = client, http
         self._connection: ClientConnection | None = None
 
-    async def ask(self, marker: str, reply: Reply) -> None:
+    async def ask(self, marker: str, reply: ServiceReply) -> None:
         if not await self._http.prepare(marker, reply):
             return
         url, headers, message = self._http.filled(self._client.ways[0])
@@ -73,7 +73,7 @@ class _Session:
             with contextlib.suppress(WebSocketException, OSError):
                 await connection.close()
 
-    async def facts(self, reply: Reply) -> list[Fact]:
+    async def facts(self, reply: ServiceReply) -> list[Fact]:
         return []
 
     async def end(self) -> None:

@@ -14,7 +14,7 @@ from streamdoctor.subjects import children, process
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.service.browser import chromium
 from streamdoctor.subjects.service.browser.page import Asking, PageSession, SendBy
-from streamdoctor.subjects.service.browser.proxy import Proxy
+from streamdoctor.subjects.service.browser.proxy import SocksProxy
 from streamdoctor.subjects.service.host import free_port
 from streamdoctor.subjects.service.http import HttpClient
 from streamdoctor.subjects.workspace import Workspace
@@ -40,7 +40,7 @@ class BrowserClient:
         self._path, self._http = path, http
         self._selector = program.through.input if program.through else None
         self._workspace, self._access, self._running = workspace, program.access, running
-        self._proxy = Proxy(workspace.connect, self._may_reach)
+        self._proxy = SocksProxy(workspace.connect, self._may_reach)
         self._stack = contextlib.AsyncExitStack()
         self._is_first_context_taken = False
 

@@ -19,7 +19,7 @@ from streamdoctor.model.services import PAGE_TYPE, PageSeen
 from streamdoctor.net.ports import is_loopback, port_of
 from streamdoctor.probes.python import masking
 from streamdoctor.subjects.quiet import Quiet
-from streamdoctor.subjects.service.clients import Reply
+from streamdoctor.subjects.service.clients import ServiceReply
 from streamdoctor.subjects.service.http import HttpSession
 from streamdoctor.subjects.service.requests import MARKER, PROMPT, ServiceRequest
 
@@ -64,7 +64,7 @@ class PageSession:
         self._errors: list[str] = []
         self._unreached: list[str] = []
 
-    async def ask(self, marker: str, reply: Reply) -> None:
+    async def ask(self, marker: str, reply: ServiceReply) -> None:
         try:
             page = self._page or await self._open(marker, reply)
             box = page and await self._text_box(page, reply)
@@ -90,7 +90,7 @@ class PageSession:
             with contextlib.suppress(Error):
                 await page.close()
 
-    async def facts(self, reply: Reply) -> list[Fact]:
+    async def facts(self, reply: ServiceReply) -> list[Fact]:
         if not (self._page and reply.is_asked):
             return []
         seen = PageSeen(errors=tuple(self._errors[:_MOST_ERRORS]), unreached=self._hosts())
@@ -109,7 +109,7 @@ class PageSession:
             with contextlib.suppress(Error):
                 await self._close_context(context)
 
-    async def _open(self, marker: str, reply: Reply) -> Page | None:
+    async def _open(self, marker: str, reply: ServiceReply) -> Page | None:
         if not (self._context or await self._http.prepare(marker, reply)):
             return None
         url, headers, _ = self._http.filled(self._asking.page)
@@ -137,7 +137,7 @@ class PageSession:
             await page.evaluate("window.streamdoctor.splitReads()")
         return page
 
-    async def _text_box(self, page: Page, reply: Reply) -> ElementHandle | None:
+    async def _text_box(self, page: Page, reply: ServiceReply) -> ElementHandle | None:
         """Wait until there is one and the page is at rest, since a script may yet replace it."""
         waited, rested = Quiet(self._is_busy), Quiet(self._is_busy)
         while waited.seconds < _BOX_SECONDS:
@@ -187,7 +187,7 @@ class PageSession:
         await asyncio.sleep(_POLL_SECONDS)
         await box.evaluate("box => window.streamdoctor.sendButton(box)?.click()")
 
-    async def _read(self, page: Page, reply: Reply) -> None:
+    async def _read(self, page: Page, reply: ServiceReply) -> None:
         """The reply is the lines that were not there before the question."""
         before, new = self._lines_before.copy(), []
         for line in (await _text_of(page)).split("\n"):

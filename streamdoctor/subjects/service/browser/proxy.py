@@ -11,7 +11,7 @@ _NO_LOGIN = b"\x05\x00"
 _CONNECTED = b"\x05\x00\x00\x01" + bytes(6)
 
 
-class Proxy:
+class SocksProxy:
     """`connect` reaches a host. `may_reach` says whether the browser may, beyond this machine."""
 
     def __init__(
