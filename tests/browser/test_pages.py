@@ -30,7 +30,7 @@ def test_each_bug_of_a_page_is_found_and_the_report_has_its_picture(cli, tmp_pat
 
 
 def test_a_page_that_parses_each_read_loses_the_text_and_throws(cli):
-    ran = check(cli, "parses-reads", "rechunk", PAGE, "--input=#box")
+    ran = check(cli, "parses-reads", "rechunk", PAGE, "--input=#box", "-HX-Team: a")
     assert found(ran) == {("rechunk", "answer-corrupted"), ("rechunk", "page-threw")}
 
 

@@ -184,7 +184,7 @@ def test_a_service_that_never_calls_gets_one_message_and_is_ended(check):
     assert "never called the stand-in: it answered HTTP 429" in ran.err
     assert "BASE_URL" not in ran.err
     commands = [each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"])]
-    assert "| pid " in ran.err and not any(words[-2:] == ["sse", "refuses"] for words in commands)
+    assert "  | " in ran.err and not any(words[-2:] == ["sse", "refuses"] for words in commands)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from streamdoctor.report.causes import causes_of
 from tests.agents import check, found, write_agent
-from tests.net.parts import EVENTS, Provider, sending
+from tests.net.parts import Provider, chat_events, sending
 from tests.sandbox.parts import needs_sandbox
 
 PRINT = "print(text)"
@@ -175,7 +175,7 @@ def test_a_baseline_that_holds_one_changed_request_sees_the_next_change(cli, tmp
         return write_agent(tmp_path, ('"tools": TOOLS, ', ""), ("Weather?", prompt))
 
     gate = "diff", tmp_path / "baseline.jsonl", tmp_path / "calls"
-    with Provider(sending(*EVENTS)) as provider:
+    with Provider(sending(*chat_events("Dry."))) as provider:
         cli("record", "-o", tmp_path / "calls", "--upstream", provider.url, "--", *agent("Rain?"))
     assert cli(*gate, "--update", "--", *agent("Rain today?")).code == 0
     assert cli(*gate, "--", *agent("Rain today?")).code == 0

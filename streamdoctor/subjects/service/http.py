@@ -1,6 +1,7 @@
 """Asking a service over HTTP, after any requests that have to come first."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from functools import partial
 from urllib.parse import quote, quote_plus
@@ -17,7 +18,7 @@ from streamdoctor.subjects import secrets
 from streamdoctor.subjects.service import openapi, requests
 from streamdoctor.subjects.service.clients import ServiceReply
 from streamdoctor.subjects.service.fields import KnownFields
-from streamdoctor.subjects.service.requests import ServiceRequest
+from streamdoctor.subjects.service.requests import OWN_QUERY, ServiceRequest, origin_of
 
 MOST_BYTES = 64 * limits.MIB
 _DOCUMENT_SECONDS = 5.0
@@ -47,7 +48,7 @@ class HttpClient:
         if not self._may_guess:
             return
         asked, session = self.ways[0], self.session()
-        document = ServiceRequest("GET", asked.origin + "/openapi.json", asked.headers, b"")
+        document = ServiceRequest("GET", origin_of(asked.url) + "/openapi.json", asked.headers, b"")
         with contextlib.suppress(httpx.HTTPError):
             response = await session.send(document, seconds=_DOCUMENT_SECONDS)
             if fitting := openapi.request_for(asked, jsonio.loads_or(await response.aread())):
@@ -136,9 +137,12 @@ class HttpSession:
         escape = quote_plus if request.is_form else _in_json
         body = fields.filled(request.body.decode("latin-1"), escape).encode("latin-1")
         url = fields.filled(request.url, partial(quote, safe="/"))
-        # A header that names the stand-in is no secret, whatever it is called.
-        own = [each for each in headers.items() if fields.values["upstream"] not in each[1]]
-        secrets.learn_from_request(Incoming(request.method, url, own, body))
+        # Neither the stand-in's address in a header nor a query of our own making is a secret.
+        stand_in = re.compile(re.escape(fields.values["upstream"]) + "(/v1)?/?")
+        given = [each for each in headers.items() if not stand_in.fullmatch(each[1])]
+        secrets.learn_from_request(
+            Incoming(request.method, url.partition(OWN_QUERY)[0], given, body)
+        )
         return url, headers, body
 
     async def hang_up(self) -> None:

@@ -60,6 +60,8 @@ _BODIES: dict[str | None, Json] = {
 _NAMES = ("prompt", "message", "input", "question", "query", "text", "content")
 _GUESS: Json = dict.fromkeys(_NAMES, PROMPT) | {"messages": _MESSAGES}
 _QUERY = "&".join(f"{name}={quote(PROMPT, safe='{}')}" for name in (*_NAMES, "q"))
+# How that query starts, before any field in it.
+OWN_QUERY = "?" + _QUERY.partition(MARKER)[0]
 _UI_MESSAGE = {"id": MARKER, "role": "user", "parts": [{"type": "text", "text": PROMPT}]}
 # As the AI SDK's `useChat` sends it. Many servers that keep the history take `message` alone.
 _USE_CHAT: Json = {
@@ -97,10 +99,6 @@ class ServiceRequest:
         return f"{self.method} {_split(self.url)[0]}"
 
     @property
-    def origin(self) -> str:
-        return "/".join(self.url.partition("?")[0].split("/")[:3])
-
-    @property
     def has_marker(self) -> bool:
         return MARKER in self.url or MARKER.encode() in self.body
 
@@ -112,6 +110,11 @@ class ServiceRequest:
         """None unless the path is a known API's. Many services have Ollama's `/api/chat`."""
         target = "?".join(_split(self.url))
         return ask_of(Incoming(self.method, target, [], self.body)) if self.is_of_api else None
+
+
+def origin_of(url: str) -> str:
+    """It may have `{port}` in it, which `urlsplit` would refuse."""
+    return "/".join(url.partition("?")[0].split("/")[:3])
 
 
 def ways_to_ask(through: ServiceOptions) -> list[ServiceRequest]:
@@ -147,7 +150,7 @@ def steps_before(through: ServiceOptions) -> list[ServiceRequest]:
             raise StreamdoctorError("give each --before as 'METHOD /PATH', and then any body")
         content = os.fsencode(body)
         steps.append(
-            ServiceRequest(method, main.origin + path, _headers(through, content), content)
+            ServiceRequest(method, origin_of(main.url) + path, _headers(through, content), content)
         )
         _split(steps[-1].url)
     return steps

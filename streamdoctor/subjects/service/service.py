@@ -86,8 +86,8 @@ class Service:
         # Its first request shows whether it does.
         self._may_export_spans = True
         self._previous: str | None = None
-        # Each way of asking that led to no call, and the name of its body.
-        self._attempts: list[tuple[Visit, str]] = []
+        # Each way of asking that led to no call, with its visit.
+        self._attempts: list[tuple[object, Visit]] = []
         # Why the first request failed, before the stand-in took the addresses that it tried.
         self._first_failure: StreamdoctorError | None = None
 
@@ -118,6 +118,7 @@ class Service:
             stack.callback(lambda: self._loop.run(self._client.stop()))
             self._host.start(self._seconds if self._program.command else PATIENCE_SECONDS)
             self._loop.run(self._client.start())
+            stack.callback(self._new_sessions)
             self._stack = stack.pop_all()
         return self
 
@@ -445,21 +446,23 @@ class Service:
             return
         if visit.calls:
             raise self._first_failure or self._not_called(visit, died)
-        if providers := self._workspace.refused():
-            # Its model may be at a fixed address on this machine, to which no probe leads.
+        if visit.reply.obstacle or not self._take_next_way(visit):
             self._first_failure = self._first_failure or self._not_called(visit, died)
+            if not (providers := self._workspace.refused()):
+                raise self._first_failure
+            # Its model may be at a fixed address on this machine, to which no probe leads.
             for address in providers:
                 self._server.also_serve(self._workspace.listen(*address))
-        elif visit.reply.obstacle or not self._take_next_way(visit):
-            raise self._first_failure or self._not_called(visit, died)
+            self._client.ways[:] = [way for way, _ in self._attempts] or self._client.ways
+            self._attempts.clear()
         if died:
             self._host.start(self._seconds)
 
     def _take_next_way(self, failed: Visit) -> bool:
         """Return False if there is none."""
-        if not self._attempts:
+        if not (self._attempts or self._first_failure):
             self._loop.run(self._client.find_more_ways())
-        self._attempts.append((failed, getattr(self._client.ways[0], "source", "")))
+        self._attempts.append((self._client.ways[0], failed))
         if len(self._client.ways) == 1:
             return False
         del self._client.ways[0]
@@ -468,11 +471,9 @@ class Service:
     def _not_called(self, visit: Visit, died: Died | None) -> StreamdoctorError:
         if died:
             return self._host.error("the service died at a request, before it called the stand-in")
-        if self._attempts and not visit.calls:
-            visit = uncalled.most_telling([each for each, _ in self._attempts])
-        tried = [source for _, source in self._attempts if source]
         upstream = None if self._program.command else self._server.url
-        return self._host.error(uncalled.why_not_called(visit, tried, upstream))
+        attempts = self._attempts if self._attempts and not visit.calls else [(None, visit)]
+        return self._host.error(uncalled.why_not_called(attempts, upstream))
 
     def _observed(self, visit: Visit, seen: list[Fact], printed: int) -> Observation:
         log = served.Log(visit.calls_as_run(), visit.exports)

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 
 from streamdoctor.model.excerpt import listed, shorten
 from streamdoctor.model.services import MESSAGES_TYPE, PAGE_TYPE, PageSeen
+from streamdoctor.subjects.service.requests import ServiceRequest
 from streamdoctor.subjects.service.visit import Visit
 
 # The statuses that say least of what the service wants: no such path, or no such method.
 _OF_THE_ADDRESS = (404, 405, 501)
 
 
-def most_telling(attempts: Sequence[Visit]) -> Visit:
-    """Return the first attempt that got past the address, or else the first."""
-    return min(attempts, key=lambda visit: visit.reply.status in _OF_THE_ADDRESS)
-
-
-def why_not_called(visit: Visit, tried: Sequence[str], upstream: str | None) -> str:
-    """`tried` names each body that was guessed. `upstream` is given for a running service."""
+def why_not_called(attempts: Sequence[tuple[object, Visit]], upstream: str | None) -> str:
+    """Each attempt is a way of asking, and its visit. `upstream` is given for a running service."""
+    visit = min((each for _, each in attempts), key=lambda v: v.reply.status in _OF_THE_ADDRESS)
+    tried = [way.source for way, _ in attempts if isinstance(way, ServiceRequest) and way.source]
     reply = visit.reply
     if miss := next((call.miss for call in visit.calls if call.miss), None):
         return f"the service's call was not answered: {miss}"

@@ -12,7 +12,7 @@ from streamdoctor.model.observation import Fact
 from streamdoctor.model.services import MESSAGES_TYPE
 from streamdoctor.subjects.service.clients import ServiceReply
 from streamdoctor.subjects.service.http import MOST_BYTES, HttpClient, HttpSession
-from streamdoctor.subjects.service.requests import ServiceRequest
+from streamdoctor.subjects.service.requests import ServiceRequest, origin_of
 
 _CLOSE_SECONDS = 1.0
 
@@ -82,7 +82,7 @@ class _Session:
     async def _connect(self, url: str, headers: dict[str, str]) -> ClientConnection:
         headers = {name: value for name, value in headers.items() if name != "content-type"}
         # A server may refuse a socket that no page of its own has opened.
-        headers.setdefault("origin", "/".join(url.split("/")[:3]))
+        headers.setdefault("origin", origin_of(url))
         return await connect(
             "ws" + url.removeprefix("http"),
             sock=self._client.new_socket(),

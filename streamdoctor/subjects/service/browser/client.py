@@ -17,6 +17,7 @@ from streamdoctor.subjects.service.browser.page import Asking, PageSession, Send
 from streamdoctor.subjects.service.browser.proxy import SocksProxy
 from streamdoctor.subjects.service.host import free_port
 from streamdoctor.subjects.service.http import HttpClient
+from streamdoctor.subjects.service.requests import origin_of
 from streamdoctor.subjects.workspace import Workspace
 
 _START_SECONDS = 60.0
@@ -112,7 +113,7 @@ class BrowserClient:
         self._is_first_context_taken = False
         await context.clear_cookies()
         control = await context.new_cdp_session(context.pages[0])
-        origin = "/".join(self._http.url.split("/")[:3])
+        origin = origin_of(self._http.url)
         stores = "local_storage,indexeddb,service_workers,cache_storage"
         await control.send("Storage.clearDataForOrigin", {"origin": origin, "storageTypes": stores})
         await control.detach()

@@ -21,7 +21,7 @@ from streamdoctor.probes.python import masking
 from streamdoctor.subjects.quiet import Quiet
 from streamdoctor.subjects.service.clients import ServiceReply
 from streamdoctor.subjects.service.http import HttpSession
-from streamdoctor.subjects.service.requests import MARKER, PROMPT, ServiceRequest
+from streamdoctor.subjects.service.requests import MARKER, PROMPT, ServiceRequest, origin_of
 
 SendBy = Literal["Enter", "button", "Control+Enter"]
 
@@ -113,10 +113,10 @@ class PageSession:
         if not (self._context or await self._http.prepare(marker, reply)):
             return None
         url, headers, _ = self._http.filled(self._asking.page)
+        origin = origin_of(url)
         if self._context is None:
             self._context = await self._open_context()
             cookies = self._http.cookies.items()
-            origin = "/".join(url.split("/")[:3])
             await self._context.add_cookies(
                 [{"name": name, "value": value, "url": origin} for name, value in cookies]
             )
@@ -126,7 +126,11 @@ class PageSession:
         await page.add_init_script(_SCRIPT)
         given = {name: v for name, v in headers.items() if name not in ("cookie", "content-type")}
         if given:
-            await page.set_extra_http_headers(given)
+            # They may hold a key, which no other host is to get.
+            await page.route(
+                lambda address: origin_of(address) == origin,
+                lambda route: route.continue_(headers=route.request.headers | given),
+            )
         response = await page.goto(url, timeout=0)
         if response and not response.ok:
             reply.status, reply.ending = response.status, "complete"
