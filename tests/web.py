@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 CHAT = (sys.executable, str(Path(__file__).with_name("web_chat.py")))
-LOG_IN = '--before=POST /login {"password": "hunter2-made-up"}'
+LOG_IN = '--before=POST /login {"password": "pw1"}'
 
 
 def check(cli, bugs, scenarios, *options):

@@ -94,7 +94,7 @@ async def streamed(request, prompt, *, as_snapshots=False):
 
 @routes.post("/login")
 async def log_in(request):
-    if (await request.json())["password"] != "hunter2-made-up":
+    if (await request.json())["password"] != "pw1":
         raise web.HTTPUnauthorized(text="wrong password")
     response = web.json_response({"data": {"token": "tok-0123456789abcdef"}})
     response.set_cookie("user", "ann", secure=True)

@@ -10,7 +10,7 @@ from streamdoctor.model.records import Finding
 
 _LEFT_OUT = "…"
 # The options of a rerun whose values are parts of a request.
-_OF_THE_REQUEST = ("-d", "-H")
+_OF_THE_REQUEST = ("-d", "-H", "--before", "--type")
 _SCRIPT = re.compile(r"[\w./-]+\.\w+")
 _SOURCE_LINE = re.compile(r"\d+ \|")
 _PHRASE_IN_QUOTES = re.compile(r"""(["'`])(?:\\.|(?!\1).)*(?:\1|$)""")
@@ -37,7 +37,8 @@ def public_rerun(rerun: str | None) -> str | None:
         if before in _OF_THE_REQUEST:
             shown.append(_LEFT_OUT)
         else:
-            shown.append(shlex.quote(word.partition("?")[0] if before == "--through" else word))
+            is_address = before in ("--through", "--browser")
+            shown.append(shlex.quote(word.partition("?")[0] if is_address else word))
     if command := words[end + 1 :]:
         shown += ["--", public_command(shlex.join(command))]
     return " ".join(shown)

@@ -76,6 +76,11 @@ def public_request(
     return Request(method, scrub(public_url(url), secrets), kept, text and body), secrets
 
 
+def public_text(body: str) -> str:
+    """Return a request's body without its credentials, however short they are."""
+    return _public_body(body, set())[0]
+
+
 def _public_body(text: str, known: set[str]) -> tuple[str, frozenset[str]]:
     fields = set(_credential_fields(text))
     found = known | set(credentials.in_text(text))

@@ -33,7 +33,7 @@ from streamdoctor.probes.python import (
     masking,
 )
 from streamdoctor.scenarios.made_up.tools import EVERY_TOOL, AllowedTools
-from streamdoctor.storage import facts
+from streamdoctor.storage import facts, redact
 from streamdoctor.subjects import (
     attaching,
     containment,
@@ -371,11 +371,17 @@ class Program:
                 words += [option, str(value)]
         words += (word for line in self.typed for word in ("--type", line))
         if self.through:
-            words += self.through.words()
+            words += _without_passwords(self.through).words()
         words += self.access.words()
         if self.command:
             words += ["--", *self.command]
         return masking.masked_command(shlex.join(words))
+
+
+def _without_passwords(through: ServiceOptions) -> ServiceOptions:
+    steps = (step.split(None, 2) for step in through.before)
+    before = tuple(" ".join([*step[:2], *map(redact.public_text, step[2:])]) for step in steps)
+    return replace(through, before=before, data=through.data and redact.public_text(through.data))
 
 
 def _without_port(text: str, server: StandIn) -> str:

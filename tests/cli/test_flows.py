@@ -19,7 +19,7 @@ def test_a_flow_keeps_cookies_carries_fields_on_and_reads_snapshots(cli):
 def test_a_bug_behind_a_login_is_found_and_the_password_is_in_no_report(cli):
     ran = check(cli, "swallows", "eof", *FLOW)
     assert found(ran) == {("eof", "failure-ignored")}
-    assert "POST /login" in ran.out and "hunter2" not in ran.out + ran.err
+    assert "POST /login" in ran.out and "pw1" not in ran.out + ran.err
 
 
 @pytest.mark.parametrize(

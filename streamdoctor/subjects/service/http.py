@@ -23,6 +23,7 @@ from streamdoctor.subjects.service.requests import OWN_QUERY, ServiceRequest, or
 MOST_BYTES = 64 * limits.MIB
 _DOCUMENT_SECONDS = 5.0
 _MOST_FIELDS_LISTED = 12
+_STAND_IN = re.compile(r"\{upstream\}(/v1)?/?")
 
 
 class HttpClient:
@@ -138,8 +139,9 @@ class HttpSession:
         body = fields.filled(request.body.decode("latin-1"), escape).encode("latin-1")
         url = fields.filled(request.url, partial(quote, safe="/"))
         # Neither the stand-in's address in a header nor a query of our own making is a secret.
-        stand_in = re.compile(re.escape(fields.values["upstream"]) + "(/v1)?/?")
-        given = [each for each in headers.items() if not stand_in.fullmatch(each[1])]
+        own = [name for name, value in request.headers.items() if _STAND_IN.fullmatch(value)]
+        spellings = [*request.headers.items(), *headers.items()]
+        given = [(name, value) for name, value in spellings if name not in own]
         secrets.learn_from_request(
             Incoming(request.method, url.partition(OWN_QUERY)[0], given, body)
         )
