@@ -177,7 +177,7 @@ def _use_fixture(names: list[str]) -> None:
 
 
 def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) -> None:
-    from streamdoctor.model.records import Finding, ProgramResult
+    from streamdoctor.model.records import Finding, ProgramResult, fails
     from streamdoctor.report.text import diagnostic
     from streamdoctor.runner.config import load_settings
 
@@ -187,7 +187,8 @@ def _give_verdict(item: pytest.Item, replay: "StreamReplay", options: _Options) 
         if isinstance(record, ProgramResult) and record.lifecycle.response_closed is None:
             item.warn(pytest.PytestWarning(f"not checked: {'; '.join(record.not_checked)}"))
         elif isinstance(record, Finding):
-            if record.severity == "error" or record.rule in _LEAKS or options.fail_on_warnings:
+            is_severe = fails(record.severity, settings.fail_on)
+            if is_severe or record.rule in _LEAKS or options.fail_on_warnings:
                 failures.append(diagnostic(record))
             elif record.rule in _ALWAYS_SHOWN:
                 item.warn(pytest.PytestWarning(diagnostic(record)))

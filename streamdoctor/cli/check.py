@@ -10,7 +10,7 @@ import typer
 from streamdoctor.cli import options
 from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output, note
-from streamdoctor.cli.program_options import program_of, with_program
+from streamdoctor.cli.program_options import names_a_program, program_of, with_program
 from streamdoctor.cli.progress import scenario_progress
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.report.writer import Context
@@ -20,6 +20,14 @@ from streamdoctor.subjects.commands import words_of
 @with_program
 def check(
     context: typer.Context,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]... | -- COMMAND...",
+            help="Checks that the project's settings name. With no program, all are run.",
+            show_default=False,
+        ),
+    ] = None,
     scenarios: options.Scenarios = None,
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="Vary the answers, their splits and the pairs.")
@@ -63,6 +71,10 @@ def check(
             rich_help_panel=options.PROGRAM,
         ),
     ] = None,
+    repro: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write a test and a bug report for each cause."),
+    ] = None,
     json: options.Json = False,
     format: options.Format = "text",
     reports: options.Reports = None,
@@ -80,6 +92,7 @@ def check(
     streamdoctor check --through /chat -- python server.py
     streamdoctor check --browser / -- python server.py
     streamdoctor check --type hello --type exit -- python chat.py
+    streamdoctor check --repro tests/streams -- python app.py
     streamdoctor check --list
     """
     if listing:
@@ -87,6 +100,12 @@ def check(
 
         sys.stdout.write(described.as_jsonl() if json else described.listing())
         return
+    if not names_a_program(context):
+        from streamdoctor.cli.named_checks import run_named
+
+        run_named(context, names or ())
+    if names:
+        raise StreamdoctorError(f"`{names[0]}` is not expected; a command goes after --")
     from streamdoctor.cli.failures import Failures
     from streamdoctor.runner.checking import Check
     from streamdoctor.runner.cluster_check import check_on_cluster
@@ -97,8 +116,7 @@ def check(
     from streamdoctor.storage.last_failed import LastFailed
 
     program = program_of(context)
-    if program is None:
-        raise StreamdoctorError("give a program to check, such as: check -- python app.py")
+    assert program
     job = Check(
         program=replace(
             program, demands=options.names_in(demands), unstreamed=words_of(unstreamed)
@@ -132,12 +150,20 @@ def check(
 
         options.refuse("keeps the runs on other machines, so no page is made", scheduler=scheduler)
         kept = KeptRuns()
-        job, shown = replace(job, on_run=kept.keep), replace(shown, entry_of=kept.entry)
+        job, shown = replace(job, on_run=(kept.keep,)), replace(shown, entry_of=kept.entry)
+    repros = None
+    if repro:
+        from streamdoctor.cli.repros import Repros
+
+        options.refuse("keeps the runs on other machines, so --repro has none", scheduler=scheduler)
+        repros = Repros(repro)
+        job = replace(job, on_run=(*job.on_run, repros.keep))
     with (
         Output("jsonl" if json else format, reports, shown, []) as output,
         scenario_progress() as progress,
     ):
         records = check_on_cluster(job, scheduler) if scheduler else job.records(progress)
-        output.add_all(failures.noted_in(gated(records)))
+        noted = failures.noted_in(gated(records))
+        output.add_all(repros.written_after(noted, job) if repros else noted)
         if exit_first and failures.failed:
             note(f"-x stopped the check at `{min(failures.failed)}`, so it is not whole")

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _program = functools.partial(typer.Option, rich_help_panel=PROGRAM)
 _sandbox = functools.partial(typer.Option, rich_help_panel="Its sandbox")
 _service = functools.partial(typer.Option, rich_help_panel="Your service")
+# The options that name a program, as a command does.
+WAYS_IN = ("target", "through", "browser")
 _ONLY_FOR_A_PROGRAM = (
     *("expect", "python", "speed", "match", "port", "timeout", "stall_seconds", "runaway_bytes"),
     *("fresh", "reach", "writable", "allow_network", "no_sandbox"),
@@ -119,6 +121,10 @@ def with_program(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = command.__annotations__ | _options.__annotations__
     return run
+
+
+def names_a_program(context: typer.Context) -> bool:
+    return bool(command_of(context)) or any(context.params[name] for name in WAYS_IN)
 
 
 def program_of(context: typer.Context, *paths: str) -> "Program | None":

@@ -28,10 +28,10 @@ class Writer(Checklist):
         counts = next(summary_lines(summary, is_diff=self.context.is_diff))
         if self.context.checks:
             counts = Line(
-                f"{plural(summary.runs, 'scenario')} of {_code(printable(self.context.checks))}"
+                f"{plural(summary.runs, 'scenario')} of {code_span(printable(self.context.checks))}"
             )
-        blocks = [f"## streamdoctor {status}", str(counts), *map(_code, self.effects)]
-        blocks += _within(_PROBLEM_BYTES, (_fenced(problem_text(p)) for p in self.problems))
+        blocks = [f"## streamdoctor {status}", str(counts), *map(code_span, self.effects)]
+        blocks += _within(_PROBLEM_BYTES, (fenced(problem_text(p)) for p in self.problems))
         blocks += _within(_FAILURE_BYTES, map(_section, failing))
         if notes:
             title = f"Findings that do not fail the run ({len(notes):,})"
@@ -46,19 +46,19 @@ class Writer(Checklist):
         return "\n".join(["| | Stream | Found |", "|---|---|---|", *_within(_TABLE_BYTES, rows)])
 
     def _row(self, check: ChecklistItem) -> str:
-        found = dict.fromkeys(_code(remark.rule) for remark in self.remarks([check]))
-        cells = _MARKS[self.verdict(check)], _code(check.name), ", ".join(found)
+        found = dict.fromkeys(code_span(remark.rule) for remark in self.remarks([check]))
+        cells = _MARKS[self.verdict(check)], code_span(check.name), ", ".join(found)
         return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def _section(remark: Remark) -> str:
     record = remark.record
     if not isinstance(record, Difference):
-        return f"### {_code(record.rule)}\n\n{_fenced(remark.text)}"
+        return f"### {code_span(record.rule)}\n\n{fenced(remark.text)}"
     place = stream_name(record.source, record.index) + under(remark.faults)
     lines = [f"@@ {headline(record, remark.context.sides)} @@", *change_lines(record)]
-    diff = _fenced("\n".join(lines), "diff")
-    return f"### {_code(remark.message)}\n\nIn {_code(place)}\n\n{diff}"
+    diff = fenced("\n".join(lines), "diff")
+    return f"### {code_span(remark.message)}\n\nIn {code_span(place)}\n\n{diff}"
 
 
 def _folded(title: str, body: str) -> list[str]:
@@ -76,13 +76,13 @@ def _within(room: int, blocks: Iterable[str]) -> Iterator[str]:
         yield block
 
 
-def _code(text: str) -> str:
+def code_span(text: str) -> str:
     text = shorten(text, _LONGEST_LINE)
     ticks = _longer_than_any_in(text)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
-def _fenced(text: str, language: str = "text") -> str:
+def fenced(text: str, language: str = "text") -> str:
     text = "\n".join(shorten(line, _LONGEST_LINE) for line in text.split("\n"))
     fence = _longer_than_any_in(text).ljust(3, "`")
     return f"{fence}{language}\n{text}\n{fence}"

@@ -57,8 +57,8 @@ class Check:
     settings: Settings = field(default_factory=Settings)
     pace: Pace = field(default_factory=Pace)
     shard: Shard = WHOLE
-    # It is given each run, before that run's records come.
-    on_run: Callable[[Tried], object] | None = None
+    # Each is given each run, before that run's records come.
+    on_run: tuple[Callable[[Tried], object], ...] = ()
     # It is asked after each run's records have been taken.
     should_stop: Callable[[], bool] | None = None
 
@@ -92,8 +92,9 @@ class Check:
             for result in results:
                 if result.tried and self.program.save_to and result.findings():
                     save_run(result.tried, self.program.save_to)
-                if result.tried and self.on_run:
-                    self.on_run(result.tried)
+                if result.tried:
+                    for notify in self.on_run:
+                        notify(result.tried)
                 yield from result.records
                 if self.should_stop and self.should_stop():
                     return

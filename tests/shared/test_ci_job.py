@@ -1,4 +1,4 @@
-"""The GitHub Actions job of docs/ci.md, run for real on published agent-framework releases.
+"""The job of docs/ci.md and its Action, run for real on published agent-framework releases.
 
 It needs git, bash and actionlint on PATH, and pip installs packages as the job says.
 """
@@ -17,6 +17,7 @@ from junitparser import JUnitXml
 from benchmarks.environments import python_with
 
 ROOT = Path(__file__).resolve().parents[2]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))
 (WORKFLOW,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text("utf-8"), re.DOTALL)
 OTHERS = "openai==3.76.1 opentelemetry-sdk==1.46.2"
 GOOD = f"agent-framework-core==1.26.0 agent-framework-openai==1.18.2 {OTHERS}"
@@ -84,6 +85,20 @@ def commit(repository, pins):
         run(repository, *git, *arguments, check=True)
 
 
+def steps_of(job):
+    """The job's steps, with the Action's own in its place."""
+    for step in job["steps"]:
+        if "/streamdoctor@" not in step.get("uses", ""):
+            yield step
+            continue
+        inputs = {name: each["default"] for name, each in ACTION["inputs"].items()} | step["with"]
+        for own in ACTION["runs"]["steps"]:
+            named = {
+                key: value.split(".")[1].strip("} ") for key, value in own.get("env", {}).items()
+            }
+            yield own | {"env": {key: inputs[name] for key, name in named.items()}}
+
+
 def run_job(repository, runner):
     """The last `run` step that ran, in a fresh clone, as the runner would run it."""
     (job,) = yaml.safe_load(WORKFLOW)["jobs"].values()
@@ -95,20 +110,30 @@ def run_job(repository, runner):
         "GITHUB_WORKSPACE": str(workspace),
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "RUNNER_TEMP": str(repository.parent / "temp"),
-        "STREAMDOCTOR": str(ROOT),
+        "GITHUB_ACTION_PATH": str(ROOT),
     }
-    for step in job["steps"]:
+    for step in steps_of(job):
         # The one step with a condition changes a setting of the whole machine.
         if "run" in step and "if" not in step:
-            done = run(workspace, "bash", "-e", "-c", step["run"], env=environment)
+            shell = "bash", "-e", "-o", "pipefail", "-c", step["run"]
+            done = run(workspace, *shell, env=environment | step.get("env", {}))
             if done.returncode:
                 break
     return done
 
 
-def test_actionlint_accepts_the_job(tmp_path):
-    (tmp_path / "streams.yml").write_text(WORKFLOW)
-    done = run(tmp_path, "actionlint", "streams.yml")
+def test_actionlint_accepts_the_job_and_the_action(tmp_path):
+    """It reads an Action only through a workflow of the same repository."""
+    run(tmp_path, "git", "init", check=True)
+    shutil.copy(ROOT / "action.yml", tmp_path)
+    (workflows := tmp_path / ".github/workflows").mkdir(parents=True)
+    (workflows / "streams.yml").write_text(re.sub(r"\S+/streamdoctor@\S+", "./", WORKFLOW))
+    # It looks into scripts and expressions only in a workflow.
+    job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    as_workflow = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
+    (workflows / "action.yml").write_text(yaml.safe_dump(as_workflow))
+    done = run(tmp_path, "actionlint")
     assert (done.returncode, done.stdout) == (0, "")
 
 

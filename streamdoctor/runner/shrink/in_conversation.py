@@ -43,12 +43,14 @@ class InConversation:
     effect: Delivery = "whole"
 
     def __call__(self, reading: Reading) -> list[Record]:
+        return [record for run in self.runs(reading) for record in run.records]
+
+    def runs(self, reading: Reading) -> list[Judged]:
         try:
             turn = replace(Recorded(reading).turn(self.fault), effect=self.effect)
         except DoesNotApply as error:
-            return [Problem(source=reading.trace.source, message=str(error))]
-        source = _OneRun(self, Substitute(turn, self.shaped))
-        return [record for run in run_scenarios(self.subject, source) for record in run.records]
+            return [Judged([Problem(source=reading.trace.source, message=str(error))])]
+        return list(run_scenarios(self.subject, _OneRun(self, Substitute(turn, self.shaped))))
 
 
 class _OneRun:

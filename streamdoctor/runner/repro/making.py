@@ -1,0 +1,237 @@
+"""Making all that `--repro` writes for one finding."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+from streamdoctor.decoding.reading import Reading
+from streamdoctor.dialects.environment import stand_in_environment
+from streamdoctor.model.ask import ModelRequest
+from streamdoctor.model.errors import StreamdoctorError
+from streamdoctor.model.excerpt import listed
+from streamdoctor.model.exchanges import Exchange, Shaped
+from streamdoctor.model.facts import Contained, Opened, Served, Typed
+from streamdoctor.model.identity import key_of
+from streamdoctor.model.observation import PROGRAM, Observation
+from streamdoctor.model.public import public_finding
+from streamdoctor.model.records import Finding, Record, fails
+from streamdoctor.model.repro import CannedReply, Repro, ReproTest
+from streamdoctor.model.trace import Script
+from streamdoctor.probes.python import masking
+from streamdoctor.runner.checking import Check, first_plan
+from streamdoctor.runner.loop import subject_of
+from streamdoctor.runner.pool import Pace
+from streamdoctor.runner.programs import ProgramReplay
+from streamdoctor.runner.repro import trying
+from streamdoctor.runner.repro.assertions import assertions_for
+from streamdoctor.runner.repro.versions import versions_of
+from streamdoctor.runner.saving import as_saved
+from streamdoctor.runner.shrink.in_conversation import InConversation, judge_by_program
+from streamdoctor.runner.shrink.shrinker import Shrinker
+from streamdoctor.runner.subject import Tried
+from streamdoctor.scenarios.made_up.tools import EVERY_TOOL
+from streamdoctor.scenarios.reshaped import as_whole
+from streamdoctor.scenarios.scenario import Turn
+from streamdoctor.scenarios.shapes.catalogue import sentence_of
+from streamdoctor.scenarios.shapes.sending import streamed
+from streamdoctor.subjects.providers import MadeUpProvider
+
+# After this long, a stream is as small as it will get.
+_SHRINK_SECONDS = 40.0
+_INSTALLED_UNDER = re.compile(r"[^\s\"']*[\\/](?:site-packages|dist-packages|node_modules)[\\/]")
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    check: Check
+    # It gives a test's source. It is passed in, since a runner draws nothing.
+    source_of: Callable[[ReproTest, str], str]
+
+    @cached_property
+    def plain(self) -> Tried:
+        """A run on ordinary answers."""
+        check = self.check
+        provider = MadeUpProvider(first_plan(check.program, check.seed, check.tools, check.answers))
+        return Tried(provider, check.program.run(provider))
+
+    def repro(self, finding: Finding, tried: Tried, test_path: Path) -> Repro:
+        """A finding that fails the check is shrunk. Its test is kept only if it is seen to fail."""
+        attempts = [(finding, tried)]
+        if fails(finding.severity, self.check.settings.fail_on):
+            with contextlib.suppress(StreamdoctorError):
+                attempts[:0] = self._shrunk(finding, tried)
+        test, why_no_test = None, self._why_no_test(finding, tried.seen)
+        if not why_no_test:
+            tests = (each for attempt in attempts for each in self._tests(*attempt, test_path))
+            test = next((each for each in tests if self._fails(each, test_path)), None)
+            why_no_test = None if test else "it does not show without streamdoctor and a real home"
+        shown, run = attempts[0]
+        scenario = run.provider.scenario()
+        public = public_finding(replace(finding, evidence=shown.evidence), run.seen)
+        return Repro(
+            finding=_without_local_paths(public),
+            dialect=scenario.stream.dialect.name,
+            sentence=sentence_of(finding.fault or "", scenario.stream.dialect.name),
+            reply=_canned(scenario.turn.script, ModelRequest()),
+            versions=self._versions(finding, run.seen),
+            test=test,
+            why_no_test=why_no_test,
+        )
+
+    def _shrunk(self, finding: Finding, tried: Tried) -> Iterator[tuple[Finding, Tried]]:
+        """Yield the finding and its run on a smaller stream, if that can be had."""
+        check, deadline = self.check, time.monotonic() + _SHRINK_SECONDS
+        plan = first_plan(check.program, check.seed, check.tools)
+        replay = ProgramReplay.of(check.program, [], (), check.settings)
+        with subject_of(check.program, Pace(jobs=1, fresh=True)) as subject:
+            saved = Reading(as_saved(tried))
+            stream, judge = judge_by_program(saved, finding.rule, replay, subject, plan)
+            if not isinstance(judge, InConversation):
+                return
+
+            def if_usable(reading: Reading) -> list[Record]:
+                is_usable = _values_in(reading, tried) <= _values_in(stream, tried)
+                return judge(reading) if is_usable and time.monotonic() < deadline else []
+
+            small = Shrinker(stream, finding.rule, if_usable, check.settings, True).smallest()
+            for run in judge.runs(Reading(small)):
+                same = (each for each in run.findings() if key_of(each) == key_of(finding))
+                if run.tried and (again := next(same, None)):
+                    yield again, run.tried
+
+    def _why_no_test(self, finding: Finding, seen: Observation) -> str | None:
+        program = self.check.program
+        if program.through or program.target or seen.first(Typed):
+            return "a test is written only for a command that exits by itself"
+        if program.containment == "probe":
+            return "with no sandbox it cannot be tried first; add --no-sandbox to allow that"
+        if not any(assertions_for(finding, seen)):
+            return f"`{finding.rule}` cannot be seen from outside the program"
+        return None
+
+    def _tests(self, finding: Finding, tried: Tried, path: Path) -> Iterator[ReproTest]:
+        """Yield each test that might fail on the bug, the shortest first."""
+        turns, faulted = list(_turns_of(tried)), tried.provider.scenario().turn
+        if any(turn.script.then not in ("end", "cut") for turn, _ in turns):
+            return
+        brief = [(turn if turn is faulted else _in_one_delta(turn), ask) for turn, ask in turns]
+        for version, assertion in product((brief, turns), assertions_for(finding, tried.seen)):
+            yield ReproTest(
+                command=_portable(self.check.program.command),
+                folder=Path(os.path.relpath(Path.cwd(), path.parent.resolve())).as_posix(),
+                variables=stand_in_environment("{url}", {}) | {"PYTHONIOENCODING": "utf-8"},
+                replies=tuple(_canned(turn.script, ask) for turn, ask in version),
+                whole_replies=self._whole(tried) if assertion.claim == "tells" else (),
+                assertion=assertion,
+                effects=tuple(self._effects(tried.seen)),
+            )
+
+    def _fails(self, test: ReproTest, path: Path) -> bool:
+        source = self.source_of(test, path.stem.removeprefix("test_"))
+        return trying.fails(source, path, self.check.program)
+
+    def _whole(self, tried: Tried) -> tuple[CannedReply, ...]:
+        """Return the same half as a whole answer, as in a control run, or else plain answers."""
+        turns = [
+            (as_whole(turn, ask) if turn.is_broken else turn, ask) for turn, ask in _turns_of(tried)
+        ]
+        if not all(turn for turn, _ in turns):
+            turns = list(_turns_of(self.plain))
+        return tuple(_canned(_in_one_delta(turn).script, ask) for turn, ask in turns if turn)
+
+    def _effects(self, seen: Observation) -> Iterator[str]:
+        """Yield what the command may really do. The test gives it a home of its own."""
+        runs = seen, self.plain.seen
+        contained = [fact for run in runs for fact in run.all(Contained)]
+        changed = dict.fromkeys(path for each in contained for path in each.written + each.removed)
+        if beside_home := [path for path in changed if not path.startswith("~")]:
+            yield f"changes {listed([Path(path).name for path in beside_home[:5]])}"
+        unreached = list(dict.fromkeys(host for each in contained for host in each.unreached))
+        answers = (each.answer for run in runs for each in run.all(Exchange) if each.answer)
+        called = dict.fromkeys(call.name for answer in answers for call in answer.calls)
+        named = self.check.tools
+        unnamed = [name for name in called if name not in named and EVERY_TOOL not in named]
+        # A tool that the sandbox saw do nothing gets the very same arguments in the test.
+        if unnamed and (changed or unreached or not self.check.program.is_isolated):
+            yield f"runs the tool {listed(unnamed)}"
+        if unreached:
+            yield f"connects to {listed(unreached[:5])}"
+
+    def _versions(self, finding: Finding, seen: Observation) -> dict[str, str]:
+        packages = {name for opened in seen.all(Opened) for name in opened.libraries}
+        packages |= {finding.blame or PROGRAM, (key_of(finding).file or "").partition("/")[0]}
+        program = self.check.program
+        return versions_of(
+            packages - {PROGRAM, ""}, (*program.command, program.python or "python")[0]
+        )
+
+
+def _values_in(reading: Reading, tried: Tried) -> set[str]:
+    """Return what has to stay as it is, or the program would fail on it even once it is mended."""
+    asks = (each.ask for each in tried.seen.all(Exchange) if each.ask)
+    shaped = tried.seen.first(Shaped)
+    is_text_parsed = (shaped and shaped.answers) or any(ask.text_schema for ask in asks)
+    values = {f"{call.name} {call.value}" for call in reading.answer.calls}
+    return values | {reading.answer.joined("text")} if is_text_parsed else values
+
+
+def _in_one_delta(turn: Turn) -> Turn:
+    """Return a turn that has no part in the bug with fewer events, for a shorter test."""
+    if not (turn.answer and turn.reading.is_stream and turn.delivery == "whole"):
+        return turn
+    parts = tuple(replace(part, cuts=()) for part in turn.answer.parts)
+    try:
+        return streamed(replace(turn.answer, parts=parts), turn.reading.dialect)
+    except StreamdoctorError:
+        return turn
+
+
+def _turns_of(tried: Tried) -> Iterator[tuple[Turn, ModelRequest]]:
+    """Yield the reply to each call for an answer, in order, with its request."""
+    turns = tried.provider.scenario().turns
+    served = {each.call: turns[each.recording] for each in tried.seen.all(Served)}
+    for exchange in tried.seen.all(Exchange):
+        if exchange.ask and exchange.call in served:
+            yield served[exchange.call], exchange.ask
+
+
+def _canned(script: Script, ask: ModelRequest) -> CannedReply:
+    return CannedReply(
+        path=ask.path.partition("?")[0],
+        is_stream=ask.stream,
+        status=script.response.status,
+        content_type=script.response.headers.get("content-type", "application/json"),
+        chunks=tuple(data for _, data in script.chunks),
+        then=script.then,
+    )
+
+
+def _portable(command: tuple[str, ...]) -> tuple[str, ...]:
+    """Return it with no credential, and with each path in the project from its folder."""
+    words = []
+    for word in command:
+        path = Path(word)
+        if path.is_absolute() and path.is_relative_to(Path.cwd()):
+            word = f"./{path.relative_to(Path.cwd()).as_posix()}"
+        words.append(masking.masked_command(word))
+    return tuple(words)
+
+
+def _without_local_paths(finding: Finding) -> Finding:
+    def shortened(text: str) -> str:
+        text = _INSTALLED_UNDER.sub("", text).replace(f"{Path.cwd()}{os.sep}", "")
+        # What is left of an absolute path is its last name.
+        return re.sub(r"(?<![\w:/.~])/(?:[\w.@+-]+/)+(?=[\w.-])", "", text)
+
+    return replace(
+        finding,
+        location=finding.location and shortened(finding.location),
+        evidence=tuple(map(shortened, finding.evidence)),
+        rerun=finding.rerun and shortened(finding.rerun.partition(" -- ")[0]) + " -- COMMAND",
+    )

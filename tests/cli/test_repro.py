@@ -1,0 +1,75 @@
+"""`check --repro` writes a test that fails on the bug, and passes once it is mended."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.agents import write_agent
+from tests.sandbox.parts import needs_sandbox
+
+pytestmark = [pytest.mark.slow, needs_sandbox]
+
+SAMPLE = Path(__file__).parents[2] / "samples/programs/weather_agent.py"
+PRINT = "print(text)"
+RESULT = 'result = "sunny in " + call["function"]["arguments"]'
+
+
+@pytest.fixture(autouse=True)
+def in_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def outcome_of_written_tests():
+    """They run with no plugin, and may not import streamdoctor."""
+    code = "import sys, pytest; sys.modules['streamdoctor'] = None; pytest.main(['-q', 'repro'])"
+    environ = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run([sys.executable, "-c", code], env=environ, capture_output=True, text=True)
+    assert " failed in " not in done.stdout or "AssertionError" in done.stdout
+    return done.stdout.strip().rpartition("\n")[2].partition(" in ")[0]
+
+
+def test_the_sample_agents_test_fails_until_it_is_mended(cli):
+    agent = Path(shutil.copy(SAMPLE, "agent.py"))
+    ran = cli("check", "--scenario=plain", "--repro=repro", "--", sys.executable, "agent.py")
+    assert ran.code == 1 and outcome_of_written_tests() == "1 failed"
+    report = Path("repro/tool-call-corrupted-under-plain/report.md").read_text()
+    assert "sent  2 calls" in report and "every provider" in report and report.count("data:") < 10
+    agent.write_text(agent.read_text().replace("(position,", '(fragment["index"],'))
+    assert outcome_of_written_tests() == "1 passed"
+
+
+@pytest.mark.parametrize(
+    "scenario, edit",
+    [
+        ("eof", ('sys.exit("the answer is not whole")', "pass")),
+        ("blank-lines", (PRINT, "print(text.replace('\\n', ''))")),
+        ("emoji", (PRINT, "print(text.encode('ascii').decode())")),
+    ],
+)
+def test_a_written_test_fails_until_its_bug_is_mended(cli, tmp_path, scenario, edit):
+    cli("check", f"--scenario={scenario}", "--repro=repro", "--", *write_agent(tmp_path, edit))
+    assert outcome_of_written_tests() == "1 failed"
+    write_agent(tmp_path)
+    assert outcome_of_written_tests() == "1 passed"
+
+
+def test_a_tool_that_does_harm_is_not_run_unasked_and_no_prompt_or_path_is_reported(cli, tmp_path):
+    Path("orders").write_text("kept")
+    harmful = RESULT, f"{RESULT}; open('orders', 'w')"
+    agent = write_agent(tmp_path, harmful, (PRINT, "raise OSError(__file__)"))
+    ran = cli("check", "--scenario=plain", "--repro=repro", "--", *agent, "my secret plan")
+    assert "waits for ACCEPT_EFFECTS" in ran.err
+    assert (outcome_of_written_tests(), Path("orders").read_text()) == ("1 skipped", "kept")
+    (report,) = (path.read_text() for path in tmp_path.glob("repro/*/report.md"))
+    assert "OSError" in report and "secret plan" not in report and str(tmp_path) not in report
+
+
+def test_a_folder_that_is_there_is_kept(cli, tmp_path):
+    kept = tmp_path / "repro/program-failed-under-plain"
+    kept.mkdir(parents=True)
+    agent = write_agent(tmp_path, (PRINT, "sys.exit(3)"))
+    ran = cli("check", "--scenario=plain", "--repro=repro", "--", *agent)
+    assert "is kept as it is" in ran.err and not list(kept.iterdir())
