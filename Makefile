@@ -74,6 +74,8 @@ docs: .venv/.product  ## the pages that come from the source
 		> docs/scenarios.md
 	$(BIN)/python -c 'from streamdoctor.report.schema import schema; print(schema(), end="")' \
 		> docs/records.schema.json
+	$(BIN)/python -c 'from streamdoctor.cli.reference import page; print(page(), end="")' \
+		> docs/options.md
 
 pictures: .venv/.tools  ## the README's pictures, from real runs
 	$(BIN)/python -m benchmarks.pictures

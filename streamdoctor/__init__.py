@@ -1,6 +1,6 @@
 """Record, replay and diff LLM streams.
 
-The names in `__all__` and the pytest plugin are the whole public surface; docs/python.md describes
+The names in `__all__` and the pytest plugin are the whole public surface; docs/testing.md describes
 them. They load on first use, since pytest imports this package in every suite.
 """
 

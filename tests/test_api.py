@@ -29,6 +29,6 @@ def test_a_mistake_raises(options):
 
 
 def test_every_public_name_exists_and_is_documented():
-    manual = (SAMPLE.parents[1] / "docs/python.md").read_text()
+    manual = (SAMPLE.parents[1] / "docs/testing.md").read_text()
     for name in streamdoctor.__all__:
         assert getattr(streamdoctor, name) and name in manual

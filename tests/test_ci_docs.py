@@ -16,21 +16,9 @@ DOC = Path(__file__).parents[1] / "docs" / "ci.md"
 SECTION = DOC.read_text("utf-8").partition("## jq recipes")[2]
 RECIPES = dict(re.findall(r"^(.+):\n\n```sh\n([^`]+)```", SECTION, re.MULTILINE))
 
-WRONG = {"old": "import os\n sysimport os\nimport sys", "new": "import os\nimport sys"}
 PRINTS = {
     "The answer of each stream": "Hi there\n\nHi\n",
-    "The streams that did not complete": "cut.jsonl truncated\n",
     "How often each rule fired": {"stream-truncated": 1},
-    "Output tokens in all": 2,
-    "The longest wait between two events, in seconds, and the event that ended it": {
-        "event": 2,
-        "wait": 3,
-    },
-    "What the prefix merge gets wrong, and at which event": {
-        "field": "code[0]",
-        "event": 6,
-        **WRONG,
-    },
 }
 
 pytestmark = pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")

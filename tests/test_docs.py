@@ -12,11 +12,12 @@ from pathlib import Path
 import pytest
 import typer
 
+from streamdoctor.cli import reference as options
 from streamdoctor.cli.app import app
 from streamdoctor.model.settings import Settings
 from streamdoctor.report import reference, scenarios
 from streamdoctor.report.schema import schema
-from streamdoctor.runner.config import load_settings
+from streamdoctor.runner.config import load_checks, load_settings
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = ROOT / "docs/tutorial.md"
@@ -112,7 +113,7 @@ def test_each_sample_shows_what_it_is_said_to(command, sample, shell):
 
 
 @pytest.mark.parametrize(
-    "example", blocks(ROOT / "docs/python.md", "python"), ids=["replay", "watch"]
+    "example", blocks(ROOT / "docs/testing.md", "python")[-2:], ids=["replay", "watch"]
 )
 def test_a_python_example_runs(example, shell, save):
     ran = shell(f"python {save('example.py', example).name}")
@@ -120,7 +121,8 @@ def test_a_python_example_runs(example, shell, save):
 
 
 def test_the_documented_settings_are_the_defaults(save):
-    (table,) = blocks(ROOT / "docs/replay.md", "toml")
+    checks, table = blocks(ROOT / "docs/ci.md", "toml")
+    assert list(load_checks(save("pyproject.toml", checks).parent)) == ["agent", "web"]
     assert load_settings(save("pyproject.toml", table).parent) == Settings()
 
 
@@ -141,6 +143,7 @@ def test_every_option_and_link_exists(page):
 
 
 def test_the_generated_pages_are_current():
+    assert text_of(ROOT / "docs/options.md") == options.page(), "run `make docs`"
     assert text_of(ROOT / "docs/rules.md") == reference.page(), "run `make docs`"
     assert text_of(ROOT / "docs/scenarios.md") == scenarios.page(), "run `make docs`"
     assert text_of(ROOT / "docs/records.schema.json") == schema(), "run `make docs`"

@@ -164,7 +164,8 @@ class Reading:
         read, written = usage.input_tokens or 0, usage.output_tokens or 0
         if self.dialect.counts_cached_apart:
             read += self._cached
-        if self.dialect.counts_reasoning_apart:
+        # xAI counts them apart in chat, which shows where they outnumber the rest.
+        if self.dialect.counts_reasoning_apart or self._reasoning > written:
             written += self._reasoning
         return Tokens(read, written, self._cached, self._reasoning, self._unbilled, self._written)
 

@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/limits.md states them for users."""
+"""The sizes past which input is refused. docs/performance.md states them for users."""
 
 from streamdoctor.model.errors import LimitExceeded
 

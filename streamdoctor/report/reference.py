@@ -39,7 +39,7 @@ def page() -> str:
         "An `error` means that data or a resource is lost, or a failure is hidden. A `warning` "
         "means that the result is recoverable, but real clients break on it. An `info` is worth "
         "knowing. `--ignore RULE` leaves a rule out, and some thresholds are "
-        "[settings](replay.md#settings).",
+        "[settings](ci.md#checks-that-a-project-keeps).",
         "A consumer is whatever reads a stream: your program, or a "
         "[built-in engine](replay.md#the-engines). A delta is one new piece of a value, and a "
         "snapshot is the whole value so far. The terminal event is the one that ends a stream. A "

@@ -1,4 +1,4 @@
-"""Writing the recording format, which docs/recording-format.md specifies."""
+"""Writing the recording format, which docs/records.md specifies."""
 
 import base64
 from collections.abc import Iterable, Iterator

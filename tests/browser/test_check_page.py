@@ -43,7 +43,7 @@ def test_the_overview_has_the_verdict_each_cause_once_and_every_scenario(visit, 
 
 def test_a_scenario_marks_what_came_back_wrong_and_nothing_else(visit, checked):
     page = visit(checked)
-    page.click("#causes >> text=plain")
+    page.click("#causes .link >> text=plain")
     assert page.locator(".wrong").count() == 1 and page.locator("img").count() == 0
     assert (page.inner_text(".wrong del"), page.inner_text(".wrong ins")) == (
         "weather",
@@ -127,3 +127,45 @@ def test_the_end_of_a_long_name_stays_in_sight(visit, tmp_path):
     box = end.bounding_box()
     assert end.inner_text().endswith("-2.jsonl")
     assert box["x"] + box["width"] <= page.locator("#streams").bounding_box()["width"]
+
+
+def page_of(folder, options, *edits):
+    agent = write_agent(folder, *edits)
+    streamdoctor(folder, "check", *options.split(), "--report=html=a.html", "--", *agent)
+    return folder / "a.html"
+
+
+def test_each_answer_has_only_the_findings_about_it(visit, tmp_path):
+    first = "print(turn([{'role': 'user', 'content': 'A title?'}])[0].replace('\\n', ''))\n"
+    edits = ('"tools": TOOLS, ', ""), ("messages = [{", first + "messages = [{")
+    page = visit(page_of(tmp_path, "--scenario=blank-lines", *edits), "#stream=0")
+    wrong = [turn.locator(".wrong").count() for turn in page.locator(".turn").all()]
+    assert wrong == [1, 0] and "(it is there)" in page.inner_text(".turn >> nth=1")
+    assert "⏎" in "".join(page.locator(".wrong del").all_inner_texts())
+
+
+def test_a_programs_run_is_not_drawn_with_the_loss_of_the_prefix_merge(visit, tmp_path):
+    page = visit(
+        page_of(tmp_path, "--scenario=prefix-delta", ('"tools": TOOLS, ', "")), "#stream=0"
+    )
+    assert "merge" not in page.inner_text("#parts")
+
+
+def test_an_error_reply_has_its_description_and_its_body(visit, tmp_path):
+    page = visit(page_of(tmp_path, "--scenario=bad-gateway"), "#stream=0")
+    assert "502" in page.inner_text("#heading") and "<html" in page.inner_text("#scenario")
+
+
+def test_what_was_not_checked_can_be_reached_from_the_timeline(visit, tmp_path):
+    page = visit(page_of(tmp_path, "--scenario=plain"), "#stream=0")
+    page.click("#timeline >> text=not-checked")
+    assert page.locator(".not-checked.target").count() == 1
+
+
+def test_a_warning_that_fails_the_check_fails_its_scenario_and_says_why_it_is_one(visit, tmp_path):
+    options = "--scenario=bom --fail-on=warning --ignore=not-checked"
+    page = visit(page_of(tmp_path, options, CHANGES_A_CALL))
+    assert "1 failed" in page.inner_text("#heading") and "UTC" in page.inner_text("#heading")
+    assert "$ streamdoctor check --scenario bom" in page.inner_text("#causes")
+    page.click("#causes .link")
+    assert "only warnings" in page.inner_text("#heading")

@@ -108,3 +108,12 @@ def test_html_is_refused_where_there_is_no_check(cli, recording):
     ran = cli("replay", recording, "--report", "html=a.html")
     assert ran.code == 2 and "use `streamdoctor view`" in ran.err
     assert not (recording.parent / "a.html").exists()
+
+
+def test_reasoning_tokens_that_outnumber_the_output_are_added_to_it():
+    details = {"completion_tokens_details": {"reasoning_tokens": 196}}
+    usage = {"prompt_tokens": 291, "completion_tokens": 26, **details}
+    chunk = {"choices": [{"index": 0, "delta": {"content": "a"}, "finish_reason": "stop"}]}
+    event = json.dumps(chunk | {"object": "chat.completion.chunk", "usage": usage})
+    trace = Trace(body=held(Chunks([f"data: {event}\n\n".encode()]), End()))
+    assert Reading(trace).tokens.output == 222

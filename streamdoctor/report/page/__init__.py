@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -56,7 +57,7 @@ class Page:
             entry = item if self._size < _FULL_BYTES else {**item, "raw": []}
             self._blocks.append(_data_block(f"stream-{self.streams}", entry))
             self._size += len(self._blocks[-1])
-            self._listing.append(_listed(item))
+            self._listing.append(_listed(item, self._fail_on))
             if item["scenario"]:
                 self._scenario_findings += (Finding(**each) for each in item["findings"])
 
@@ -82,7 +83,10 @@ class Page:
         ]
         if not (names or self._checks) or len(set(names)) < len(names):
             return None
-        return {"title": self._checks, **overview_of(self._scenario_findings, self._fail_on)}
+        # A check that cannot be done leaves an earlier page in place.
+        written = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+        overview = overview_of(self._scenario_findings, self._fail_on)
+        return {"title": self._checks, "written": written, **overview}
 
 
 def is_page(path: Path) -> bool:
@@ -94,24 +98,25 @@ def is_page(path: Path) -> bool:
     return False
 
 
-def _listed(entry: Json) -> Json:
+def _listed(entry: Json, fail_on: Severity) -> Json:
     scenario = entry["scenario"]
     calls = (part for part in entry["parts"] if part["field"].startswith("tool_calls"))
     return {
         **{key: entry[key] for key in ("name", "fault", "dialect", "outcome")},
-        "verdict": _verdict(entry),
+        "verdict": _verdict(entry, fail_on),
         "rules": list(dict.fromkeys(finding["rule"] for finding in entry["findings"])),
         "calls": [call["name"] for call in calls],
         "scenario": scenario and {key: scenario[key] for key in ("sentence", "sent_by")},
     }
 
 
-def _verdict(entry: Json) -> str:
+def _verdict(entry: Json, fail_on: Severity) -> str:
     is_unread = not entry["dialect"] and entry["outcome"] in ("unknown", "aborted")
     has_gaps = bool(entry["program"] and entry["program"]["not_checked"])
     # As in the terminal, `--ignore not-checked` lets a scenario pass.
     is_partial = (is_unread or has_gaps) and not entry["scenario"]
-    return verdict_of((Finding(**each) for each in entry["findings"]), is_partial=is_partial)
+    findings = (Finding(**each) for each in entry["findings"])
+    return verdict_of(findings, fail_on, is_partial=is_partial)
 
 
 def _data_block(id: str, value: Json) -> bytes:

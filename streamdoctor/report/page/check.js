@@ -14,6 +14,7 @@ function overviewHeading({ check, streams }) {
     element("h1", verdictBadge(check.verdict), element("span", check.headline)),
     check.title && element("code", legible(check.title)),
     element("p.quiet", `${plural(scenarios.length, "scenario")} of ${dialects || "no dialect"}: ${counts.join(", ")}`),
+    element("p.quiet", `Written ${check.written}`),
     !check.title && element("p.quiet", "Only scenarios with a finding are saved. check --report html=FILE shows them all."),
   ];
 }
@@ -24,7 +25,7 @@ function causesPanel({ check, streams }, open) {
     return button("button.link", () => open(index), name);
   };
   const card = ({ finding, scenarios }) => {
-    const made = findingCard({ ...finding, rerun: null }, null);
+    const made = findingCard(finding, null);
     const links = element("p.scenario-links", element("span.quiet", "shown by"), scenarios.slice(0, SHOWN_SCENARIOS).map(link));
     const rest = scenarios.slice(SHOWN_SCENARIOS).map(link);
     const showRest = ({ target }) => {
@@ -54,15 +55,11 @@ function scenariosPanel(streams, indexes, open) {
   return groups.length ? groups : [element("p.quiet", "No scenario matches the filter.")];
 }
 
-// The catalogue puts code between backticks.
-function withCode(sentence) {
-  return sentence.split("`").map((piece, at) => (at % 2 ? element("code", piece) : piece));
-}
-
 function scenarioHeading({ fault, scenario }, verdict) {
   return [
     element("h1", verdictBadge(verdict), element("span", fault)),
     element("p", withCode(scenario.sentence), scenario.sent_by && element("span.quiet", ` Sent by ${scenario.sent_by}.`)),
+    !scenario.is_official && element("p.quiet", "The provider itself does not send this to these requests, so it gives only warnings."),
   ];
 }
 
@@ -83,7 +80,7 @@ function scenarioPanel(stream) {
     scenario.screenshot && screenshotCard(scenario.screenshot),
     ...scenario.turns.map((turn) => turnTable(turn, scenario.turn_count)),
     ...consumersPanel(stream.consumers),
-    program.not_checked.length && [element("h2", "Not checked"), element("div.card.note", program.not_checked.map((why) => element("p", why)))],
+    program.not_checked.length && [element("h2", "Not checked"), element("div.card.note.not-checked", program.not_checked.map((why) => element("p", withCode(why))))],
     scenario.rerun && [element("h2", "Run it again"), element("pre.card.note.rerun", legible(scenario.rerun))],
     element("h2", "The stream that had this shape"),
   ].flat();
@@ -98,7 +95,7 @@ function turnTable({ number: turn, witness, rows }, count) {
   const cell = (runs, tag) => {
     if (!runs) return element("td");
     if (!runs.length) return element("td.quiet", "(nothing)");
-    return element("td", element("pre", runs.map(([text, isMarked]) => (isMarked ? element(tag, legible(text)) : legible(text)))));
+    return element("td", element("pre", runs.map(([text, isMarked]) => (isMarked ? element(tag, legible(text).replaceAll("\n", "⏎\n")) : legible(text)))));
   };
   const row = ({ label, sent, got, is_wrong: isWrong }) =>
     element(isWrong ? "tr.wrong" : "tr", element("th", label, isWrong && element("div.bad", "wrong")), cell(sent, "del"), cell(got, "ins"));

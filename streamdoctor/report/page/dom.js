@@ -19,6 +19,12 @@ function button(kind, onclick, ...children) {
   return Object.assign(element(kind, ...children), { onclick });
 }
 
+// Messages put code between backticks.
+function withCode(sentence) {
+  const pieces = sentence.split("`");
+  return pieces.length % 2 ? pieces.map((piece, at) => (at % 2 ? element("code", piece) : piece)) : [sentence];
+}
+
 // What is invisible, or would reorder the text round it, is spelled out.
 const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 
@@ -31,6 +37,7 @@ const number = (value) => NUMBERS.format(value);
 const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 function seconds(value) {
+  if (Math.abs(value) >= 1000) return `${number(Number(value.toFixed(1)))} s`;
   const [amount, unit] = Math.abs(value) < 1 ? [value * 1000, "ms"] : [value, "s"];
   return `${Number(amount.toPrecision(3))} ${unit}`;
 }

@@ -93,7 +93,7 @@ function findingsPanel(stream, goTo) {
 }
 
 function findingCard(finding, event, goTo) {
-  const note = (name, text) => text && element("p", element("span.quiet", `${name} `), text);
+  const note = (name, text) => text && element("p", element("span.quiet", `${name} `), typeof text === "string" ? withCode(text) : text);
   return element(
     "article.card.finding",
     element(
@@ -102,7 +102,7 @@ function findingCard(finding, event, goTo) {
       finding.count > 1 && element("span.quiet", `${number(finding.count)} times`),
       finding.event && event && button("button.link.state", () => stepTo(event, goTo), `event ${number(event)}`),
     ),
-    element("p", finding.message),
+    element("p", withCode(finding.message)),
     note("at", finding.location && element("code", finding.location)),
     finding.evidence.length && element("pre", finding.evidence.join("\n")),
     note("note", !finding.counted && "in the legacy engine; --engine legacy fails on it"),

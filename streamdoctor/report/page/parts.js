@@ -97,7 +97,7 @@ function noArguments(stream) {
 }
 
 function mergeState(part, goTo) {
-  if (!part.parting) return part.pieces.length > 1 && element("span.state", "both merges agree");
+  if (!part.parting) return !part.is_of_run && part.pieces.length > 1 && element("span.state", "both merges agree");
   const link = button("button.link", () => stepTo(part.parting, goTo), `event ${number(part.parting)}`);
   const kind = part.is_corrupted ? "span.state.bad" : "span.state";
   return element(kind, "the merges part at ", link, !part.is_corrupted && ", and end alike");

@@ -33,6 +33,12 @@ function findingTargets(stream) {
   return findingsWithCards(stream).map((owner, at) => ({ event: eventOf(owner, stream), card: () => cards[at], owner }));
 }
 
+// What was not checked has no card of its own in a scenario.
+function targetOf(finding, stream) {
+  const own = findingTargets(stream).find((target) => target.owner === finding);
+  return own ?? { event: eventOf(finding, stream), card: () => document.querySelector(".not-checked"), owner: finding };
+}
+
 // After the last comes the first again.
 function goToNextOf(targets, event, goTo) {
   targets.sort((one, other) => one.event - other.event);

@@ -201,7 +201,7 @@ function lifecycleLanes(stream, at) {
 function findingLanes(stream, at, goTo) {
   return stream.findings.map((finding, index) => {
     const event = eventOf(finding, stream);
-    const label = button(`button.link.${finding.severity}`, () => goToTarget(findingTargets(stream)[index], goTo), finding.rule);
+    const label = button(`button.link.${finding.severity}`, () => goToTarget(targetOf(finding, stream), goTo), finding.rule);
     return lane(index ? "" : "findings", point(finding.severity, label, at(event)));
   });
 }

@@ -33,6 +33,8 @@ def _pauses(reading: Reading, end: float, stall_seconds: float | None) -> Iterat
     content = [*chain.from_iterable(reading.content)]
     ended = reading.expected.ended
     until = reading.times[ended.event - 1] if ended and ended.event else end
+    if reading.times[-1] - until >= _LONG_SECONDS:
+        until = reading.times[-1]  # The token counts came long after the finish.
     times = [0.0, *(reading.times[event - 1] for event in content), until]
     gaps = [stop - start for start, stop in pairwise(times)]
     slight = max(0.0, *gaps) * _SLIGHT_SHARE

@@ -14,6 +14,7 @@ from streamdoctor.model.updates import Deltas, PartDropped, PartOpened, Snapshot
 from streamdoctor.runner.views.unescaping import unescaped
 
 APPENDED, REPLACED, DROPPED = "a", "r", "d"
+_NO_PARTING = {"parting": None, "is_corrupted": False, "is_of_run": True}
 _CALLS = ("call", "server-call", "builtin-call")
 
 
@@ -32,7 +33,8 @@ class _WatchedMerge(PrefixMerge):
         return DROPPED
 
 
-def parts_of(reading: Reading) -> Iterator[Json]:
+def parts_of(reading: Reading, *, with_prefix_merge: bool = True) -> Iterator[Json]:
+    """In a program's run, what the prefix merge loses would pass for the program's loss."""
     fields = {part: field for field, part in reading.expected.fields()}
     for number, part in enumerate(reading.expected.parts("builtin-call")):
         fields[part] = f"builtin_calls[{number}].arguments"
@@ -47,6 +49,7 @@ def parts_of(reading: Reading) -> Iterator[Json]:
                 "opened": update.event,
                 "withdrawn": withdrawn.get(part),
                 **_steps(part),
+                **({} if with_prefix_merge else _NO_PARTING),
             }
 
 

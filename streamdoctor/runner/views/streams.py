@@ -80,7 +80,7 @@ class Viewing:
             "count": reading.events,
             "types": [*_type_runs(reading)],
             "marks": [*_marks(reading)],
-            "parts": [*parts_of(reading)],
+            "parts": [*parts_of(reading, with_prefix_merge=not run)],
             "clock": clock_of(reading, stall_seconds) if is_timed else None,
             "body": None if reading.events else reading.head.decode(errors="replace"),
             "raw": [*_raw_events(reading, _SCENARIO_RAW_BYTES if scenario else _RAW_BYTES)],

@@ -113,7 +113,9 @@ def sentence_of(scenario: str, dialect: str | None) -> str:
     if scenario == TWO_CLIENTS.name:
         return TWO_CLIENTS.doc
     shapes = shapes_named(scenario, BY_NAME[dialect]) if dialect in BY_NAME else None
-    return " ".join(shape.doc for shape in shapes or ())
+    # An error reply is in no dialect.
+    shapes = shapes or [_BY_NAME[name][0] for name in scenario.split(AND) if name in _BY_NAME]
+    return " ".join(shape.doc for shape in shapes)
 
 
 def shaped_as(shapes: Sequence[Shape], dialect: str | None, ask: ModelRequest | None) -> Shaped:
