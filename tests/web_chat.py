@@ -42,7 +42,7 @@ document.querySelector("button").onclick = ask;
 if (!bugs.has("button-only")) box.onkeydown = (key) => key.key === "Enter" && ask();
 if (bugs.has("no-box")) document.body.textContent = "Please log in.";
 </script>"""
-QUESTION = {"type": "object", "required": ["utterance"], "properties": {"utterance": {}}}
+QUESTION = {"required": ["turns"], "properties": {"turns": {"type": "array", "items": {}}}}
 DOCUMENT = {
     "paths": {
         "/typed": {
@@ -124,7 +124,7 @@ async def answer_front_end(request):
     body = await request.json()
     try:
         prompt = {
-            "typed": lambda: body["utterance"],
+            "typed": lambda: body["turns"][0],
             "use-chat": lambda: body["messages"][-1]["parts"][0]["text"],
             "ag-ui": lambda: body["threadId"] and body["messages"][-1]["content"],
             "unknown": lambda: body["ticket"],

@@ -25,6 +25,8 @@ from streamdoctor.subjects.providers import MadeUpProvider, Provider
 from streamdoctor.subjects.stalls import WentOn
 
 QUESTIONS = ("When is high tide?", "And when is the next low one?")
+# How a request to a terminal starts, such as one to hide its cursor.
+_PRIVATE_MODE = "\x1b[?"
 # Runs that only wait take no core, but they do take memory.
 _WAITING_FOR_EACH_JOB = 6
 # With fewer runs to come, the fork server's own start would not be won back.
@@ -227,9 +229,13 @@ def jobs_for(program: Program, pace: Pace) -> int:
 
 
 def _may_want_input(program: Program, tried: Tried) -> bool:
-    if program.typed or program.target or sys.platform == "win32" or tried.seen.ran.hung:
+    if program.typed or program.target or sys.platform == "win32":
         return False
-    return tried.seen.ran.has_failed or not tried.seen.all(Served)
+    ran, has_called = tried.seen.ran, bool(tried.seen.all(Served))
+    if ran.hung:
+        # A full-screen program may draw itself, and then wait for keys that cannot come.
+        return not has_called and _PRIVATE_MODE in f"{ran.output}{ran.errors}"
+    return ran.has_failed or not has_called
 
 
 def _outline(seen: Observation) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ def why_not_called(seen: Observation) -> str:
     if missed := seen.first(Missed):
         return f"the program's call was not answered: {printable(masking.masked_text(missed.why))}"
     if seen.ran.hung:
-        why = "it was still running when its time was up"
+        why = "it was still running when its time was up; a server needs --through, a chat --type"
     elif seen.ran.has_failed:
         why = last_words(seen)
     else:

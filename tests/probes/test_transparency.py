@@ -77,6 +77,23 @@ def test_finalizers_still_work_while_the_interpreter_is_torn_down(tmp_path):
     assert probed(tmp_path, source)[0] == "finalized"
 
 
+def test_a_task_that_is_done_at_once_is_not_asked_for_its_coroutine(tmp_path):
+    source = """if True:
+        import asyncio
+        class Eager(asyncio.Future):
+            def get_coro(self): print("asked")
+        def at_once(loop, coroutine):
+            coroutine.close()
+            (task := Eager()).set_result(None)
+            return task
+        loop = asyncio.new_event_loop()
+        loop.set_task_factory(at_once)
+        loop.create_task(asyncio.sleep(0))
+        loop.close()
+    """
+    assert probed(tmp_path, source)[0] == ""
+
+
 def test_a_debuggers_trace_function_is_left_in_place(tmp_path):
     before = "def debugger(*_): pass\nsys.settrace(debugger)\n"
     replayed = replay(tmp_path, before, READ, "print(sys.gettrace() is debugger)")

@@ -135,6 +135,8 @@ def _finalize(finalizer: Callable[[Any], object], generator: Any) -> None:
 
 
 def _on_task(task: Any, loop: Any, *_: object) -> None:
+    if task.done():
+        return  # It was eager. To ask for its coroutine crashes some releases of Python 3.12.
     cause = current()
     if getattr(task.get_coro(), "__name__", None) == "shutdown_asyncgens":
         cause = "loop-shutdown"

@@ -12,6 +12,7 @@ from streamdoctor.subjects.service.requests import FORM, MARKER, PROMPT, Service
 
 _DEEPEST = 8
 _FOR_THE_PROMPT = re.compile("prompt|message|question|query|input|content|text|^q$|^parts$")
+_BEST_EMPTY = re.compile("histor|tool|file|attach|image|document|context|source|ids$")
 _BY_FORMAT = {
     "uuid": "00000000-0000-4000-8000-000000000000",
     "date-time": "2026-01-01T00:00:00Z",
@@ -95,8 +96,7 @@ class _Values:
                     if key in schema.get("required", ()) or _is_wanted(key)
                 }
             case "array":
-                is_empty = "histor" in name.lower() or not _FOR_THE_PROMPT.search(name.lower())
-                count = schema.get("minItems", 0 if is_empty else 1)
+                count = schema.get("minItems", 0 if _BEST_EMPTY.search(name.lower()) else 1)
                 return [self.of(schema.get("items", {}), name, depth + 1)] * min(count, 10)
             case "boolean":
                 return "stream" in name
