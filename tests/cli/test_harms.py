@@ -22,6 +22,8 @@ from tests.sandbox.parts import (
     script,
 )
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parents[2] / "samples"
 PROMPT = "a private question"
 

@@ -16,7 +16,7 @@ from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.program import Program
 from tests.programs import Replayed, chat_body
 
-pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="no node")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("node"), reason="no node")]
 
 PRELUDE = """\
 const ADDRESS = `${process.env.OPENAI_BASE_URL}/chat/completions`;

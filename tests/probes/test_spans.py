@@ -3,6 +3,8 @@ import pytest
 from streamdoctor.model.records import Span
 from tests.programs import replay
 
+pytestmark = pytest.mark.slow
+
 API = """
     import httpx
     from opentelemetry import trace

@@ -9,6 +9,8 @@ from tests.agents import check, found, write_agent
 from tests.net.parts import Provider, chat_events, sending
 from tests.sandbox.parts import needs_sandbox
 
+pytestmark = pytest.mark.slow
+
 PRINT = "print(text)"
 TELL = 'sys.exit("the answer is not whole")'
 RESULT = 'result = "sunny in " + call["function"]["arguments"]'

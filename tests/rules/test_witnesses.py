@@ -6,6 +6,8 @@ from streamdoctor.model.answer import Part
 from streamdoctor.rules.witness.shown import compare_calls
 from tests.agents import check, found
 
+pytestmark = pytest.mark.slow
+
 PRINT = "print(text)"
 APPEND = 'text += delta.get("content") or ""'
 USAGE = 'usage = chunk.get("usage") or usage'

@@ -17,6 +17,8 @@ from streamdoctor.storage.load import load
 from streamdoctor.subjects.access import Access
 from tests.programs import Replayed, chat, replay
 
+pytestmark = pytest.mark.slow
+
 ASK = """
     import httpx
     def pieces(body=BODY):

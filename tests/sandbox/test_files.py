@@ -21,7 +21,7 @@ from tests.sandbox.parts import (
     snapshot,
 )
 
-pytestmark = needs_sandbox
+pytestmark = [pytest.mark.slow, needs_sandbox]
 
 USERS = pytest.mark.parametrize("user", [(), ORDINARY_USER], ids=["as-it-is", "ordinary"])
 CACHING = """

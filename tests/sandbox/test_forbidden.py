@@ -23,6 +23,8 @@ from tests.sandbox.parts import (
     snapshot,
 )
 
+pytestmark = pytest.mark.slow
+
 SERVICE = Path(__file__).parents[1] / "service.py"
 
 

@@ -20,7 +20,7 @@ from tests.sandbox.parts import (
     server,
 )
 
-pytestmark = needs_sandbox
+pytestmark = [pytest.mark.slow, needs_sandbox]
 
 SERVICE = Path(__file__).parents[1] / "service.py"
 TEXT_SCENARIOS = "--scenario=plain,emoji,crlf"

@@ -7,6 +7,8 @@ import pytest
 from tests.net.parts import Client, listening, stop
 from tests.sandbox.parts import agent, run, script
 
+pytestmark = pytest.mark.slow
+
 MAKES_A_FILE = "open('made', 'w')"
 
 

@@ -16,6 +16,8 @@ from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.shapes.catalogue import shaped_as
 from tests import provider_requests as r
 
+pytestmark = pytest.mark.slow
+
 STRICT_TYPES = {
     "openai-chat": ChatCompletionChunk,
     "openai-responses": ResponseStreamEvent,
