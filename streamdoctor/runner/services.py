@@ -32,7 +32,8 @@ from streamdoctor.scenarios.shapes.pages import FOR_A_PAGE
 from streamdoctor.subjects import process
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider, Provider
-from streamdoctor.subjects.service.service import Readers, Service
+from streamdoctor.subjects.service.service import Service
+from streamdoctor.subjects.service.users import Readers
 
 # The second client's answers are made from a seed this far from the first one's.
 _OTHER_SEED = 1_000_003

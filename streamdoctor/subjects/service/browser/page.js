@@ -5,7 +5,7 @@
     "[contenteditable]:not([contenteditable=false])";
   const FOR_A_QUESTION = /message|ask|chat|prompt|question|say|type|talk/i;
   const FOR_ANOTHER_THING = /key|token|search|system|filter|name|model|url|email/i;
-  const SENDING = /send|submit|ask|go|run|generate/i;
+  const SENDING = /send|submit|\b(ask|go|run|generate)\b/i;
   // Small enough to end inside any event, and uneven enough to end inside a character.
   const READ_SIZES = [1, 2, 7, 3, 1, 13, 5];
   const MOST_SMALL_READS = 20000;
