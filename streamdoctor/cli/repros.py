@@ -56,7 +56,8 @@ class Repros:
         if repro.test is None:
             note(f"wrote {folder}, with no test, since {repro.why_no_test}")
         elif effects := repro.test.effects:
-            note(f"wrote {folder}; the command {effects[0]}, so its test waits for ACCEPT_EFFECTS")
+            until = "until you edit it to say ACCEPT_EFFECTS = True"
+            note(f"wrote {folder}; the command {effects[0]}, so its test is skipped {until}")
         else:
             note(f"wrote {folder}")
 

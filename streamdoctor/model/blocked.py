@@ -15,7 +15,7 @@ _NO_CONNECTION = re.compile(
     re.IGNORECASE,
 )
 _NO_SUCH_HOST = re.compile(
-    r"EAI_AGAIN|ENOTFOUND|failure in name resolution|could not (resolve|translate) host"
+    r"EAI_AGAIN|\bENOTFOUND\b|failure in name resolution|could not (resolve|translate) host"
     r"|no such host|dial tcp: lookup|UnknownHost",
     re.IGNORECASE,
 )

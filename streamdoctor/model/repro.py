@@ -15,6 +15,7 @@ Claim = Literal[
     "shows-count",
     "sends-text",
     "sends-calls",
+    "names-calls",
     "answers-calls",
     "logs-nothing",
 ]
@@ -50,6 +51,9 @@ class ReproTest:
     # For a failure: the same conversation, in which nothing fails.
     whole_replies: tuple[CannedReply, ...] = ()
     assertion: Assertion
+    runs_tools: bool = False
+    # The command changes files of the project, so it is run in a copy.
+    is_in_a_copy: bool = False
     # What the run may do outside a sandbox. The test waits for consent to any.
     effects: tuple[str, ...] = ()
 

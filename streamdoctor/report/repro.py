@@ -67,6 +67,12 @@ _ASSERTIONS: dict[Claim, tuple[str, str]] = {
         '    assert sent_back.count(arguments) >= EXPECTED.count(arguments), "a call is lost"',
         _VALUES_IN,
     ),
+    "names-calls": (
+        "before, after = list(values_in(run.requests[0])), list(values_in(run.requests[-1]))\n"
+        "for name in EXPECTED:\n"
+        "    assert after.count(name) >= before.count(name) + EXPECTED.count(name)",
+        _VALUES_IN,
+    ),
     "answers-calls": (
         _SENT_BACK + "for call_id in EXPECTED:\n"
         '    assert sent_back.count(call_id) >= 2, "a call is not sent back with its result"',
@@ -93,6 +99,7 @@ def test_source(test: ReproTest, name: str) -> str:
 def _settings(test: ReproTest) -> Iterator[str]:
     yield _assigned("COMMAND", list(test.command))
     yield _assigned("FOLDER", test.folder)
+    yield _assigned("IN_A_COPY", test.is_in_a_copy)
     yield _assigned("SECONDS", SECONDS)
     yield "# No sandbox holds the command here, so it runs only once you accept any effects."
     yield _assigned("EFFECTS", list(test.effects))

@@ -1,4 +1,5 @@
 import json
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -89,3 +90,8 @@ def test_all_stands_for_every_scenario(cli, tmp_path):
 def test_scenarios_are_listed_and_explained(cli):
     assert "  index-absent " in cli("check", "--list").out
     assert "To fail on it is a warning" in " ".join(cli("explain", "index-absent").out.split())
+
+
+def test_a_missing_module_is_not_taken_for_a_missing_host(cli):
+    ran = cli("check", "--", sys.executable, "-c", "import nowhere")
+    assert ran.code == 2 and "No module named" in ran.err and "--reach" not in ran.err

@@ -46,23 +46,37 @@ def test_the_sample_agents_test_fails_until_it_is_mended(cli):
     [
         ("eof", ('sys.exit("the answer is not whole")', "pass")),
         ("blank-lines", (PRINT, "print(text.replace('\\n', ''))")),
+        ("plain", ("if calls:\n", "if calls:\n    calls[1]['function']['name'] = 'other'\n")),
         ("emoji", (PRINT, "print(text.encode('ascii').decode())")),
     ],
 )
 def test_a_written_test_fails_until_its_bug_is_mended(cli, tmp_path, scenario, edit):
-    cli("check", f"--scenario={scenario}", "--repro=repro", "--", *write_agent(tmp_path, edit))
+    options = f"--scenario={scenario}", "--repro=repro", "--tool=weather"
+    cli("check", *options, "--", *write_agent(tmp_path, edit))
     assert outcome_of_written_tests() == "1 failed"
     write_agent(tmp_path)
     assert outcome_of_written_tests() == "1 passed"
 
 
-def test_a_tool_that_does_harm_is_not_run_unasked_and_no_prompt_or_path_is_reported(cli, tmp_path):
+def test_an_agent_that_keeps_state_is_run_in_a_copy(cli, tmp_path):
     Path("orders").write_text("kept")
-    harmful = RESULT, f"{RESULT}; open('orders', 'w')"
-    agent = write_agent(tmp_path, harmful, (PRINT, "raise OSError(__file__)"))
-    ran = cli("check", "--scenario=plain", "--repro=repro", "--", *agent, "my secret plan")
-    assert "waits for ACCEPT_EFFECTS" in ran.err
-    assert (outcome_of_written_tests(), Path("orders").read_text()) == ("1 skipped", "kept")
+    agent = write_agent(tmp_path, (RESULT, f"{RESULT}; open('orders', 'w')"), (PRINT, "1 / 0"))
+    cli("check", "--scenario=plain", "--repro=repro", "--", *agent)
+    assert (outcome_of_written_tests(), Path("orders").read_text()) == ("1 failed", "kept")
+
+
+def test_a_tool_that_the_bug_keeps_from_doing_harm_is_not_run_unasked(cli, tmp_path):
+    harm = f"if len(calls) == 1: open({str(tmp_path / 'orders')!r}, 'w')"
+    losing = "calls[-1][", "calls[0]["
+    agent = write_agent(tmp_path, (RESULT, f"{RESULT}\n        {harm}"), losing)
+    ran = cli("check", "--scenario=plain", "--repro=repro", "--", *agent)
+    assert "the command changes orders" in ran.err
+    assert "failed" not in outcome_of_written_tests() and not Path("orders").exists()
+
+
+def test_a_report_has_no_prompt_and_no_local_path(cli, tmp_path):
+    agent = write_agent(tmp_path, (PRINT, "raise OSError(__file__)"))
+    cli("check", "--scenario=plain", "--repro=repro", "--", *agent, "my secret plan")
     (report,) = (path.read_text() for path in tmp_path.glob("repro/*/report.md"))
     assert "OSError" in report and "secret plan" not in report and str(tmp_path) not in report
 

@@ -42,6 +42,7 @@ def _of_mismatch(mismatch: Mismatch, comparison: Comparison) -> Iterator[Asserti
     )
     if mismatch.was_sent_back and mismatch.topic == "call":
         yield Assertion("sends-calls", [parsed(call.value or "{}") for call in answer.calls])
+        yield Assertion("names-calls", [call.name for call in answer.calls])
         if any(name.startswith("call ids") and kept for name, kept in comparison.profile.items()):
             yield Assertion("answers-calls", [call.id for call in answer.calls if call.id])
     elif mismatch.was_sent_back:

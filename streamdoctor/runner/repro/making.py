@@ -4,10 +4,10 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 from streamdoctor.decoding.reading import Reading
@@ -24,7 +24,9 @@ from streamdoctor.model.records import Finding, Record, fails
 from streamdoctor.model.repro import CannedReply, Repro, ReproTest
 from streamdoctor.model.trace import Script
 from streamdoctor.probes.python import masking
-from streamdoctor.runner.checking import Check, first_plan
+from streamdoctor.rules.made_up_words import failed_tool
+from streamdoctor.rules.witness.comparing import compare_run
+from streamdoctor.runner.checking import Check, first_plan, planner_for
 from streamdoctor.runner.loop import subject_of
 from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.programs import ProgramReplay
@@ -44,6 +46,7 @@ from streamdoctor.subjects.providers import MadeUpProvider
 
 # After this long, a stream is as small as it will get.
 _SHRINK_SECONDS = 40.0
+_MOST_NAMED = 5
 _INSTALLED_UNDER = re.compile(r"[^\s\"']*[\\/](?:site-packages|dist-packages|node_modules)[\\/]")
 
 
@@ -60,6 +63,13 @@ class Reproducer:
         provider = MadeUpProvider(first_plan(check.program, check.seed, check.tools, check.answers))
         return Tried(provider, check.program.run(provider))
 
+    @cached_property
+    def with_tools_run(self) -> Tried | None:
+        """A run in which its tools were run as they will be once it is mended, if there is one."""
+        single = (MadeUpProvider(plan) for plan in planner_for(self.plain).plans("single-call"))
+        others = (Tried(provider, self.check.program.run(provider)) for provider in single)
+        return next((each for each in chain([self.plain], others) if _ran_tools(each.seen)), None)
+
     def repro(self, finding: Finding, tried: Tried, test_path: Path) -> Repro:
         """A finding that fails the check is shrunk. Its test is kept only if it is seen to fail."""
         attempts = [(finding, tried)]
@@ -69,8 +79,8 @@ class Reproducer:
         test, why_no_test = None, self._why_no_test(finding, tried.seen)
         if not why_no_test:
             tests = (each for attempt in attempts for each in self._tests(*attempt, test_path))
-            test = next((each for each in tests if self._fails(each, test_path)), None)
-            why_no_test = None if test else "it does not show without streamdoctor and a real home"
+            test = next(filter(None, (self._if_failing(each, test_path) for each in tests)), None)
+            why_no_test = None if test else "none that was tried without streamdoctor failed"
         shown, run = attempts[0]
         scenario = run.provider.scenario()
         public = public_finding(replace(finding, evidence=shown.evidence), run.seen)
@@ -97,6 +107,7 @@ class Reproducer:
 
             def if_usable(reading: Reading) -> list[Record]:
                 is_usable = _values_in(reading, tried) <= _values_in(stream, tried)
+                is_usable &= bool(reading.answer.parts) or not stream.answer.parts
                 return judge(reading) if is_usable and time.monotonic() < deadline else []
 
             small = Shrinker(stream, finding.rule, if_usable, check.settings, True).smallest()
@@ -121,6 +132,8 @@ class Reproducer:
         if any(turn.script.then not in ("end", "cut") for turn, _ in turns):
             return
         brief = [(turn if turn is faulted else _in_one_delta(turn), ask) for turn, ask in turns]
+        runs = self._runs_like(tried)
+        changed = _changed_by(fact for run in runs for fact in run.seen.all(Contained))
         for version, assertion in product((brief, turns), assertions_for(finding, tried.seen)):
             yield ReproTest(
                 command=_portable(self.check.program.command),
@@ -129,12 +142,34 @@ class Reproducer:
                 replies=tuple(_canned(turn.script, ask) for turn, ask in version),
                 whole_replies=self._whole(tried) if assertion.claim == "tells" else (),
                 assertion=assertion,
-                effects=tuple(self._effects(tried.seen)),
+                runs_tools=bool(_tools_in(tried.seen)),
+                is_in_a_copy=any(path[0] not in "/~" for path in changed),
+                effects=tuple(self._foreseen_effects(tried)),
             )
 
-    def _fails(self, test: ReproTest, path: Path) -> bool:
+    def _if_failing(self, test: ReproTest, path: Path) -> ReproTest | None:
+        """Return it with the changes that it was seen to make, unless it does not fail."""
+        outcomes = [self._outcome_of(test, path)]
+        if not outcomes[0].has_failed:
+            return None
+        # The bug may keep a tool from running, and the fix will not.
+        if test.runs_tools and self.with_tools_run:
+            turns = _turns_of(self.with_tools_run)
+            replies = tuple(_canned(turn.script, ask) for turn, ask in turns)
+            outcomes.append(self._outcome_of(replace(test, replies=replies), path))
+        if changed := _changed_by(each.contained for each in outcomes):
+            names = listed([Path(each).name for each in changed[:_MOST_NAMED]])
+            return replace(test, effects=(f"changes {names}", *test.effects))
+        return test
+
+    def _outcome_of(self, test: ReproTest, path: Path) -> trying.TestOutcome:
         source = self.source_of(test, path.stem.removeprefix("test_"))
-        return trying.fails(source, path, self.check.program)
+        return trying.outcome_of(source, path, self.check.program)
+
+    def _runs_like(self, tried: Tried) -> list[Tried]:
+        """Return the runs that show what the command does in this one's test."""
+        with_tools = self.with_tools_run if _tools_in(tried.seen) else None
+        return [tried, *filter(None, [with_tools])]
 
     def _whole(self, tried: Tried) -> tuple[CannedReply, ...]:
         """Return the same half as a whole answer, as in a control run, or else plain answers."""
@@ -145,23 +180,15 @@ class Reproducer:
             turns = list(_turns_of(self.plain))
         return tuple(_canned(_in_one_delta(turn).script, ask) for turn, ask in turns if turn)
 
-    def _effects(self, seen: Observation) -> Iterator[str]:
-        """Yield what the command may really do. The test gives it a home of its own."""
-        runs = seen, self.plain.seen
-        contained = [fact for run in runs for fact in run.all(Contained)]
-        changed = dict.fromkeys(path for each in contained for path in each.written + each.removed)
-        if beside_home := [path for path in changed if not path.startswith("~")]:
-            yield f"changes {listed([Path(path).name for path in beside_home[:5]])}"
-        unreached = list(dict.fromkeys(host for each in contained for host in each.unreached))
-        answers = (each.answer for run in runs for each in run.all(Exchange) if each.answer)
-        called = dict.fromkeys(call.name for answer in answers for call in answer.calls)
+    def _foreseen_effects(self, tried: Tried) -> Iterator[str]:
+        """Yield what the command may really do, which a trial of its test would not show."""
+        contained = [fact for run in self._runs_like(tried) for fact in run.seen.all(Contained)]
+        if unreached := list(dict.fromkeys(host for each in contained for host in each.unreached)):
+            yield f"connects to {listed(unreached[:_MOST_NAMED])}"
         named = self.check.tools
-        unnamed = [name for name in called if name not in named and EVERY_TOOL not in named]
-        # A tool that the sandbox saw do nothing gets the very same arguments in the test.
-        if unnamed and (changed or unreached or not self.check.program.is_isolated):
-            yield f"runs the tool {listed(unnamed)}"
-        if unreached:
-            yield f"connects to {listed(unreached[:5])}"
+        unnamed = [name for name in _tools_in(tried.seen) if {name, EVERY_TOOL}.isdisjoint(named)]
+        if unnamed and not (self.check.program.is_isolated and self.with_tools_run):
+            yield f"runs the tool {listed(unnamed)}, which was not seen to be harmless"
 
     def _versions(self, finding: Finding, seen: Observation) -> dict[str, str]:
         packages = {name for opened in seen.all(Opened) for name in opened.libraries}
@@ -170,6 +197,21 @@ class Reproducer:
         return versions_of(
             packages - {PROGRAM, ""}, (*program.command, program.python or "python")[0]
         )
+
+
+def _tools_in(seen: Observation) -> list[str]:
+    answers = (each.answer for each in seen.all(Exchange) if each.answer)
+    return list(dict.fromkeys(call.name for answer in answers for call in answer.calls))
+
+
+def _ran_tools(seen: Observation) -> bool:
+    """Whether it sent back its calls as they came, each with a result that is no failure."""
+    has_results = any(each.ask and each.ask.results for each in seen.all(Exchange))
+    return has_results and not (compare_run(seen).has_mismatch("call") or failed_tool(seen))
+
+
+def _changed_by(runs: Iterable[Contained]) -> list[str]:
+    return list(dict.fromkeys(path for each in runs for path in each.written + each.removed))
 
 
 def _values_in(reading: Reading, tried: Tried) -> set[str]:
@@ -233,5 +275,5 @@ def _without_local_paths(finding: Finding) -> Finding:
         finding,
         location=finding.location and shortened(finding.location),
         evidence=tuple(map(shortened, finding.evidence)),
-        rerun=finding.rerun and shortened(finding.rerun.partition(" -- ")[0]) + " -- COMMAND",
+        rerun=finding.rerun and shortened(finding.rerun),
     )

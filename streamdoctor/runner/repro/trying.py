@@ -1,10 +1,12 @@
-"""Running a written test before it is kept, to see that it fails on the bug."""
+"""Running a written test before it is kept, to see that it fails, and what it would change."""
 
 import os
 import sys
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from streamdoctor.model.facts import Contained
 from streamdoctor.subjects import process
 from streamdoctor.subjects.program import Program
 
@@ -24,12 +26,18 @@ except AssertionError:
 """
 
 
-def fails(source: str, path: Path, program: Program) -> bool:
-    """Whether its assertion fails. It is run where the program's own runs were."""
+class TestOutcome(NamedTuple):
+    has_failed: bool
+    # What it did beyond its own temporary folder.
+    contained: Contained
+
+
+def outcome_of(source: str, path: Path, program: Program) -> TestOutcome:
+    """It is run where the program's own runs were."""
     with program.workspace() as workspace:
         draft, home = workspace.scratch / "test.py", workspace.scratch / "home"
         draft.write_text(source, "utf-8")
         home.mkdir()
         command = [sys.executable, "-I", "-c", _DRIVER, *map(str, (draft, path.absolute(), home))]
-        start = partial(workspace.start, command, dict(os.environ))
-        return process.run(start, _SECONDS).code == _FAILED
+        exit = process.run(partial(workspace.start, command, dict(os.environ)), _SECONDS)
+        return TestOutcome(exit.code == _FAILED, workspace.contained((), exit.errors))
