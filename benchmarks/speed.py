@@ -23,6 +23,11 @@ _READ_BYTES = 65_536
 _NODE_SDK = "openai@6.49.0"
 
 
+def rate(seconds: float) -> str:
+    """Return the events a second, to the two figures that hold from run to run."""
+    return f"{float(f'{EVENTS / seconds:.2g}'):,.0f}"
+
+
 def floor(dialect: str, path: Path) -> str:
     """Split, parse and append: what any reader in Python has to do."""
     lines = path.read_bytes().split(b"\n")
@@ -80,10 +85,10 @@ def measure(dialect: str, folder: Path) -> None:
     if dialect != "anthropic":
         peers["the Node SDK"] = node_seconds(dialect, body, text)
 
-    rates = " and ".join(f"{peer} reads {EVENTS / seconds:,.0f}" for peer, seconds in peers.items())
+    rates = " and ".join(f"{peer} reads {rate(seconds)}" for peer, seconds in peers.items())
     state(
-        f"In `{dialect}`, streamdoctor replays {EVENTS / of_body:,.0f} events a second from a raw "
-        f"body, and {EVENTS / of_recording:,.0f} from a recording. In a second, {rates}. "
+        f"In `{dialect}`, streamdoctor replays {rate(of_body)} events a second from a raw "
+        f"body, and {rate(of_recording)} from a recording. In a second, {rates}. "
         f"Replaying the raw body takes {of_body / parsing:.1f} times as long as parsing its JSON, "
         f"and the recording takes {of_recording / parsing:.1f} times as long."
     )
