@@ -114,6 +114,8 @@ class Profile(Fact, what="habits"):
     shown: dict[str, int]
     # The words that it prints when all is well.
     words: tuple[str, ...] = ()
+    # False if the recording itself is broken, so that nothing shows what it prints otherwise.
+    knows_usual_words: bool = True
     # It prints other words in each run, such as a random name.
     is_changeable: bool = False
     # Those of the results of its tools.

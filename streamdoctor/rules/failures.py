@@ -23,8 +23,9 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
     and caught does not count. Most SDKs raise nothing when a body ends early, or on
     `response.failed`. A service fails this if its response ends just as after a whole answer.
 
-    It is a warning for a call whose text the program never shows, such as one for a title, and in
-    a test, whose output is not seen.
+    It is a warning for a call whose text the program never shows, such as one for a title. So it
+    is in a test, and on a recording that is itself broken, which have no output to compare with.
+    In those two, an exception that reached the program counts as telling.
 
     Bad:
 
@@ -46,7 +47,7 @@ def failure_ignored(run: Run) -> Iterator[Hit]:
 
         yield from passed_on_as_success(run, run.downstream)
         return
-    profile = run.facts.first(Profile)
+    profile = next((each for each in run.facts.all(Profile) if each.knows_usual_words), None)
     if not run.ran.has_succeeded or (profile and _was_told(run, profile)):
         return
     watched = {response.opened.call: response for response in run.timeline.responses}

@@ -29,6 +29,8 @@ class Controls:
         lost = next((each for each in tried.seen.all(Exchange) if each.is_lost), None)
         if not (lost and tried.seen.ran.has_succeeded) or tried.seen.ran.was_stopped:
             return tried
+        if not self._profile.knows_usual_words:
+            return tried
         if not (new := new_words(tried.seen, self._profile)):
             return tried
         usual = self._of_control(tried, lost, run)

@@ -182,3 +182,17 @@ def test_a_baseline_that_holds_one_changed_request_sees_the_next_change(cli, tmp
     assert cli(*gate, "--update", "--", *agent("Rain today?")).code == 0
     assert cli(*gate, "--", *agent("Rain today?")).code == 0
     assert cli(*gate, "--", *agent("Snow today?")).code == 1
+
+
+@pytest.mark.parametrize("raises, expected", [(True, []), (False, ["warning"])])
+def test_a_recording_that_is_itself_broken_is_judged_by_the_exception(cli, save, raises, expected):
+    save("cut.sse", b"".join(chat_events("Low", " tide")[:-2]))
+    program = (
+        "import httpx, os\n"
+        "text = httpx.post(os.environ['OPENAI_BASE_URL'] + '/chat/completions', json={}).text\n"
+        f"try: assert '[DONE]' in text or {not raises}\n"
+        "except AssertionError: print('it was cut')\n"
+    )
+    ran = cli("replay", "--json", "cut.sse", "--", sys.executable, "-c", program)
+    ignored = (each for each in ran.records("finding") if each["rule"] == "failure-ignored")
+    assert [each["severity"] for each in ignored] == expected

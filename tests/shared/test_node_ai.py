@@ -54,12 +54,10 @@ def place(command, mark):
     return f"{program}:{next(n for n, line in enumerate(lines, 1) if line.endswith(mark))}"
 
 
-def test_the_usual_loop_hides_an_error_event_and_a_damaged_one(tmp_path):
+def test_the_usual_loop_hides_an_early_end_and_the_sdk_logs_an_error_event(tmp_path):
     command = node(SHARED / "node/ai_plain.mjs", tmp_path)
-    opens = place(command, "// opens")
-    assert findings(check("error,malformed", command), "fault", "rule", "location") == {
-        ("error", "failure-ignored", opens),
-        ("malformed", "failure-ignored", opens),
+    assert findings(check("eof,error", command), "fault", "rule", "location") == {
+        ("eof", "failure-ignored", place(command, "// opens"))
     }
 
 

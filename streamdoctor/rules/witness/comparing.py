@@ -65,6 +65,7 @@ def profile_of(runs: Sequence[Observation]) -> Profile:
     return Profile(
         shown=shown,
         words=tuple(sorted(words_seen(runs[0], in_files=True))[:_MOST_WORDS]),
+        knows_usual_words=runs[0].ran.delivery != "broken",
         is_changeable=_is_changeable(runs),
         result_words=tuple(sorted(results.words_of(runs[0]))[:_MOST_WORDS]),
         shows_nothing=is_made_up(runs[0]) and not any(coverage.of(each)[0] for each in comparisons),
