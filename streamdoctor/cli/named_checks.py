@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from streamdoctor.cli.output import complain, note
-from streamdoctor.cli.program_options import WAYS_IN
+from streamdoctor.cli.program_options import WAYS_IN, is_given
 from streamdoctor.model.errors import CannotContain, StreamdoctorError, unknown
 from streamdoctor.runner.config import NamedCheck, load_checks
 
@@ -76,8 +76,7 @@ def _from_command_line(given: typer.Context) -> dict[str | None, Any]:
     """A check runs in its file's folder, so each path is made absolute."""
     values: dict[str | None, Any] = {}
     for name, value in given.params.items():
-        source = given.get_parameter_source(name)
-        if name != "names" and source and source.name == "COMMANDLINE":
+        if name != "names" and is_given(given, name):
             values[name] = str(Path(value).absolute()) if name in _PATHS else value
     if "reports" in values:
         reports = (report.partition("=") for report in values["reports"])

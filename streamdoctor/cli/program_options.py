@@ -132,7 +132,7 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
     given, command = context.params, command_of(context)
     through = _through_of(context)
     if not command and not given["target"] and not through:
-        options = {name: _is_given(context, name) for name in _ONLY_FOR_A_PROGRAM}
+        options = {name: is_given(context, name) for name in _ONLY_FOR_A_PROGRAM}
         refuse("needs a program: add -- COMMAND", output=given.get("save_to"), **options)
         refuse("needs a program: add -- COMMAND", type=given["typed"])
         return None
@@ -175,7 +175,7 @@ def program_of(context: typer.Context, *paths: str) -> "Program | None":
     )
 
 
-def _is_given(context: typer.Context, name: str) -> bool:
+def is_given(context: typer.Context, name: str) -> bool:
     source = context.get_parameter_source(name)
     return source is not None and source.name == "COMMANDLINE"
 

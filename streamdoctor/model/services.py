@@ -125,8 +125,6 @@ class PageSeen(Fact, what="page"):
     has_run_html: bool = False
     # The connection to the service was dropped half way through the answer.
     was_cut: bool = False
-    # The hosts beyond this machine that the page asked for in vain.
-    unreached: tuple[str, ...] = ()
     # A JPEG, in base 64.
     screenshot: str | None = None
 

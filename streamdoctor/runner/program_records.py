@@ -58,7 +58,7 @@ def records_of(sent: Reading, observation: Observation, settings: Settings) -> I
         kinds_of_call=profile.kinds_of_call if profile else None,
         compared=compared,
         unshown=unshown,
-        tools_called=_tools_called(observation),
+        tools_called=tools_called_in(observation),
     )
     for finding in findings:
         # What was sent is in no file, unless the run is saved.
@@ -75,7 +75,7 @@ def saved_records(sent: Reading, settings: Settings) -> Iterator[Record]:
         yield from records_of(sent, observation, settings)
 
 
-def _tools_called(seen: Observation) -> tuple[str, ...]:
+def tools_called_in(seen: Observation) -> tuple[str, ...]:
     answers = (each.answer for each in seen.all(Exchange) if each.answer)
     names = (call.name for answer in answers for call in answer.calls if call.name)
     return tuple(dict.fromkeys(names))

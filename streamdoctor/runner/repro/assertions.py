@@ -12,7 +12,12 @@ from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.comparison import Comparison
 from streamdoctor.rules.witness.shown import Mismatch
 
-_OF_A_CRASH = ("program-failed", "consumer-framing", "consumer-read-boundary")
+_OF_A_CRASH = (
+    "program-failed",
+    "consumer-framing",
+    "consumer-read-boundary",
+    "consumer-shape-assumed",
+)
 _ERROR_NAME = re.compile(r"\w+(?:Error|Exception)\b")
 
 
@@ -28,7 +33,7 @@ def assertions_for(finding: Finding, seen: Observation) -> Iterator[Assertion]:
     elif finding.rule == "error-logged":
         if name := _ERROR_NAME.search(" ".join(finding.evidence[-1:])):
             yield Assertion("logs-nothing", name[0])
-    elif seen.ran.has_failed and finding.rule in (*_OF_A_CRASH, "consumer-shape-assumed"):
+    elif seen.ran.has_failed and finding.rule in _OF_A_CRASH:
         yield Assertion("succeeds")
     elif comparison:
         for mismatch in comparison.mismatches:

@@ -29,6 +29,7 @@ from streamdoctor.rules.witness.comparing import compare_run
 from streamdoctor.runner.checking import Check, first_plan, planner_for
 from streamdoctor.runner.loop import subject_of
 from streamdoctor.runner.pool import Pace
+from streamdoctor.runner.program_records import tools_called_in
 from streamdoctor.runner.programs import ProgramReplay
 from streamdoctor.runner.repro import trying
 from streamdoctor.runner.repro.assertions import assertions_for
@@ -105,8 +106,10 @@ class Reproducer:
             if not isinstance(judge, InConversation):
                 return
 
+            original_values = _values_in(stream, tried)
+
             def if_usable(reading: Reading) -> list[Record]:
-                is_usable = _values_in(reading, tried) <= _values_in(stream, tried)
+                is_usable = _values_in(reading, tried) <= original_values
                 is_usable &= bool(reading.answer.parts) or not stream.answer.parts
                 return judge(reading) if is_usable and time.monotonic() < deadline else []
 
@@ -142,7 +145,7 @@ class Reproducer:
                 replies=tuple(_canned(turn.script, ask) for turn, ask in version),
                 whole_replies=self._whole(tried) if assertion.claim == "tells" else (),
                 assertion=assertion,
-                runs_tools=bool(_tools_in(tried.seen)),
+                runs_tools=bool(tools_called_in(tried.seen)),
                 is_in_a_copy=any(path[0] not in "/~" for path in changed),
                 effects=tuple(self._foreseen_effects(tried)),
             )
@@ -168,7 +171,7 @@ class Reproducer:
 
     def _runs_like(self, tried: Tried) -> list[Tried]:
         """Return the runs that show what the command does in this one's test."""
-        with_tools = self.with_tools_run if _tools_in(tried.seen) else None
+        with_tools = self.with_tools_run if tools_called_in(tried.seen) else None
         return [tried, *filter(None, [with_tools])]
 
     def _whole(self, tried: Tried) -> tuple[CannedReply, ...]:
@@ -186,7 +189,9 @@ class Reproducer:
         if unreached := list(dict.fromkeys(host for each in contained for host in each.unreached)):
             yield f"connects to {listed(unreached[:_MOST_NAMED])}"
         named = self.check.tools
-        unnamed = [name for name in _tools_in(tried.seen) if {name, EVERY_TOOL}.isdisjoint(named)]
+        unnamed = [
+            name for name in tools_called_in(tried.seen) if {name, EVERY_TOOL}.isdisjoint(named)
+        ]
         if unnamed and not (self.check.program.is_isolated and self.with_tools_run):
             yield f"runs the tool {listed(unnamed)}, which was not seen to be harmless"
 
@@ -197,11 +202,6 @@ class Reproducer:
         return versions_of(
             packages - {PROGRAM, ""}, (*program.command, program.python or "python")[0]
         )
-
-
-def _tools_in(seen: Observation) -> list[str]:
-    answers = (each.answer for each in seen.all(Exchange) if each.answer)
-    return list(dict.fromkeys(call.name for answer in answers for call in answer.calls))
 
 
 def _ran_tools(seen: Observation) -> bool:

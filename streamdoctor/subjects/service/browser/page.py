@@ -93,7 +93,7 @@ class PageSession:
     async def facts(self, reply: ServiceReply) -> list[Fact]:
         if not (self._page and reply.is_asked):
             return []
-        seen = PageSeen(errors=tuple(self._errors[:_MOST_ERRORS]), unreached=self._hosts())
+        seen = PageSeen(errors=tuple(self._errors[:_MOST_ERRORS]))
         with contextlib.suppress(Error, TimeoutError):
             async with asyncio.timeout(_BOX_SECONDS):
                 await self._read(self._page, reply)
