@@ -40,7 +40,7 @@ lint: .venv/.tools $(TYPESCRIPT)/.bin/tsc  ## needs node and npm
 	$(BIN)/mypy --strict streamdoctor
 	$(TYPESCRIPT)/.bin/tsc --project .ci --typeRoots $(TYPESCRIPT)/@types
 
-test-browser: .venv/.tools  ## needs chromium on PATH
+test-browser: .venv/.tools  ## needs chromium and firefox on PATH
 	$(PYTEST) tests/browser
 
 test-shared: .venv/.tools  ## needs ../shared, node, actionlint and a package index

@@ -1,7 +1,8 @@
 """Check an agent on each of a seeded sample of mutants, and count those that are killed.
 
 A mutant counts if the agent's output or exit code differs from the original's in some scenario.
-It is killed if `check` gives a finding that it does not give on the original.
+It is killed if `check` gives a finding that it does not give on the original. It is named if a
+suspect line of such a finding is in the mutated function, and wrong if there are only others.
 """
 
 import argparse
@@ -23,13 +24,15 @@ from benchmarks.mutants.libraries import LIBRARIES, Library
 from benchmarks.mutants.mutating import Mutant, mutants_of
 from streamdoctor.model.excerpt import where_they_part
 
+_KILLED = ("error", "warning")
+
 
 @dataclass(frozen=True)
 class Checked:
     # The output and the exit code of each run, by its scenario and index.
     got: dict[tuple[str, int], tuple[str, int]]
-    # The scenario, rule, severity and message of each finding.
-    found: set[tuple[str, str, str, str]]
+    # The suspect lines of each finding, by its scenario, rule, severity and message.
+    found: dict[tuple[str, str, str, str], list[dict]]
 
 
 def main() -> None:
@@ -48,20 +51,34 @@ def main() -> None:
             ):
                 verdict = verdict_of(original, result)
                 verdicts[verdict] += 1
-                print(f"{verdict:9} {mutant.file}:{mutant.line}  {mutant.new.strip()}", flush=True)
+                naming = naming_of(mutant, original, result) if verdict in _KILLED else ""
+                verdicts[naming] += 1
+                print(
+                    f"{verdict:9}{naming:6} {mutant.file}:{mutant.line}  {mutant.new.strip()}",
+                    flush=True,
+                )
                 if verdict == "survived":
                     print(f"          was  {mutant.old.strip()}\n{_difference(original, result)}")
     killed = verdicts["error"] + verdicts["warning"]
     counted = killed + verdicts["survived"]
     print(f"{killed} of {counted} killed, {verdicts['error']} of them by an error")
+    print(f"{verdicts['named']} of those are named, and {verdicts['wrong']} get a wrong suspect")
     print(f"{verdicts['same']} others changed nothing that the agent gets")
 
 
 def verdict_of(original: Checked, mutated: Checked) -> str:
     if mutated.got == original.got:
         return "same"
-    severities = {severity for _, _, severity, _ in mutated.found - original.found}
-    return next((each for each in ("error", "warning") if each in severities), "survived")
+    severities = {severity for _, _, severity, _ in mutated.found.keys() - original.found}
+    return next((each for each in _KILLED if each in severities), "survived")
+
+
+def naming_of(mutant: Mutant, original: Checked, mutated: Checked) -> str:
+    new = mutated.found.keys() - original.found
+    suspects = [suspect for finding in new for suspect in mutated.found[finding]]
+    if any(each["file"] == mutant.file and each["line"] in mutant.function for each in suspects):
+        return "named"
+    return "wrong" if suspects else ""
 
 
 def checked(library: Library, mutant: Mutant | None) -> Checked:
@@ -77,7 +94,7 @@ def checked(library: Library, mutant: Mutant | None) -> Checked:
     results = (each for each in records if each["type"] == "result")
     got = {(each["fault"], each["index"]): (each["output"], each["exit_code"]) for each in results}
     found = {
-        (each["fault"], each["rule"], each["severity"], each["message"])
+        (each["fault"], each["rule"], each["severity"], each["message"]): each["suspects"]
         for each in records
         if each["type"] == "finding"
         and (each["rule"] != "not-checked" or each["severity"] == "error")
@@ -85,7 +102,7 @@ def checked(library: Library, mutant: Mutant | None) -> Checked:
     problems = (each for each in records if each["type"] == "problem")
     # A check that could not be done fails a gate too.
     if not got or any(problems):
-        found.add(("", "exit 2", "error", ""))
+        found["", "exit 2", "error", ""] = []
     return Checked(got, found)
 
 

@@ -22,7 +22,8 @@ class Mutant:
     # From the folder that holds the library.
     file: str
     line: int
-    function: str
+    # The lines of its function.
+    function: range
     old: str
     new: str
 
@@ -44,7 +45,11 @@ def mutants_of(file: str, source: str, run_lines: Collection[int], within: str) 
             for new in _changes(statement, old):
                 if new != old and (statement.lineno, new) not in seen:
                     seen.add((statement.lineno, new))
-                    yield Mutant(file, statement.lineno, name, old, new)
+                    yield Mutant(file, statement.lineno, _lines_of(function), old, new)
+
+
+def _lines_of(function: ast.stmt) -> range:
+    return range(function.lineno, (function.end_lineno or function.lineno) + 1)
 
 
 def _functions(module: ast.Module) -> Iterator[tuple[str, ast.stmt]]:

@@ -26,7 +26,8 @@ KINDS = (
         scenarios=("eof",),
         rules=("failure-ignored",),
         story="The body ends cleanly half way through the text, with no finish reason. These "
-        "libraries raise nothing, and their result has no finish reason or a made-up one.",
+        "libraries raise nothing, and their result has no finish reason or a made-up one. These "
+        "applications show the half, and exit 0.",
         remarks=(
             ("autogen_chat", "AutoGen's model client says `unknown`, but its agent drops that."),
             ("instructor_chat", "Instructor's last partial object looks like a finished one."),
@@ -73,6 +74,12 @@ KINDS = (
         "does arguments, and ends with an id or a tool that does not exist.",
     ),
     Kind(
+        title="A call's signature is not sent back",
+        scenarios=("signature-on-call",),
+        story="The first call has a signature in `extra_content`, which Gemini's endpoint for Chat "
+        "Completions wants back. The library builds the call anew from the fields that it knows.",
+    ),
+    Kind(
         title="Two open tool calls are mixed up",
         scenarios=("interleaved",),
         story="Two calls are open at once, and the fragments of their arguments take turns. The "
@@ -103,6 +110,13 @@ KINDS = (
         rules=("terminal-event-repeated",),
         story="A `message_delta` with the counts so far and no stop reason comes before the last "
         "one. The gateway turns it into the finish reason `stop`, and then sends the true one.",
+    ),
+    Kind(
+        title="A chunk with no choice is fatal",
+        scenarios=("filter-first", "usage-running"),
+        rules=("consumer-shape-assumed",),
+        story="A chunk has a filter's results for the prompt, or token counts that were not asked "
+        "for, and an empty list of choices. The program takes the first choice for granted.",
     ),
     Kind(
         title="A content filter's note is fatal",

@@ -11,15 +11,14 @@ from typing import NamedTuple
 from benchmarks.survey.kinds import KINDS, Kind, kind_of
 from benchmarks.survey.results import Finding, Result, load
 from benchmarks.survey.scenarios import GROUPS
-from benchmarks.survey.subjects import Subject, every_subject
+from benchmarks.survey.subjects import ROOT, Subject, every_subject
 from streamdoctor.scenarios.shapes.catalogue import SHAPES
 from streamdoctor.scenarios.shapes.shape import Evidence
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs" / "frameworks.md"
 
 _TEMPLATE = Path(__file__).with_name("page.md")
-_TABLES = ("Python", "Node", "Instrumentation", "Gateway")
+_TABLES = ("Application", "Python", "Node", "Instrumentation", "Gateway")
 _APIS = {
     "openai-chat": "Chat",
     "openai-responses": "Responses",
@@ -161,13 +160,14 @@ def _as_code(text: str) -> str:
 
 def _commands(failure: Failure) -> str:
     subject, scenario = failure.row.subject, failure.finding.scenario
-    installer, interpreter = ("npm", "node") if subject.is_node else ("pip", "python")
+    installer = "npm" if subject.is_node else "pip"
+    command = ["env"] * ("=" in subject.words[0]) + subject.words
     options = shlex.join(["--scenario", scenario, *subject.check_options])
     return (
         "```sh\n"
         f"{installer} install {shlex.join(subject.pins.split())}\n"
         f"streamdoctor check {options} \\\n"
-        f"  -- {interpreter} {failure.row.path}\n"
+        f"  -- {shlex.join(command)}\n"
         f"python -m benchmarks.survey.confirm {subject.name} {scenario}  # without streamdoctor\n"
         "```\n"
     )

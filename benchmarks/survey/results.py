@@ -19,6 +19,8 @@ _TIMEOUT_SECONDS = 180
 
 # The survey is about answers, requests and spans, and these change none of them.
 UNCOUNTED_RULES = ("not-checked", "response-unclosed", "iterator-unclosed", "cleanup-skipped")
+# Beside another finding, these only tell of it again.
+_CONSEQUENCES = ("error-logged", "request-invalid")
 
 
 class CheckFailed(Exception):
@@ -45,7 +47,9 @@ class Result:
 
     @property
     def failures(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.rule not in UNCOUNTED_RULES]
+        counted = [each for each in self.findings if each.rule not in UNCOUNTED_RULES]
+        with_cause = {each.scenario for each in counted if each.rule not in _CONSEQUENCES}
+        return [e for e in counted if e.rule not in _CONSEQUENCES or e.scenario not in with_cause]
 
 
 def check(subject: Subject) -> Result:
@@ -56,7 +60,7 @@ def check(subject: Subject) -> Result:
         done = subprocess.run(
             [sys.executable, "-m", "streamdoctor", "check", *options, "--", *program],
             cwd=folder,
-            env=os.environ | OFFLINE,
+            env=os.environ | OFFLINE | {"HOME": folder},
             capture_output=True,
             text=True,
         )
@@ -69,8 +73,9 @@ def check(subject: Subject) -> Result:
         for record in records
         if record["type"] == "finding"
     ]
-    scenarios = tuple(run["fault"] or "plain" for run in runs)
-    return Result(subject.pins, runs[0]["dialect"], scenarios, tuple(findings))
+    # A failure is tried once on each kind of call.
+    scenarios = tuple(dict.fromkeys(run["fault"] or "plain" for run in runs))
+    return Result(subject.pins, runs[0]["dialect"], scenarios, tuple(dict.fromkeys(findings)))
 
 
 def save(subject: Subject, result: Result) -> None:

@@ -10,7 +10,7 @@ import typer
 from streamdoctor.cli import options
 from streamdoctor.cli.gate import gate
 from streamdoctor.cli.output import Output, note
-from streamdoctor.cli.program_options import names_a_program, program_of, with_program
+from streamdoctor.cli.program_options import CHECK_NAME, names_a_program, program_of, with_program
 from streamdoctor.cli.progress import scenario_progress
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.report.writer import Context
@@ -143,6 +143,7 @@ def check(
         fail_on=job.settings.fail_on,
         runs_program=True,
         checks=program.title,
+        check_name=context.meta.get(CHECK_NAME),
         shows_progress=job.is_long,
     )
     if format == "html" or any(report.startswith("html=") for report in reports or ()):

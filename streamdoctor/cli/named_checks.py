@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from streamdoctor.cli.output import complain, note
-from streamdoctor.cli.program_options import WAYS_IN, is_given
+from streamdoctor.cli.program_options import CHECK_NAME, WAYS_IN, is_given
 from streamdoctor.model.errors import CannotContain, StreamdoctorError, unknown
 from streamdoctor.runner.config import NamedCheck, load_checks
 
@@ -104,6 +104,7 @@ def _outputs_of(name: str, values: dict[str | None, Any]) -> dict[str | None, An
 
 def _exit_code(check: NamedCheck, context: Any) -> int:
     note(f"the check `{check.name}`")
+    context.meta[CHECK_NAME] = check.name
     try:
         with context, contextlib.chdir(check.file.parent), _with_variables(check.env):
             context.command.invoke(context)

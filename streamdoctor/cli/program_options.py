@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _program = functools.partial(typer.Option, rich_help_panel=PROGRAM)
 _sandbox = functools.partial(typer.Option, rich_help_panel="Its sandbox")
 _service = functools.partial(typer.Option, rich_help_panel="Your service")
+# In a context's `meta`: the name of the project's check that is being run.
+CHECK_NAME = "streamdoctor.check"
 # The options that name a program, as a command does.
 WAYS_IN = ("target", "through", "browser")
 _ONLY_FOR_A_PROGRAM = (

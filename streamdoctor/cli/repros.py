@@ -32,9 +32,9 @@ class Repros:
                 findings.append(record)
             yield record
         if causes := causes_of(findings):
-            reproducer = Reproducer(check, test_source)
-            for cause in causes:
-                self._write(cause.findings[0], reproducer)
+            with Reproducer.of(check, test_source) as reproducer:
+                for cause in causes:
+                    self._write(cause.first, reproducer)
 
     def _write(self, finding: Finding, reproducer: Reproducer) -> None:
         name = self._new_name(finding)

@@ -47,6 +47,7 @@ class Reading:
         self.has_other_output = decoder.out.has_other_output
         self.has_sentinel = decoder.saw_done
         self._cached, self._reasoning = decoder.out.cached_tokens, decoder.out.reasoning_tokens
+        self._is_reasoning_apart = decoder.out.is_reasoning_apart
         self._unbilled, self._written = (
             decoder.out.unbilled_tokens,
             decoder.out.cache_written_tokens,
@@ -164,8 +165,8 @@ class Reading:
         read, written = usage.input_tokens or 0, usage.output_tokens or 0
         if self.dialect.counts_cached_apart:
             read += self._cached
-        # xAI counts them apart in chat, which shows where they outnumber the rest.
-        if self.dialect.counts_reasoning_apart or self._reasoning > written:
+        is_apart = self.dialect.counts_reasoning_apart or self._is_reasoning_apart
+        if is_apart or self._reasoning > written:
             written += self._reasoning
         return Tokens(read, written, self._cached, self._reasoning, self._unbilled, self._written)
 

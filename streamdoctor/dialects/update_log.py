@@ -32,6 +32,8 @@ class UpdateLog:
         # Of the tokens counted, those read from a cache or written to one, and those of reasoning.
         self.cached_tokens = 0
         self.reasoning_tokens = 0
+        # The stream's own total shows that the output's count lacks them.
+        self.is_reasoning_apart = False
         self.unbilled_tokens = 0
         self.cache_written_tokens = 0
         self.event = 0

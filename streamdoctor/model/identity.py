@@ -75,7 +75,9 @@ def in_brief(findings: Iterable[Finding], requests: str | None = None) -> tuple[
 
 
 def _file_of(finding: Finding) -> str | None:
+    return from_package(finding.location.rpartition(":")[0]) if finding.location else None
+
+
+def from_package(file: str) -> str:
     """An installed file is named from its package, which is the same on every machine."""
-    if not finding.location:
-        return None
-    return _INSTALLED_UNDER.sub("", finding.location.rpartition(":")[0])
+    return _INSTALLED_UNDER.sub("", file)

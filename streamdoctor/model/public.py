@@ -24,7 +24,10 @@ def public_finding(finding: Finding, seen: Observation) -> Finding:
     elif any(changed.was_refused for changed in seen.all(RequestChanged)):
         # The stand-in's refusal quotes them too, and the program's error repeats it.
         evidence = tuple(filter(_SOURCE_LINE.match, evidence))
-    return replace(finding, evidence=evidence, rerun=public_rerun(finding.rerun))
+    suspects = tuple(
+        replace(each, source=_without_phrases(each.source)) for each in finding.suspects
+    )
+    return replace(finding, evidence=evidence, suspects=suspects, rerun=public_rerun(finding.rerun))
 
 
 def public_rerun(rerun: str | None) -> str | None:
@@ -53,11 +56,13 @@ def public_command(command: str) -> str:
 
 
 def _public_line(line: str) -> str:
+    return _without_phrases(line) if _SOURCE_LINE.match(line) else line
+
+
+def _without_phrases(source: str) -> str:
     """The line that makes a call may hold its prompt, as a string of several words."""
-    if not _SOURCE_LINE.match(line):
-        return line
     return _PHRASE_IN_QUOTES.sub(
-        lambda text: f"{text[1]}{_LEFT_OUT}{text[1]}" if " " in text[0] else text[0], line
+        lambda text: f"{text[1]}{_LEFT_OUT}{text[1]}" if " " in text[0] else text[0], source
     )
 
 

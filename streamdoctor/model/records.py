@@ -168,6 +168,17 @@ class ProgramResult:
         return bool(self.not_checked)
 
 
+@dataclass(frozen=True)
+class Suspect:
+    """A line that may be the cause of a finding, and what it was seen to do."""
+
+    file: str
+    line: int
+    function: str
+    source: str
+    why: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """One rule that fired. `count` says how often; the place is that of the first time."""
@@ -202,6 +213,8 @@ class Finding:
     follows_from: str | None = None
     # Whether the API's own provider sends its shape to this request. Null where `sent_by` is.
     is_official: bool | None = None
+    # Under `check`, the first finding of a cause may have up to three, with the likeliest first.
+    suspects: tuple[Suspect, ...] = ()
 
     @property
     def is_gap(self) -> bool:

@@ -9,6 +9,7 @@ Claim = Literal[
     "succeeds",
     "ends",
     "tells",
+    "tells-client",
     "shows-words",
     "shows-exactly",
     "shows-once",
@@ -41,8 +42,27 @@ class CannedReply:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CannedRequest:
+    """What a service is asked. `{port}`, `{upstream}` and `{marker}` may stand in any text."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: str
+    # The service's own, or 0 if it takes any.
+    port: int
+    # 2 if the bug shows at a second question.
+    times: int
+    # Of the response.
+    framing: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReproTest:
     command: tuple[str, ...]
+    # The lines of its standard input, and the request if it is a service.
+    typed: tuple[str, ...] = ()
+    request: CannedRequest | None = None
     # The command's folder, from the test's own.
     folder: str
     # Those to set. `{url}` stands for the test's server.

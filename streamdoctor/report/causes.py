@@ -24,7 +24,8 @@ class FindingGroup:
     def first(self) -> Finding:
         """The finding that is shown, with each call that any of them is about."""
         calls = dict.fromkeys(finding.call for finding in self.findings if finding.call)
-        return replace(self.findings[0], call="; ".join(sorted(calls)) or None)
+        suspects = next((each.suspects for each in self.findings if each.suspects), ())
+        return replace(self.findings[0], call="; ".join(sorted(calls)) or None, suspects=suspects)
 
     @property
     def scenarios(self) -> list[str | None]:

@@ -15,6 +15,7 @@ Faults = Sequence[str | None]
 
 WIDTH = 80
 _MOST_SCENARIOS = 8
+_LONGEST_SOURCE = 100
 _NUMBERED = re.compile(r"(\d+) \| (.*)")
 
 
@@ -75,6 +76,10 @@ def finding_lines(finding: Finding, faults: Faults, shape: str = "") -> list[Lin
             lines += wrapped("   = so:", "blue", text.removeprefix(CONSEQUENCE))
         else:
             lines.append(_source_line(text) if finding.location else _evidence(text))
+    for suspect in finding.suspects:
+        said = f"{suspect.file}:{suspect.line} in {suspect.function} {suspect.why}"
+        lines += wrapped("   = suspect:", "blue", said)
+        lines.append(_source_line(printable(f"{suspect.line} | {suspect.source}")))
     if finding.call:
         lines += wrapped("   = call:", "blue", finding.call)
     if finding.sent_by is not None:
@@ -167,7 +172,9 @@ def _evidence(text: str) -> Line:
 def _source_line(text: str) -> Line:
     """In a program, the evidence starts with the line at fault, after its number."""
     numbered = _NUMBERED.fullmatch(text)
-    return Line(f"{numbered[1]:>2} |  ", "blue", numbered[2]) if numbered else _evidence(text)
+    if not numbered:
+        return _evidence(text)
+    return Line(f"{numbered[1]:>2} |  ", "blue", shorten(numbered[2], _LONGEST_SOURCE))
 
 
 def wrapped(lead: str, lead_style: str, text: str, style: str = "") -> list[Line]:

@@ -22,7 +22,8 @@ class Writer(BaseWriter):
         self._write(summary)
 
     def _write(self, record: Record | Summary) -> None:
-        line = jsonio.dumps(record)
+        name = self.context.check_name
+        line = jsonio.dumps(jsonio.plain(record) | {"check": name} if name else record)
         if not line.isascii() or b"\x7f" in line:
             line = _BARE_CONTROLS.sub(lambda bare: b"\\u%04x" % ord(bare[0].decode()), line)
         if b"\\ud" in line:

@@ -13,10 +13,12 @@ from streamdoctor.report.markdown import code_span, fenced
 SECONDS = 60
 _MOST_LINES = 60
 _PLAIN_WORDS = r"[A-Za-z0-9 ,']+"
-_WORDS_IN = """
-def words_in(run):
-    return set(re.findall(r"\\b[^\\W\\d]+\\b|!", (run.output + " " + run.errors).lower()))
-"""
+_WORDS_IN = '''
+def words_in(text):
+    """Return those that are no part of the answer."""
+    words = re.findall(r"\\b[^\\W\\d]+\\b|!", text.lower())
+    return {word for word in words if word not in EXPECTED}
+'''
 _SPELLINGS = """
 def spellings(text):
     return text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
@@ -31,15 +33,21 @@ def values_in(value):
         for member in value.values() if isinstance(value, dict) else value:
             yield from values_in(member)
 '''
+_WHOLE = 'whole = run_command(WHOLE_REPLIES, tmp_path / "whole")\n'
 _SENT_BACK = "sent_back = list(values_in(run.requests[1:]))\n"
 # The lines of each claim, and the helper that they need.
 _ASSERTIONS: dict[Claim, tuple[str, str]] = {
     "succeeds": ("assert run.exit_code == 0, run.errors", ""),
     "ends": ('assert run.exit_code is not None, "the command did not end"', ""),
     "tells": (
-        'whole = run_command(WHOLE_REPLIES, tmp_path / "whole")\n'
-        "new_words = {word for word in words_in(run) - words_in(whole) if word not in EXPECTED}\n"
-        'assert run.exit_code or new_words, "nothing tells the user that the stream failed"',
+        _WHOLE
+        + "new_words = words_in(run.output + run.errors) - words_in(whole.output + whole.errors)\n"
+        'assert run.exit_code != whole.exit_code or new_words, "nothing tells of the failure"',
+        _WORDS_IN,
+    ),
+    "tells-client": (
+        _WHOLE + "has_other_words = words_in(run.body) != words_in(whole.body)\n"
+        'assert run.exit_code or has_other_words, "it ends as it does after a whole answer"',
         _WORDS_IN,
     ),
     "shows-words": (
@@ -85,19 +93,34 @@ _ASSERTIONS: dict[Claim, tuple[str, str]] = {
 def test_source(test: ReproTest, name: str) -> str:
     """`name` must be fit for a function's."""
     lines, helper = _ASSERTIONS[test.assertion.claim]
-    template = Template((files(__package__) / "repro_test.txt").read_text("utf-8"))
-    source = template.substitute(
+    source = Template(_part("test")).substitute(
         name=name,
         settings="\n".join(_settings(test)),
         assertion="\n".join(f"    {line}" for line in lines.split("\n")),
+        run_program=_part("service" if test.request else "command"),
         helpers=f"\n{helper}",
     )
-    source = source if "re." in lines + helper else source.replace("import re\n", "")
-    return source.rstrip() + "\n"
+    return _without_unused_imports(source).rstrip() + "\n"
+
+
+def _part(name: str) -> str:
+    return (files(__package__) / "repro_parts" / f"{name}.txt").read_text("utf-8")
+
+
+def _without_unused_imports(source: str) -> str:
+    functions = source.partition("\n\n\ndef ")[2]
+    for module in re.findall(r"(?m)^import (\S+)$", source):
+        if not re.search(rf"\b{re.escape(module)}\.\w", functions):
+            source = source.replace(f"import {module}\n", "", 1)
+    return source
 
 
 def _settings(test: ReproTest) -> Iterator[str]:
     yield _assigned("COMMAND", list(test.command))
+    if test.request:
+        yield _assigned("REQUEST", asdict(test.request))
+    else:
+        yield _assigned("INPUT", "".join(f"{line}\n" for line in test.typed))
     yield _assigned("FOLDER", test.folder)
     yield _assigned("IN_A_COPY", test.is_in_a_copy)
     yield _assigned("SECONDS", SECONDS)
@@ -152,6 +175,12 @@ def bug_report(repro: Repro) -> str:
     blocks.append(fenced(_body_of(reply)))
     if finding.evidence:
         blocks += ["## What happens", fenced("\n".join(map(printable, finding.evidence)))]
+    if finding.suspects:
+        said = (
+            f"{each.file}:{each.line} in {each.function} {each.why}\n    {each.source}"
+            for each in finding.suspects
+        )
+        blocks += ["## Suspect lines", fenced(printable_lines("\n".join(said)))]
     blocks += ["## The usual fix", fenced(printable(finding.help)), "## To reproduce"]
     if repro.test:
         blocks.append("The test beside this report needs only pytest. With streamdoctor:")

@@ -28,6 +28,8 @@ class Context:
     updates: bool = False
     # Under `check`, what is checked: the command or the target.
     checks: str | None = None
+    # Its name, if it is one of the project's own checks.
+    check_name: str | None = None
     # Under `check`, the text report starts with a line for each cause as it is found.
     shows_progress: bool = False
     # For `html`: the page's data, given a run's scenario and index, and its records.

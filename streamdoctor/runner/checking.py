@@ -12,7 +12,7 @@ from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import Served, Unchecked
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact
-from streamdoctor.model.records import CHECK, Problem, Record
+from streamdoctor.model.records import CHECK, Finding, Problem, Record, fails
 from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
 from streamdoctor.probes.python import masking
@@ -21,11 +21,12 @@ from streamdoctor.rules.output import split_character_in
 from streamdoctor.rules.witness.comparison import Comparison
 from streamdoctor.rules.witness.coverage import EXPECTABLE, shown_by_place
 from streamdoctor.runner.loop import OnProgress, Schedule, Trial, run_scenarios, subject_of
-from streamdoctor.runner.pool import Pace
+from streamdoctor.runner.pool import Pace, Pool
 from streamdoctor.runner.program_records import judged
 from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.shards import WHOLE, Shard
 from streamdoctor.runner.subject import Judged, RunScenario, Subject, Tried, Waits
+from streamdoctor.runner.suspects import Suspects
 from streamdoctor.runner.uncalled import last_words, why_not_called, why_not_called_again
 from streamdoctor.scenarios.made_up.given import GivenAnswer, answer_to
 from streamdoctor.scenarios.made_up.planning import MOST_KINDS_BROKEN, Planner
@@ -85,19 +86,30 @@ class Check:
 
     def records(self, progress: OnProgress = lambda done, total: None) -> Iterator[Record]:
         """Yield each run's result, followed by its findings."""
+        source = _MadeUp(self)
         with (
             subject_of(self.program, self.pace) as subject,
-            closing(run_scenarios(subject, _MadeUp(self), progress)) as results,
+            closing(run_scenarios(subject, source, progress)) as results,
         ):
+            suspects = None
+            if isinstance(subject, Pool):
+                suspects = Suspects(subject, source.first.provider, self._is_shown_in_full)
             for result in results:
                 if result.tried and self.program.save_to and result.findings():
                     save_run(result.tried, self.program.save_to)
                 if result.tried:
                     for notify in self.on_run:
                         notify(result.tried)
-                yield from result.records
+                yield from suspects.added_to(result) if suspects else result.records
                 if self.should_stop and self.should_stop():
                     return
+
+    def _is_shown_in_full(self, finding: Finding) -> bool:
+        """A long check gives one line to a warning in a shape that only other servers send."""
+        is_minor = finding.is_official is False and not fails(
+            finding.severity, self.settings.fail_on
+        )
+        return not (is_minor and self.is_long)
 
 
 class _MadeUp:

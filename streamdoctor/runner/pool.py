@@ -11,6 +11,7 @@ from functools import partial
 from typing import Self
 
 from streamdoctor.model.facts import Consumed, Opened, Served, Typed
+from streamdoctor.model.following import Followed
 from streamdoctor.model.identity import FindingKey, key_of
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding
@@ -118,6 +119,10 @@ class Pool:
         if is_changed or _outline(forked) != _outline(first.seen):
             self._stop_forking("the program acts differently when it is forked")
 
+    def follow(self, provider: Provider, followed: Followed) -> Observation:
+        """Make a run in which the probe follows these values. Others may be going on."""
+        return self._do(Task(lambda run: run(provider)), is_urgent=True, follows=followed)
+
     def each(self, tasks: Sequence[Task[T]]) -> Generator[T, None, None]:
         return self._in_order(tasks, self._do)
 
@@ -150,9 +155,17 @@ class Pool:
             yield from in_order(tasks, lambda task: threads.submit(do, task), running.end_all)
 
     def _do(
-        self, task: Task[T], *, fresh: bool = False, alone: bool = False, is_urgent: bool = False
+        self,
+        task: Task[T],
+        *,
+        fresh: bool = False,
+        alone: bool = False,
+        is_urgent: bool = False,
+        follows: Followed | None = None,
     ) -> T:
-        launch = Launch(server=None if fresh else self._server, running=self._running)
+        launch = Launch(
+            server=None if fresh else self._server, running=self._running, follows=follows
+        )
 
         def run(provider: Provider, *, skips_stall: bool) -> Observation:
             wanted = self._cores.count if alone else 1

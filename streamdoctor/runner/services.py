@@ -27,11 +27,11 @@ from streamdoctor.runner.pool import Pace, jobs_for
 from streamdoctor.runner.subject import Judged, T, Task, Tried, Waits
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.scenarios.reshaped import CALIBRATING
-from streamdoctor.scenarios.shapes.catalogue import TWO_CLIENTS
-from streamdoctor.scenarios.shapes.pages import FOR_A_PAGE
+from streamdoctor.scenarios.shapes.catalogue import SHAPES, TWO_CLIENTS
 from streamdoctor.subjects import process
 from streamdoctor.subjects.program import Program
 from streamdoctor.subjects.providers import MadeUpProvider, Provider
+from streamdoctor.subjects.service.requests import ServiceRequest
 from streamdoctor.subjects.service.service import Service
 from streamdoctor.subjects.service.users import Readers
 
@@ -75,6 +75,11 @@ class ProfiledService:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
+    @property
+    def request(self) -> ServiceRequest:
+        """The one that its first run showed it to take."""
+        return self._service.request
+
     def first(self, provider: Provider) -> Tried:
         if self._in_text is None and isinstance(provider, MadeUpProvider):
             seen = self._learn_layout(provider)
@@ -87,7 +92,7 @@ class ProfiledService:
         return self._run_in(self._service, provider)
 
     def stops(self, first: Observation) -> tuple[tuple[str, ...], int | None]:
-        for_a_page = FOR_A_PAGE if self._through.is_page else ()
+        for_a_page = (shape.name for shape in SHAPES if shape.needs_page and self._through.is_page)
         return ("disconnect", *for_a_page), self._service.layout.question
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:

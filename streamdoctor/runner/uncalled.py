@@ -4,6 +4,7 @@ from streamdoctor.model.blocked import reach_advice, why_blocked
 from streamdoctor.model.excerpt import printable, shorten
 from streamdoctor.model.facts import Missed
 from streamdoctor.model.observation import Observation
+from streamdoctor.model.showing import collapsed
 from streamdoctor.probes.python import masking
 
 
@@ -17,7 +18,7 @@ def why_not_called(seen: Observation) -> str:
     else:
         why = "give it the arguments that lead to a call, and any input with --type"
         if said := (seen.ran.output or "").strip() or seen.ran.errors.strip():
-            last_lines = masking.masked_text(" ".join(said.split()))[-200:]
+            last_lines = masking.masked_text(collapsed(said))[-200:]
             why += f"; it exited 0 after `{printable(last_lines)}`"
     if lack := why_blocked(seen) or reach_advice(seen):
         why = f"{why.rstrip('.')}; {masking.masked_text(lack)}"

@@ -20,7 +20,6 @@ from streamdoctor.scenarios.shapes.catalogue import (
     shaped_as,
     shapes_named,
 )
-from streamdoctor.scenarios.shapes.pages import FOR_A_PAGE
 from streamdoctor.scenarios.shapes.sending import streamed
 from streamdoctor.scenarios.shapes.shape import STOPS, Shape
 from streamdoctor.scenarios.shapes.steps import failed_half_way
@@ -65,10 +64,13 @@ def scenarios_in(
 
     `stops` are the faults of the consumer that the subject can be given. Raises DoesNotApply.
     """
-    if stop_in(name) and name not in stops:
-        raise DoesNotApply(f"`{name}` does not apply: streamdoctor cannot stop this consumer so")
-    if not set(FOR_A_PAGE).isdisjoint(name.split(AND)) and name not in stops:
-        raise DoesNotApply(f"`{name}` does not apply: it is for a page, under --browser")
+    restricted = [each for each in SHAPES if each.name in name.split(AND) and each.is_restricted]
+    if restricted and name not in stops:
+        if stop_in(name):
+            why = "streamdoctor cannot stop this consumer so"
+        else:
+            why = "it is for a page, under --browser"
+        raise DoesNotApply(f"`{name}` does not apply: {why}")
     turns, causes = {}, []
     for recorded in used:
         try:

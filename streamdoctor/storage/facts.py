@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ValidationError, create_model
 
-from streamdoctor.model import exchanges, jsonio, services  # noqa: F401 - they define kinds of fact
+from streamdoctor.model import exchanges, following, jsonio, services  # noqa: F401 - kinds of fact
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import SpanEnded, SpanStarted
 from streamdoctor.model.jsonio import Json

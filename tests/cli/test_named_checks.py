@@ -38,6 +38,12 @@ def test_one_can_be_named_and_the_command_line_overrules_it(cli, project):
     assert "did you mean" in cli("check", "silnt").err.lower()
 
 
+def test_each_json_line_names_its_check(cli, project):
+    lines = map(json.loads, cli("check", "--json").out.splitlines())
+    named = [(line["check"], line["type"]) for line in lines]
+    assert ("silent", "finding") in named and named[-1] == ("telling", "summary")
+
+
 def test_an_accepted_finding_that_is_gone_is_reported(cli, project):
     assert cli("check", "silent", "--update").code == 0
     gone = cli("check", "silent", "--json", env={"TELL": "1"}).records("gone")

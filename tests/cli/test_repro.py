@@ -13,6 +13,23 @@ from tests.sandbox.parts import needs_sandbox
 pytestmark = [pytest.mark.slow, needs_sandbox]
 
 SAMPLE = Path(__file__).parents[2] / "samples/programs/weather_agent.py"
+SERVICE = SAMPLE.with_name("chat_service.py")
+CHAT = """\
+import json, os
+from urllib.request import urlopen
+history = []
+while True:
+    history.append({"role": "user", "content": input("> ")})
+    body = json.dumps({"model": "m", "stream": True, "messages": history}).encode()
+    with urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body) as response:
+        chunks = [json.loads(line[5:]) for line in response if line.startswith(b"data: {")]
+    choices = [choice for chunk in chunks for choice in chunk["choices"]]
+    text = "".join(choice["delta"].get("content") or "" for choice in choices)
+    if not any(choice["finish_reason"] for choice in choices):
+        print("The answer was cut off.")
+    print(text)
+    history.append({"role": "assistant", "content": text})
+"""
 PRINT = "print(text)"
 RESULT = 'result = "sunny in " + call["function"]["arguments"]'
 
@@ -55,6 +72,45 @@ def test_a_written_test_fails_until_its_bug_is_mended(cli, tmp_path, scenario, e
     cli("check", *options, "--", *write_agent(tmp_path, edit))
     assert outcome_of_written_tests() == "1 failed"
     write_agent(tmp_path)
+    assert outcome_of_written_tests() == "1 passed"
+
+
+@pytest.mark.parametrize(
+    "scenario, edit",
+    [
+        ("eof", ('print("The answer was cut off.")', "pass")),
+        ("plain", ('"content": text}', '"content": text[20:]}')),
+        ("emoji", (PRINT, "print(text.encode('ascii').decode())")),
+    ],
+)
+def test_a_chats_test_types_its_questions(cli, scenario, edit):
+    Path("chat.py").write_text(CHAT.replace(*edit))
+    cli("check", f"--scenario={scenario}", "--repro=repro", "--", sys.executable, "chat.py")
+    assert outcome_of_written_tests() == "1 failed"
+    Path("chat.py").write_text(CHAT)
+    assert outcome_of_written_tests() == "1 passed"
+
+
+@pytest.mark.parametrize(
+    "scenario, edit",
+    [
+        ("eof", ('raise ValueError("no end")', "pass")),
+        ("blank-lines", ("yield text", "yield text.replace('\\n', '')")),
+        ("emoji", ("yield text", "yield text.encode('ascii').decode()")),
+    ],
+)
+def test_a_services_test_starts_it_and_asks_it(cli, scenario, edit):
+    at_the_end = "                    yield text\n"
+    mended = SERVICE.read_text().replace(
+        at_the_end,
+        f'{at_the_end}            if data == b"[DONE]":\n                return\n'
+        '    raise ValueError("no end")\n',
+    )
+    Path("server.py").write_text(mended.replace(*edit))
+    options = f"--scenario={scenario}", "--repro=repro", "--through=/chat"
+    cli("check", *options, "--", sys.executable, "server.py")
+    assert outcome_of_written_tests() == "1 failed"
+    Path("server.py").write_text(mended)
     assert outcome_of_written_tests() == "1 passed"
 
 

@@ -10,6 +10,7 @@ from benchmarks.survey.confirm.running import Run
 FORECAST = "Rain at first, then sun."
 CALL_VALUES = ["call_1", "Perth", "call_2", "Troon"]
 COUNTS = ["311", "47"]
+SIGNATURE = "c2lnbmVk"
 
 _OF_A_CALL = re.compile(r"call_\d|Perth|Troon|weather.*weather")
 _OF_A_RESULT = re.compile(r"^Sun|not found|Unknown tool")
@@ -43,6 +44,14 @@ def calls_sent_back(run: Run) -> Comparison:
     return Comparison(sent, f"sends back {_listed(values)}", set(values) == set(CALL_VALUES))
 
 
+def signature_sent_back(run: Run) -> Comparison:
+    is_kept = SIGNATURE in json.dumps(run.requests[1:])
+    got = f"sends the call back {'with' if is_kept else 'without'} its signature"
+    if len(run.requests) < 2:
+        raise ValueError(f"no call was sent back: the program {_ending(run)}")
+    return Comparison("a call with a signature", got, is_kept)
+
+
 def calls_in_span(run: Run) -> Comparison:
     sent = "two calls: call_1 for Perth, and call_2 for Troon"
     values = _call_values(_first_span(run)["attributes"])
@@ -69,6 +78,7 @@ def failure_in_span(run: Run) -> Comparison:
 # These must agree on the ordinary answer, or a disagreement would show nothing.
 OF_WHOLE_ANSWERS: dict[str, Callable[[Run], Comparison]] = {
     "program-failed": survival,
+    "consumer-shape-assumed": survival,
     "answer-corrupted": whole_answer,
     "tool-call-corrupted": calls_sent_back,
     "span-disagrees": calls_in_span,
@@ -79,12 +89,16 @@ OF_BROKEN_ANSWERS: dict[str, Callable[[Run], Comparison]] = {
     "span-hides-failure": failure_in_span,
 }
 BY_RULE = OF_WHOLE_ANSWERS | OF_BROKEN_ANSWERS
+# These take the place of the rule's.
+BY_SCENARIO = {("signature-on-call", "answer-corrupted"): signature_sent_back}
 
 
 def _ending(run: Run) -> str:
     if run.exit_code == 0:
-        first_line = run.output.strip().partition("\n")[0]
-        return f"prints {first_line!r} and exits 0"
+        lines = [line.strip() for line in run.output.strip().split("\n")]
+        # An application prints its banner first, and may draw the answer several times.
+        line = next((each for each in reversed(lines) if "Rain at" in each), lines[0])
+        return f"prints {line!r} and exits 0"
     if exceptions := _EXCEPTION.findall(run.errors):
         return f"raises {exceptions[-1][:_LONGEST_LINE]}"
     last_line = run.errors.strip().rpartition("\n")[2]

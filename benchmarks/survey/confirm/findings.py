@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Iterator
 
 from benchmarks.survey.confirm import gateways
-from benchmarks.survey.confirm.comparisons import BY_RULE, OF_WHOLE_ANSWERS, Comparison
+from benchmarks.survey.confirm.comparisons import BY_RULE, BY_SCENARIO, OF_WHOLE_ANSWERS, Comparison
 from benchmarks.survey.confirm.running import Run, run
 from benchmarks.survey.confirm.server import bodies_for, body_path
 from benchmarks.survey.results import Finding
@@ -39,6 +39,7 @@ def confirm(
             raise NotConfirmed(f"{place}: the control failed\n{control.errors}")
         if finding.rule in OF_WHOLE_ANSWERS and not compare(control).agrees:
             raise NotConfirmed(f"{place}: even the control {compare(control).got}")
+        compare = BY_SCENARIO.get((finding.scenario, finding.rule), compare)
         comparison = compare(run_on(finding.scenario))
         if comparison.agrees:
             raise NotConfirmed(f"{place}: nothing is wrong, since it {comparison.got}")

@@ -43,6 +43,7 @@ def environment(url: str, home: str) -> dict[str, str]:
         **dict.fromkeys(keys, "made-up"),
         "PATH": os.environ["PATH"],
         "HOME": home,
+        "TMPDIR": home,
         "OPENAI_BASE_URL": f"{url}/v1",
         "OPENAI_API_BASE": f"{url}/v1",
         "ANTHROPIC_BASE_URL": url,

@@ -1,6 +1,7 @@
 """A provider that sends stored bodies, and keeps the requests that it gets."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 BODIES = Path(__file__).resolve().parent / "bodies"
+# OpenAI sends this chunk only if it is asked to.
+_COUNTS_ALONE = re.compile(rb'data: .*"choices":\[\],"usage".*\n\n')
 
 
 def bodies_for(subject_name: str, dialect: str) -> str:
@@ -28,6 +31,9 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def next_body(self) -> str:
+        has_own_bodies = not self.folder.startswith(("openai-", "anthropic"))
+        if self.scenario == "plain" and not (self.requests[0].get("tools") or has_own_bodies):
+            return "text"
         if len(self.requests) == 1:
             return self.scenario
         later = f"{self.scenario}.later"
@@ -45,6 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = body_path(self.server.folder, name).read_bytes()
         if b'"get_weather"' not in request:
             body = body.replace(b'"get_weather"', b'"weather"')  # The tool's other name.
+        if b'"include_usage"' not in request and not name.startswith("usage"):
+            body = _COUNTS_ALONE.sub(b"", body)
 
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")

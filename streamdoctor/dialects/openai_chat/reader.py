@@ -2,7 +2,7 @@
 
 from streamdoctor.dialects.asking import value_at
 from streamdoctor.dialects.openai_chat.openings import Openings
-from streamdoctor.dialects.reader import Reader, as_text, type_of
+from streamdoctor.dialects.reader import Reader, as_text, count_at, type_of
 from streamdoctor.dialects.update_log import UpdateLog
 from streamdoctor.model import jsonio
 from streamdoctor.model.anomalies import Anomaly
@@ -89,6 +89,10 @@ class OpenAiChatReader(Reader):
         if usage:
             self.count(usage, "prompt_tokens", "completion_tokens")
             self.count_details(usage, "prompt_tokens_details", "completion_tokens_details")
+            # xAI leaves the reasoning out of the output's count, and puts it in the total.
+            counted = count_at(usage, "prompt_tokens") + count_at(usage, "completion_tokens")
+            uncounted = count_at(usage, "total_tokens") - counted
+            self.out.is_reasoning_apart = 0 < uncounted == self.out.reasoning_tokens
 
     def _notice_restart(self, value: Json, choice: Json) -> None:
         delta = choice.get("delta")

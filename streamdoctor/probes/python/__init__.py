@@ -29,6 +29,8 @@ REACH_VARIABLE = "STREAMDOCTOR_REACH"
 WRITABLE_VARIABLE = "STREAMDOCTOR_WRITABLE"
 # Set if backoff.py is to skip the program's pauses between attempts.
 HURRY_VARIABLE = "STREAMDOCTOR_HURRY"
+# The file that tells following.py which values to follow, and through which libraries.
+FOLLOW_VARIABLE = "STREAMDOCTOR_FOLLOW"
 # The folder in which runs share the bytecode of libraries.
 BYTECODE_VARIABLE = "STREAMDOCTOR_BYTECODE"
 

@@ -84,13 +84,19 @@ def path_of_calls() -> tuple[int, ...]:
     return tuple(instructions)
 
 
-def place(code: CodeType, line: int | None = None) -> Place:
-    return place_in(code.co_filename, line or code.co_firstlineno, code.co_name)
+def place(code: CodeType, line: int | None = None, last_line: int | None = None) -> Place:
+    return place_in(code.co_filename, line or code.co_firstlineno, code.co_name, last_line)
 
 
-def place_in(filename: str, line: int, function: str) -> Place:
-    source = _shortened(linecache.getline(filename, line).rstrip())
-    return {"file": _shown(filename), "line": line, "function": function, "source": source}
+def place_in(filename: str, line: int, function: str, last_line: int | None = None) -> Place:
+    further = linecache.getlines(filename)[line : last_line or line]
+    source = " ".join([linecache.getline(filename, line).rstrip(), *map(str.strip, further)])
+    return {
+        "file": _shown(filename),
+        "line": line,
+        "function": function,
+        "source": _shortened(source),
+    }
 
 
 def _shortened(source: str) -> str:

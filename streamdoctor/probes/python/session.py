@@ -14,6 +14,7 @@ from . import (
     CONTENT_VARIABLE,
     ENTRY_VARIABLE,
     FACTS_VARIABLE,
+    FOLLOW_VARIABLE,
     FORK_VARIABLE,
     NETWORK_VARIABLE,
     REACH_VARIABLE,
@@ -39,6 +40,7 @@ from .patching import observe, on_audit, quietly, when_imported
 
 # Those that Python is not to empty as it exits, besides the probe's own.
 spared_modules: list[str] = []
+_before_end: list[Callable[[], None]] = []
 _at_end: list[Callable[[], None]] = []
 
 
@@ -73,6 +75,11 @@ def begin_run() -> None:
     quietly(redirecting.leave_tunnel)
     if modules := installed.entry_modules():
         os.environ[ENTRY_VARIABLE] = " ".join(modules)
+    if followed := os.environ.get(FOLLOW_VARIABLE):
+        following = importlib.import_module(f"{__package__}.following")
+        follower = following.Follower(followed, responses.progress)
+        _before_end.append(follower.end)
+        follower.begin()
 
 
 def begin(options: log.Options) -> None:
@@ -83,6 +90,8 @@ def begin(options: log.Options) -> None:
 
 
 def end() -> None:
+    while _before_end:
+        quietly(_before_end.pop())
     quietly(generators.report_suspended, "never")
     quietly(responses.report_unfinished)
     quietly(crashes.report_unasked)

@@ -105,6 +105,10 @@ function findingCard(finding, event, goTo) {
     element("p", withCode(finding.message)),
     note("at", finding.location && element("code", finding.location)),
     finding.evidence.length && element("pre", finding.evidence.join("\n")),
+    finding.suspects.flatMap(({ file, line, function: name, source, why }) => [
+      note("suspect", [element("code", legible(`${file}:${line}`)), legible(` in ${name} ${why}`)]),
+      element("pre", legible(`${line} | ${source}`)),
+    ]),
     note("note", !finding.counted && "in the legacy engine; --engine legacy fails on it"),
     note("help", finding.help),
     finding.rerun && element("pre", `$ ${legible(finding.rerun)}`),

@@ -2,6 +2,7 @@
 
 from streamdoctor.model.facts import Raised
 from streamdoctor.model.observation import Observation
+from streamdoctor.model.showing import collapsed
 
 # A shorter message, such as a key, could be in any text.
 _SHORTEST_MESSAGE = 4
@@ -12,9 +13,9 @@ def origin_of_printed(facts: Observation, printed: str) -> Raised | None:
 
     Of an exception and the one that wraps it, that is the earlier.
     """
-    printed = " ".join(printed.split())
+    printed = collapsed(printed)
     raised = facts.all(Raised)
-    quoted = (each for each in raised if _is_quoted(" ".join(each.message.split()), printed))
+    quoted = (each for each in raised if _is_quoted(collapsed(each.message), printed))
     named = (each for each in raised if not each.message and f"{each.error}:" in printed)
     return next(quoted, None) or next(named, None)
 

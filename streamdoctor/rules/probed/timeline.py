@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from streamdoctor.model.excerpt import printable, shorten
+from streamdoctor.model.excerpt import printable
 from streamdoctor.model.facts import (
     Bye,
     Closed,
@@ -113,7 +113,7 @@ def evidence(stack: Stack) -> tuple[str, ...]:
     """The line itself, then its callers, since a shared helper hides which of them is at fault."""
     lines = []
     if stack and (source := stack[0].source.strip()):
-        lines.append(f"{stack[0].line} | {shorten(source, 100)}")
+        lines.append(f"{stack[0].line} | {source}")
     for caller in stack[1:]:
         if caller.function != "<module>" or caller is stack[1]:
             lines.append(f"called from {caller.file}:{caller.line} in {caller.function}")

@@ -57,10 +57,14 @@ def compare(comparison: Comparison, downstream: Downstream) -> None:
         ]
 
 
+def _answer_among(turns: list[Delivered], downstream: Downstream) -> Delivered:
+    answers = [each for each in turns if not downstream.is_aside(each.exchange)]
+    return (answers or turns)[-1]
+
+
 def _compare_page(comparison: Comparison, downstream: Downstream, turns: list[Delivered]) -> None:
     """A page may render the text, and put what it likes around it."""
-    answers = [each for each in turns if not downstream.is_aside(each.exchange)]
-    turn, shown = (answers or turns)[-1], downstream.written
+    turn, shown = _answer_among(turns, downstream), downstream.written
     if not (downstream.layout.text_at and turn.answer.joined("text").strip()):
         return
     comparison.has_compared = True
@@ -73,8 +77,7 @@ def _compare_page(comparison: Comparison, downstream: Downstream, turns: list[De
 
 
 def _compare_text(comparison: Comparison, downstream: Downstream, turns: list[Delivered]) -> None:
-    answers = [each for each in turns if not downstream.is_aside(each.exchange)]
-    turn, layout = (answers or turns)[-1], downstream.layout
+    turn, layout = _answer_among(turns, downstream), downstream.layout
     sent, got = turn.answer.joined("text").strip(), downstream.text
     if not sent or not (layout.text_at or layout.dialect):
         return

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 
 from streamdoctor.model.exchanges import Exchange
+from streamdoctor.model.facts import Typed
 from streamdoctor.model.jsonio import parsed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding
 from streamdoctor.model.repro import Assertion
+from streamdoctor.model.services import ServiceResponse
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.comparison import Comparison
 from streamdoctor.rules.witness.shown import Mismatch
@@ -23,18 +25,23 @@ _ERROR_NAME = re.compile(r"\w+(?:Error|Exception)\b")
 
 def assertions_for(finding: Finding, seen: Observation) -> Iterator[Assertion]:
     """Yield those that could fail on it, the most lenient first."""
-    comparison = Run(seen).comparison
+    comparison, is_service = Run(seen).comparison, bool(seen.first(ServiceResponse))
+    answers = [each.answer for each in seen.all(Exchange) if each.answer]
+    has_crashed = finding.rule in _OF_A_CRASH and (seen.ran.has_failed or is_service)
     if finding.rule == "failure-ignored":
-        answers = (each.answer for each in seen.all(Exchange) if each.answer)
         sent = " ".join(part.value for answer in answers for part in answer.parts)
-        yield Assertion("tells", sent.lower())
+        yield Assertion("tells-client" if is_service else "tells", sent.lower())
     elif finding.rule == "consumer-hung":
         yield Assertion("ends")
-    elif finding.rule == "error-logged":
+    # A chat may exit with any code when its input ends.
+    elif finding.rule == "error-logged" or (has_crashed and seen.first(Typed)):
         if name := _ERROR_NAME.search(" ".join(finding.evidence[-1:])):
             yield Assertion("logs-nothing", name[0])
-    elif seen.ran.has_failed and finding.rule in _OF_A_CRASH:
+    elif has_crashed:
         yield Assertion("succeeds")
+        # A service may tell of its crash under status 200.
+        if is_service and answers and answers[-1].finish == "stop":
+            yield Assertion("shows-words", answers[-1].joined("text"))
     elif comparison:
         for mismatch in comparison.mismatches:
             if finding.message == f"{mismatch.place} {mismatch.how}":
@@ -52,7 +59,7 @@ def _of_mismatch(mismatch: Mismatch, comparison: Comparison) -> Iterator[Asserti
             yield Assertion("answers-calls", [call.id for call in answer.calls if call.id])
     elif mismatch.was_sent_back:
         yield Assertion("sends-text", mismatch.sent)
-    elif mismatch.place != "the output":
+    elif mismatch.place not in ("the output", "the service"):
         return
     elif mismatch.topic == "usage":
         yield Assertion("shows-count", comparison.counts("input"))

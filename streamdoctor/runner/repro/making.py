@@ -9,35 +9,39 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.environment import stand_in_environment
 from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import listed
-from streamdoctor.model.exchanges import Exchange, Shaped
+from streamdoctor.model.exchanges import Exchange, NextQuestion, Shaped
 from streamdoctor.model.facts import Contained, Opened, Served, Typed
 from streamdoctor.model.identity import key_of
 from streamdoctor.model.observation import PROGRAM, Observation
 from streamdoctor.model.public import public_finding
 from streamdoctor.model.records import Finding, Record, fails
-from streamdoctor.model.repro import CannedReply, Repro, ReproTest
+from streamdoctor.model.repro import CannedReply, CannedRequest, Repro, ReproTest
+from streamdoctor.model.services import Layout
 from streamdoctor.model.trace import Script
 from streamdoctor.probes.python import masking
 from streamdoctor.rules.made_up_words import failed_tool
 from streamdoctor.rules.witness.comparing import compare_run
 from streamdoctor.runner.checking import Check, first_plan, planner_for
 from streamdoctor.runner.loop import subject_of
-from streamdoctor.runner.pool import Pace
+from streamdoctor.runner.pool import QUESTIONS, Pace
 from streamdoctor.runner.program_records import tools_called_in
 from streamdoctor.runner.programs import ProgramReplay
 from streamdoctor.runner.repro import trying
 from streamdoctor.runner.repro.assertions import assertions_for
 from streamdoctor.runner.repro.versions import versions_of
 from streamdoctor.runner.saving import as_saved
+from streamdoctor.runner.services import ProfiledService
 from streamdoctor.runner.shrink.in_conversation import InConversation, judge_by_program
 from streamdoctor.runner.shrink.shrinker import Shrinker
-from streamdoctor.runner.subject import Tried
+from streamdoctor.runner.subject import Subject, Tried
 from streamdoctor.scenarios.made_up.tools import EVERY_TOOL
 from streamdoctor.scenarios.reshaped import as_whole
 from streamdoctor.scenarios.scenario import Turn
@@ -54,21 +58,24 @@ _INSTALLED_UNDER = re.compile(r"[^\s\"']*[\\/](?:site-packages|dist-packages|nod
 @dataclass(frozen=True)
 class Reproducer:
     check: Check
+    subject: Subject
+    # Its first run, which is on ordinary answers.
+    plain: Tried
     # It gives a test's source. It is passed in, since a runner draws nothing.
     source_of: Callable[[ReproTest, str], str]
 
-    @cached_property
-    def plain(self) -> Tried:
-        """A run on ordinary answers."""
-        check = self.check
-        provider = MadeUpProvider(first_plan(check.program, check.seed, check.tools, check.answers))
-        return Tried(provider, check.program.run(provider))
+    @classmethod
+    @contextlib.contextmanager
+    def of(cls, check: Check, source_of: Callable[[ReproTest, str], str]) -> Iterator[Self]:
+        plan = first_plan(check.program, check.seed, check.tools, check.answers)
+        with subject_of(check.program, Pace(jobs=1, fresh=True)) as subject:
+            yield cls(check, subject, subject.first(MadeUpProvider(plan)), source_of)
 
     @cached_property
     def with_tools_run(self) -> Tried | None:
         """A run in which its tools were run as they will be once it is mended, if there is one."""
         single = (MadeUpProvider(plan) for plan in planner_for(self.plain).plans("single-call"))
-        others = (Tried(provider, self.check.program.run(provider)) for provider in single)
+        others = (Tried(provider, self.subject.run(provider)) for provider in single)
         return next((each for each in chain([self.plain], others) if _ran_tools(each.seen)), None)
 
     def repro(self, finding: Finding, tried: Tried, test_path: Path) -> Repro:
@@ -100,29 +107,29 @@ class Reproducer:
         check, deadline = self.check, time.monotonic() + _SHRINK_SECONDS
         plan = first_plan(check.program, check.seed, check.tools)
         replay = ProgramReplay.of(check.program, [], (), check.settings)
-        with subject_of(check.program, Pace(jobs=1, fresh=True)) as subject:
-            saved = Reading(as_saved(tried))
-            stream, judge = judge_by_program(saved, finding.rule, replay, subject, plan)
-            if not isinstance(judge, InConversation):
-                return
+        saved = Reading(as_saved(tried))
+        stream, judge = judge_by_program(saved, finding.rule, replay, self.subject, plan)
+        if not isinstance(judge, InConversation):
+            return
+        original_values = _values_in(stream, tried)
 
-            original_values = _values_in(stream, tried)
+        def if_usable(reading: Reading) -> list[Record]:
+            is_usable = _values_in(reading, tried) <= original_values
+            is_usable &= bool(reading.answer.parts) or not stream.answer.parts
+            return judge(reading) if is_usable and time.monotonic() < deadline else []
 
-            def if_usable(reading: Reading) -> list[Record]:
-                is_usable = _values_in(reading, tried) <= original_values
-                is_usable &= bool(reading.answer.parts) or not stream.answer.parts
-                return judge(reading) if is_usable and time.monotonic() < deadline else []
-
-            small = Shrinker(stream, finding.rule, if_usable, check.settings, True).smallest()
-            for run in judge.runs(Reading(small)):
-                same = (each for each in run.findings() if key_of(each) == key_of(finding))
-                if run.tried and (again := next(same, None)):
-                    yield again, run.tried
+        small = Shrinker(stream, finding.rule, if_usable, check.settings, True).smallest()
+        for run in judge.runs(Reading(small)):
+            same = (each for each in run.findings() if key_of(each) == key_of(finding))
+            if run.tried and (again := next(same, None)):
+                yield again, run.tried
 
     def _why_no_test(self, finding: Finding, seen: Observation) -> str | None:
-        program = self.check.program
-        if program.through or program.target or seen.first(Typed):
-            return "a test is written only for a command that exits by itself"
+        program, through = self.check.program, self.check.program.through
+        if not program.command:
+            return "a test needs a command to run"
+        if through and (through.is_page or through.is_websocket or through.before):
+            return "a test asks a service in one plain HTTP request"
         if program.containment == "probe":
             return "with no sandbox it cannot be tried first; add --no-sandbox to allow that"
         if not any(assertions_for(finding, seen)):
@@ -140,15 +147,35 @@ class Reproducer:
         for version, assertion in product((brief, turns), assertions_for(finding, tried.seen)):
             yield ReproTest(
                 command=_portable(self.check.program.command),
+                typed=self._typed(),
+                request=self._request(tried.seen),
                 folder=Path(os.path.relpath(Path.cwd(), path.parent.resolve())).as_posix(),
                 variables=stand_in_environment("{url}", {}) | {"PYTHONIOENCODING": "utf-8"},
                 replies=tuple(_canned(turn.script, ask) for turn, ask in version),
-                whole_replies=self._whole(tried) if assertion.claim == "tells" else (),
+                whole_replies=self._whole(tried) if finding.rule == "failure-ignored" else (),
                 assertion=assertion,
                 runs_tools=bool(tools_called_in(tried.seen)),
                 is_in_a_copy=any(path[0] not in "/~" for path in changed),
                 effects=tuple(self._foreseen_effects(tried)),
             )
+
+    def _typed(self) -> tuple[str, ...]:
+        lines = (self.check.program.typed or QUESTIONS) if self.plain.seen.first(Typed) else ()
+        return tuple(map(masking.masked_text, lines))
+
+    def _request(self, seen: Observation) -> CannedRequest | None:
+        if not isinstance(self.subject, ProfiledService):
+            return None
+        request = self.subject.request
+        return CannedRequest(
+            method=request.method,
+            url=masking.masked_text(request.url),
+            headers={name: masking.masked_text(value) for name, value in request.headers.items()},
+            body=masking.masked_text(request.body.decode(errors="replace")),
+            port=urlsplit(request.url.replace("{port}", "0")).port or 0,
+            times=2 if seen.first(NextQuestion) else 1,
+            framing=(seen.first(Layout) or Layout()).framing,
+        )
 
     def _if_failing(self, test: ReproTest, path: Path) -> ReproTest | None:
         """Return it with the changes that it was seen to make, unless it does not fail."""
@@ -275,5 +302,6 @@ def _without_local_paths(finding: Finding) -> Finding:
         finding,
         location=finding.location and shortened(finding.location),
         evidence=tuple(map(shortened, finding.evidence)),
+        suspects=tuple(replace(each, file=shortened(each.file)) for each in finding.suspects),
         rerun=finding.rerun and shortened(finding.rerun),
     )

@@ -27,5 +27,3 @@ page_cut = Shape(
     is_beyond_events=True,
     needs_page=True,
 )
-
-FOR_A_PAGE = (html_as_text.name, page_cut.name)

@@ -13,6 +13,7 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import listed, printable, shorten
 from streamdoctor.model.observation import Fact
 from streamdoctor.model.services import ServiceOptions
+from streamdoctor.model.showing import collapsed
 from streamdoctor.net.server import Incoming
 from streamdoctor.subjects import secrets
 from streamdoctor.subjects.service import openapi, requests
@@ -78,6 +79,7 @@ class HttpSession:
     def __init__(self, client: HttpClient) -> None:
         self._client = client
         self.fields = KnownFields()
+        self.fields.values |= client.fixed_fields
         self.cookies: dict[str, str] = {}
         self._has_begun = False
 
@@ -91,7 +93,9 @@ class HttpSession:
 
     async def prepare(self, marker: str, reply: ServiceReply) -> bool:
         """Make the requests that come first. If one fails, say so in `reply` and return False."""
-        self.fields.values |= {**self._client.fixed_fields, "marker": marker}
+        # No reply's field takes the place of these.
+        own = {**self._client.fixed_fields, "marker": marker}
+        self.fields.values |= own
         for step in self._steps_due():
             try:
                 response = await self.send(step)
@@ -100,12 +104,12 @@ class HttpSession:
                 reply.ending, reply.obstacle = "cut", f"`{step}` got no whole response"
                 return False
             if response.is_error:
-                said = shorten(" ".join(response.text.split()), 200)
+                said = shorten(collapsed(response.text), 200)
                 reply.status, reply.ending = response.status_code, "complete"
                 reply.obstacle = f"`{step}` was answered HTTP {response.status_code} `{said}`"
                 return False
             self.fields.learn(jsonio.loads_or(response.content))
-            self.fields.values |= {**self._client.fixed_fields, "marker": marker}
+            self.fields.values |= own
         self._has_begun = True
         return True
 
@@ -125,7 +129,6 @@ class HttpSession:
     def filled(self, request: ServiceRequest) -> tuple[str, dict[str, str], bytes]:
         """Return the URL, the headers and the body. Raises StreamdoctorError."""
         fields = self.fields
-        fields.values = self._client.fixed_fields | fields.values
         if name := fields.unknown_in(request.url):
             known = listed(list(fields.values)[-_MOST_FIELDS_LISTED:])
             why = f"no earlier reply has the field `{name}` for `{request}`; there are {known}"

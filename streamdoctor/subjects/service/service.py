@@ -33,6 +33,7 @@ from streamdoctor.subjects.service.clients import ServiceClient
 from streamdoctor.subjects.service.host import Host, free_port
 from streamdoctor.subjects.service.http import HttpClient
 from streamdoctor.subjects.service.probed import ServiceProbe
+from streamdoctor.subjects.service.requests import ServiceRequest
 from streamdoctor.subjects.service.users import Readers, Users
 from streamdoctor.subjects.service.visit import Visit
 
@@ -95,6 +96,10 @@ class Service:
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
+
+    @property
+    def request(self) -> ServiceRequest:
+        return self._http.ways[0]
 
     @property
     def layout(self) -> Layout:
@@ -294,7 +299,7 @@ class Service:
             # Only a client that was still there can have been kept waiting.
             call.reached_bound &= visit.reply.ending == "client-left"
         scenario = visit.provider.scenario()
-        relayed = visit.relayed().replace(ask=self._http.ways[0].ask())
+        relayed = visit.relayed().replace(ask=self.request.ask())
         is_hung = relayed.ending == "stalled" and not self._users.may_stay_open(relayed)
         ran = served.ran(log, scenario).replace(
             errors=self._host.output(printed),

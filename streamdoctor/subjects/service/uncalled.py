@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from streamdoctor.model.excerpt import listed, shorten
 from streamdoctor.model.services import MESSAGES_TYPE, PAGE_TYPE, PageSeen
+from streamdoctor.model.showing import collapsed
 from streamdoctor.subjects.service.requests import ServiceRequest
 from streamdoctor.subjects.service.visit import Visit
 
@@ -20,7 +21,7 @@ def why_not_called(attempts: Sequence[tuple[object, Visit]], upstream: str | Non
         return f"the service's call was not answered: {miss}"
     if reply.obstacle:
         return f"the service could not be asked: {reply.obstacle}"
-    said = shorten(" ".join(visit.relayed().body.split()), 300)
+    said = shorten(collapsed(visit.relayed().body), 300)
     is_refused = 400 <= (reply.status or 0) < 500 or reply.status in _OF_THE_ADDRESS
     if reply.content_type == PAGE_TYPE:
         errors = (

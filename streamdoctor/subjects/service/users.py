@@ -208,11 +208,11 @@ class Users:
             return (self._client.stays_open or is_second) and idle > 1.5 * PATIENCE_SECONDS
         if not (self._client.stays_open or self.layout.stays_open):
             return idle > _IDLE_SECONDS
-        if self._readers.has_ended(visit.relayed(), self.layout):
-            return True
-        if self.layout.ending or self.layout.done_when:
-            return idle > _IDLE_SECONDS
-        return idle > PATIENCE_SECONDS or self._has_whole_text(visit)
+        has_ending = self.layout.ending or self.layout.done_when
+        if visit.seems_whole is None:
+            has_ended = self._readers.has_ended(visit.relayed(), self.layout)
+            visit.seems_whole = has_ended or (not has_ending and self._has_whole_text(visit))
+        return visit.seems_whole or idle > (_IDLE_SECONDS if has_ending else PATIENCE_SECONDS)
 
     def _has_whole_text(self, visit: Visit) -> bool:
         if any(call.script and call.script.is_edited for call in visit.calls[-1:]):

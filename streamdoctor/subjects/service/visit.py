@@ -36,6 +36,8 @@ class Visit:
         self.reply = ServiceReply()
         # What the session saw besides the reply.
         self.facts: list[Fact] = []
+        # What its user made of the reply. None again whenever more has happened.
+        self.seems_whole: bool | None = None
         self._server, self._first_call = server, len(server.calls)
         self._first_export = len(server.otlp)
         self._session, self._is_busy = session, is_busy
@@ -105,7 +107,7 @@ class Visit:
         """Return for how long no call has been open, and nothing has come out. Call it often."""
         progress = len(self._requests), len(self.reply.body), bytes(self.reply.body[-64:])
         if self.open_calls or not self.reply.is_asked or progress != self._progress:
-            self._progress = progress
+            self._progress, self.seems_whole = progress, None
             self._quiet.reset()
         self._quiet.tick()
         return self._quiet.seconds

@@ -70,6 +70,12 @@ class BrowserClient:
         except Error as error:
             why = error.message.splitlines()[0]
             raise StreamdoctorError(f"cannot drive {command[0]}: {why}") from None
+        self._stack.push_async_callback(self._disconnect)
+
+    async def _disconnect(self) -> None:
+        """Playwright would else leave a temporary folder behind."""
+        with contextlib.suppress(Error):
+            await self._browser.close()
 
     async def find_more_ways(self) -> None:
         """They are all known."""

@@ -16,6 +16,7 @@ from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import shorten
 from streamdoctor.model.observation import Fact
 from streamdoctor.model.services import PAGE_TYPE, PageSeen
+from streamdoctor.model.showing import collapsed
 from streamdoctor.net.ports import is_loopback, port_of
 from streamdoctor.probes.python import masking
 from streamdoctor.subjects.quiet import Quiet
@@ -152,7 +153,7 @@ class PageSession:
             await asyncio.sleep(_POLL_SECONDS)
             waited.tick()
             rested.tick()
-        shown = shorten(" ".join((await _text_of(page)).split()), 200)
+        shown = shorten(collapsed(await _text_of(page)), 200)
         lack = f"nothing that matches `{self._asking.selector}`"
         if not self._asking.selector:
             lack = "no text box that could be found (name it with --input)"

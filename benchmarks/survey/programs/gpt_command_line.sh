@@ -1,0 +1,3 @@
+# pins: gpt-command-line==0.4.3
+# role: application
+gpt --model gpt-4o --prompt Weather?
