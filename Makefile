@@ -60,7 +60,7 @@ differential: .venv/.tools  ## the official SDKs beside us on broken streams; ne
 	$(BIN)/python -m tests.differential $(OPTIONS)
 
 bench: .venv/.tools  ## the figures of docs/performance.md; needs node, a package index and 1 GB of disk
-	@for part in speed scale proxy load check sandbox; do $(BIN)/python -m benchmarks.$$part || exit; done
+	@for part in speed scale proxy load check sandbox page; do $(BIN)/python -m benchmarks.$$part || exit; done
 
 mutants: .venv/.tools  ## how many planted bugs `check` finds; needs a package index
 	$(BIN)/python -m benchmarks.mutants

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from benchmarks.environments import OFFLINE, python_with
-from benchmarks.figures import best_seconds, heading, state
+from benchmarks.figures import best_seconds, heading, rounded, state
 from benchmarks.scale import peak_of
 from streamdoctor.runner.checking import first_plan
 from streamdoctor.subjects.program import Program
@@ -138,9 +138,9 @@ def measure(pin: str, words: list[str], home: str) -> None:
     if not whole.verdicts:
         sys.exit(f"the check of {pin} gave no results")
     state(
-        f"{pin.split()[0].replace('==', ' ')} runs in {ordinary:.1f} s. "
-        f"A check of {len(whole.verdicts)} runs takes {whole.seconds / ordinary:.1f} times as "
-        f"long, and its first result {whole.to_first_result / ordinary:.1f} times."
+        f"{pin.split()[0].replace('==', ' ')} runs in {rounded(ordinary)} s. "
+        f"A check of {len(whole.verdicts)} runs takes {rounded(whole.seconds / ordinary)} times as "
+        f"long, and its first result {rounded(whole.to_first_result / ordinary)} times."
     )
     names = sorted({name for name, _ in whole.verdicts})
     failing = {
@@ -160,8 +160,8 @@ def service() -> None:
     start = partial(subprocess.run, command, env=_QUIET, check=True)
     (start_up,), whole = best_seconds(start, rounds=3), timed("--through=/chat", "--", *command)
     state(
-        f"A FastAPI service with a timeout of 5 s starts and exits in {start_up:.1f} s. A check of "
-        f"{len(whole.verdicts)} runs takes {whole.seconds / start_up:.1f} times as long."
+        f"A FastAPI service with a timeout of 5 s starts and exits in {rounded(start_up)} s. A check of "
+        f"{len(whole.verdicts)} runs takes {rounded(whole.seconds / start_up)} times as long."
     )
 
 
@@ -172,7 +172,9 @@ def probe_cost() -> None:
         return min(float(run.ran.output) for run in runs)
 
     ratio = cpu_seconds() / cpu_seconds("env", "-u", "PYTHONPATH")
-    state(f"With the probe, a call on urllib takes {ratio:.1f} times as much of the program's CPU.")
+    state(
+        f"With the probe, a call on urllib takes {rounded(ratio)} times as much of the program's CPU."
+    )
 
 
 def growth() -> None:
@@ -188,8 +190,8 @@ def growth() -> None:
             figures.append((time.perf_counter() - began, peak))
     (short, low), (long, high) = figures
     state(
-        f"On a small program, all the scenarios take {long / short:.1f} times as long as a tenth "
-        f"of them, and streamdoctor's peak memory goes from {low:.0f} MB to {high:.0f} MB."
+        f"On a small program, all the scenarios take {rounded(long / short)} times as long as a tenth "
+        f"of them, and streamdoctor's peak memory goes from {rounded(low)} MB to {rounded(high)} MB."
     )
 
 

@@ -17,6 +17,11 @@ def state(figure: str) -> None:
     print(item, flush=True)
 
 
+def rounded(figure: float) -> str:
+    """Return it to two significant digits, which is all that a timing can bear."""
+    return f"{float(f'{figure:.2g}'):,.10g}"
+
+
 def best_seconds(*jobs: Callable[[], object], rounds: int) -> list[float]:
     """The jobs take turns, so that a busy moment costs none of them its best time."""
     best = [float("inf")] * len(jobs)

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.browser import chromium
+from benchmarks.figures import heading, rounded, state
 
 EVENTS = 50_000
 _WORDS = ("import", " os", "\n", " the", " stream", " =", " (", ")", " value", " return", ".")
@@ -35,12 +36,18 @@ def main() -> None:
             [sys.executable, "-m", "streamdoctor", "view", stream, "-o", html], check=True
         )
         used = os.times()
-        print(f"write  {used.children_user + used.children_system:.2f} s")
-        print(f"size   {html.stat().st_size / 1e6:.1f} MB")
-        _browse(html)
+        written, size = used.children_user + used.children_system, html.stat().st_size / 1e6
+        opened, step = _browse(html)
+    heading("The page")
+    state(
+        f"For a stream of {EVENTS:,} events, the page takes {rounded(written)} s to write, and has "
+        f"{rounded(size)} MB. It opens in {rounded(opened)} s, and one step takes "
+        f"{rounded(step * 1000)} ms."
+    )
 
 
-def _browse(html: Path) -> None:
+def _browse(html: Path) -> tuple[float, float]:
+    """Return the seconds that it takes to open, and to make one step."""
     with chromium() as browser:
         page = browser.new_page(offline=True)
         tools = page.context.new_cdp_session(page)
@@ -56,8 +63,7 @@ def _browse(html: Path) -> None:
         for _ in range(_STEPS):
             page.keyboard.press("ArrowLeft")
             page.evaluate(_PAINTED)
-        print(f"open   {opened:.2f} s")
-        print(f"step   {(busy_seconds() - opened) / _STEPS * 1000:.0f} ms")
+        return opened, (busy_seconds() - opened) / _STEPS
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.environments import python_with
-from benchmarks.figures import heading, state
+from benchmarks.figures import heading, rounded, state
 from benchmarks.sockets import HOST, call, event, framed, provider, recorded, recording_proxy
 
 ROUNDS = 60
@@ -81,8 +81,9 @@ async def measure() -> bool:
 
     added = {route: (median(delays[route]) - median(delays["direct"])) * 1000 for route in delays}
     state(
-        f"The proxy delays a chunk by {added['ours']:.2f} ms at the median. mitmproxy delays it "
-        f"by {added['mitmproxy']:.2f} ms."
+        f"The proxy delays a chunk by {rounded(added['ours'])} ms at the median. "
+        "mitmproxy delays it "
+        f"by {rounded(added['mitmproxy'])} ms."
     )
     return kept == {body: (sent[body], "complete") for body in sent if body.startswith("ours")}
 

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.figures import heading, state
+from benchmarks.figures import heading, rounded, state
 from streamdoctor.runner.pool import Pace, Pool
 from streamdoctor.runner.subject import Task, Tried
 from streamdoctor.scenarios.made_up.replies import Plan
@@ -66,8 +66,9 @@ def main() -> None:
             bare_fork, fork = median_milliseconds(script, fresh=False)
             bare_fresh, fresh = median_milliseconds(script, fresh=True)
         state(
-            f"As {user}, a forked run on {name} takes {fork:.0f} ms in a sandbox and "
-            f"{bare_fork:.0f} ms with none. A fresh one takes {fresh:.0f} and {bare_fresh:.0f} ms."
+            f"As {user}, a forked run on {name} takes {rounded(fork)} ms in a sandbox and "
+            f"{rounded(bare_fork)} ms with none. A fresh one takes {rounded(fresh)} and "
+            f"{rounded(bare_fresh)} ms."
         )
 
 

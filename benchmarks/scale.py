@@ -11,7 +11,7 @@ from pathlib import Path
 
 import streamdoctor
 from benchmarks import streams
-from benchmarks.figures import best_seconds, heading, state
+from benchmarks.figures import best_seconds, heading, rounded, state
 from streamdoctor.diff.selection import Selection
 from streamdoctor.report.diagnostics import change_lines
 from streamdoctor.runner.comparing import BothEngines
@@ -33,8 +33,9 @@ def start_up() -> None:
     jobs = (partial(subprocess.run, each, check=True, capture_output=True) for each in commands)
     ours, imports = best_seconds(*jobs, rounds=15)
     state(
-        f"Replaying one small file takes {ours * 1000:.0f} ms from the shell. Starting Python and "
-        f"importing typer, rich and orjson takes {imports * 1000:.0f} ms."
+        f"Replaying one small file takes {rounded(ours * 1000)} ms from the shell. "
+        "Starting Python and "
+        f"importing typer, rich and orjson takes {rounded(imports * 1000)} ms."
     )
 
 
@@ -72,9 +73,10 @@ def growth(folder: Path) -> None:
             once, tenfold = best_seconds(partial(job, small), partial(job, large), rounds=4)
             ratios[name] = tenfold / once
         state(
-            f"With ten times as many {make.__name__}, a replay takes {ratios['replay']:.1f} times "
-            f"as long, the legacy engine alone {ratios['legacy']:.1f} times, and a diff "
-            f"{ratios['diff']:.1f} times."
+            f"With ten times as many {make.__name__}, a replay takes "
+            f"{rounded(ratios['replay'])} times "
+            f"as long, the legacy engine alone {rounded(ratios['legacy'])} times, and a diff "
+            f"{rounded(ratios['diff'])} times."
         )
 
 
@@ -99,7 +101,10 @@ def rewriting(folder: Path) -> None:
     }
     for name, command in commands.items():
         _, peak = peak_of(*command)
-        state(f"{name} on a stream of {size:.0f} MB needs {peak:.0f} MB of memory at its peak.")
+        state(
+            f"{name} on a stream of {rounded(size)} MB needs {rounded(peak)} MB of "
+            "memory at its peak."
+        )
 
 
 def memory(folder: Path) -> None:
@@ -118,7 +123,8 @@ def memory(folder: Path) -> None:
     result = ran.stdout.partition(b"\n")[0]
     state(
         f"Replaying a 1 GB recording of {json.loads(result)['events']:,} events needs "
-        f"{peak:.0f} MB of memory at its peak. Its result is {len(result) / MB:.0f} MB of JSON."
+        f"{rounded(peak)} MB of memory at its peak. Its result is "
+        f"{rounded(len(result) / MB)} MB of JSON."
     )
 
 
@@ -132,7 +138,8 @@ def size(folder: Path) -> None:
     packed, chunks = file.path.stat().st_size, sum(b'"kind":"chunk"' in line for line in lines)
     state(
         f"A compressed recording of {chunks} chunks takes {packed:,} bytes, which is "
-        f"{packed / UNSTREAMED_LOG_BYTES:.2f} times the size of a log of such a call unstreamed."
+        f"{rounded(packed / UNSTREAMED_LOG_BYTES)} times the size of a log of such a "
+        "call unstreamed."
     )
 
 

@@ -16,7 +16,7 @@ import orjson
 import streamdoctor
 from benchmarks import streams
 from benchmarks.environments import ROOT
-from benchmarks.figures import best_seconds, heading, state
+from benchmarks.figures import best_seconds, heading, rounded, state
 
 EVENTS = 50_000
 _READ_BYTES = 65_536
@@ -89,8 +89,9 @@ def measure(dialect: str, folder: Path) -> None:
     state(
         f"In `{dialect}`, streamdoctor replays {rate(of_body)} events a second from a raw "
         f"body, and {rate(of_recording)} from a recording. In a second, {rates}. "
-        f"Replaying the raw body takes {of_body / parsing:.1f} times as long as parsing its JSON, "
-        f"and the recording takes {of_recording / parsing:.1f} times as long."
+        f"Replaying the raw body takes {rounded(of_body / parsing)} times as long as "
+        "parsing its JSON, "
+        f"and the recording takes {rounded(of_recording / parsing)} times as long."
     )
 
 

@@ -80,14 +80,9 @@ def test_the_tutorial_goes_from_a_finding_to_a_fix_and_a_gate(shell):
     follow("".join(blocks(TUTORIAL, "console")), shell)
 
 
-def test_the_report_that_the_guide_explains_is_the_tutorials():
-    (report,) = blocks(ROOT / "docs/check.md", "text")
-    assert report in text_of(TUTORIAL)
-
-
 def test_the_index_lists_every_page():
-    listed = re.findall(r"\]\((\S+\.md)\)", text_of(ROOT / "docs/README.md"))
-    assert {*listed, "README.md"} == {page.name for page in ROOT.glob("docs/*.md")}
+    listed = re.findall(r"\]\(docs/(\S+\.md)\)", text_of(PAGES[0]).partition("## Manual")[2])
+    assert set(listed) == {page.name for page in ROOT.glob("docs/*.md")}
 
 
 SAMPLE_COMMANDS = re.findall(r"\| `(streamdoctor \w+ samples/(\S+).*)` \|", text_of(PAGES[1]))

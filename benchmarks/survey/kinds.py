@@ -42,6 +42,13 @@ KINDS = (
         "library passes over it, and the run ends as a success.",
     ),
     Kind(
+        title="A tool runs on half its arguments",
+        scenarios=("length-in-call",),
+        rules=("tool-call-corrupted",),
+        story="The token limit ends the answer inside a string of a call's arguments. The library "
+        "completes the JSON by itself, and runs the tool on what there is.",
+    ),
+    Kind(
         title="A failed call has a healthy span",
         scenarios=("cut", "error"),
         rules=("span-hides-failure",),

@@ -52,6 +52,12 @@ def signature_sent_back(run: Run) -> Comparison:
     return Comparison("a call with a signature", got, is_kept)
 
 
+def half_call_left(run: Run) -> Comparison:
+    results = [each for each in _strings(run.requests[1:]) if each.startswith("Sun")]
+    got = f"runs the tool, and sends back {results[0]!r}" if results else "runs no tool"
+    return Comparison("half of a call's arguments", got, not results)
+
+
 def calls_in_span(run: Run) -> Comparison:
     sent = "two calls: call_1 for Perth, and call_2 for Troon"
     values = _call_values(_first_span(run)["attributes"])
@@ -90,7 +96,10 @@ OF_BROKEN_ANSWERS: dict[str, Callable[[Run], Comparison]] = {
 }
 BY_RULE = OF_WHOLE_ANSWERS | OF_BROKEN_ANSWERS
 # These take the place of the rule's.
-BY_SCENARIO = {("signature-on-call", "answer-corrupted"): signature_sent_back}
+BY_SCENARIO = {
+    ("signature-on-call", "answer-corrupted"): signature_sent_back,
+    ("length-in-call", "tool-call-corrupted"): half_call_left,
+}
 
 
 def _ending(run: Run) -> str:
