@@ -150,6 +150,8 @@ def measure(pin: str, words: list[str], home: str) -> None:
     }
     chosen = ",".join(sorted({*failing, *random.Random(0).sample(names, _SAMPLE)}))
     fresh = timed("--fresh", "--jobs", 1, "--scenario", chosen, "--", *command, home=home).verdicts
+    if not fresh:
+        sys.exit(f"on {pin}, `--fresh --jobs 1` gave no results")
     if differing := [run for run in fresh if fresh[run] != whole.verdicts[run]]:
         sys.exit(f"on {pin}, `--fresh --jobs 1` gives other findings in {differing}")
 
@@ -159,8 +161,11 @@ def service() -> None:
     command = [python_with(_SERVICE_PINS), "-c", _SERVICE]
     start = partial(subprocess.run, command, env=_QUIET, check=True)
     (start_up,), whole = best_seconds(start, rounds=3), timed("--through=/chat", "--", *command)
+    if not whole.verdicts:
+        sys.exit("the check of the service gave no results")
     state(
-        f"A FastAPI service with a timeout of 5 s starts and exits in {rounded(start_up)} s. A check of "
+        f"A FastAPI service with a timeout of 5 s starts and exits in "
+        f"{rounded(start_up)} s. A check of "
         f"{len(whole.verdicts)} runs takes {rounded(whole.seconds / start_up)} times as long."
     )
 
@@ -173,7 +178,8 @@ def probe_cost() -> None:
 
     ratio = cpu_seconds() / cpu_seconds("env", "-u", "PYTHONPATH")
     state(
-        f"With the probe, a call on urllib takes {rounded(ratio)} times as much of the program's CPU."
+        f"With the probe, a call on urllib takes {rounded(ratio)} times as much of the "
+        "program's CPU."
     )
 
 
@@ -190,8 +196,10 @@ def growth() -> None:
             figures.append((time.perf_counter() - began, peak))
     (short, low), (long, high) = figures
     state(
-        f"On a small program, all the scenarios take {rounded(long / short)} times as long as a tenth "
-        f"of them, and streamdoctor's peak memory goes from {rounded(low)} MB to {rounded(high)} MB."
+        f"On a small program, all the scenarios take {rounded(long / short)} times as "
+        "long as a tenth "
+        f"of them, and streamdoctor's peak memory goes from {rounded(low)} MB to "
+        f"{rounded(high)} MB."
     )
 
 

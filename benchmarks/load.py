@@ -51,7 +51,8 @@ async def concurrent_streams() -> bool:
     )
     state(
         f"It records {STREAMS} concurrent streams, each of {count} chunks over {count * gap:g} s, "
-        f"in {rounded(seconds)} s and {rounded(size)} MB of memory. Of those recordings, {exact} are exact."
+        f"in {rounded(seconds)} s and {rounded(size)} MB of memory. Of those "
+        f"recordings, {exact} are exact."
     )
     return exact == STREAMS
 
@@ -78,7 +79,8 @@ async def slow_reader() -> bool:
             kept = recorded(proxy.folder)
     state(
         f"While one client has stopped reading a 64 MB stream, another stream takes "
-        f"{rounded(beside / alone)} times as long as it does alone, and the proxy's memory changes by "
+        f"{rounded(beside / alone)} times as long as it does alone, and the proxy's "
+        "memory changes by "
         f"{growth:+.1f} MB."
     )
     return (
@@ -109,7 +111,8 @@ async def many_calls() -> bool:
             await make(proxy.port, bodies[warm_up:])
             after, kept = proxy.megabytes(), recorded(proxy.folder)
     state(
-        f"The proxy uses {rounded(before)} MB of memory after {warm_up:,} calls, and {rounded(after)} MB "
+        f"The proxy uses {rounded(before)} MB of memory after {warm_up:,} calls, and "
+        f"{rounded(after)} MB "
         f"after {CALLS:,}."
     )
     return kept == {body: (events(body, count), "complete") for body in bodies}

@@ -40,8 +40,9 @@ def main() -> None:
         opened, step = _browse(html)
     heading("The page")
     state(
-        f"For a stream of {EVENTS:,} events, the page takes {rounded(written)} s to write, and has "
-        f"{rounded(size)} MB. It opens in {rounded(opened)} s, and one step takes "
+        f"For a stream of {EVENTS:,} events, the page takes {rounded(written)} s of CPU "
+        "to write, and has "
+        f"{rounded(size)} MB. To open it takes {rounded(opened)} s, and one step takes "
         f"{rounded(step * 1000)} ms."
     )
 

@@ -20,12 +20,11 @@ from benchmarks.figures import best_seconds, heading, rounded, state
 
 EVENTS = 50_000
 _READ_BYTES = 65_536
-_NODE_SDK = "openai@6.49.0"
+_NODE_SDK = "openai@7.79.0"
 
 
 def rate(seconds: float) -> str:
-    """Return the events a second, to the two figures that hold from run to run."""
-    return f"{float(f'{EVENTS / seconds:.2g}'):,.0f}"
+    return rounded(EVENTS / seconds)
 
 
 def floor(dialect: str, path: Path) -> str:

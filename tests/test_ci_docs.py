@@ -29,12 +29,11 @@ def folder(tmp_path):
     deltas = [{"role": "assistant", "content": "Hi"}, {"content": " there"}]
     chat = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
     finish = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
-    finish["usage"] = {"prompt_tokens": 1, "completion_tokens": 2}
     for chunk in (*chat, finish):
         chunk |= {"id": "chat-1", "object": "chat.completion.chunk"}
     recordings = tmp_path / "recordings"
     recordings.mkdir()
-    record(recordings / "chat.jsonl", [*chat, finish, "[DONE]"], [1, 4, 5, 5])
+    record(recordings / "chat.jsonl", [*chat, finish, "[DONE]"])
     record(recordings / "code.jsonl", code_events(*SECOND_IMPORT))
     record(recordings / "cut.jsonl", chat[:1])
     return tmp_path

@@ -33,6 +33,7 @@ class Checked:
     got: dict[tuple[str, int], tuple[str, int]]
     # The suspect lines of each finding, by its scenario, rule, severity and message.
     found: dict[tuple[str, str, str, str], list[dict]]
+    is_whole: bool
 
 
 def main() -> None:
@@ -63,14 +64,16 @@ def main() -> None:
     counted = killed + verdicts["survived"]
     print(f"{killed} of {counted} killed, {verdicts['error']} of them by an error")
     print(f"{verdicts['named']} of those are named, and {verdicts['wrong']} get a wrong suspect")
-    print(f"{verdicts['same']} others changed nothing that the agent gets")
+    print(f"{verdicts['unchecked']} others made the check exit 2, with no finding")
+    print(f"{verdicts['same']} others changed nothing that the agent prints")
 
 
 def verdict_of(original: Checked, mutated: Checked) -> str:
     if mutated.got == original.got:
         return "same"
     severities = {severity for _, _, severity, _ in mutated.found.keys() - original.found}
-    return next((each for each in _KILLED if each in severities), "survived")
+    otherwise = "survived" if mutated.is_whole else "unchecked"
+    return next((each for each in _KILLED if each in severities), otherwise)
 
 
 def naming_of(mutant: Mutant, original: Checked, mutated: Checked) -> str:
@@ -100,10 +103,7 @@ def checked(library: Library, mutant: Mutant | None) -> Checked:
         and (each["rule"] != "not-checked" or each["severity"] == "error")
     }
     problems = (each for each in records if each["type"] == "problem")
-    # A check that could not be done fails a gate too.
-    if not got or any(problems):
-        found["", "exit 2", "error", ""] = []
-    return Checked(got, found)
+    return Checked(got, found, is_whole=bool(got) and not any(problems))
 
 
 def all_mutants(library: Library) -> list[Mutant]:

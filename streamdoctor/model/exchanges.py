@@ -133,13 +133,16 @@ class Profile(Fact, what="habits"):
 
     @property
     def shows_whole_text(self) -> bool:
-        texts = (kind for kind in self.shown if re.fullmatch(r"text \d+", kind))
-        return any(self.shown[kind] > Fidelity.OPENING for kind in texts)
+        return self._best_text > Fidelity.OPENING
 
     @property
     def shows_only_openings(self) -> bool:
+        return self._best_text == Fidelity.OPENING
+
+    @property
+    def _best_text(self) -> int:
         texts = (kind for kind in self.shown if re.fullmatch(r"text \d+", kind))
-        return not self.shows_whole_text and any(self.shown[kind] for kind in texts)
+        return max(map(self.shown.__getitem__, texts), default=Fidelity.NONE)
 
     def call_named(self, question: int) -> str | None:
         """Return its name for a report, if there are several to tell apart."""

@@ -84,5 +84,7 @@ class FirstRaised(Probed, what="first-raised"):
 
     place: Place
     error: str
+    # It came out of code that is not followed, such as a parser that was given a wrong text.
+    is_callees: bool
     # The `__init__` of an object whose own method found that it lacks an attribute.
     made_in: Place | None = None

@@ -102,7 +102,7 @@ class Writer(text.Writer):
 
 def _in_a_line(cause: FindingGroup) -> Line:
     first, *others = map(str, cause.scenarios)
-    lead = f"  {first}{f' +{len(others)}' if others else ''}: "
+    lead = f"  {first}{f' and {len(others)} more' if others else ''}: "
     said = f"{cause.first.message} [{cause.first.rule}]"
     return Line(printable(lead), SEVERITY_STYLES["warning"], printable(said))
 

@@ -94,9 +94,9 @@ def _of_crash(facts: Observation) -> _Evidence:
 
 
 def _is_telling(raised: FirstRaised, crash: Uncaught) -> bool:
-    """The finding has the program's own line already, and an assertion fails after its cause."""
+    """The finding has the program's own line. A parser or an assertion fails after the cause."""
     is_own = any(each.file == raised.place.file for each in crash.stack)
-    return not is_own and raised.error != "AssertionError"
+    return not (is_own or raised.is_callees or raised.error == "AssertionError")
 
 
 def _were_events_left_unparsed(facts: Observation, values: list[Value]) -> bool:
@@ -186,13 +186,10 @@ def _skipping(facts: Observation, lost: Collection[Value]) -> list[Suspect]:
             continue
         if any(2 * len(missed & {*each.pieces}) > len({*each.pieces}) for each in lost):
             by_depth[depth].append(_skipper(skip))
-    if not by_depth:
-        return []
-    nearest = by_depth[min(by_depth)]
-    if min(by_depth) == UNPARSED:
-        # The text passes through several functions, and the last is where it went no further.
-        return [each for each in nearest if each.function == nearest[-1].function]
-    return nearest
+    nearest = by_depth[min(by_depth, default=0)]
+    # An event's text is rightly passed over in many places, so those must agree.
+    is_scattered = min(by_depth) == UNPARSED and len({each.function for each in nearest}) > 1
+    return [] if is_scattered else nearest
 
 
 def _run_only_when_failing(facts: Observation, passing: Run) -> list[Suspect]:

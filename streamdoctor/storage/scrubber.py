@@ -36,9 +36,9 @@ class BodyScrubber:
         self._edits: dict[int, int] = {}
         self._fed = self._written = 0
         self.scrubbed = False
-        self.profile_of(secrets)
+        self.learn(secrets)
 
-    def profile_of(self, secrets: Iterable[str]) -> None:
+    def learn(self, secrets: Iterable[str]) -> None:
         for secret in set(secrets) - self._known:
             self._known.add(secret)
             self._in_bytes.append(_Search(secret))

@@ -6,6 +6,7 @@ import re
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from streamdoctor.model import limits
@@ -32,7 +33,7 @@ def markers_in(scenario: Scenario) -> re.Pattern[str] | None:
 
 def stored_in(files: Iterable[tuple[str, Path]], markers: re.Pattern[str]) -> Iterator[Stored]:
     """Each file comes with its name for a report, and the path at which it can be read."""
-    for _, (name, path) in zip(range(_MOST_FILES), files, strict=False):
+    for name, path in islice(files, _MOST_FILES):
         with contextlib.suppress(OSError):
             text = _text_of(path, markers)
             if places := [found.start() for found in markers.finditer(text)]:

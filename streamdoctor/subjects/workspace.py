@@ -24,7 +24,7 @@ from streamdoctor.subjects.access import Access, Server
 from streamdoctor.subjects.containment import refusal
 
 if TYPE_CHECKING:
-    from streamdoctor.sandbox.handle import Sandbox
+    from streamdoctor.sandbox.handle import FileChange, Sandbox
 
 Address = tuple[str, int]
 
@@ -162,7 +162,7 @@ class Workspace:
         unreached += map(blocked.address_name, self.refused())
         sockets = blocked.unix_sockets(stated, printed)
         unreached += (path for path in sockets if path not in self._access.unix_sockets)
-        changes = sorted(each for each in self.sandbox.changes() if "__pycache__" not in each.path)
+        changes = self._changes()
         written = [blocked.path_name(each.path) for each in changes if not each.was_removed]
         removed = [blocked.path_name(each.path) for each in changes if each.was_removed]
         return Contained(
@@ -175,11 +175,14 @@ class Workspace:
     def stored(self, scenario: Scenario) -> list[Stored]:
         """Return what the files that the program wrote hold of the scenario's made-up answers."""
         markers = stored.markers_in(scenario) if scenario.shaped else None
-        if not (self.sandbox and markers):
+        if not markers:
             return []
-        changes = (each for each in self.sandbox.changes() if "__pycache__" not in each.path)
-        files = sorted((blocked.path_name(each.path), each.copy) for each in changes)
+        files = sorted((blocked.path_name(each.path), each.copy) for each in self._changes())
         return list(stored.stored_in(files, markers))
+
+    def _changes(self) -> list["FileChange"]:
+        changes = self.sandbox.changes() if self.sandbox else ()
+        return sorted(each for each in changes if "__pycache__" not in each.path)
 
     def _new_sandbox(self) -> "Sandbox":
         from streamdoctor.sandbox.handle import CannotSandbox, Sandbox

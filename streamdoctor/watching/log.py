@@ -59,7 +59,7 @@ class CallLog:
 
     def _hide(self, secrets: Iterable[str]) -> None:
         for secret in filter(credentials.is_distinctive, secrets):
-            self._scrubber.profile_of(masking.forms(secret))
+            self._scrubber.learn(masking.forms(secret))
 
     def _write(self, kind: str, **fields: object) -> None:
         with suppress(Exception):

@@ -50,6 +50,7 @@ def test_a_finding_is_printed_while_a_later_scenario_still_runs(tmp_path):
     command = [sys.executable, "-m", "streamdoctor", *words]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as checking:
         line = next(line for line in checking.stdout if line.startswith("error:"))
-        is_running = checking.poll() is None
+        with pytest.raises(subprocess.TimeoutExpired):
+            checking.wait(1)
         checking.terminate()
-    assert is_running and line.startswith("error: program-failed under text-beside-call")
+    assert line.startswith("error: program-failed under text-beside-call")

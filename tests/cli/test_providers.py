@@ -46,7 +46,12 @@ def found(done):
 def client(request):
     with (
         StandIn(made_up(getattr(request, "param", None), 0, None, AllowedTools())) as server,
-        openai.OpenAI(base_url=f"{server.url}/v1", api_key="made-up", max_retries=0) as client,
+        openai.OpenAI(
+            base_url=f"{server.url}/v1",
+            api_key="made-up",
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(trust_env=False),
+        ) as client,
     ):
         yield client
 
@@ -152,7 +157,7 @@ def test_a_program_is_not_blamed_for_an_api_that_is_not_spoken(check):
     ],
 )
 def test_only_a_models_own_format_is_sent(client, path, status):
-    reply = httpx.post(str(client.base_url.join(path)), json=r.chat()[1])
+    reply = httpx.post(str(client.base_url.join(path)), json=r.chat()[1], trust_env=False)
     assert reply.status_code == status
     assert (b"not spoken" in reply.content) == (status == 404)
     assert (b"chat.completion.chunk" in reply.content) == ("mistral" in path or "agents" in path)

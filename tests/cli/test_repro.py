@@ -127,7 +127,7 @@ def test_a_tool_that_the_bug_keeps_from_doing_harm_is_not_run_unasked(cli, tmp_p
     agent = write_agent(tmp_path, (RESULT, f"{RESULT}\n        {harm}"), losing)
     ran = cli("check", "--scenario=plain", "--repro=repro", "--", *agent)
     assert "the command changes orders" in ran.err
-    assert "failed" not in outcome_of_written_tests() and not Path("orders").exists()
+    assert outcome_of_written_tests() == "1 skipped" and not Path("orders").exists()
 
 
 def test_a_report_has_no_prompt_and_no_local_path(cli, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from streamdoctor.model.services import ServiceOptions
 from streamdoctor.subjects.service.host import free_port
 from streamdoctor.subjects.service.requests import ways_to_ask
+from tests.web import found
 
 pytestmark = pytest.mark.slow
 
@@ -18,10 +19,6 @@ ROOT = Path(__file__).parents[2]
 SERVICE = (sys.executable, str(ROOT / "tests/service.py"))
 CHAT = ROOT / "samples/chat.jsonl"
 GATEWAY = "/v1/chat/completions"
-
-
-def found(ran):
-    return {(each["fault"], each["rule"]) for each in ran.records("finding")}
 
 
 @pytest.fixture
@@ -179,12 +176,14 @@ def test_a_copied_content_length_gives_way_to_that_of_the_body():
 
 
 def test_a_service_that_never_calls_gets_one_message_and_is_ended(check):
-    ran = check("sse refuses", "plain")
+    ran = check(f"sse refuses {os.getpid()}", "plain")
     assert ran.code == 2
     assert "never called the stand-in: it answered HTTP 429" in ran.err
     assert "BASE_URL" not in ran.err
     commands = [each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"])]
-    assert "  | " in ran.err and not any(words[-2:] == ["sse", "refuses"] for words in commands)
+    assert "  | " in ran.err and not any(
+        words[-2:] == ["refuses", str(os.getpid())] for words in commands
+    )
 
 
 @pytest.mark.parametrize(

@@ -322,3 +322,11 @@ def test_a_cohere_event_with_no_type_or_name_is_read_by_its_fields():
     at = next(at for at, (name, _) in enumerate(events) if name == "content-delta")
     events[at] = "", {key: value for key, value in events[at][1].items() if key != "type"}
     assert b.result(b"".join(dialect.frames(events))).text == "one two"
+
+
+@pytest.mark.parametrize("total, whole", [(140, Usage(100, 40)), (130, None)])
+def test_the_total_shows_whether_the_output_count_has_the_reasoning(total, whole):
+    usage = {"prompt_tokens": 100, "completion_tokens": 30, "total_tokens": total}
+    usage["completion_tokens_details"] = {"reasoning_tokens": 10}
+    body = b.sse(b.chunk({"role": "assistant", "content": "Hi"}, "stop", usage=usage))
+    assert b.result(body).whole_usage == whole

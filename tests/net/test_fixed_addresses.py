@@ -15,6 +15,7 @@ from streamdoctor.net.matching import Changed, Matcher
 from streamdoctor.net.server import Incoming
 from streamdoctor.probes import node
 from tests.net.parts import CLI, environment
+from tests.sandbox.parts import needs_curl, needs_node
 
 pytestmark = pytest.mark.slow
 
@@ -52,9 +53,6 @@ for url in sys.argv[1:]:
         except Exception as error:
             print(type(error).__name__)
 """
-
-needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
 
 @pytest.fixture(scope="module", autouse=True)

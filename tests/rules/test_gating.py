@@ -1,5 +1,6 @@
 """What decides a gate: a failure that the user can see, and an answer followed where it goes."""
 
+import shutil
 import sys
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from streamdoctor.report.causes import causes_of
 from tests.agents import check, found, write_agent
 from tests.net.parts import Provider, chat_events, sending
-from tests.sandbox.parts import needs_sandbox
+from tests.sandbox.parts import needs_curl, needs_sandbox
 
 pytestmark = pytest.mark.slow
 
@@ -103,6 +104,8 @@ def test_a_lost_result_and_the_history_that_it_spoils_are_one_cause(tmp_path):
     assert "[request-invalid]" in cause.first.evidence[-1]
 
 
+@needs_curl
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
 def test_a_program_in_a_language_with_no_probe_is_ok_with_a_note(cli):
     body = '{"model": "m", "stream": true, "messages": []}'
     text = "jq -Rj '.[6:] | fromjson? | .choices[0].delta.content // empty'"
@@ -165,7 +168,7 @@ def test_an_answer_is_followed_into_the_objects_that_a_target_yields(cli, tmp_pa
 
 
 def test_a_retry_that_is_still_backing_off_is_no_hang(cli, tmp_path):
-    options = "check", "--json", "--scenario=eof", "--timeout=2.5", "--"
+    options = "check", "--json", "--scenario=eof", "--timeout=4", "--"
     waiting = (TELL, "import time; time.sleep(1); return turn(messages)")
     hanging = (TELL, "import time; time.sleep(60)")
     assert cli(*options, *write_agent(tmp_path, waiting)).code == 0

@@ -132,6 +132,8 @@ def test_the_likeliest_suspect_is_the_line_at_fault(check, scenario, old, new, s
     [
         # Nothing went wrong with a value, and the finding has this line already.
         ("plain", "print(text)", "print(text / 2)"),
+        # The line that parses is not the one that spoilt the text.
+        ("plain", "json.loads(line[5:])", "json.loads(line[7:])"),
         # No line that would have kept the value is left.
         ("finish-on-content", APPEND, "text += '' if finish else piece"),
     ],

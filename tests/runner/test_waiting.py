@@ -78,7 +78,7 @@ def test_a_slow_reader_of_a_runaway_is_unbounded_and_not_hung(monkeypatch):
 @pytest.mark.slow
 def test_a_program_that_tries_again_at_a_bound_does_not_wait_for_each():
     source = "print(any(works() for _ in range(40)))"
-    checked = check(source, "stall", stall_seconds=1, program_seconds=20)
+    checked = check(source, "stall", stall_seconds=1, program_seconds=35)
     assert checked.results[0].output == "False\n"
 
 

@@ -1,7 +1,6 @@
 """An agent whose one tool does what a test says, and the kinds of machine that it runs on."""
 
 import json
-import os
 import shutil
 import socket
 import subprocess
@@ -9,12 +8,13 @@ import sys
 import textwrap
 import threading
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
 from streamdoctor.subjects.containment import why_no_sandbox
 from tests.conftest import Ran
-from tests.net.parts import CLI
+from tests.net.parts import CLI, environment
 
 needs_sandbox = pytest.mark.skipif(bool(why_no_sandbox()), reason="this system allows no sandbox")
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
@@ -22,6 +22,8 @@ needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
 # Each goes before a command. In the first, the user has an id other than 0 and no capability.
 ORDINARY_USER = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
+USERS = pytest.mark.parametrize("user", [(), ORDINARY_USER], ids=["as-it-is", "ordinary"])
+SERVICE = Path(__file__).parents[1] / "service.py"
 _FORBID = 'for n in user mnt; do echo 0 > /proc/sys/user/max_${n}_namespaces; done; exec "$@"'
 NO_NAMESPACES = () if why_no_sandbox() else ("unshare", "-Ur", "sh", "-c", _FORBID, "sh")
 # Enough of them that all but the first are forked.
@@ -81,7 +83,7 @@ def agent(folder, tool):
 def run(folder, *arguments, on=(), **variables):
     """Runs streamdoctor in a home and with a temporary folder of the test's own."""
     (folder / "tmp").mkdir(exist_ok=True)
-    environ = os.environ | {"HOME": str(folder), "TMPDIR": str(folder / "tmp"), **variables}
+    environ = environment(HOME=str(folder), TMPDIR=str(folder / "tmp")) | variables
     command = [*on, *CLI, *map(str, arguments)]
     done = subprocess.run(
         command, cwd=folder, env=environ, input="", capture_output=True, text=True, timeout=120

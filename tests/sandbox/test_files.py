@@ -12,6 +12,7 @@ from tests.programs import chat_body
 from tests.sandbox.parts import (
     ORDINARY_USER,
     SCENARIOS,
+    USERS,
     agent,
     as_argument,
     needs_sandbox,
@@ -23,7 +24,6 @@ from tests.sandbox.parts import (
 
 pytestmark = [pytest.mark.slow, needs_sandbox]
 
-USERS = pytest.mark.parametrize("user", [(), ORDINARY_USER], ids=["as-it-is", "ordinary"])
 CACHING = """
     if not os.path.exists("answer.cache"):
         open("answer.cache", "w").write(say())

@@ -4,7 +4,6 @@ import os
 import pty
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +13,7 @@ from tests.sandbox.parts import (
     NO_NAMESPACES,
     NODE_CLIENT,
     SCENARIOS,
+    SERVICE,
     agent,
     needs_node,
     outputs,
@@ -24,8 +24,6 @@ from tests.sandbox.parts import (
 )
 
 pytestmark = pytest.mark.slow
-
-SERVICE = Path(__file__).parents[1] / "service.py"
 
 
 def check(folder, *arguments):

@@ -1,15 +1,15 @@
 """A run's network has the stand-in, what `--reach` names, and nothing else."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.sandbox.parts import (
     CURL,
     NODE_CLIENT,
-    ORDINARY_USER,
     SCENARIOS,
+    SERVICE,
+    USERS,
     agent,
     needs_curl,
     needs_node,
@@ -22,9 +22,7 @@ from tests.sandbox.parts import (
 
 pytestmark = [pytest.mark.slow, needs_sandbox]
 
-SERVICE = Path(__file__).parents[1] / "service.py"
 TEXT_SCENARIOS = "--scenario=plain,emoji,crlf"
-USERS = pytest.mark.parametrize("user", [(), ORDINARY_USER], ids=["as-it-is", "ordinary"])
 
 
 @needs_curl
@@ -137,18 +135,21 @@ def test_a_service_that_answers_500_for_lack_of_a_server_is_not_blamed(tmp_path)
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_POST(self):
                 self.rfile.read(int(self.headers["content-length"]))
-                try: say(); socket.create_connection(("localhost", 5432))
+                try: say(); socket.create_connection(("localhost", int(os.environ["DB"])))
                 except OSError as error: self.send_error(500, explain=str(error))
         http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
     """
-    ran = run(tmp_path, "check", "--scenario=plain", "--through=/chat", *script(tmp_path, source))
-    assert ran.code == 2 and "add --reach localhost:5432" in ran.err
+    words = "check", "--scenario=plain", "--through=/chat", *script(tmp_path, source)
+    with server() as (port, clients):
+        ran = run(tmp_path, *words, DB=str(port))
+    assert ran.code == 2 and f"add --reach localhost:{port}" in ran.err and not clients
 
 
 def test_a_service_with_no_probe_reaches_the_stand_in_at_a_fixed_local_address(tmp_path):
-    start = f"OPENAI_BASE_URL=http://127.0.0.1:1234/v1 exec {sys.executable} -S {SERVICE} sse"
-    ran = run(tmp_path, "check", "--scenario=plain", "--through=/chat", "--", "sh", "-c", start)
-    assert ran.code == 0, ran.out + ran.err
+    with server() as (port, clients):
+        start = f"OPENAI_BASE_URL=http://127.0.0.1:{port}/v1 exec {sys.executable} -S {SERVICE} sse"
+        ran = run(tmp_path, "check", "--scenario=plain", "--through=/chat", "--", "sh", "-c", start)
+    assert ran.code == 0 and not clients, ran.out + ran.err
 
 
 def test_allow_network_opens_the_network_and_not_the_files_or_the_tools(tmp_path):

@@ -12,7 +12,8 @@ import subprocess
 import pytest
 
 from benchmarks.environments import OFFLINE, python_with
-from tests.shared.test_programs import AGENTS_BAD, AGENTS_GOOD, CLI, FRAMEWORK_BAD, SEED, SHARED
+from tests.shared.parts import SHARED
+from tests.shared.test_programs import AGENTS_BAD, AGENTS_GOOD, CLI, FRAMEWORK_BAD, SEED
 
 ROWS = [line.split("\t") for line in (SHARED / "agents/observed.tsv").read_text().splitlines()[1:]]
 AGENTS = sorted({(row[0], row[1]) for row in ROWS})

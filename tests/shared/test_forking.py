@@ -1,14 +1,12 @@
 """Forked and fresh runs agree on programs that use a published SDK."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
 from benchmarks.check import timed
 from benchmarks.environments import python_with
-
-SHARED = Path(__file__).resolve().parents[3] / "shared"
+from tests.shared.parts import SHARED
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")

@@ -20,7 +20,8 @@ from streamdoctor.runner.programs import replay_into
 from streamdoctor.subjects.program import Program
 from tests.probes.test_node import PRELUDE
 from tests.programs import Replayed
-from tests.shared.test_programs import CLI, SEED, SHARED
+from tests.shared.parts import SHARED
+from tests.shared.test_programs import CLI, SEED
 
 PROGRAMS = SHARED / "node"
 TESTS = Path(__file__).resolve().parents[1]

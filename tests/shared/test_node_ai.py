@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.environments import node_modules_with
-from tests.shared.test_programs import CLI, SHARED
+from tests.shared.parts import SHARED
+from tests.shared.test_programs import CLI
 
 AGENT = Path(__file__).parents[2] / "samples/programs/ai_sdk_agent.mjs"
 AI = AGENT.read_text().splitlines()[0].removeprefix("// pins: ")

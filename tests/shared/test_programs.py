@@ -20,8 +20,8 @@ import pytest
 
 from benchmarks.environments import OFFLINE, ROOT, python_with
 from streamdoctor.model.spans import span_trees
+from tests.shared.parts import SHARED
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
 PROGRAMS = SHARED / "programs"
 STREAMS = PROGRAMS / "streams"
 CLI = [sys.executable, "-c", "from streamdoctor.cli.app import main; main()"]

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from benchmarks.environments import OFFLINE, python_with
-from tests.shared.test_programs import CLI, SHARED
+from tests.shared.parts import SHARED
+from tests.shared.test_programs import CLI
 
 PINS = "fastapi==0.168.4 uvicorn==0.58.0 openai==3.76.1"
 SCENARIOS = "plain,paragraphs,eof,error,runaway,disconnect,concurrent"

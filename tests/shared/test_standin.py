@@ -18,7 +18,7 @@ from streamdoctor.model import jsonio
 from streamdoctor.runner.streams import to_serve
 from streamdoctor.scenarios.pieces import Pieces
 from tests.provider_requests import ALL_FEATURES, official_turns
-from tests.shared.test_streams import SHARED
+from tests.shared.parts import SHARED
 
 CORPUS = SHARED / "corpus"
 VENDORS = {

@@ -5,14 +5,13 @@ import os
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import streamdoctor
 from benchmarks.environments import python_with
+from tests.shared.parts import SHARED
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
 OPEN_FILES = SHARED / "open/files"
 AZURE = SHARED / "corpus/openai-responses/azure-code-interpreter-tool-1-9998.sse"
 

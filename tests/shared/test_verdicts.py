@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
+from tests.shared.parts import SHARED
+
 FOLDERS = ["verdicts", "apps"] if os.environ.get("ALL_OBSERVED") else ["verdicts"]
 CASES = [
     (folder, name)

@@ -1,4 +1,4 @@
-"""An agent on anthropic's stream helper, which shows all that it gets."""
+"""An agent on anthropic's stream helper, which prints each answer in full."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""An agent on pydantic-ai, over chat, which shows all that it gets."""
+"""An agent on pydantic-ai, over chat, which prints each answer in full."""
 
 import asyncio
 import json

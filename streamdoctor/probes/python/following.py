@@ -3,6 +3,7 @@
 Only such a run is slowed by this. What it writes holds places, and pieces of the answer.
 """
 
+import dis
 import gc
 import json
 import sys
@@ -47,8 +48,8 @@ class Follower:
         self.skipped: dict[tuple[_Line, int], dict[str, int]] = defaultdict(dict)
         # Each change, with its line's caller.
         self.changed: dict[tuple[_Line, Change], _Line | None] = {}
-        # For each type of exception, its line, and the `__init__` that may be to blame.
-        self.raised: dict[str, tuple[_Line, _Line | None]] = {}
+        # For each type of exception, the other fields of `FirstRaised`.
+        self.raised: dict[str, tuple[_Line, bool, _Line | None]] = {}
 
     def begin(self) -> None:
         # It would spend a fifth of the run on the syntax trees. No leak is judged in this run.
@@ -96,8 +97,9 @@ class Follower:
             log.write(
                 "value-changed", place=_place(line), caller=_place(caller), **change._asdict()
             )
-        for error, (line, made_in) in list(self.raised.items()):
-            log.write("first-raised", place=_place(line), error=error, made_in=_place(made_in))
+        for error, (line, is_callees, made_in) in list(self.raised.items()):
+            places_of = {"place": _place(line), "made_in": _place(made_in)}
+            log.write("first-raised", error=error, is_callees=is_callees, **places_of)
 
 
 class _FrameTracer:
@@ -156,7 +158,9 @@ class _FrameTracer:
         callees = exceptions.frames_of(traceback)[1:]
         if self._statement and not any(map(self._follower.follows, callees)):
             line = frame.f_code, self._statement.line
-            self._follower.raised[type(error).__name__] = line, _incomplete_init(frame, error)
+            is_callees = any(each.f_code.co_name != "__getattr__" for each in callees)
+            raised = line, is_callees, _incomplete_init(frame, error)
+            self._follower.raised[type(error).__name__] = raised
         self._statement = None
 
     def _leave(self, frame: FrameType, to: Statement | None) -> None:
@@ -191,7 +195,10 @@ def _incomplete_init(frame: FrameType, error: BaseException) -> _Line | None:
     if type(error) is not AttributeError or own is None or error.obj is not own:
         return None
     code = getattr(type(own).__init__, "__code__", None)
-    return (code, code.co_firstlineno) if code and places.owner(code.co_filename) else None
+    if not (code and places.owner(code.co_filename)):
+        return None
+    sets_others = any(each.opname == "STORE_ATTR" for each in dis.get_instructions(code))
+    return (code, code.co_firstlineno) if sets_others else None
 
 
 def _place(line: _Line | None) -> places.Place | None:
