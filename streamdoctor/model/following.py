@@ -52,7 +52,7 @@ class LineRan(Probed, what="line-ran"):
     place: Place
     # The line of its function that ran just before it, the first time.
     after: int | None = None
-    # The pieces that it read, unless it is only a condition.
+    # The pieces that it read, unless it is a condition or only names a value.
     reads: tuple[str, ...] = ()
 
 
@@ -62,8 +62,17 @@ class LineSkipped(Probed, what="line-skipped"):
     place: Place
     line: int
     # How deep each piece lay in what it would have read. At 0, it was that value itself.
-    # The probe's `UNPARSED` stands for a piece that was still in an event's text.
     depths: dict[str, int]
+
+
+class LastGiven(Probed, what="last-given"):
+    """The last few functions with a condition that got a piece, as an argument or a variable."""
+
+    piece: str
+    # A line of each, with the latest first.
+    places: tuple[Place, ...]
+    # If not, it never left an event's text.
+    is_parsed: bool
 
 
 class ValueChanged(Probed, what="value-changed"):
@@ -84,7 +93,7 @@ class FirstRaised(Probed, what="first-raised"):
 
     place: Place
     error: str
-    # It came out of code that is not followed, such as a parser that was given a wrong text.
-    is_callees: bool
+    # The cause lies earlier: a parser raised it, say, or an `assert` that had no event in hand.
+    is_secondary: bool
     # The `__init__` of an object whose own method found that it lacks an attribute.
     made_in: Place | None = None

@@ -104,6 +104,7 @@ def _in_a_line(cause: FindingGroup) -> Line:
     first, *others = map(str, cause.scenarios)
     lead = f"  {first}{f' and {len(others)} more' if others else ''}: "
     said = f"{cause.first.message} [{cause.first.rule}]"
+    said += "".join(f" {each.file}:{each.line}" for each in cause.first.suspects[:1])
     return Line(printable(lead), SEVERITY_STYLES["warning"], printable(said))
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from streamdoctor.model.facts import Place, Uncaught
 from streamdoctor.model.following import (
     FirstRaised,
+    LastGiven,
     LineRan,
     LineSkipped,
     Value,
@@ -19,7 +20,6 @@ from streamdoctor.model.following import (
 from streamdoctor.model.identity import from_package
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Suspect
-from streamdoctor.probes.python.values import UNPARSED
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.shown import Mismatch
 
@@ -29,6 +29,8 @@ RULES_WITH_SUSPECTS = (
     "tool-call-corrupted",
     "usage-wrong",
     "program-failed",
+    "consumer-framing",
+    "consumer-read-boundary",
     "consumer-shape-assumed",
 )
 _MOST = 3
@@ -51,27 +53,32 @@ def suspects_of(finding: Finding, run: Run, ordinary: Callable[[], Run]) -> tupl
     mismatch = next((e for e in mismatches if finding.message == f"{e.place} {e.how}"), None)
     if not (run.facts.all(LineRan) and (mismatch or run.ran.has_failed)):
         return ()
-    evidence = _of_wrong_value(mismatch, run.facts) if mismatch else _of_crash(run.facts)
-    found = next(filter(None, evidence), None)
-    if not found and mismatch:
-        found = _run_only_when_failing(run.facts, ordinary())
-    by_line: dict[str, Suspect] = {}
-    for suspect in found or ():
-        by_line.setdefault(f"{suspect.file}:{suspect.line}", suspect)
+    evidence = _of_wrong_value(mismatch, run.facts, ordinary) if mismatch else _of_crash(run.facts)
+    by_line: dict[tuple[str, int], Suspect] = {}
+    for suspect in next(filter(None, evidence), ()):
+        by_line.setdefault((suspect.file, suspect.line), suspect)
     return tuple(by_line.values())[:_MOST]
 
 
-def _of_wrong_value(mismatch: Mismatch, facts: Observation) -> _Evidence:
+def _of_wrong_value(
+    mismatch: Mismatch, facts: Observation, ordinary: Callable[[], Run]
+) -> _Evidence:
     every = values_in(facts)
     values = [each for each in every if _is_about(mismatch, each)]
     wholes = {each.whole for each in values}
     changes = [e for e in facts.all(ValueChanged) if e.value in wholes and _leads_to(e, mismatch)]
     yield _first_change((each for each in changes if each.how in ("replaces", "adds")), facts)
+    if _is_overcount(mismatch):
+        return
     lost = [Value(each.kind, tuple(_pieces_lost(each, mismatch.got))) for each in values]
     # Where a whole value is lost, the others of its kind are likely to be lost too.
     kinds = {each.kind for each in lost if each in values}
     lost += (each for each in every if each.kind in kinds)
+    lost_pieces = {piece for each in lost for piece in each.pieces}
+    unparsed = (each for each in facts.all(LastGiven) if not each.is_parsed)
+    yield _last_given([each for each in unparsed if each.piece in lost_pieces])
     yield [*_skipping(facts, lost), *_first_change(changes, facts)]
+    yield _run_only_when_failing(facts, ordinary())
 
 
 def _of_crash(facts: Observation) -> _Evidence:
@@ -80,34 +87,29 @@ def _of_crash(facts: Observation) -> _Evidence:
     raised = next((each for each in facts.all(FirstRaised) if each.error in errors), None)
     if raised and raised.made_in:
         yield [_suspect(raised.made_in, "left out an attribute that its object needs")]
-    of_calls = [each for each in every if each.kind in ("call", "call id", "name")]
-    wholes = {each.whole for each in of_calls}
-    changes = (each for each in facts.all(ValueChanged) if each.value in wholes)
+    of_calls = {each.whole for each in every if each.kind in ("call", "call id", "name")}
+    changes = (each for each in facts.all(ValueChanged) if each.value in of_calls)
     yield _first_change((each for each in changes if each.how != "departs"), facts)
-    if _were_events_left_unparsed(facts, every):
-        # The crash is only where the lack of every event came to light.
-        yield _skipping(facts, every)
-    elif raised and _is_telling(raised, crashes[0]):
-        yield [_suspect(raised.place, f"raised the {raised.error}")]
-    elif raised:
+    # In a sound run, the answer's id goes on to other lines than its deltas do.
+    telling = {each.pieces[0] for each in every if each.kind not in ("name", "call", "count")}
+    given = [each for each in facts.all(LastGiven) if each.piece in telling]
+    if len(given) > 2:
+        yield _last_given(given)
+    if raised:
+        # The finding has the program's own line already.
+        is_own = any(each.file == raised.place.file for each in crashes[0].stack)
+        if not (is_own or raised.is_secondary):
+            yield [_suspect(raised.place, f"raised the {raised.error}")]
         yield _skipping(facts, [each for each in every if each.kind == "call"])
 
 
-def _is_telling(raised: FirstRaised, crash: Uncaught) -> bool:
-    """The finding has the program's own line. A parser or an assertion fails after the cause."""
-    is_own = any(each.file == raised.place.file for each in crash.stack)
-    return not (is_own or raised.is_callees or raised.error == "AssertionError")
-
-
-def _were_events_left_unparsed(facts: Observation, values: list[Value]) -> bool:
-    """A tool's name or a key of its arguments shows nothing, since the request has them too."""
-    telling = {each.pieces[0] for each in values if each.kind not in ("name", "call")}
-    skipped = [item for each in facts.all(LineSkipped) for item in each.depths.items()]
-    unparsed = {piece for piece, depth in skipped if depth == UNPARSED}
-    parsed = {piece for piece, depth in skipped if depth < UNPARSED}
-    parsed.update(piece for each in facts.all(LineRan) for piece in each.reads)
-    # The first event alone has the answer's id.
-    return len(telling & unparsed) > 1 and telling.isdisjoint(parsed)
+def _last_given(given: list[LastGiven]) -> list[Suspect]:
+    """Return the last lines that had these pieces, if all of them stopped at one."""
+    if len({each.places[0] for each in given}) != 1:
+        return []
+    return [
+        _suspect(place, "was among the last to have what was lost") for place in given[0].places
+    ]
 
 
 def _is_about(mismatch: Mismatch, value: Value) -> bool:
@@ -118,7 +120,7 @@ def _is_about(mismatch: Mismatch, value: Value) -> bool:
 
 
 def _pieces_lost(value: Value, got: str) -> Iterator[str]:
-    """`got` may be only a part of the place, so nothing counts beyond its end."""
+    """Yield those that do not come in their turn. A short piece alone could be any text's."""
     if not any(piece in got for piece in value.pieces if len(piece) >= _OPENING):
         yield from () if value.whole in got else value.pieces
         return
@@ -133,7 +135,7 @@ def _pieces_lost(value: Value, got: str) -> Iterator[str]:
 def _leads_to(change: ValueChanged, mismatch: Mismatch) -> bool:
     """A program also makes harmless changes: it adds up its calls' counts, or draws a cursor."""
     if change.how == "adds":
-        return _largest_number_in(mismatch.got) > _largest_number_in(mismatch.sent)
+        return _is_overcount(mismatch)
     if change.how == "replaces":
         return change.value[: change.kept] not in mismatch.got
     if change.how == "joins":
@@ -144,8 +146,10 @@ def _leads_to(change: ValueChanged, mismatch: Mismatch) -> bool:
     return is_telling and so_far in mismatch.got and right[: change.kept + 1] not in mismatch.got
 
 
-def _largest_number_in(text: str) -> int:
-    return max(map(int, re.findall(r"\d{1,18}", text)), default=0)
+def _is_overcount(mismatch: Mismatch) -> bool:
+    sent, got = (re.findall(r"\d{1,18}", text) for text in (mismatch.sent, mismatch.got))
+    is_more = max(map(int, got), default=0) > max(map(int, sent), default=0)
+    return mismatch.topic == "usage" and not mismatch.is_loss and is_more
 
 
 def _first_change(changes: Iterable[ValueChanged], facts: Observation) -> list[Suspect]:
@@ -157,6 +161,7 @@ def _first_change(changes: Iterable[ValueChanged], facts: Observation) -> list[S
         _skipper(skip)
         for skip in facts.all(LineSkipped)
         if (skip.place.file, skip.line) == (change.place.file, change.place.line)
+        and change.how in ("joins", "departs")
         and any(_is_at_change(piece, change) for piece in skip.depths)
     ]
     suspects.append(_suspect(change.place, _CHANGES[change.how]))
@@ -184,12 +189,9 @@ def _skipping(facts: Observation, lost: Collection[Value]) -> list[Suspect]:
         depth = min((skip.depths[piece] for piece in missed), default=None)
         if depth is None or any(skip.depths.get(piece, depth + 1) <= depth for piece in kept):
             continue
-        if any(2 * len(missed & {*each.pieces}) > len({*each.pieces}) for each in lost):
+        if any(2 * len(skip.depths.keys() & each.pieces) > len({*each.pieces}) for each in lost):
             by_depth[depth].append(_skipper(skip))
-    nearest = by_depth[min(by_depth, default=0)]
-    # An event's text is rightly passed over in many places, so those must agree.
-    is_scattered = min(by_depth) == UNPARSED and len({each.function for each in nearest}) > 1
-    return [] if is_scattered else nearest
+    return by_depth[min(by_depth, default=0)]
 
 
 def _run_only_when_failing(facts: Observation, passing: Run) -> list[Suspect]:

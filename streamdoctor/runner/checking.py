@@ -12,7 +12,7 @@ from streamdoctor.model.exchanges import Exchange, Profile
 from streamdoctor.model.facts import Served, Unchecked
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.observation import Fact
-from streamdoctor.model.records import CHECK, Finding, Problem, Record, fails
+from streamdoctor.model.records import CHECK, Problem, Record
 from streamdoctor.model.services import CONCURRENT
 from streamdoctor.model.settings import Settings
 from streamdoctor.probes.python import masking
@@ -93,7 +93,7 @@ class Check:
         ):
             suspects = None
             if isinstance(subject, Pool):
-                suspects = Suspects(subject, source.first.provider, self._is_shown_in_full)
+                suspects = Suspects(subject, source.first.provider)
             for result in results:
                 if result.tried and self.program.save_to and result.findings():
                     save_run(result.tried, self.program.save_to)
@@ -103,13 +103,6 @@ class Check:
                 yield from suspects.added_to(result) if suspects else result.records
                 if self.should_stop and self.should_stop():
                     return
-
-    def _is_shown_in_full(self, finding: Finding) -> bool:
-        """A long check gives one line to a warning in a shape that only other servers send."""
-        is_minor = finding.is_official is False and not fails(
-            finding.severity, self.settings.fail_on
-        )
-        return not (is_minor and self.is_long)
 
 
 class _MadeUp:

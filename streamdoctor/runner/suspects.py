@@ -25,10 +25,8 @@ _MOST_CAUSES = 5
 class Suspects:
     """Give it the runs in their order, so that the same finding gets them each time."""
 
-    def __init__(
-        self, pool: Pool, ordinary: Callable[[], Provider], is_wanted: Callable[[Finding], bool]
-    ) -> None:
-        self._pool, self._ordinary, self._is_wanted = pool, ordinary, is_wanted
+    def __init__(self, pool: Pool, ordinary: Callable[[], Provider]) -> None:
+        self._pool, self._ordinary = pool, ordinary
         self._causes: set[FindingKey] = set()
         self._ordinary_run: Run | None = None
 
@@ -49,7 +47,7 @@ class Suspects:
 
     def _takes(self, finding: Finding) -> bool:
         is_new = key_of(finding) not in self._causes and len(self._causes) < _MOST_CAUSES
-        if not (is_new and finding.rule in RULES_WITH_SUSPECTS and self._is_wanted(finding)):
+        if not (is_new and finding.rule in RULES_WITH_SUSPECTS):
             return False
         self._causes.add(key_of(finding))
         return True

@@ -118,7 +118,14 @@ def check(tmp_path, monkeypatch):
         ),
         ("plain", "self.count = 0", "pass", "def __init__", "left out"),
         ("plain", "self.count += 1", "self.count += ''", "self.count +=", "raised the TypeError"),
-        ("plain", 'b"data: {"', 'b"date: {"', "if line.startswith", "skipped"),
+        ("plain", 'b"data: {"', 'b"date: {"', "for line in", "was among"),
+        (
+            "blank-lines",
+            'if piece := delta.get("content"):',
+            'piece = delta.get("content") or ""\n            if piece.strip():',
+            "if piece.strip",
+            "skipped",
+        ),
     ],
 )
 def test_the_likeliest_suspect_is_the_line_at_fault(check, scenario, old, new, source, why):

@@ -22,11 +22,12 @@ from .values import Change, Sent, value_at
 _MOST_STEPS = 300_000
 # How deep a piece may lie in what a skipped line reads. Libraries pass whole events around.
 _DEEPEST_IN_PROGRAM, _DEEPEST_IN_LIBRARY = 6, 1
+_MOST_GIVEN = 3
 _CO_OPTIMIZED = 0x1
 _CAN_PAUSE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 _EXPRESSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>", "<lambda>")
 # Such an object holds whatever has come so far, and not one event.
-_OWN_OBJECTS = (("self",), ("cls",))
+_OWN_OBJECTS = ("self", "cls")
 
 _Line = tuple[CodeType, int]
 
@@ -46,10 +47,13 @@ class Follower:
         self.ran: dict[_Line, tuple[int | None, set[str]]] = {}
         # A condition and a line that it skipped, with the depth of each piece that this would read.
         self.skipped: dict[tuple[_Line, int], dict[str, int]] = defaultdict(dict)
+        # For each piece, the functions that were given it, with the latest last. Each has the
+        # line, and whether the piece had been parsed.
+        self.given: dict[str, dict[CodeType, tuple[int, bool]]] = defaultdict(dict)
         # Each change, with its line's caller.
         self.changed: dict[tuple[_Line, Change], _Line | None] = {}
         # For each type of exception, the other fields of `FirstRaised`.
-        self.raised: dict[str, tuple[_Line, bool, _Line | None]] = {}
+        self.raised: dict[str, dict[str, object]] = {}
 
     def begin(self) -> None:
         # It would spend a fifth of the run on the syntax trees. No leak is judged in this run.
@@ -93,13 +97,16 @@ class Follower:
             log.write("line-ran", place=_place(line), after=after, reads=sorted(pieces))
         for (condition, skipped), depths in list(self.skipped.items()):
             log.write("line-skipped", place=_place(condition), line=skipped, depths=depths)
+        for piece, functions in list(self.given.items()):
+            latest = [_place((code, line)) for code, (line, _) in reversed(functions.items())]
+            is_parsed = any(is_parsed for _, is_parsed in functions.values())
+            log.write("last-given", piece=piece, places=latest[:_MOST_GIVEN], is_parsed=is_parsed)
         for (line, change), caller in list(self.changed.items()):
             log.write(
                 "value-changed", place=_place(line), caller=_place(caller), **change._asdict()
             )
-        for error, (line, is_callees, made_in) in list(self.raised.items()):
-            places_of = {"place": _place(line), "made_in": _place(made_in)}
-            log.write("first-raised", error=error, is_callees=is_callees, **places_of)
+        for error, fields in list(self.raised.items()):
+            log.write("first-raised", error=error, **fields)
 
 
 class _FrameTracer:
@@ -108,6 +115,7 @@ class _FrameTracer:
     def __init__(self, follower: Follower, is_own: bool) -> None:
         self._follower = follower
         self._deepest = _DEEPEST_IN_PROGRAM if is_own else _DEEPEST_IN_LIBRARY
+        self._has_begun = False
         self._statement: Statement | None = None
         # What the targets of that statement held before it ran.
         self._before: list[object] = []
@@ -136,12 +144,17 @@ class _FrameTracer:
         follower.steps += 1
         variables = frame.f_locals
         self._leave(frame, statement)
+        if not self._has_begun:
+            self._has_begun = True
+            for name in _arguments_of(code):
+                self._note_given(code, statement, variables.get(name))
         self._statement = statement
         self._before = [value_at(path, variables) for path in statement.assigns]
         after = last.line if last else None
         _, read = follower.ran.setdefault((code, statement.line), (after, set()))
         if not statement.is_condition:
             self._used.update(statement.reads)
+        if not (statement.is_condition or statement.is_copy):
             pieces = (follower.sent.piece(value_at(path, variables)) for path in statement.reads)
             read.update(filter(None, pieces))
 
@@ -157,11 +170,26 @@ class _FrameTracer:
     def _on_exception(self, frame: FrameType, error: BaseException, traceback: Any) -> None:
         callees = exceptions.frames_of(traceback)[1:]
         if self._statement and not any(map(self._follower.follows, callees)):
-            line = frame.f_code, self._statement.line
-            is_callees = any(each.f_code.co_name != "__getattr__" for each in callees)
-            raised = line, is_callees, _incomplete_init(frame, error)
-            self._follower.raised[type(error).__name__] = raised
+            is_secondary = any(each.f_code.co_name != "__getattr__" for each in callees)
+            is_secondary |= _lacks_own_attribute(frame, error)
+            is_secondary |= self._statement.is_refusal and not self._has_event(frame)
+            self._follower.raised[type(error).__name__] = {
+                "place": _place((frame.f_code, self._statement.line)),
+                "is_secondary": is_secondary,
+                "made_in": _place(_incomplete_init(frame, error)),
+            }
         self._statement = None
+
+    def _has_event(self, frame: FrameType) -> bool:
+        values = [value for name, value in frame.f_locals.items() if name not in _OWN_OBJECTS]
+        return any(any(self._follower.sent.pieces_in(each, _DEEPEST_IN_PROGRAM)) for each in values)
+
+    def _note_given(self, code: CodeType, statement: Statement, value: object) -> None:
+        if statement.is_near_condition:
+            for piece, is_parsed in self._follower.sent.pieces_with(value):
+                functions = self._follower.given[piece]
+                _, was_parsed = functions.pop(code, (0, False))
+                functions[code] = statement.line, is_parsed or was_parsed
 
     def _leave(self, frame: FrameType, to: Statement | None) -> None:
         """Note what the last statement assigned, and what it jumped over."""
@@ -169,13 +197,16 @@ class _FrameTracer:
             return
         follower, code, variables = self._follower, frame.f_code, frame.f_locals
         for path, old in zip(statement.assigns, self._before, strict=True):
-            change = follower.sent.change(old, value_at(path, variables))
+            new = value_at(path, variables)
+            if new is not old:
+                self._note_given(code, statement, new)
+            change = follower.sent.change(old, new)
             if change and not (change.how == "replaces" and path in self._used):
                 caller = self._caller_of(frame) if path[1:] else None
                 follower.changed.setdefault(((code, statement.line), change), caller)
         self._used.difference_update(statement.assigns)
         for line, path in statement.jumps_over(to):
-            value = None if path in _OWN_OBJECTS else value_at(path, variables)
+            value = None if path[0] in _OWN_OBJECTS and not path[1:] else value_at(path, variables)
             for piece, depth in follower.sent.pieces_in(value, self._deepest):
                 depths = follower.skipped[(code, statement.condition), line]
                 depths[piece] = min(depth, depths.get(piece, depth))
@@ -189,12 +220,21 @@ class _FrameTracer:
         return None
 
 
+def _arguments_of(code: CodeType) -> list[str]:
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return [name for name in names if name not in _OWN_OBJECTS]
+
+
+def _lacks_own_attribute(frame: FrameType, error: BaseException) -> bool:
+    own = frame.f_locals.get("self")
+    return type(error) is AttributeError and own is not None and error.obj is own
+
+
 def _incomplete_init(frame: FrameType, error: BaseException) -> _Line | None:
     """Return `__init__`, if a method finds that its own object lacks an attribute."""
-    own = frame.f_locals.get("self")
-    if type(error) is not AttributeError or own is None or error.obj is not own:
+    if not _lacks_own_attribute(frame, error):
         return None
-    code = getattr(type(own).__init__, "__code__", None)
+    code = getattr(type(frame.f_locals["self"]).__init__, "__code__", None)
     if not (code and places.owner(code.co_filename)):
         return None
     sets_others = any(each.opname == "STORE_ATTR" for each in dis.get_instructions(code))

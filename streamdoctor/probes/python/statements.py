@@ -38,6 +38,23 @@ class Statement:
     def is_condition(self) -> bool:
         return isinstance(self.node, _BRANCHES)
 
+    @functools.cached_property
+    def is_copy(self) -> bool:
+        """It only gives a value another name, as `text = delta.content or ""` does."""
+        if not isinstance(self.node, ast.Assign) or any(path[1:] for path in self.assigns):
+            return False
+        calls = (each for each in ast.walk(self.node) if isinstance(each, ast.Call))
+        return all(map(_path_of, calls))
+
+    @functools.cached_property
+    def is_near_condition(self) -> bool:
+        """Its function has one, and so can drop what it is given."""
+        return any(each.is_condition for each in self.siblings)
+
+    @property
+    def is_refusal(self) -> bool:
+        return isinstance(self.node, ast.Raise | ast.Assert)
+
     @property
     def is_return(self) -> bool:
         return isinstance(self.node, ast.Return)

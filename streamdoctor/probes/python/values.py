@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from .statements import Path
 
-# It stands for the depth of a piece that is still in an event's text.
-UNPARSED = 99
 _MOST_MEMBERS = 40
+# As in `event.delta.text`.
+_DEEPEST_IN_EVENT = 2
 # A shorter piece could be in any text.
 _SHORTEST_IN_TEXT = 6
 # A text with more pieces than this holds many events, and says nothing about one of them.
@@ -36,7 +36,7 @@ def value_at(path: Path, variables: Mapping[str, Any]) -> object:
 
 
 def _as_scalar(value: object) -> str | int | None:
-    if type(value) is bytes:
+    if type(value) is bytes or type(value) is bytearray:
         return value.decode(errors="replace")
     return value if type(value) is str or type(value) is int else None
 
@@ -62,6 +62,21 @@ def _members(owner: Any) -> Any:
     return members
 
 
+def _scalars_in(
+    value: object, deepest: int, *, is_public: bool, depth: int = 0
+) -> Iterator[tuple[str | int, int]]:
+    if (scalar := _as_scalar(value)) is not None:
+        yield scalar, depth
+    elif value is not None and depth < deepest and not callable(value):
+        members = _members(value)
+        named = members.items() if type(members) is dict else enumerate(members)
+        for name, member in list(named)[:_MOST_MEMBERS]:
+            if member is not None and not (
+                is_public and type(name) is str and name.startswith("_")
+            ):
+                yield from _scalars_in(member, deepest, is_public=is_public, depth=depth + 1)
+
+
 class Sent:
     """The values of the answers, each as the pieces in which it was sent. A count is one piece."""
 
@@ -77,21 +92,20 @@ class Sent:
         scalar = _as_scalar(value)
         return str(scalar) if scalar is not None and str(scalar) in self._pieces else None
 
-    def pieces_in(self, value: object, deepest: int, depth: int = 0) -> Iterator[tuple[str, int]]:
-        """Yield each piece that an event holds, parsed or not, and how deep it lies."""
-        scalar = _as_scalar(value)
-        if piece := self.piece(scalar):
-            yield piece, depth
-        elif isinstance(scalar, str):
-            pieces = self._in_text.findall(scalar) if '"' in scalar else []
-            if len(pieces) <= _MOST_IN_ONE_EVENT and not self._is_part(scalar):
-                yield from ((each, UNPARSED) for each in pieces)
-        elif scalar is None and value is not None and depth < deepest and not callable(value):
-            members = _members(value)
-            named = members.items() if type(members) is dict else enumerate(members)
-            for name, member in list(named)[:_MOST_MEMBERS]:
-                if not (type(name) is str and name.startswith("_")):
-                    yield from self.pieces_in(member, deepest, depth + 1)
+    def pieces_in(self, value: object, deepest: int) -> Iterator[tuple[str, int]]:
+        """Yield each piece that a parsed event holds, and how deep it lies."""
+        for scalar, depth in _scalars_in(value, deepest, is_public=True):
+            if piece := self.piece(scalar):
+                yield piece, depth
+
+    def pieces_with(self, value: object) -> Iterator[tuple[str, bool]]:
+        """Yield each piece that an event holds in any form, and whether it has been parsed."""
+        for scalar, _ in _scalars_in(value, _DEEPEST_IN_EVENT, is_public=False):
+            if piece := self.piece(scalar):
+                yield piece, True
+            elif isinstance(scalar, str) and '":' in scalar and not self._is_part(scalar):
+                pieces = self._in_text.findall(scalar)
+                yield from ((each, False) for each in pieces if len(pieces) <= _MOST_IN_ONE_EVENT)
 
     def change(self, old: object, new: object) -> Change | None:
         """Say how an assignment spoils a value, if it may."""
