@@ -62,7 +62,9 @@ class Repros:
             note(f"wrote {folder}")
 
     def _new_name(self, finding: Finding) -> str:
-        first = name = re.sub(r"[^a-z0-9]+", "-", f"{finding.rule}-under-{finding.fault}")
+        # A project may well live with a warning, so its test must be easy to leave out.
+        lead = "" if finding.severity == "error" else "warning-"
+        first = name = re.sub(r"[^a-z0-9]+", "-", f"{lead}{finding.rule}-under-{finding.fault}")
         for number in range(2, len(self._names) + 2):
             if name in self._names:
                 name = f"{first}-{number}"

@@ -63,6 +63,7 @@ class NextQuestion(Fact, what="next-question"):
     """What a service sent to its provider for the request that followed this run's."""
 
     ask: ModelRequest
+    violations: tuple[Violation, ...] = ()
 
 
 class FollowUp(Fact, what="follow-up"):

@@ -47,7 +47,7 @@ _ASSERTIONS: dict[Claim, tuple[str, str]] = {
     ),
     "tells-client": (
         _WHOLE + "has_other_words = words_in(run.body) != words_in(whole.body)\n"
-        'assert run.exit_code or has_other_words, "it ends as it does after a whole answer"',
+        'assert run.exit_code or has_other_words, "its client is not told that the stream failed"',
         _WORDS_IN,
     ),
     "shows-words": (
@@ -66,8 +66,8 @@ _ASSERTIONS: dict[Claim, tuple[str, str]] = {
         "",
     ),
     "sends-text": (
-        _SENT_BACK
-        + "assert any(EXPECTED in value for value in sent_back if isinstance(value, str))",
+        _SENT_BACK + "texts = [value for value in sent_back if isinstance(value, str)]\n"
+        'assert any(EXPECTED in text for text in texts), "the answer is not sent back whole"',
         _VALUES_IN,
     ),
     "sends-calls": (
@@ -78,7 +78,8 @@ _ASSERTIONS: dict[Claim, tuple[str, str]] = {
     "names-calls": (
         "before, after = list(values_in(run.requests[0])), list(values_in(run.requests[-1]))\n"
         "for name in EXPECTED:\n"
-        "    assert after.count(name) >= before.count(name) + EXPECTED.count(name)",
+        "    times = after.count(name) - before.count(name)\n"
+        '    assert times >= EXPECTED.count(name), f"a call of {name} is not sent back"',
         _VALUES_IN,
     ),
     "answers-calls": (

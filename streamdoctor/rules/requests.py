@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from streamdoctor.model.exchanges import Exchange, Shaped
+from streamdoctor.model.exchanges import Exchange, NextQuestion, Shaped
 from streamdoctor.model.facts import RequestChanged
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
@@ -54,15 +54,20 @@ def request_invalid(run: Run) -> Iterator[Hit]:
     mismatches = run.comparison.mismatches if run.comparison else ()
     corrupted = {each.topic for each in mismatches if each.was_sent_back}
     # A plain replay is the user's own run, and its provider has answered it.
-    for exchange in run.facts.all(Exchange) if run.facts.first(Shaped) else ():
-        for violation in exchange.violations:
+    exchanges = run.facts.all(Exchange) if run.facts.first(Shaped) else []
+    requests = [("the request", each.call, each.violations) for each in exchanges]
+    if exchanges and not any(each.violations for each in exchanges):
+        later = run.facts.all(NextQuestion)
+        requests += (("the next question", exchanges[-1].call, each.violations) for each in later)
+    for what, call, violations in requests:
+        for violation in violations:
             verdict = "would be refused" if violation.status else "may be refused"
-            message = f"the request {verdict} at {violation.field}: {violation.reason}"
+            message = f"{what} {verdict} at {violation.field}: {violation.reason}"
             shown = (f"has  {violation.excerpt}", f"see  {violation.source}")
             yield replace(
-                run.hit_at_call(exchange.call, message, shown),
+                run.hit_at_call(call, message, shown),
                 severity=None if violation.status else "warning",
-                blame=run.framework_of(exchange.call),
+                blame=run.framework_of(call),
                 topic=violation.reason,
                 follows_from=_FROM.get(violation.topic) if violation.topic in corrupted else None,
             )

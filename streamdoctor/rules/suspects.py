@@ -51,7 +51,8 @@ def suspects_of(finding: Finding, run: Run, ordinary: Callable[[], Run]) -> tupl
     """`ordinary` makes a followed run on ordinary answers."""
     mismatches = run.comparison.mismatches if run.comparison else []
     mismatch = next((e for e in mismatches if finding.message == f"{e.place} {e.how}"), None)
-    if not (run.facts.all(LineRan) and (mismatch or run.ran.has_failed)):
+    has_failed = run.downstream.failure if run.downstream else run.ran.has_failed
+    if not (run.facts.all(LineRan) and (mismatch or has_failed)):
         return ()
     evidence = _of_wrong_value(mismatch, run.facts, ordinary) if mismatch else _of_crash(run.facts)
     by_line: dict[tuple[str, int], Suspect] = {}

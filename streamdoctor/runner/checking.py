@@ -21,7 +21,7 @@ from streamdoctor.rules.output import split_character_in
 from streamdoctor.rules.witness.comparison import Comparison
 from streamdoctor.rules.witness.coverage import EXPECTABLE, shown_by_place
 from streamdoctor.runner.loop import OnProgress, Schedule, Trial, run_scenarios, subject_of
-from streamdoctor.runner.pool import Pace, Pool
+from streamdoctor.runner.pool import Pace
 from streamdoctor.runner.program_records import judged
 from streamdoctor.runner.saving import save_run
 from streamdoctor.runner.shards import WHOLE, Shard
@@ -91,16 +91,14 @@ class Check:
             subject_of(self.program, self.pace) as subject,
             closing(run_scenarios(subject, source, progress)) as results,
         ):
-            suspects = None
-            if isinstance(subject, Pool):
-                suspects = Suspects(subject, source.first.provider)
+            suspects = Suspects(subject, source.first.provider)
             for result in results:
                 if result.tried and self.program.save_to and result.findings():
                     save_run(result.tried, self.program.save_to)
                 if result.tried:
                     for notify in self.on_run:
                         notify(result.tried)
-                yield from suspects.added_to(result) if suspects else result.records
+                yield from suspects.added_to(result)
                 if self.should_stop and self.should_stop():
                     return
 

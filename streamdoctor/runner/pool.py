@@ -120,7 +120,6 @@ class Pool:
             self._stop_forking("the program acts differently when it is forked")
 
     def follow(self, provider: Provider, followed: Followed) -> Observation:
-        """Make a run in which the probe follows these values. Others may be going on."""
         return self._do(Task(lambda run: run(provider)), is_urgent=True, follows=followed)
 
     def each(self, tasks: Sequence[Task[T]]) -> Generator[T, None, None]:

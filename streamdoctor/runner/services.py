@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from streamdoctor.model.exchanges import Exchange, FollowUp, NextQuestion, Shaped
 from streamdoctor.model.facts import Unchecked
+from streamdoctor.model.following import Followed
 from streamdoctor.model.observation import Fact, Observation, Ran
 from streamdoctor.model.services import (
     CONCURRENT,
@@ -98,6 +99,14 @@ class ProfiledService:
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
         """It is running already."""
 
+    def follow(self, provider: Provider, followed: Followed) -> Observation:
+        """It takes an instance of its own. A page would take a browser too, which is slow."""
+        if not (self._program.command and self._program.is_isolated) or self._through.is_page:
+            return Observation()
+        with self._new_service(followed) as service:
+            service.learn_from(self._service)
+            return self._run_in(service, provider)
+
     def each(self, tasks: Sequence[Task[T]]) -> Generator[T, None, None]:
         jobs = jobs_for(self._program, self._pace)
         can_share = jobs > 1 and self._program.command and self._program.is_isolated
@@ -132,9 +141,9 @@ class ProfiledService:
         """Each run has its instance to itself, so it needs no second one."""
         return self.each(tasks)
 
-    def _new_service(self) -> Service:
+    def _new_service(self, follows: Followed | None = None) -> Service:
         readers = Readers(_text_in, _has_ended, is_all_closed)
-        return Service(self._program, self._through, readers, self._running)
+        return Service(self._program, self._through, readers, self._running, follows)
 
     def _started_service(self, stack: contextlib.ExitStack) -> Service:
         assert self._in_text
@@ -181,6 +190,10 @@ class ProfiledService:
         assert self._in_text
         follows_stop = seen.ran.fault == "disconnect" and not seen.all(LeftOpen)
         is_worth_it = seen.ran.is_whole and self._keeps_history is not False
+        # It may store a call that broke off, which then spoils every later request.
+        answers = [each.answer for each in seen.all(Exchange)]
+        ends_in_call = bool(answers and answers[-1] and answers[-1].calls)
+        is_worth_it |= ends_in_call and bool(self._keeps_history) and not seen.all(LeftOpen)
         if self._through.is_page:
             # A page takes a second or two over each question.
             is_worth_it &= seen.ran.fault in CALIBRATING

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from streamdoctor.model.following import Followed
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Record
 from streamdoctor.subjects.providers import Provider
@@ -70,6 +71,9 @@ class Subject(Protocol):
 
     def prepare(self, runs: int, first: Tried, *, same_output: bool) -> None:
         """Get ready for this many more runs."""
+
+    def follow(self, provider: Provider, followed: Followed) -> Observation:
+        """Make a run in which the probe follows these values, or else return no facts."""
 
     def each(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
         """Yield the results in the order of the tasks."""

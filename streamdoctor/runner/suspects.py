@@ -14,8 +14,7 @@ from streamdoctor.probes.python import masking
 from streamdoctor.rules.probed.resources import HTTP_CLIENTS
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.suspects import RULES_WITH_SUSPECTS, suspects_of
-from streamdoctor.runner.pool import Pool
-from streamdoctor.runner.subject import Judged, Tried
+from streamdoctor.runner.subject import Judged, Subject, Tried
 from streamdoctor.subjects.providers import Provider
 
 # Each takes a run.
@@ -25,8 +24,8 @@ _MOST_CAUSES = 5
 class Suspects:
     """Give it the runs in their order, so that the same finding gets them each time."""
 
-    def __init__(self, pool: Pool, ordinary: Callable[[], Provider]) -> None:
-        self._pool, self._ordinary = pool, ordinary
+    def __init__(self, subject: Subject, ordinary: Callable[[], Provider]) -> None:
+        self._subject, self._ordinary = subject, ordinary
         self._causes: set[FindingKey] = set()
         self._ordinary_run: Run | None = None
 
@@ -64,7 +63,7 @@ class Suspects:
     def _run(
         self, provider: Provider, values: tuple[tuple[str, ...], ...], failing: Observation
     ) -> Run:
-        seen = self._pool.follow(provider, Followed(values, _libraries_in(failing)))
+        seen = self._subject.follow(provider, Followed(values, _libraries_in(failing)))
         return Run(Observation([*seen, *failing.all(Profile)]))
 
 

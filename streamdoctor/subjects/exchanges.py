@@ -48,7 +48,7 @@ def exchanges(answered: Sequence[tuple[Call, Turn]], calls: Sequence[Call]) -> I
             prompt_digest=digest_of(prompt_in(call.request.json)) if ask else "",
             intended=turn.intact.answer if turn.intact and turn.outcome in UNBROKEN else None,
             citations=tuple(url for url in SOURCES if _holds(turn, url)),
-            violations=_violations(call, ask),
+            violations=violations_in(call, ask),
         )
         if turn.answer:
             sent += (
@@ -62,7 +62,7 @@ def _holds(turn: Turn, text: str) -> bool:
     )
 
 
-def _violations(call: Call, ask: ModelRequest | None) -> tuple[Violation, ...]:
+def violations_in(call: Call, ask: ModelRequest | None) -> tuple[Violation, ...]:
     """Leave out what a recorded request had too, since its provider accepted that."""
     dialect = dialect_at(call.path)
     if not (dialect and ask and call.script):

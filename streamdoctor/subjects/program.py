@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 
 from streamdoctor.dialects.environment import allowed, no_proxy, stand_in_environment
 from streamdoctor.dialects.registry import dialect_at
-from streamdoctor.model import jsonio, limits
+from streamdoctor.model import limits
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.facts import Consumed, Served, Typed, Unchecked, Unprobed
 from streamdoctor.model.following import Followed
@@ -28,7 +28,6 @@ from streamdoctor.net.server import Incoming
 from streamdoctor.net.standin import StandIn
 from streamdoctor.probes import node
 from streamdoctor.probes.python import (
-    FOLLOW_VARIABLE,
     HURRY_VARIABLE,
     PRIVATE_NAME,
     REDIRECT_VARIABLE,
@@ -236,10 +235,7 @@ class Program:
             environ = self._environment_of_run(server, workspace, provider)
             if launch.skips_backoff and not self.speed:
                 environ[HURRY_VARIABLE] = "1"
-            if launch.follows:
-                order = workspace.scratch / "followed.json"
-                order.write_bytes(jsonio.dumps(launch.follows))
-                environ[FOLLOW_VARIABLE] = str(order)
+            environ |= workspace.variables_to_follow(launch.follows)
             if launch.server:
                 environ |= launch.server.variables
             if launch.surveyor:

@@ -9,8 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from streamdoctor.model import jsonio
 from streamdoctor.model.errors import StreamdoctorError, reason
 from streamdoctor.model.facts import Contained, Stored
+from streamdoctor.model.following import Followed
 from streamdoctor.model.jsonio import Json
 from streamdoctor.model.records import Containment
 from streamdoctor.net.forwarding import forwarding
@@ -78,6 +80,14 @@ class Workspace:
             added[python.WRITABLE_VARIABLE] = json.dumps([*own, *self._access.writable_paths])
             added["TMPDIR"] = str(temporary)
         return added
+
+    def variables_to_follow(self, followed: Followed | None) -> dict[str, str]:
+        """Return those that have the probe follow these values."""
+        if followed is None:
+            return {}
+        path = self.scratch / "followed.json"
+        path.write_bytes(jsonio.dumps(followed))
+        return {python.FOLLOW_VARIABLE: str(path)}
 
     def start(
         self, command: Sequence[str], environ: Mapping[str, str], files: children.Files

@@ -18,6 +18,13 @@ _POLL_SECONDS = 0.005
 Describe = Callable[[list[str]], log.Fact]
 
 _listening_in: int | None = None
+# Each states what it has seen, once the first request is over or the process ends.
+once_over: list[Callable[[], None]] = []
+
+
+def state_once_over() -> None:
+    while once_over:
+        quietly(once_over.pop())
 
 
 def listen_if_service(describe: Describe) -> None:
@@ -37,5 +44,6 @@ def _listen(path: str, describe: Describe) -> None:
             number, ids = json.load(file)
         if number != answered:
             answered = number
+            state_once_over()
             log.write("answered", question=number, **describe(ids))
         time.sleep(_POLL_SECONDS)

@@ -20,6 +20,7 @@ from . import (
     REACH_VARIABLE,
     SURVEY_VARIABLE,
     WRITABLE_VARIABLE,
+    asked,
     causes,
     children,
     clients,
@@ -40,7 +41,6 @@ from .patching import observe, on_audit, quietly, when_imported
 
 # Those that Python is not to empty as it exits, besides the probe's own.
 spared_modules: list[str] = []
-_before_end: list[Callable[[], None]] = []
 _at_end: list[Callable[[], None]] = []
 
 
@@ -78,7 +78,7 @@ def begin_run() -> None:
     if followed := os.environ.get(FOLLOW_VARIABLE):
         following = importlib.import_module(f"{__package__}.following")
         follower = following.Follower(followed, responses.progress)
-        _before_end.append(follower.end)
+        asked.once_over.append(follower.end)
         follower.begin()
 
 
@@ -90,8 +90,7 @@ def begin(options: log.Options) -> None:
 
 
 def end() -> None:
-    while _before_end:
-        quietly(_before_end.pop())
+    asked.state_once_over()
     quietly(generators.report_suspended, "never")
     quietly(responses.report_unfinished)
     quietly(crashes.report_unasked)

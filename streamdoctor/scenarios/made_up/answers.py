@@ -1,7 +1,10 @@
 """One answer that fits a request, and has what some shapes need."""
 
+import re
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from streamdoctor.dialects import models, signing
 from streamdoctor.dialects.dialect import Dialect
@@ -11,7 +14,7 @@ from streamdoctor.model.ask import ModelRequest, Tool
 from streamdoctor.model.jsonio import Json
 from streamdoctor.scenarios.made_up import prefills
 from streamdoctor.scenarios.made_up.values import value_for
-from streamdoctor.scenarios.made_up.words import LONGEST_PROSE, Words
+from streamdoctor.scenarios.made_up.words import LONGEST_PROSE, MARKER, Words
 from streamdoctor.scenarios.shapes.shape import Need
 from streamdoctor.scenarios.shapes.steps import failed_half_way
 
@@ -57,6 +60,18 @@ class AnswerBuilder:
             marker = self._words("failure").marker()
             return failed_half_way(answer, f"The server had an error ({marker}).")
         return answer
+
+    def unlike_history(self, tools: Sequence[Tool]) -> Self:
+        """A service may keep one conversation through many runs, and no answer may come twice."""
+        if not self.ask.history:
+            return self
+        earlier = " ".join(f"{part.id} {part.value}" for part in self.ask.history).lower()
+        parts = self._parts(tools, ())
+        own = re.findall(MARKER, " ".join(part.value for part in parts).lower())
+        own += (part.id.lower() for part in parts if part.id)
+        if not any(each in earlier for each in own):
+            return self
+        return replace(self, turn=zlib.crc32(earlier.encode(errors="replace")))
 
     def _parts(self, tools: Sequence[Tool], needs: Collection[Need]) -> tuple[Part, ...]:
         parts = []

@@ -78,6 +78,7 @@ class Replier:
         tools = self._to_call(request, needs | {"text"} if wants_text else needs)
         if given and ask.choice != "required":
             tools = []
+        builder = builder.unlike_history(tools)
         if "prose" in needs and not builder.writes_prose:
             shapes = []
         if not ask.stream:

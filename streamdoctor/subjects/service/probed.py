@@ -156,7 +156,8 @@ def _belonging_to(calls: Collection[int], stated: list[Json]) -> list[Json]:
             case "uncaught":
                 # A task's failure comes out when it is collected, which may be scenarios later.
                 is_own = fact["error"] in raised or "within" not in fact
-            case "bye":
+            # An instance that follows values has only one scenario.
+            case "bye" | "line-ran" | "line-skipped" | "last-given" | "value-changed":
                 is_own = True
             case _:
                 is_own = fact.get("id") in ids

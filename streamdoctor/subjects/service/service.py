@@ -12,6 +12,7 @@ from streamdoctor.dialects.environment import allowed
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.exchanges import Exchange, NextQuestion
 from streamdoctor.model.facts import Opened, Unchecked
+from streamdoctor.model.following import Followed
 from streamdoctor.model.observation import Fact, Observation
 from streamdoctor.model.services import (
     Died,
@@ -24,6 +25,7 @@ from streamdoctor.net.standin import StandIn
 from streamdoctor.scenarios.made_up.words import MARKER
 from streamdoctor.storage import scratch
 from streamdoctor.subjects import attaching, process, secrets, served
+from streamdoctor.subjects.exchanges import violations_in
 from streamdoctor.subjects.follow_up import follow_up
 from streamdoctor.subjects.pauses import PATIENCE_SECONDS
 from streamdoctor.subjects.program import Program
@@ -46,9 +48,14 @@ class Service:
     """Use it in a `with` block."""
 
     def __init__(
-        self, program: Program, through: ServiceOptions, readers: Readers, running: process.Running
+        self,
+        program: Program,
+        through: ServiceOptions,
+        readers: Readers,
+        running: process.Running,
+        follows: Followed | None = None,
     ) -> None:
-        self._readers, self._running = readers, running
+        self._readers, self._running, self._follows = readers, running, follows
         self._program, self._through = program, through
         self._seconds = program.bounds.program_seconds
         # The last run's, if its user can ask again.
@@ -167,9 +174,13 @@ class Service:
         if self._program.command and follows_stop and not fact.was_answered:
             self._host.start(self._seconds)
         facts: list[Fact] = [fact.replace(follows_stop=follows_stop)]
-        asks = [ask for call in second.calls if (ask := ask_of(call.request)) and ask.history]
-        if longest := max(asks, key=lambda ask: len(ask.history), default=None):
-            facts.append(NextQuestion(ask=replace(longest, tools=(), echo={})))
+        asks = [
+            (call, ask) for call in second.calls if (ask := ask_of(call.request)) and ask.history
+        ]
+        if asks:
+            call, longest = max(asks, key=lambda each: len(each[1].history))
+            brief = replace(longest, tools=(), echo={})
+            facts.append(NextQuestion(ask=brief, violations=violations_in(call, longest)))
         return facts
 
     def learn_from(self, other: "Service") -> None:
@@ -226,6 +237,7 @@ class Service:
         environ = program.environment(url, workspace, ()) | {"PORT": port, "PYTHONUNBUFFERED": "1"}
         # An exporter usually waits 5 s for more spans, and the service does not exit to flush them.
         environ |= allowed({"OTEL_BSP_SCHEDULE_DELAY": "50"}, environ)
+        environ |= workspace.variables_to_follow(self._follows)
         if command:
             command, environ = attaching.attached(command, environ, workspace.scratch)
         return Host(command, environ, self._http.url, workspace, self._running)
