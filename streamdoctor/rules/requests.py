@@ -1,5 +1,6 @@
 """Rules about what a program asks of the provider."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from streamdoctor.model.exchanges import Exchange, NextQuestion, Shaped
 from streamdoctor.model.facts import RequestChanged
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import Run
+from streamdoctor.scenarios.made_up.words import MARKER
 
 _FROM: dict[str | None, str] = {"call": "tool-call-corrupted", "answer": "answer-corrupted"}
 
@@ -55,12 +57,14 @@ def request_invalid(run: Run) -> Iterator[Hit]:
     corrupted = {each.topic for each in mismatches if each.was_sent_back}
     # A plain replay is the user's own run, and its provider has answered it.
     exchanges = run.facts.all(Exchange) if run.facts.first(Shaped) else []
+    inherited = _inherited_by(exchanges[0]) if exchanges and run.downstream else set()
     requests = [("the request", each.call, each.violations) for each in exchanges]
-    if exchanges and not any(each.violations for each in exchanges):
-        later = run.facts.all(NextQuestion)
-        requests += (("the next question", exchanges[-1].call, each.violations) for each in later)
+    own = {violation.reason for each in exchanges for violation in each.violations}
+    for later in run.facts.all(NextQuestion) if exchanges else ():
+        new = tuple(each for each in later.violations if each.reason not in own)
+        requests.append(("the next question", exchanges[-1].call, new))
     for what, call, violations in requests:
-        for violation in violations:
+        for violation in (each for each in violations if each.reason not in inherited):
             verdict = "would be refused" if violation.status else "may be refused"
             message = f"{what} {verdict} at {violation.field}: {violation.reason}"
             shown = (f"has  {violation.excerpt}", f"see  {violation.source}")
@@ -71,3 +75,11 @@ def request_invalid(run: Run) -> Iterator[Hit]:
                 topic=violation.reason,
                 follows_from=_FROM.get(violation.topic) if violation.topic in corrupted else None,
             )
+
+
+def _inherited_by(first: Exchange) -> set[str]:
+    """Return what is wrong with a history that a service has kept from earlier scenarios."""
+    is_carried_on = first.ask and any(
+        re.search(MARKER, part.value.lower()) for part in first.ask.history
+    )
+    return {each.reason for each in first.violations} if is_carried_on else set()

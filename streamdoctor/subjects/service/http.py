@@ -19,7 +19,7 @@ from streamdoctor.subjects import secrets
 from streamdoctor.subjects.service import openapi, requests
 from streamdoctor.subjects.service.clients import ServiceReply
 from streamdoctor.subjects.service.fields import KnownFields
-from streamdoctor.subjects.service.requests import OWN_QUERY, ServiceRequest, origin_of
+from streamdoctor.subjects.service.requests import MARKER, OWN_QUERY, ServiceRequest, origin_of
 
 MOST_BYTES = 64 * limits.MIB
 _DOCUMENT_SECONDS = 5.0
@@ -82,6 +82,7 @@ class HttpSession:
         self.fields.values |= client.fixed_fields
         self.cookies: dict[str, str] = {}
         self._has_begun = False
+        self._first_marker: str | None = None
 
     async def ask(self, marker: str, reply: ServiceReply) -> None:
         try:
@@ -96,6 +97,7 @@ class HttpSession:
         # No reply's field takes the place of these.
         own = {**self._client.fixed_fields, "marker": marker}
         self.fields.values |= own
+        self._first_marker = self._first_marker or marker
         for step in self._steps_due():
             try:
                 response = await self.send(step)
@@ -140,7 +142,7 @@ class HttpSession:
         headers |= {"cookie": _in_header("; ".join(cookies))} if cookies else {}
         escape = quote_plus if request.is_form else _in_json
         body = fields.filled(request.body.decode("latin-1"), escape).encode("latin-1")
-        url = fields.filled(request.url, partial(quote, safe="/"))
+        url = fields.filled(self._url_of(request), partial(quote, safe="/"))
         # Neither the stand-in's address in a header nor a query of our own making is a secret.
         own = [name for name, value in request.headers.items() if _STAND_IN.fullmatch(value)]
         spellings = [*request.headers.items(), *headers.items()]
@@ -158,6 +160,13 @@ class HttpSession:
 
     async def end(self) -> None:
         """It holds no connection."""
+
+    def _url_of(self, request: ServiceRequest) -> str:
+        """Beside a prompt in the body, a marker in the URL names the user's one conversation."""
+        is_begun_anew = any(step.has_marker for step in self._client.before)
+        if self._first_marker and MARKER.encode() in request.body and not is_begun_anew:
+            return request.url.replace(MARKER, self._first_marker)
+        return request.url
 
     def _steps_due(self) -> Sequence[ServiceRequest]:
         """A second question is in the same conversation, so it begins where the prompt is."""

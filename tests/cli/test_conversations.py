@@ -1,4 +1,4 @@
-"""A service with a tool, which keeps one conversation for as long as it lives."""
+"""A service with a tool, which keeps a conversation at each path for as long as it lives."""
 
 import sys
 
@@ -16,9 +16,9 @@ from urllib.request import urlopen
 
 NOTE = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 TOOLS = [{"type": "function", "function": {"name": "save", "parameters": NOTE}}]
-history = []
+histories = {}
 
-def turn(send):
+def turn(history, send):
     body = json.dumps({"model": "m", "stream": True, "messages": history, "tools": TOOLS})
     text, calls = "", {}
     with urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body.encode()) as response:
@@ -43,12 +43,13 @@ def turn(send):
 class Chat(BaseHTTPRequestHandler):
     def do_POST(self):
         prompt = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["prompt"]
+        history = histories.setdefault(self.path, [])
         history.append({"role": "user", "content": prompt})
         self.send_response(200)
         self.end_headers()
         send = lambda event: self.wfile.write(json.dumps(event).encode() + b"\\n")
         try:
-            while turn(send):
+            while turn(history, send):
                 pass
             send({"done": True})
         except ValueError:
@@ -60,12 +61,12 @@ HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Chat).serve_forever()
 
 @pytest.fixture
 def check(cli, tmp_path):
-    def check(scenarios, *edits):
+    def check(scenarios, *edits, path="/chat"):
         source = SOURCE
         for old, new in edits:
             source = source.replace(old, new)
         (tmp_path / "server.py").write_text(source)
-        options = "--json", f"--scenario={scenarios}", "--through=/chat"
+        options = "--json", f"--scenario={scenarios}", f"--through={path}"
         return cli("check", *options, "--", sys.executable, tmp_path / "server.py")
 
     return check
@@ -75,13 +76,14 @@ def test_an_answer_is_not_mistaken_for_that_of_an_earlier_scenario(check):
     assert found(check("plain,single-call,interleaved,length-in-call")) == set()
 
 
-def test_a_call_that_is_stored_though_it_broke_off_spoils_the_next_question(check):
+@pytest.mark.parametrize("path", ["/chat", "/chats/{marker}"])
+def test_a_call_that_is_stored_though_it_broke_off_spoils_the_next_question(check, path):
     stores_first = (
         ("    history.append(message)\n", ""),
         ("    notes = {", "    history.append(message)\n    notes = {"),
     )
-    ran = check("length-in-call", *stores_first)
-    assert found(ran) == {("length-in-call", "request-invalid")}
+    ran = check("length-in-call,eof", *stores_first, path=path)
+    assert {fault for fault, rule in found(ran) if rule == "request-invalid"} == {"length-in-call"}
     assert "the next question would be refused" in ran.out
 
 
