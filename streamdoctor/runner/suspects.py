@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
+from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.exchanges import Profile
 from streamdoctor.model.facts import Opened, Read
 from streamdoctor.model.following import Followed, values_in
@@ -19,6 +20,8 @@ from streamdoctor.subjects.providers import Provider
 
 # Each takes a run.
 _MOST_CAUSES = 5
+# Each line's values are compared with all that was sent.
+_MOST_CHARACTERS = 20_000
 
 
 class Suspects:
@@ -32,8 +35,7 @@ class Suspects:
     def added_to(self, judged: Judged) -> Iterator[Record]:
         """Yield the run's records. The first finding of each cause gets its suspects."""
         tried = judged.tried
-        if not tried or all(opened.client for opened in tried.seen.all(Opened)):
-            # No call came from Python.
+        if not (tried and judged.findings() and _can_be_followed(tried.seen)):
             yield from judged.records
             return
         followed = cache(partial(self._follow, tried))
@@ -63,8 +65,16 @@ class Suspects:
     def _run(
         self, provider: Provider, values: tuple[tuple[str, ...], ...], failing: Observation
     ) -> Run:
-        seen = self._subject.follow(provider, Followed(values, _libraries_in(failing)))
+        try:
+            seen = self._subject.follow(provider, Followed(values, _libraries_in(failing)))
+        except StreamdoctorError:
+            seen = Observation()  # The findings stand without it.
         return Run(Observation([*seen, *failing.all(Profile)]))
+
+
+def _can_be_followed(seen: Observation) -> bool:
+    is_python = any(not opened.client for opened in seen.all(Opened))
+    return is_python and sum(len(each.whole) for each in values_in(seen)) <= _MOST_CHARACTERS
 
 
 def _libraries_in(seen: Observation) -> tuple[str, ...]:
