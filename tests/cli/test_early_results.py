@@ -44,8 +44,8 @@ def test_last_failed_runs_what_failed_until_it_passes(cli, tmp_path):
 
 
 def test_a_finding_is_printed_while_a_later_scenario_still_runs(tmp_path):
-    waits = "import atexit, time\natexit.register(lambda: 'text' in globals() or time.sleep(99))\n"
-    (tmp_path / "agent.py").write_text(waits + SOURCE + FAILS_BESIDE_CALLS)
+    waits = "import atexit, time\natexit.register(lambda: 'done' in globals() or time.sleep(99))\n"
+    (tmp_path / "agent.py").write_text(f"{waits}{SOURCE}done = True{FAILS_BESIDE_CALLS}")
     words = ["check", "--scenario=text-beside-call,http-error", "--timeout=600", *PROGRAM]
     command = [sys.executable, "-m", "streamdoctor", *words]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as checking:
