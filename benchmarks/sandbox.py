@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.figures import heading, rounded, state
 from streamdoctor.runner.pool import Pace, Pool
-from streamdoctor.runner.subject import Task, Tried
+from streamdoctor.runner.subject import Task
 from streamdoctor.scenarios.made_up.replies import Plan
 from streamdoctor.subjects.access import Access
 from streamdoctor.subjects.program import Program
@@ -43,7 +43,7 @@ def median_milliseconds(script: Path, *, fresh: bool) -> list[float]:
             # A note would mean that the runs are not made as they were asked to be.
             pool = stack.enter_context(Pool(program, Pace(jobs=1, fresh=fresh, notify=sys.exit)))
             plain = MadeUpProvider(Plan())
-            pool.prepare(_ROUNDS, Tried(plain, pool.first(plain)), same_output=True)
+            pool.prepare(_ROUNDS, pool.first(plain), same_output=True)
             pools.append(pool)
         times: list[list[float]] = [[], []]
         for _ in range(_ROUNDS):
