@@ -114,6 +114,15 @@ def test_a_services_test_starts_it_and_asks_it(cli, scenario, edit):
     assert outcome_of_written_tests() == "1 passed"
 
 
+def test_an_agent_that_crashed_on_its_calls_gets_a_text_once_it_is_mended(cli):
+    mended = SAMPLE.read_text().replace("(position,", '(fragment["index"],')
+    Path("agent.py").write_text(SAMPLE.read_text().replace("(TypeError, ValueError)", "TypeError"))
+    cli("check", "--scenario=plain", "--repro=repro", "--", sys.executable, "agent.py")
+    assert outcome_of_written_tests() == "1 failed"
+    Path("agent.py").write_text(mended)
+    assert outcome_of_written_tests() == "1 passed"
+
+
 def test_an_agent_that_keeps_state_is_run_in_a_copy(cli, tmp_path):
     Path("orders").write_text("kept")
     agent = write_agent(tmp_path, (RESULT, f"{RESULT}; open('orders', 'w')"), (PRINT, "1 / 0"))

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from streamdoctor.decoding.reading import Reading
 from streamdoctor.dialects.environment import stand_in_environment
+from streamdoctor.model.answer import Part
 from streamdoctor.model.ask import ModelRequest
 from streamdoctor.model.errors import StreamdoctorError
 from streamdoctor.model.excerpt import listed
@@ -141,6 +142,7 @@ class Reproducer:
         turns, faulted = list(_turns_of(tried)), tried.provider.scenario().turn
         if any(turn.script.then not in ("end", "cut") for turn, _ in turns):
             return
+        turns += _closing_turn(*turns[-1]) if turns else ()
         brief = [(turn if turn is faulted else _in_one_delta(turn), ask) for turn, ask in turns]
         runs = self._runs_like(tried)
         changed = _changed_by(fact for run in runs for fact in run.seen.all(Contained))
@@ -259,6 +261,14 @@ def _in_one_delta(turn: Turn) -> Turn:
         return streamed(replace(turn.answer, parts=parts), turn.reading.dialect)
     except StreamdoctorError:
         return turn
+
+
+def _closing_turn(last: Turn, ask: ModelRequest) -> Iterator[tuple[Turn, ModelRequest]]:
+    """A program that failed on whole calls will, once it is mended, come back for a text."""
+    if last.answer and last.answer.calls and last.delivery == "whole":
+        closing = replace(last.answer, parts=(Part("text", "Done."),))
+        with contextlib.suppress(StreamdoctorError):
+            yield streamed(closing, last.reading.dialect), ask
 
 
 def _turns_of(tried: Tried) -> Iterator[tuple[Turn, ModelRequest]]:
