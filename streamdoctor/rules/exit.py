@@ -14,6 +14,13 @@ from streamdoctor.rules.probed.timeline import evidence, location
 from streamdoctor.rules.rule import Hit, rule
 from streamdoctor.rules.run import NOTHING_SHOWN, SPANS_UNRECORDED, Run
 
+# The rules under which a crash on a sound stream is reported.
+CRASH_RULES = (
+    "program-failed",
+    "consumer-framing",
+    "consumer-read-boundary",
+    "consumer-shape-assumed",
+)
 _ERROR_LINES = 6
 _LONGEST_ERROR = 16_384
 _HELP_FOR_GAP = {

@@ -143,7 +143,7 @@ class Run:
         for each in self.comparison.mismatches if self.comparison else ():
             is_said = topic in ("answer", "code") and not each.was_sent_back
             if each.topic == topic and not (is_said and is_explained):
-                message = f"{each.place} {each.how}"
+                message = each.message
                 hit = self.hit_at_call(each.call, message, each.evidence)
                 blame = self.framework_of(each.call) if each.was_sent_back else None
                 origin = origin_of_printed(self.facts, self._printed) if each.is_loss else None

@@ -20,6 +20,7 @@ from streamdoctor.model.following import (
 from streamdoctor.model.identity import from_package
 from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding, Suspect
+from streamdoctor.rules.exit import CRASH_RULES
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.shown import Mismatch
 
@@ -28,10 +29,7 @@ RULES_WITH_SUSPECTS = (
     "merge-corrupts",
     "tool-call-corrupted",
     "usage-wrong",
-    "program-failed",
-    "consumer-framing",
-    "consumer-read-boundary",
-    "consumer-shape-assumed",
+    *CRASH_RULES,
 )
 _MOST = 3
 # The start of a value, by which it is found in a place.
@@ -50,7 +48,7 @@ _Evidence = Iterator[list[Suspect]]
 def suspects_of(finding: Finding, run: Run, ordinary: Callable[[], Run]) -> tuple[Suspect, ...]:
     """`ordinary` makes a followed run on ordinary answers."""
     mismatches = run.comparison.mismatches if run.comparison else []
-    mismatch = next((e for e in mismatches if finding.message == f"{e.place} {e.how}"), None)
+    mismatch = next((e for e in mismatches if finding.message == e.message), None)
     has_failed = run.downstream.failure if run.downstream else run.ran.has_failed
     if not (run.facts.all(LineRan) and (mismatch or has_failed)):
         return ()

@@ -46,6 +46,11 @@ class Mismatch:
     help: str | None = None
 
     @property
+    def message(self) -> str:
+        """That of its finding."""
+        return f"{self.place} {self.how}"
+
+    @property
     def was_sent_back(self) -> bool:
         return self.place in ("the next request", "the program")
 

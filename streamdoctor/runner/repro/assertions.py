@@ -10,16 +10,11 @@ from streamdoctor.model.observation import Observation
 from streamdoctor.model.records import Finding
 from streamdoctor.model.repro import Assertion
 from streamdoctor.model.services import ServiceResponse
+from streamdoctor.rules.exit import CRASH_RULES
 from streamdoctor.rules.run import Run
 from streamdoctor.rules.witness.comparison import Comparison
 from streamdoctor.rules.witness.shown import Mismatch
 
-_OF_A_CRASH = (
-    "program-failed",
-    "consumer-framing",
-    "consumer-read-boundary",
-    "consumer-shape-assumed",
-)
 _ERROR_NAME = re.compile(r"\w+(?:Error|Exception)\b")
 
 
@@ -27,7 +22,7 @@ def assertions_for(finding: Finding, seen: Observation) -> Iterator[Assertion]:
     """Yield those that could fail on it, the most lenient first."""
     comparison, is_service = Run(seen).comparison, bool(seen.first(ServiceResponse))
     answers = [each.answer for each in seen.all(Exchange) if each.answer]
-    has_crashed = finding.rule in _OF_A_CRASH and (seen.ran.has_failed or is_service)
+    has_crashed = finding.rule in CRASH_RULES and (seen.ran.has_failed or is_service)
     if finding.rule == "failure-ignored":
         sent = " ".join(part.value for answer in answers for part in answer.parts)
         yield Assertion("tells-client" if is_service else "tells", sent.lower())
@@ -44,7 +39,7 @@ def assertions_for(finding: Finding, seen: Observation) -> Iterator[Assertion]:
             yield Assertion("shows-words", answers[-1].joined("text"))
     elif comparison:
         for mismatch in comparison.mismatches:
-            if finding.message == f"{mismatch.place} {mismatch.how}":
+            if finding.message == mismatch.message:
                 yield from _of_mismatch(mismatch, comparison)
 
 
